@@ -1,0 +1,1 @@
+"""The built-in methods, priors and studies. They use the public API alone."""

@@ -1,0 +1,15 @@
+from collections.abc import Sequence
+
+from zslbench import Prior
+
+
+class GroundTruth(Prior):
+    """The pool's true class shares: an oracle, because they come from test labels."""
+
+    name = "gt"
+    oracle = True
+    warms_up = False
+
+    def from_counts(self, counts: Sequence[int]) -> list[float]:
+        total = sum(counts)
+        return [count / total for count in counts]

@@ -1,0 +1,26 @@
+"""All that a plugin needs. Importing it does not import torch."""
+
+from zslbench.api.hooks import API_VERSION, hookimpl
+from zslbench.api.method import Losses, Method
+from zslbench.api.prior import ClassName, Prior, View
+from zslbench.api.settings import Settings, TrainingSettings, columns, setting
+from zslbench.api.state import Stateful
+from zslbench.api.task import Task
+from zslbench.errors import InputError
+
+__all__ = [
+    "API_VERSION",
+    "ClassName",
+    "InputError",
+    "Losses",
+    "Method",
+    "Prior",
+    "Settings",
+    "Stateful",
+    "Task",
+    "TrainingSettings",
+    "View",
+    "columns",
+    "hookimpl",
+    "setting",
+]

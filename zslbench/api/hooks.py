@@ -1,0 +1,23 @@
+"""The pluggy hooks through which a plugin offers what it has."""
+
+from collections.abc import Callable
+
+import pluggy
+
+from zslbench.api.method import Method
+from zslbench.api.prior import Prior
+
+API_VERSION = 1
+
+hookspec = pluggy.HookspecMarker("zslbench")
+hookimpl = pluggy.HookimplMarker("zslbench")
+
+
+@hookspec
+def register_methods(register: Callable[[type[Method]], None]) -> None:
+    """Call `register` with each Method subclass."""
+
+
+@hookspec
+def register_priors(register: Callable[[type[Prior]], None]) -> None:
+    """Call `register` with each Prior subclass."""

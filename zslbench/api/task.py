@@ -1,0 +1,41 @@
+"""What a method is given."""
+
+from dataclasses import dataclass
+
+from zslbench.api.lazy import Tensor, torch
+
+
+@dataclass(frozen=True)
+class Task:
+    """One zero-shot problem, on the run's device. It holds no test label.
+
+    Classes are numbered from 0, the seen ones first. Treat every tensor as read-only.
+    """
+
+    x: Tensor
+    """Labelled rows of the seen classes: rows × features, float32, as in the data set."""
+    y: Tensor
+    """The class of each labelled row."""
+    class_vectors: Tensor
+    """One vector of unit length per class: classes × attributes."""
+    seen: Tensor
+    unseen: Tensor
+    validation: Tensor
+    """The seen classes that may stand in for unseen ones in a method's own search."""
+    pool: Tensor | None
+    """Unlabelled test rows in shuffled order, or None for an inductive method."""
+    pool_classes: Tensor
+    """What a prior ranges over: the unseen classes, or all classes if the pool is mixed."""
+
+    @property
+    def classes(self) -> Tensor:
+        return torch.cat([self.seen, self.unseen])
+
+    @property
+    def device(self) -> "torch.device":
+        return self.x.device
+
+    @property
+    def visible(self) -> list[Tensor]:
+        """Every block of rows that the method may fit its preprocessing on."""
+        return [self.x] if self.pool is None else [self.x, self.pool]

@@ -1,0 +1,57 @@
+"""A data set in memory, whichever files it came from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+Indices = NDArray[np.int64]
+
+UNLABELLED = -1
+
+
+class Origin(BaseModel):
+    """What a run's record says about its data."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    standard: str | None = None
+    """The standard set whose published settings apply, such as CUB."""
+    features: str
+    semantics: str
+    features_hash: str
+    """Of the features' and labels' values, so that re-saving a file does not change it."""
+    semantics_hash: str
+    fingerprint: str
+    """Of the three main row lists: it names the test protocol."""
+    generation: str
+    """Of the split file: old, 2019, v2.0 or custom."""
+    file_hashes: dict[str, str] = {}
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows and classes count from 0, in the input's order. Every list of them is sorted."""
+
+    origin: Origin
+    features: NDArray[np.float32]
+    labels: Indices
+    """Each row's class, or UNLABELLED."""
+    class_vectors: NDArray[np.float32]
+    """Classes × attributes, each of unit length."""
+    class_labels: tuple[str, ...]
+    """The input's own labels: "1" to "C" for xlsa17, the `label` column for a table."""
+    class_names: tuple[str, ...]
+    seen: Indices
+    unseen: Indices
+    validation: Indices
+    """The seen classes that the split sets aside for tuning. Empty if it names none."""
+    trainval: Indices
+    test_seen: Indices
+    test_unseen: Indices
+    unlabelled: Indices
+    ids: tuple[str, ...] | None = None
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,31 @@
+"""Which number format the matrix products use. Weights and optimiser state stay in fp32."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+def fastest_precision(device: torch.device) -> str:
+    """bf16 only where the hardware has it: elsewhere it is emulated, and slower than fp32."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return "bf16" if native else "fp32"
+
+
+@contextmanager
+def products_in(precision: str, device: torch.device) -> Iterator[None]:
+    """Run the block's matrix products in fp32, tf32 (CUDA only) or bf16."""
+    if precision == "bf16":
+        # The cache would keep serving a weight's old cast after an optimiser step.
+        with torch.autocast(device.type, torch.bfloat16, cache_enabled=False):
+            yield
+        return
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high" if precision == "tf32" else "highest")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)

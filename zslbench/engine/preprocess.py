@@ -1,0 +1,78 @@
+"""Feature maps that are fitted once and then saved with the model."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from zslbench.api.state import Stateful
+from zslbench.engine.chunks import CHUNK_ROWS, in_chunks
+
+
+def unit(x: Tensor) -> Tensor:
+    return normalize(x, dim=-1)
+
+
+def class_means(x: Tensor, y: Tensor, n_classes: int) -> Tensor:
+    """Classes × features. A class with no row gets zeros."""
+    counts = x.new_zeros(n_classes).index_add_(0, y, x.new_ones(len(y)))
+    return x.new_zeros(n_classes, x.shape[1]).index_add_(0, y, x) / counts.clamp(min=1)[:, None]
+
+
+class Projection(Stateful):
+    """Unit length, PCA to at most `dims` dimensions, then unit length again.
+
+    With `whiten`, a signed square root comes first, and the labelled rows' within-class covariance,
+    shrunk towards a multiple of the identity by `shrinkage`, is whitened away after the PCA.
+    """
+
+    def __init__(self, dims: int, whiten: bool = False, shrinkage: float = 0.5) -> None:
+        self._dims, self._whiten, self._shrinkage = dims, whiten, shrinkage
+
+    def fit(self, blocks: Sequence[Tensor], y: Tensor | None = None, n_classes: int = 0) -> None:
+        """Fit on every block of rows. Whitening needs `y`, the classes of the first block."""
+        width, count = blocks[0].shape[1], sum(len(block) for block in blocks)
+        total = blocks[0].new_zeros(width, dtype=torch.float64)
+        scatter = total.new_zeros(width, width)
+        # Rows are centred roughly first, so that float32 products lose nothing to a large mean.
+        origin = self._scale(blocks[0][:CHUNK_ROWS]).mean(0)
+        for block in blocks:
+            for chunk in block.split(CHUNK_ROWS):
+                rows = self._scale(chunk) - origin
+                total += rows.sum(0)
+                scatter += rows.T @ rows
+        covariance = (scatter - total.outer(total) / count).to(origin.dtype)
+        self.mean = origin + (total / count).to(origin.dtype)
+        self.basis = torch.linalg.eigh(covariance).eigenvectors.flip(1)[:, : self._dims].clone()
+        if self._whiten:
+            assert y is not None
+            self.basis = self.basis @ self._whitener(blocks[0], y, n_classes)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return unit(self._project(x))
+
+    def _scale(self, x: Tensor) -> Tensor:
+        return unit(x.abs().sqrt_().copysign_(x) if self._whiten else x)
+
+    def _project(self, x: Tensor) -> Tensor:
+        return (self._scale(x) - self.mean) @ self.basis
+
+    def _whitener(self, x: Tensor, y: Tensor, n_classes: int) -> Tensor:
+        rows = in_chunks(self._project, x)
+        rows -= class_means(rows, y, n_classes)[y]
+        variances, axes = torch.linalg.eigh((rows.T @ rows).double() / len(rows))
+        variances = variances.lerp(variances.mean(), self._shrinkage).clamp(min=1e-12)
+        return (axes * variances.rsqrt()).to(x.dtype)
+
+
+class MinMax(Stateful):
+    """Maps each dimension of the fitted rows to [0, 1]. Other rows are not clipped."""
+
+    def fit(self, x: Tensor) -> None:
+        self.low = x.amin(0)
+        span = x.amax(0) - self.low
+        self.span = torch.where(span > 0, span, 1)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return (x - self.low) / self.span

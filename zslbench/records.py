@@ -1,0 +1,120 @@
+"""`record.json`: all that is known about one finished run. Figures are in percent."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from zslbench.data.dataset import Origin
+from zslbench.errors import InputError
+
+RECORD_FILE = "record.json"
+NO_PRIOR = "none"
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Scores(Part):
+    """A figure is None where the data has no labelled test row for it."""
+
+    t1: float | None = None
+    u: float | None = None
+    s: float | None = None
+    h: float | None = None
+    pb: float | None = None
+
+
+class Epoch(Part):
+    epoch: int
+    """Counted from 1."""
+    seconds: float
+    """Since the run began."""
+    losses: dict[str, float]
+    pb: float | None = None
+    scores: Scores | None = None
+    """At the last classifier epoch, if this epoch was evaluated."""
+    attribute_error: float | None = None
+
+
+class Classes(Part):
+    """Parallel lists over the run's classes, the seen ones first."""
+
+    labels: list[str]
+    names: list[str]
+    seen: list[bool]
+    test_rows: list[int]
+    zsl: list[float | None]
+    """Accuracy among the unseen classes at the last epoch."""
+    gzsl: list[float | None]
+    prior: list[float | None]
+    """The share (0 to 1) used in the last epoch. None outside the pool's classes."""
+    true_prior: list[float | None]
+
+
+class Record(Part):
+    format: Literal[1] = 1
+    id: str
+    finished: datetime
+
+    method: str
+    prior: str
+    transductive: bool
+    oracle_prior: bool
+    preset: str
+    overrides: dict[str, Any]
+    """The settings that differ from the preset, by the names that `--set` takes."""
+    settings: dict[str, Any]
+    prior_settings: dict[str, Any]
+    source_hash: str
+    """Of the method's, the prior's and the engine's source."""
+
+    data: Origin
+    split: str
+    pool: str
+    skew: float
+    """1 is the split as it stands."""
+    seed: int
+    eval_every: int
+
+    versions: dict[str, str]
+    device: str
+    hardware: str
+    precision: str
+    threads: int
+    seconds: float
+
+    last: Scores
+    oracle: Scores
+    """T1 and H are each the maximum on test data; U and S go with that H, and PB with that T1."""
+    classes: Classes
+    history: list[Epoch]
+    diagnostics: dict[str, Any] = {}
+
+
+def read_record(path: Path) -> Record:
+    try:
+        return Record.model_validate_json(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["loc"] == ("format",):
+            raise InputError(f"{path} has format {first['input']}: upgrade zslbench.") from None
+        where = "".join(f"{part}: " for part in first["loc"])
+        raise InputError(f"{path} is damaged: {where}{first['msg']}.") from None
+
+
+def read_records(folder: Path) -> tuple[list[Record], list[str]]:
+    """Every finished run below `folder`, and a message for each record that cannot be read."""
+    records, problems = [], []
+    for path in sorted(folder.rglob(RECORD_FILE)):
+        if any(part.startswith(".") for part in path.relative_to(folder).parts):
+            continue  # runs in progress live in hidden folders
+        try:
+            records.append(read_record(path))
+        except InputError as error:
+            problems.append(str(error))
+    return records, problems

@@ -1,0 +1,1 @@
+"""Grid in, records out."""
