@@ -1,0 +1,172 @@
+"""Find the methods, priors and studies that plugins offer. A broken plugin fails alone."""
+
+import hashlib
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import pluggy
+
+from zslbench.api import API_VERSION, Method, Prior, Settings, hooks
+from zslbench.errors import InputError, unknown
+
+PROJECT = "zslbench"
+HOOKS = {"method": "register_methods", "prior": "register_priors", "study": "register_studies"}
+BASES: dict[str, type] = {"method": Method, "prior": Prior}
+# Names go into comma lists, folder names and shell commands.
+NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
+
+
+class Failure(NamedTuple):
+    source: str
+    """The package or file that the plugin came from."""
+    reason: str
+    name: str | None = None
+    """None where nothing in the source could be loaded."""
+
+    def __str__(self) -> str:
+        what = self.source if self.name is None else f"{self.name} ({self.source})"
+        return f"{what} was not loaded: {self.reason}"
+
+
+@dataclass
+class Registry:
+    methods: dict[str, type[Method]] = field(default_factory=dict)
+    priors: dict[str, type[Prior]] = field(default_factory=dict)
+    studies: dict[str, Any] = field(default_factory=dict)
+    failures: list[Failure] = field(default_factory=list)
+    sources: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The package or file of each (kind, name)."""
+
+    def method(self, name: str) -> type[Method]:
+        return self.find(name, "method")
+
+    def prior(self, name: str) -> type[Prior]:
+        return self.find(name, "prior")
+
+    def study(self, name: str) -> Any:
+        return self.find(name, "study")
+
+    def of_kind(self, kind: str) -> dict[str, Any]:
+        return {"method": self.methods, "prior": self.priors}.get(kind, self.studies)
+
+    def find(self, name: str, *kinds: str) -> Any:
+        """The plugin of the first of `kinds` that has this name."""
+        for kind in kinds:
+            if name in self.of_kind(kind):
+                return self.of_kind(kind)[name]
+        for failure in self.failures:
+            if failure.name == name:
+                raise InputError(str(failure))
+        valid = [choice for kind in kinds for choice in self.of_kind(kind)]
+        error = unknown(" or ".join(kinds), name, valid)
+        raise InputError("\n".join(map(str, [error, *self.failures])))
+
+    def _load(self, source: str, importer: Callable[[], Any]) -> None:
+        try:
+            offers = _offers(importer())
+        except (Exception, SystemExit) as error:
+            self.failures.append(Failure(source, describe_error(error)))
+            return
+        for kind, plugin in offers:
+            name = getattr(plugin, "name", None)
+            if reason := _fault(kind, plugin) or self._clash(kind, plugin.name):
+                label = name or getattr(plugin, "__name__", repr(plugin))
+                self.failures.append(Failure(source, reason, str(label)))
+            else:
+                self.of_kind(kind)[plugin.name] = plugin
+                self.sources[kind, plugin.name] = source
+
+    def _clash(self, kind: str, name: str) -> str | None:
+        if owner := self.sources.get((kind, name)):
+            return f"{owner} already has a {kind} of this name. Give the class its own `name`."
+        return None
+
+
+def load_registry(files: Iterable[str | Path] = ()) -> Registry:
+    """Load zslbench's own plugins, then other packages', then `files`. The first name wins."""
+    registry = Registry()
+    packages = [(ep.dist.name if ep.dist else ep.name, ep) for ep in entry_points(group=PROJECT)]
+    for package, ep in sorted(packages, key=lambda pair: (pair[0] != PROJECT, pair[0])):
+        registry._load(package, ep.load)
+    for resolved, given in {Path(file).expanduser().resolve(): file for file in files}.items():
+        if not resolved.is_file():
+            raise InputError(f"There is no plugin file {given}.")
+        registry._load(str(given), partial(_import_file, resolved))
+    return registry
+
+
+def describe_error(error: BaseException) -> str:
+    """An exception in one line, with the last place in a plugin's code that it passed through."""
+    text = f"{type(error).__name__}: {error}"
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in {*sys.stdlib_module_names, PROJECT, "numpy", "pluggy", "torch"}:
+            return f"{text} ({Path(frame.f_code.co_filename).name}, line {line})"
+    return text
+
+
+def _import_file(path: Path) -> ModuleType:
+    # Not importlib: its bytecode cache can miss an edit, and it would write beside the file.
+    module = ModuleType(f"zslbench_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def _offers(module: Any) -> list[tuple[str, Any]]:
+    """What a module's hooks register or, if it has no hook, the classes that it defines."""
+    manager = pluggy.PluginManager(PROJECT)
+    manager.add_hookspecs(hooks)
+    manager.register(module)
+    offers: list[tuple[str, Any]] = []
+    callers = manager.get_hookcallers(module) or []
+    kinds = {hook: kind for kind, hook in HOOKS.items()}
+    for caller in callers:
+        if caller.has_spec():
+            caller(register=lambda plugin, kind=kinds[caller.name]: offers.append((kind, plugin)))
+        elif not caller.get_hookimpls()[0].optionalhook:
+            raise InputError(f"{unknown('hook', caller.name, kinds)} It may need a newer zslbench.")
+    if not callers:
+        offers = _defined_in(module)
+        if not offers:
+            raise InputError("it has no hook, and defines no subclass of Method or Prior.")
+    return offers
+
+
+def _defined_in(module: ModuleType) -> list[tuple[str, Any]]:
+    classes = dict.fromkeys(c for c in vars(module).values() if inspect.isclass(c))
+    return [
+        (kind, cls)
+        for cls in classes
+        for kind, base in BASES.items()
+        if issubclass(cls, base) and cls.__module__ == module.__name__
+        if "name" in vars(cls) or not cls.__subclasses__()  # a nameless parent is only a base
+    ]
+
+
+def _fault(kind: str, plugin: Any) -> str | None:
+    """Why this cannot be registered, if there is a reason."""
+    base = BASES.get(kind)
+    if base and not (inspect.isclass(plugin) and issubclass(plugin, base)):
+        return f"register a subclass of {base.__name__}: the class itself, not an instance."
+    needed = getattr(plugin, "api_version", API_VERSION)
+    if needed not in range(1, API_VERSION + 1):
+        return f"it needs plugin API {needed!r}, and this is {API_VERSION}. Upgrade zslbench."
+    name = getattr(plugin, "name", None)
+    if not isinstance(name, str) or not NAME.fullmatch(name) or name == "none":
+        return "give it a `name` other than 'none': a letter, then letters, digits, - or _."
+    if missing := sorted(getattr(plugin, "__abstractmethods__", ())):
+        return f"write its {' and '.join(f'`{method}`' for method in missing)}."
+    if base and not (inspect.isclass(plugin.Settings) and issubclass(plugin.Settings, Settings)):
+        return "its `Settings` must be a subclass of zslbench.Settings."
+    return None
