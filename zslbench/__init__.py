@@ -2,6 +2,7 @@
 
 from zslbench.api import (
     API_VERSION,
+    Arm,
     ClassName,
     InputError,
     Losses,
@@ -9,7 +10,9 @@ from zslbench.api import (
     Prior,
     Settings,
     Stateful,
+    Study,
     Task,
+    Times,
     TrainingSettings,
     View,
     columns,
@@ -19,6 +22,7 @@ from zslbench.api import (
 
 __all__ = [
     "API_VERSION",
+    "Arm",
     "ClassName",
     "InputError",
     "Losses",
@@ -26,7 +30,9 @@ __all__ = [
     "Prior",
     "Settings",
     "Stateful",
+    "Study",
     "Task",
+    "Times",
     "TrainingSettings",
     "View",
     "columns",

@@ -5,11 +5,13 @@ from zslbench.api.method import Losses, Method
 from zslbench.api.prior import ClassName, Prior, View
 from zslbench.api.settings import Settings, TrainingSettings, columns, setting
 from zslbench.api.state import Stateful
+from zslbench.api.study import Arm, Study, Times
 from zslbench.api.task import Task
 from zslbench.errors import InputError
 
 __all__ = [
     "API_VERSION",
+    "Arm",
     "ClassName",
     "InputError",
     "Losses",
@@ -17,7 +19,9 @@ __all__ = [
     "Prior",
     "Settings",
     "Stateful",
+    "Study",
     "Task",
+    "Times",
     "TrainingSettings",
     "View",
     "columns",

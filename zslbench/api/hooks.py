@@ -6,6 +6,7 @@ import pluggy
 
 from zslbench.api.method import Method
 from zslbench.api.prior import Prior
+from zslbench.api.study import Study
 
 API_VERSION = 1
 
@@ -21,3 +22,8 @@ def register_methods(register: Callable[[type[Method]], None]) -> None:
 @hookspec
 def register_priors(register: Callable[[type[Prior]], None]) -> None:
     """Call `register` with each Prior subclass."""
+
+
+@hookspec
+def register_studies(register: Callable[[type[Study]], None]) -> None:
+    """Call `register` with each Study subclass."""
