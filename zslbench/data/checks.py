@@ -1,0 +1,92 @@
+"""What holds for every data set, whichever files it came from. `where` names the file and key."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslbench.data.dataset import Indices
+from zslbench.data.limits import MAX_CLASSES, check_limit, check_matrix
+from zslbench.errors import InputError
+
+Matrix = NDArray[np.float32]
+
+
+def feature_matrix(values: NDArray, where: str) -> Matrix:
+    """Finite float32 rows, none all zero. Nothing is copied if the values already are that."""
+    return _checked_rows(values, where, "row")
+
+
+def unit_class_vectors(values: NDArray, where: str) -> Matrix:
+    vectors = _checked_rows(values, where, "class").astype(np.float64)
+    check_limit(where, "classes", len(vectors), MAX_CLASSES)
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+
+
+def _checked_rows(values: NDArray, where: str, item: str) -> Matrix:
+    if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
+        raise InputError(
+            f"{where} holds {values.dtype} of shape {values.shape}; expected a matrix of numbers."
+        )
+    check_matrix(where, *values.shape)
+    with np.errstate(over="ignore"):
+        rows = np.ascontiguousarray(values, dtype=np.float32)
+    # Two reductions find every fault without a mask as large as the matrix.
+    largest = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    if (bad := np.flatnonzero(~np.isfinite(largest))).size:
+        column = np.flatnonzero(~np.isfinite(rows[bad[0]]))[0]
+        raise InputError(
+            f"{where}: {item} {bad[0] + 1}, dimension {column + 1} is {values[bad[0], column]}; "
+            "expected a finite float32, not NaN or infinity."
+        )
+    if (bad := np.flatnonzero(largest == 0)).size:
+        raise InputError(
+            f"{where}: {item} {bad[0] + 1} is all zeros, so it cannot be scaled to unit length."
+        )
+    return rows
+
+
+def class_warnings(
+    vectors: Matrix, names: Sequence[str], seen: Indices, tested: Indices
+) -> list[str]:
+    """`tested` holds the classes of the test_seen rows."""
+    warnings = []
+    if not tested.size:
+        warnings.append("No seen row is held out for testing, so S and H cannot be scored.")
+    elif (untested := np.setdiff1d(seen, tested)).size:
+        warnings.append(f"Seen classes with no test row: {some([names[c] for c in untested])}.")
+    first: dict[bytes, int] = {}
+    twins = [
+        f"{names[earlier]} and {names[index]}"
+        for index, vector in enumerate(vectors)
+        if (earlier := first.setdefault(vector.tobytes(), index)) != index
+    ]
+    if twins:
+        warnings.append(f"Identical class vectors cannot be told apart: {some(twins)}.")
+    return warnings
+
+
+def some(items: Sequence[object], shown: int = 8) -> str:
+    rest = f" and {len(items) - shown:,} more" if len(items) > shown else ""
+    return (", ".join(str(item) for item in items[:shown]) or "none") + rest
+
+
+def fingerprint(trainval: Indices, test_seen: Indices, test_unseen: Indices) -> str:
+    """Names a test protocol, by its sorted row lists."""
+    rows = np.concatenate([trainval, test_seen, test_unseen]).astype("<i8")
+    return hashlib.sha256(rows.data).hexdigest()[:12]
+
+
+def content_hash(*arrays: NDArray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(repr(array.shape).encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

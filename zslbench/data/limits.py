@@ -1,0 +1,24 @@
+"""The largest input that is accepted. Sizes are checked from headers, before values are read."""
+
+from zslbench.errors import InputError
+
+MAX_ROWS = 100_000_000
+MAX_DIMENSIONS = 100_000
+MAX_CLASSES = 1_000_000
+MAX_BYTES = 256 * 2**30
+"""Of one matrix as float32, or of one archive unpacked."""
+
+
+def check_limit(where: str, what: str, found: int, limit: int) -> None:
+    if found > limit:
+        raise InputError(f"{where} has {found:,} {what}; the limit is {limit:,}.")
+
+
+def check_matrix(where: str, rows: int, dimensions: int) -> None:
+    check_limit(where, "rows", rows, MAX_ROWS)
+    check_limit(where, "dimensions", dimensions, MAX_DIMENSIONS)
+    check_unpacked(where, 4 * rows * dimensions)
+
+
+def check_unpacked(where: str, size: int) -> None:
+    check_limit(where, "bytes when unpacked", size, MAX_BYTES)

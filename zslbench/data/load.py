@@ -1,0 +1,83 @@
+"""From what `--dataset` says to a Dataset."""
+
+import os
+from pathlib import Path
+
+from zslbench.data.dataset import Dataset
+from zslbench.data.standard import COUNTS, FLO_URL, XLSA17_URL, data_folder, standard_name
+from zslbench.errors import InputError, unknown
+
+DEMO = "demo"
+MANIFEST = "dataset.json"
+
+
+def load_dataset(
+    spec: str | Path,
+    *,
+    data_root: str | Path | None = None,
+    features: str | None = None,
+    semantics: str = "att",
+) -> Dataset:
+    """`spec` is "demo", a folder, or the name of a folder under the data root in any letter case.
+
+    `features` and `semantics` choose among the files of a folder in the xlsa17 format.
+    """
+    if isinstance(spec, str) and spec.casefold() == DEMO:
+        from zslbench.data.demo import demo_dataset
+
+        return demo_dataset()
+    folder = _find(spec, data_root)
+    # Not resolve(): a link named CUB stands for CUB, wherever it leads.
+    name = Path(os.path.normpath(folder.absolute())).name
+    from zslbench.data.xlsa17 import read_xlsa17
+
+    return read_xlsa17(folder, name, features, semantics)
+
+
+def available_datasets(data_root: str | Path | None = None) -> dict[str, Path]:
+    """The data sets under the data root, by name. The root may also hold the unpacked archive."""
+    root = data_folder(data_root)
+    return {
+        standard_name(folder.name) or folder.name: folder
+        for parent in (root / "xlsa17" / "data", root / "data", root)
+        for folder in sorted(parent.glob("[!.]*"))
+        if _holds_data(folder)
+    }
+
+
+def _holds_data(folder: Path) -> bool:
+    return any(folder.glob(MANIFEST)) or any(folder.glob("*.mat"))
+
+
+def _find(spec: str | Path, data_root: str | Path | None) -> Path:
+    path, name = Path(spec).expanduser(), str(spec)
+    available = available_datasets(data_root)
+    named = {known.casefold(): folder for known, folder in available.items()}.get(name.casefold())
+    standard = standard_name(name)
+    # A standard name means the data root's copy, even beside a folder of that name.
+    if named and ((standard and isinstance(spec, str)) or not _holds_data(path)):
+        return available.get(name, named)
+    if path.is_dir():
+        return path
+    if path.exists():
+        raise InputError(
+            f"{path} is a file; a data set is a folder. Give the folder of the .mat files, "
+            "or make one from tables with `zslbench data import`."
+        )
+    tried = f"Tried {path.absolute()} and {data_folder(data_root) / (standard or name)}."
+    if standard == "FLO":
+        raise InputError(
+            f"FLO is not there. {tried}\nIt is not in xlsa17: unpack it from {FLO_URL}"
+        )
+    if standard:
+        option = f" --data-root {data_root}" if data_root else ""
+        raise InputError(
+            f"{standard} is not there. {tried}\nDownload it (about 2 GB, from {XLSA17_URL}) with:\n"
+            f"  zslbench data fetch{option}"
+        )
+    if path.name != name:
+        raise InputError(
+            f"The folder {path} does not exist. "
+            f"`zslbench data fetch` downloads the standard sets ({XLSA17_URL})."
+        )
+    raise InputError(f"{unknown('data set', name, {DEMO, *COUNTS, *available})}\n{tried}")
