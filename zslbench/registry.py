@@ -16,13 +16,14 @@ from typing import Any, NamedTuple
 import pluggy
 
 from zslbench.api import API_VERSION, Method, Prior, Settings, hooks
+from zslbench.api.study import Study
 from zslbench.errors import InputError, unknown
 
 PROJECT = "zslbench"
 HOOKS = {"method": "register_methods", "prior": "register_priors", "study": "register_studies"}
-BASES: dict[str, type] = {"method": Method, "prior": Prior}
+BASES: dict[str, type] = {"method": Method, "prior": Prior, "study": Study}
 # Names go into comma lists, folder names and shell commands.
-NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")
+NAME_RULE = "Use letters and digits, joined by - or _, with a letter first. 'none' is reserved."
 
 
 class Failure(NamedTuple):
@@ -41,7 +42,7 @@ class Failure(NamedTuple):
 class Registry:
     methods: dict[str, type[Method]] = field(default_factory=dict)
     priors: dict[str, type[Prior]] = field(default_factory=dict)
-    studies: dict[str, Any] = field(default_factory=dict)
+    studies: dict[str, type[Study]] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
     sources: dict[tuple[str, str], str] = field(default_factory=dict)
     """The package or file of each (kind, name)."""
@@ -52,11 +53,16 @@ class Registry:
     def prior(self, name: str) -> type[Prior]:
         return self.find(name, "prior")
 
-    def study(self, name: str) -> Any:
+    def study(self, name: str) -> type[Study]:
         return self.find(name, "study")
 
     def of_kind(self, kind: str) -> dict[str, Any]:
-        return {"method": self.methods, "prior": self.priors}.get(kind, self.studies)
+        kinds: dict[str, Any] = {
+            "method": self.methods,
+            "prior": self.priors,
+            "study": self.studies,
+        }
+        return kinds[kind]
 
     def find(self, name: str, *kinds: str) -> Any:
         """The plugin of the first of `kinds` that has this name."""
@@ -78,17 +84,21 @@ class Registry:
             return
         for kind, plugin in offers:
             name = getattr(plugin, "name", None)
-            if reason := _fault(kind, plugin) or self._clash(kind, plugin.name):
+            if reason := _fault(kind, plugin) or self._clash(kind, plugin):
                 label = name or getattr(plugin, "__name__", repr(plugin))
                 self.failures.append(Failure(source, reason, str(label)))
             else:
                 self.of_kind(kind)[plugin.name] = plugin
                 self.sources[kind, plugin.name] = source
 
-    def _clash(self, kind: str, name: str) -> str | None:
-        if owner := self.sources.get((kind, name)):
-            return f"{owner} already has a {kind} of this name. Give the class its own `name`."
-        return None
+    def _clash(self, kind: str, plugin: Any) -> str | None:
+        owner = self.of_kind(kind).get(plugin.name)
+        if owner is None or _same_code(owner, plugin):  # as when a file is also installed
+            return None
+        return (
+            f"{self.sources[kind, plugin.name]} already has a {kind} of this name. "
+            "Give the class its own `name`, or uninstall an older copy."
+        )
 
 
 def load_registry(files: Iterable[str | Path] = ()) -> Registry:
@@ -102,6 +112,15 @@ def load_registry(files: Iterable[str | Path] = ()) -> Registry:
             raise InputError(f"There is no plugin file {given}.")
         registry._load(str(given), partial(_import_file, resolved))
     return registry
+
+
+def is_valid_name(name: object) -> bool:
+    pattern = r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*"
+    return isinstance(name, str) and name != "none" and re.fullmatch(pattern, name) is not None
+
+
+def summary(plugin: type) -> str:
+    return (plugin.__doc__ or "").strip().partition("\n")[0]
 
 
 def describe_error(error: BaseException) -> str:
@@ -139,7 +158,7 @@ def _offers(module: Any) -> list[tuple[str, Any]]:
     if not callers:
         offers = _defined_in(module)
         if not offers:
-            raise InputError("it has no hook, and defines no subclass of Method or Prior.")
+            raise InputError("it has no hook, and defines no subclass of Method, Prior or Study.")
     return offers
 
 
@@ -156,17 +175,25 @@ def _defined_in(module: ModuleType) -> list[tuple[str, Any]]:
 
 def _fault(kind: str, plugin: Any) -> str | None:
     """Why this cannot be registered, if there is a reason."""
-    base = BASES.get(kind)
-    if base and not (inspect.isclass(plugin) and issubclass(plugin, base)):
+    base = BASES[kind]
+    if not _is_subclass(plugin, base):
         return f"register a subclass of {base.__name__}: the class itself, not an instance."
-    needed = getattr(plugin, "api_version", API_VERSION)
+    needed = plugin.api_version
     if needed not in range(1, API_VERSION + 1):
         return f"it needs plugin API {needed!r}, and this is {API_VERSION}. Upgrade zslbench."
-    name = getattr(plugin, "name", None)
-    if not isinstance(name, str) or not NAME.fullmatch(name) or name == "none":
-        return "give it a `name` other than 'none': a letter, then letters, digits, - or _."
+    if not is_valid_name(getattr(plugin, "name", None)):
+        return f"give the class a `name`. {NAME_RULE}"
     if missing := sorted(getattr(plugin, "__abstractmethods__", ())):
         return f"write its {' and '.join(f'`{method}`' for method in missing)}."
-    if base and not (inspect.isclass(plugin.Settings) and issubclass(plugin.Settings, Settings)):
+    if not _is_subclass(getattr(plugin, "Settings", Settings), Settings):
         return "its `Settings` must be a subclass of zslbench.Settings."
     return None
+
+
+def _is_subclass(value: object, base: type) -> bool:
+    return inspect.isclass(value) and issubclass(value, base)
+
+
+def _same_code(one: type, other: type) -> bool:
+    files = [Path(inspect.getfile(cls)) for cls in (one, other)]
+    return one.__qualname__ == other.__qualname__ and files[0].read_bytes() == files[1].read_bytes()
