@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -22,3 +23,24 @@ def real_data():
     if not REAL_DATA.is_dir():
         pytest.skip("needs the real data sets: set ZSLBENCH_TEST_DATA")
     return REAL_DATA
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, and returns its `code`, `out` and `err`."""
+    from zslbench.cli import main
+
+    def call(*args):
+        capsys.readouterr()
+        code = main([str(arg) for arg in args])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def tiny_dataset():
+    from zslbench.data.demo import tiny_dataset
+
+    return tiny_dataset()

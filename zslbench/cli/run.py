@@ -1,0 +1,5 @@
+"""`zslbench run`."""
+
+
+def command() -> None:
+    """Train and score a grid of runs."""

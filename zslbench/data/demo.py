@@ -1,0 +1,82 @@
+"""Generated data with the shape of AWA2, for a first run and for tests."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from zslbench.data.dataset import Dataset, Origin
+
+AWA2_UNSEEN_ROWS = (1645, 174, 1420, 988, 383, 1202, 310, 630, 215, 946)
+
+
+def demo_dataset() -> Dataset:
+    """40 seen classes, and 10 unseen ones with AWA2's uneven shares."""
+    unseen_rows = [round(rows / 6) for rows in AWA2_UNSEEN_ROWS]
+    return generate("demo", [60] * 40, unseen_rows, attributes=24, width=96, noise=1.0, gap=0.6)
+
+
+def tiny_dataset() -> Dataset:
+    """12 seen and 4 uneven unseen classes, easy enough that any working method beats chance."""
+    return generate("tiny", [20] * 12, [40, 10, 30, 20], attributes=6, width=24, noise=0.4, gap=0.1)
+
+
+def generate(
+    name: str,
+    seen_rows: Sequence[int],
+    unseen_rows: Sequence[int],
+    attributes: int,
+    width: int,
+    noise: float,
+    gap: float,
+) -> Dataset:
+    """Non-negative rows around class centres that the class vectors explain only in part.
+
+    `noise` is the spread within a class, and `gap` the part of a centre that its vector leaves
+    unexplained; the explained part has spread 1.
+    """
+    rng = np.random.default_rng(0)
+    n_seen, n_classes = len(seen_rows), len(seen_rows) + len(unseen_rows)
+    labels = np.repeat(np.arange(n_classes), [*seen_rows, *unseen_rows])
+    traits = rng.random((n_classes, attributes))
+    hidden = (traits - traits.mean(0)) / traits.std(0)
+    hidden += gap * rng.standard_normal(hidden.shape)
+    hidden = hidden[labels] + noise * rng.standard_normal((len(labels), attributes))
+    features = hidden @ rng.standard_normal((attributes, width)) / np.sqrt(attributes)
+    features += noise * rng.standard_normal(features.shape)
+    # Rounding keeps the hashes the same under any BLAS.
+    features = np.maximum(features + 1, 0).round(3).astype(np.float32)
+    vectors = (traits / np.linalg.norm(traits, axis=1, keepdims=True)).astype(np.float32)
+
+    rows = np.arange(len(labels))
+    trainval = rows[(labels < n_seen) & (rows % 5 > 0)]
+    test_seen = rows[(labels < n_seen) & (rows % 5 == 0)]
+    test_unseen = rows[labels >= n_seen]
+    return Dataset(
+        origin=Origin(
+            name=name,
+            features="synthetic",
+            semantics="att",
+            features_hash=_digest(features, labels),
+            semantics_hash=_digest(vectors),
+            fingerprint=_digest(trainval, test_seen, test_unseen),
+            generation="custom",
+            synthetic=True,
+        ),
+        features=features,
+        labels=labels,
+        class_vectors=vectors,
+        class_labels=tuple(str(c + 1) for c in range(n_classes)),
+        class_names=tuple(f"synthetic-{c + 1:02}" for c in range(n_classes)),
+        seen=np.arange(n_seen),
+        unseen=np.arange(n_seen, n_classes),
+        validation=np.arange(n_seen - len(unseen_rows), n_seen),
+        trainval=trainval,
+        test_seen=test_seen,
+        test_unseen=test_unseen,
+        unlabelled=rows[:0],
+    )
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:12]

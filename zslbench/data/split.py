@@ -1,0 +1,149 @@
+"""Which rows and classes of a data set one run trains on, pools and scores."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from zslbench.data.dataset import UNLABELLED, Dataset, Indices
+from zslbench.errors import InputError
+
+SplitName = Literal["test", "val"]
+PoolName = Literal["unseen", "mixed"]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows are the data set's. Classes are the run's: numbered from 0, the seen ones first."""
+
+    classes: Indices
+    """The data set's number for each of the run's classes."""
+    n_seen: int
+    validation: Indices
+    train: Indices
+    train_labels: Indices
+    test: Indices
+    """Every row that gets a prediction, shuffled."""
+    test_labels: Indices
+    """UNLABELLED for a row that gets no score."""
+    pool: Indices
+    """What a transductive method sees, shuffled apart from `test`."""
+    pool_classes: Indices
+    pool_counts: Indices | None
+    """Rows per class of `pool_classes`, or None if a row of the pool has no label."""
+    warnings: tuple[str, ...]
+
+
+def make_split(
+    data: Dataset,
+    split: SplitName = "test",
+    pool: PoolName = "unseen",
+    skew: float = 1,
+    seed: int = 0,
+) -> Split:
+    warnings = []
+    if split == "val":
+        if not len(data.validation):
+            data = replace(data, validation=cut_validation(data))
+            warnings.append(
+                f"{data.origin.name} names no validation classes, so --split val scores "
+                f"{len(data.validation)} classes cut from the seen ones."
+            )
+        data = validation_as_test(data, seed)
+    if not len(data.validation):
+        data = replace(data, validation=cut_validation(data))
+        warnings.append(
+            f"This split of {data.origin.name} names no validation classes: a method that searches "
+            f"its own settings gets {len(data.validation)} cut from the seen ones."
+        )
+
+    classes = np.concatenate([data.seen, data.unseen])
+    # One place more than there are classes, which UNLABELLED (-1) indexes.
+    renumbered = np.full(len(data.class_vectors) + 1, UNLABELLED)
+    renumbered[classes] = np.arange(len(classes))
+    labels = renumbered[data.labels]
+
+    unseen_rows = np.union1d(skewed_rows(data, skew, seed), data.unlabelled)
+    test_rows = np.union1d(unseen_rows, data.test_seen)
+    if not len(unseen_rows):
+        raise InputError(f"{data.origin.name} has no unlabelled row and none of an unseen class.")
+    pool_rows = test_rows if pool == "mixed" else unseen_rows
+    pool_classes = np.arange(0 if pool == "mixed" else len(data.seen), len(classes))
+    pool_counts = None
+    if not len(data.unlabelled):
+        pool_counts = np.bincount(labels[pool_rows], minlength=len(classes))[pool_classes]
+
+    # Rows are in file order up to here, so no label has a say in the shuffle.
+    test = np.random.default_rng([seed, 1]).permutation(test_rows)
+    return Split(
+        classes=classes,
+        n_seen=len(data.seen),
+        validation=renumbered[data.validation],
+        train=data.trainval,
+        train_labels=labels[data.trainval],
+        test=test,
+        test_labels=labels[test],
+        pool=np.random.default_rng([seed, 2]).permutation(pool_rows),
+        pool_classes=pool_classes,
+        pool_counts=pool_counts,
+        warnings=tuple(warnings),
+    )
+
+
+def cut_validation(data: Dataset) -> Indices:
+    """As many seen classes as there are unseen ones, up to a third. No seed changes them."""
+    n_seen = len(data.seen)
+    count = min(max(2, min(len(data.unseen), n_seen // 3)), n_seen // 2)
+    return np.sort(np.random.default_rng(0).permutation(data.seen)[:count])
+
+
+def validation_as_test(data: Dataset, seed: int) -> Dataset:
+    """The data set without its test classes and test rows, the validation classes being unseen."""
+    seen = np.setdiff1d(data.seen, data.validation)
+    if len(data.validation) < 2 or not len(seen):
+        raise InputError(
+            f"--split val needs two validation classes and others to train on, but "
+            f"{data.origin.name} has {len(data.validation)} among its {len(data.seen)} seen classes."
+        )
+    by_class = _by_class(data, data.trainval)
+    rng = np.random.default_rng([seed, 3])
+    fifths = [rng.permutation(by_class[c])[: round(len(by_class[c]) / 5)] for c in seen]
+    test_seen = np.sort(np.concatenate(fifths))
+    test_unseen = np.sort(np.concatenate([by_class[c] for c in data.validation]))
+    return replace(
+        data,
+        seen=seen,
+        unseen=data.validation,
+        validation=seen[:0],
+        trainval=np.setdiff1d(data.trainval, np.concatenate([test_seen, test_unseen])),
+        test_seen=test_seen,
+        test_unseen=test_unseen,
+        unlabelled=data.unlabelled[:0],
+    )
+
+
+def skewed_rows(data: Dataset, skew: float, seed: int) -> Indices:
+    """The unseen test rows that stay: the class at rank k of K keeps skew^(-k/(K-1)) of its own."""
+    if skew == 1:
+        return data.test_unseen
+    if not len(data.test_unseen):
+        raise InputError(f"--skew needs labelled unseen rows, and {data.origin.name} has none.")
+    by_label = sorted(data.unseen, key=lambda c: _sort_key(data.class_labels[c]))
+    by_class = _by_class(data, data.test_unseen)
+    kept = []
+    for rank, c in enumerate(np.random.default_rng(seed).permutation(by_label)):
+        share = skew ** (-rank / max(len(by_label) - 1, 1))
+        kept.append(by_class[c][: max(1, round(len(by_class[c]) * share))])
+    return np.sort(np.concatenate(kept))
+
+
+def _sort_key(label: str) -> tuple[float, str]:
+    """Whole numbers in their order, then names."""
+    return (float(label) if label.removeprefix("-").isdecimal() else np.inf, label)
+
+
+def _by_class(data: Dataset, rows: Indices) -> list[Indices]:
+    """`rows` of each class of the data set, in file order."""
+    labels = data.labels[rows]
+    ends = np.bincount(labels, minlength=len(data.class_vectors)).cumsum()
+    return np.split(rows[labels.argsort(kind="stable")], ends[:-1])
