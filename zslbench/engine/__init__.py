@@ -1,15 +1,37 @@
 """Tuned torch parts, offered to plugins."""
 
 from zslbench.engine.chunks import in_chunks
+from zslbench.engine.critic import Critic, Penalty, TunedCritic
+from zslbench.engine.graphs import Graphed
+from zslbench.engine.kits import KITS, Kit
+from zslbench.engine.kmeans import kmeans
+from zslbench.engine.networks import MLP, BatchNorm
+from zslbench.engine.optimisers import Adam
 from zslbench.engine.precision import fastest_precision, products_in
 from zslbench.engine.preprocess import MinMax, Projection, class_means, unit
+from zslbench.engine.sampling import Classes, Rows, take_rows
+from zslbench.engine.softmax import Softmax
 
 __all__ = [
+    "KITS",
+    "MLP",
+    "Adam",
+    "BatchNorm",
+    "Classes",
+    "Critic",
+    "Graphed",
+    "Kit",
     "MinMax",
+    "Penalty",
     "Projection",
+    "Rows",
+    "Softmax",
+    "TunedCritic",
     "class_means",
     "fastest_precision",
     "in_chunks",
+    "kmeans",
     "products_in",
+    "take_rows",
     "unit",
 ]

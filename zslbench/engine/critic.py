@@ -1,0 +1,147 @@
+"""Wasserstein critics with a gradient penalty: by autograd, and in closed form."""
+
+import torch
+from torch import Tensor, nn
+
+from zslbench.api.state import Stateful
+from zslbench.engine.networks import MLP, SLOPE
+from zslbench.engine.optimisers import Adam
+from zslbench.engine.preprocess import unit
+
+TINY = 1e-12
+
+
+class Penalty(Stateful):
+    """The gradient penalty's weight. Several critics may share one.
+
+    If `adaptive`, it grows by a tenth while the penalty is above 1.05 and shrinks while it is below
+    1.001, as in the code of TF-VAEGAN and its successors.
+    """
+
+    def __init__(self, weight: float = 10.0, adaptive: bool = False) -> None:
+        self.weight = torch.tensor(weight)
+        self._adaptive = adaptive
+
+    def adapt(self, penalty: Tensor) -> None:
+        if self._adaptive:
+            factor = torch.where(penalty > 1.05, 1.1, torch.where(penalty < 1.001, 1 / 1.1, 1.0))
+            self.weight.mul_(factor).clamp_(min=TINY)
+
+
+class Critic(Stateful):
+    """Trains any network on scale · (mean D(fake) − mean D(real) + λ · penalty) by autograd.
+
+    With a `radius`, the penalty is taken at interpolates rescaled to that length.
+    """
+
+    training_only = True
+
+    def __init__(
+        self,
+        net: nn.Module,
+        optimiser: Adam,
+        penalty: Penalty,
+        scale: float = 1.0,
+        radius: float | None = None,
+    ) -> None:
+        self.net, self.optimiser, self.penalty = net, optimiser, penalty
+        self._scale, self._radius = scale, radius
+
+    def __call__(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
+        return self.net(x if condition is None else torch.cat([x, condition], -1))
+
+    def step(self, real: Tensor, fake: Tensor, condition: Tensor | None = None) -> Tensor:
+        """One update on detached batches. Returns the unweighted penalty."""
+        loss, penalty = self.loss(real, fake, condition, torch.rand_like(real[:, :1]))
+        self.optimiser.minimise(loss)
+        return penalty.detach()
+
+    def loss(
+        self, real: Tensor, fake: Tensor, condition: Tensor | None, mix: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        between = mix * real + (1 - mix) * fake
+        if self._radius is not None:
+            between = self._radius * unit(between)
+        between.requires_grad_()
+        (slope,) = torch.autograd.grad(self(between, condition).sum(), between, create_graph=True)
+        penalty = (slope.norm(dim=1) - 1).square().mean()
+        distance = self(fake, condition).mean() - self(real, condition).mean()
+        return self._scale * (distance + self.penalty.weight * penalty), penalty
+
+
+class TunedCritic(Critic):
+    """The same step with no graph, for an MLP with one hidden layer and one output.
+
+    D(x, a) = w · LeakyReLU(W_x x + W_a a + b). Write v for w times the activation's slopes at a
+    row. Then ∇ₓD = v W_x, and v is piecewise constant, so each gradient is a matrix product.
+    """
+
+    _gradient: Tensor | None = None  # reused, because fresh pages cost half as much as the product
+
+    def step(self, real: Tensor, fake: Tensor, condition: Tensor | None = None) -> Tensor:
+        gradients, penalty = self.gradients(real, fake, condition, torch.rand_like(real[:, :1]))
+        self.optimiser.step(gradients)
+        return penalty
+
+    @torch.no_grad()
+    def gradients(
+        self, real: Tensor, fake: Tensor, condition: Tensor | None, mix: Tensor
+    ) -> tuple[list[Tensor], Tensor]:
+        """The gradients of `loss`, in the order of the network's weights, and the penalty."""
+        assert isinstance(self.net, MLP)
+        weight, bias, head, head_bias = self.net.weights
+        batch, width = real.shape
+        cast = weight.to(_product_type(weight))
+        w_x, w_a = cast[:, :width], cast[:, width:]
+        # The head's gradient divides by the head, below.
+        head = torch.where(head.abs() < TINY, TINY, head)
+
+        # The first layer is linear, so the interpolate's product is a mix of the other two.
+        rows = torch.cat([real, fake.to(real.dtype), real])
+        pre = cast.new_empty(3, batch, len(weight))
+        _product(rows[: 2 * batch], w_x.T, out=pre[:2].flatten(0, 1))
+        torch.lerp(pre[1], pre[0], mix.to(pre.dtype), out=pre[2])
+        if self._radius is not None:
+            between = rows[batch : 2 * batch].lerp(real, mix)
+            pre[2].mul_(self._radius / _lengths(between))
+        pre += bias if condition is None else torch.addmm(bias, condition, w_a.T)
+        v = torch.ops.aten.leaky_relu_backward(head.to(pre.dtype), pre, SLOPE, False)
+
+        slope = (v[2] @ w_x).to(real.dtype)
+        length = _lengths(slope)
+        excess = length - 1
+        torch.mul(slope, excess / length * (2 * self.penalty.weight), out=rows[2 * batch :])
+
+        # One product over the stacked rows gives all of W_x's gradient.
+        if self._gradient is None:
+            self._gradient = torch.empty_like(weight)
+        d_weight, share = self._gradient, self._scale / batch
+        rows[:batch].neg_()
+        _product(v.flatten(0, 1).T, rows.mul_(share), out=d_weight[:, :width])
+        d_pre = (v[1] - v[0]).mul_(share)
+        if condition is not None:
+            _product(d_pre.T, condition, out=d_weight[:, width:])
+        d_bias = d_pre.sum(0, dtype=bias.dtype)
+
+        # Scaling a unit's inputs or its head changes the loss alike, which saves a product.
+        with torch.autocast(weight.device.type if weight.is_cuda else "cpu", enabled=False):
+            along_weight = torch.bmm(weight[:, None], d_weight[:, None].mT).flatten()
+        d_head = along_weight.addcmul_(bias, d_bias) / head
+        return [d_weight, d_bias, d_head, torch.zeros_like(head_bias)], excess.square().mean()
+
+
+def _lengths(x: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(x, dim=1, keepdim=True).clamp_(min=TINY)
+
+
+def _product_type(x: Tensor) -> torch.dtype:
+    device = "cuda" if x.is_cuda else "cpu"
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
+
+
+def _product(a: Tensor, b: Tensor, out: Tensor) -> None:
+    """`out = a @ b` in the current precision, which `out=` alone would ignore."""
+    if a.dtype == b.dtype == out.dtype:
+        torch.mm(a, b, out=out)
+    else:
+        out.copy_(a @ b)

@@ -1,0 +1,50 @@
+"""The layers that feature generators are made of."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import leaky_relu, linear
+
+SLOPE = 0.2
+
+
+class MLP(nn.Module):
+    """Affine layers of the given widths with LeakyReLU between them.
+
+    Weights start at N(0, std²) and biases at 0, or as PyTorch starts them if `std` is None.
+    """
+
+    def __init__(self, *widths: int, std: float | None = 0.02) -> None:
+        super().__init__()
+        layers = [nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths)]
+        self.layers = nn.ModuleList(layers)
+        self.weights = tuple(self.parameters())
+        if std is not None:
+            for layer in layers:
+                nn.init.normal_(layer.weight, std=std)
+                nn.init.zeros_(layer.bias)
+
+    def hidden(self, x: Tensor) -> Tensor:
+        """The last hidden layer, after its activation."""
+        for weight, bias in zip(self.weights[:-2:2], self.weights[1:-2:2], strict=True):
+            x = leaky_relu(linear(x, weight, bias), SLOPE)
+        return x
+
+    def output(self, hidden: Tensor) -> Tensor:
+        return linear(hidden, *self.weights[-2:])
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.output(self.hidden(x))
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """Always uses batch statistics. Stacked batches are normalised each on its own."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, track_running_stats=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.dim() == 2:
+            return super().forward(x)
+        return torch.stack([self.forward(batch) for batch in x])

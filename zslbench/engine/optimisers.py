@@ -1,0 +1,94 @@
+"""Adam and AdamW: one fused kernel a step, and the plain version to compare it with."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from zslbench.api.state import Stateful
+
+
+class Adam(Stateful):
+    """Adam over networks and bare tensors; with `weight_decay`, AdamW.
+
+    Gradients go straight from autograd into the fused kernel. So none is computed for a network
+    outside the step, none is kept or zeroed, and the step can be captured in a CUDA graph.
+    """
+
+    training_only = True
+
+    def __init__(
+        self,
+        *parts: nn.Module | Tensor,
+        lr: float,
+        betas: tuple[float, float] = (0.5, 0.999),
+        weight_decay: float = 0.0,
+    ) -> None:
+        self.lr = lr
+        self._betas, self._weight_decay = betas, weight_decay
+        self._weights: list[Tensor] = [
+            weight
+            for part in parts
+            for weight in ([part] if isinstance(part, Tensor) else part.parameters())
+        ]
+        self._start()
+
+    def _start(self) -> None:
+        sizes = [weight.numel() for weight in self._weights]
+        self.moments = self._weights[0].new_zeros(2, sum(sizes))
+        self.steps = self.moments.new_zeros((), dtype=torch.float32)
+        self._first, self._second = (
+            [part.view_as(w) for part, w in zip(moment.split(sizes), self._weights, strict=True)]
+            for moment in self.moments
+        )
+
+    def minimise(self, loss: Tensor, *others: "Adam") -> None:
+        """Take one step on `loss`, together with any other optimisers."""
+        weights = [weight for optimiser in (self, *others) for weight in optimiser._weights]
+        gradients = iter(torch.autograd.grad(loss, weights, materialize_grads=True))
+        for optimiser in (self, *others):
+            optimiser.step(list(islice(gradients, len(optimiser._weights))))
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor]) -> None:
+        """Take one step on gradients given in the order of the weights."""
+        self.steps.add_(1)
+        # What torch.optim.AdamW(fused=True) calls, less bookkeeping that outweighs a small step.
+        torch._fused_adamw_(
+            self._weights,
+            [gradient.contiguous() for gradient in gradients],
+            self._first,
+            self._second,
+            [],
+            [self.steps] * len(self._weights),
+            lr=self.lr,
+            beta1=self._betas[0],
+            beta2=self._betas[1],
+            weight_decay=self._weight_decay,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+
+class PlainAdam(Adam):
+    """torch.optim's default implementation, driven by `zero_grad`, `backward` and `step`."""
+
+    def _start(self) -> None:
+        self.optimiser = torch.optim.AdamW(
+            self._weights, self.lr, self._betas, weight_decay=self._weight_decay
+        )
+
+    def minimise(self, loss: Tensor, *others: Any) -> None:
+        for each in (self, *others):
+            each.optimiser.zero_grad()
+        loss.backward()
+        for each in (self, *others):
+            each.optimiser.step()
+
+    def step(self, gradients: Sequence[Tensor]) -> None:
+        for weight, gradient in zip(self._weights, gradients, strict=True):
+            weight.grad = gradient
+        self.optimiser.step()

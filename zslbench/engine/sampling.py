@@ -1,0 +1,48 @@
+"""Random draws that stay on the device and cost the same however many rows there are."""
+
+import torch
+from torch import Tensor
+
+
+class Rows:
+    """Batches of distinct row numbers; rows repeat only if there are too few for a batch.
+
+    A draw walks a permutation from a random start with a random stride, so it is a uniform subset
+    without a permutation of its own. Call `shuffle` at the start of each epoch.
+    """
+
+    def __init__(self, count: int, batch_size: int, device: torch.device) -> None:
+        self._order = torch.arange(count, device=device)
+        self._offsets = torch.arange(batch_size, device=device)
+        self._longest_stride = max(count // batch_size, 1)
+
+    def shuffle(self) -> None:
+        torch.randperm(len(self._order), out=self._order)
+
+    def draw(self, batches: int) -> Tensor:
+        """Batches × batch size."""
+        count, device = len(self._order), self._order.device
+        start = torch.randint(count, (batches, 1), device=device)
+        stride = torch.randint(1, self._longest_stride + 1, (batches, 1), device=device)
+        return self._order.take(start.addcmul(stride, self._offsets) % count)
+
+
+class Classes:
+    """Independent draws from a prior that is replaced in place, as a CUDA graph needs."""
+
+    def __init__(self, classes: Tensor) -> None:
+        self._classes = classes
+        self._cumulative = torch.ones(len(classes), device=classes.device)
+
+    def set_shares(self, shares: Tensor) -> None:
+        cumulative = shares.cumsum(0)
+        self._cumulative.copy_(cumulative / cumulative[-1])
+
+    def draw(self, *shape: int) -> Tensor:
+        chance = torch.rand(shape, device=self._classes.device)
+        return self._classes.take(torch.searchsorted(self._cumulative, chance, right=True))
+
+
+def take_rows(x: Tensor, rows: Tensor) -> Tensor:
+    """`x[rows]` for row numbers of any shape, by the faster `index_select`."""
+    return torch.embedding(x, rows)
