@@ -14,23 +14,27 @@ from zslbench.errors import InputError
 Matrix = NDArray[np.float32]
 
 
-def feature_matrix(values: NDArray, where: str) -> Matrix:
-    """Finite float32 rows, none all zero. Nothing is copied if the values already are that."""
-    return _checked_rows(values, where, "row")
+def feature_matrix(values: NDArray, where: str, lines: Sequence[int] | None = None) -> Matrix:
+    """Finite float32 rows, none all zero. Nothing is copied if the values already are that.
+
+    `lines` are the numbers by which the user knows the rows, if not 1, 2, ...
+    """
+    return _checked_rows(values, where, "row", lines)
 
 
-def unit_class_vectors(values: NDArray, where: str) -> Matrix:
-    vectors = _checked_rows(values, where, "class").astype(np.float64)
+def unit_class_vectors(values: NDArray, where: str, lines: Sequence[int] | None = None) -> Matrix:
+    vectors = _checked_rows(values, where, "row" if lines else "class", lines).astype(np.float64)
     check_limit(where, "classes", len(vectors), MAX_CLASSES)
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
-def _checked_rows(values: NDArray, where: str, item: str) -> Matrix:
+def _checked_rows(values: NDArray, where: str, item: str, lines: Sequence[int] | None) -> Matrix:
     if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
         raise InputError(
             f"{where} holds {values.dtype} of shape {values.shape}; expected a matrix of numbers."
         )
     check_matrix(where, *values.shape)
+    lines = lines or range(1, len(values) + 1)
     with np.errstate(over="ignore"):
         rows = np.ascontiguousarray(values, dtype=np.float32)
     # Two reductions find every fault without a mask as large as the matrix.
@@ -38,12 +42,12 @@ def _checked_rows(values: NDArray, where: str, item: str) -> Matrix:
     if (bad := np.flatnonzero(~np.isfinite(largest))).size:
         column = np.flatnonzero(~np.isfinite(rows[bad[0]]))[0]
         raise InputError(
-            f"{where}: {item} {bad[0] + 1}, dimension {column + 1} is {values[bad[0], column]}; "
+            f"{where}: {item} {lines[bad[0]]}, dimension {column + 1} is {values[bad[0], column]}; "
             "expected a finite float32, not NaN or infinity."
         )
     if (bad := np.flatnonzero(largest == 0)).size:
         raise InputError(
-            f"{where}: {item} {bad[0] + 1} is all zeros, so it cannot be scaled to unit length."
+            f"{where}: {item} {lines[bad[0]]} is all zeros, so it cannot be scaled to unit length."
         )
     return rows
 

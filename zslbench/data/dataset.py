@@ -1,6 +1,7 @@
 """A data set in memory, whichever files it came from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,29 @@ class Origin(BaseModel):
     synthetic: bool = False
 
 
+class Extractor(BaseModel):
+    """How images or descriptions became vectors."""
+
+    model_config = ConfigDict(frozen=True)
+
+    model: str
+    """A hub name or a folder."""
+    revision: str | None
+    weights_hash: str
+    pooling: str
+    preprocessing: dict[str, Any]
+
+
+class Layout(BaseModel):
+    """What new rows must look like to mean the same as a data set's own."""
+
+    model_config = ConfigDict(frozen=True)
+
+    dimensions: int
+    names: tuple[str, ...] | None = None
+    extractor: Extractor | None = None
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Rows and classes count from 0, in the input's order. Every list of them is sorted."""
@@ -55,3 +79,14 @@ class Dataset:
     unlabelled: Indices
     ids: tuple[str, ...] | None = None
     warnings: tuple[str, ...] = ()
+    feature_names: tuple[str, ...] | None = None
+    image_extractor: Extractor | None = None
+    text_extractor: Extractor | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(
+            dimensions=self.features.shape[1],
+            names=self.feature_names,
+            extractor=self.image_extractor,
+        )

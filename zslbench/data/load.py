@@ -5,10 +5,10 @@ from pathlib import Path
 
 from zslbench.data.dataset import Dataset
 from zslbench.data.standard import COUNTS, FLO_URL, XLSA17_URL, data_folder, standard_name
+from zslbench.data.stored import MANIFEST, read_stored
 from zslbench.errors import InputError, unknown
 
 DEMO = "demo"
-MANIFEST = "dataset.json"
 
 
 def load_dataset(
@@ -29,6 +29,12 @@ def load_dataset(
     folder = _find(spec, data_root)
     # Not resolve(): a link named CUB stands for CUB, wherever it leads.
     name = Path(os.path.normpath(folder.absolute())).name
+    if (folder / MANIFEST).is_file():
+        dataset = read_stored(folder, name)
+        _check_choice(folder, "--features", features, None, dataset.origin.features)
+        _check_choice(folder, "--semantics", semantics, "att", dataset.origin.semantics)
+        return dataset
+
     from zslbench.data.xlsa17 import read_xlsa17
 
     return read_xlsa17(folder, name, features, semantics)
@@ -43,6 +49,13 @@ def available_datasets(data_root: str | Path | None = None) -> dict[str, Path]:
         for folder in sorted(parent.glob("[!.]*"))
         if _holds_data(folder)
     }
+
+
+def _check_choice(
+    folder: Path, flag: str, chosen: str | None, default: str | None, only: str
+) -> None:
+    if chosen not in (default, only):
+        raise InputError(f"{folder} has no {flag} {chosen!r}: an imported set has only {only!r}.")
 
 
 def _holds_data(folder: Path) -> bool:

@@ -1,0 +1,172 @@
+"""A user's own rows, labels and class vectors as a Dataset, and how they are split."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslbench.data import checks
+from zslbench.data.checks import Matrix, some
+from zslbench.data.dataset import UNLABELLED, Dataset, Indices, Origin
+from zslbench.data.labels import as_text, folded, match_labels
+from zslbench.data.standard import standard_name
+from zslbench.errors import InputError
+
+HELD_OUT_SHARE = 0.2
+SPLIT_SEED = 0
+
+
+@dataclass(frozen=True)
+class Classes:
+    where: str
+    labels: tuple[str, ...]
+    unseen: Indices | None
+    """None leaves it to the rows: a class with no labelled row is unseen."""
+
+    def __post_init__(self) -> None:
+        if "" in self.labels:
+            raise InputError(f"{self.where}: class {self.labels.index('') + 1} has no label.")
+        if repeated := [label for label, count in Counter(self.labels).items() if count > 1]:
+            raise InputError(f"{self.where} lists classes more than once: {some(repeated)}.")
+
+    def divide(self, labels: Indices) -> tuple[Indices, Indices]:
+        """The seen and the unseen classes, given each row's."""
+        every = np.arange(len(self.labels))
+        rowless = np.setdiff1d(every, labels)
+        unseen = rowless if self.unseen is None else np.unique(self.unseen)
+        if (empty := np.setdiff1d(rowless, unseen)).size:
+            raise InputError(
+                f"{self.where}: seen classes need labelled rows, and these have none: "
+                f"{some([self.labels[c] for c in empty])}."
+            )
+        if not unseen.size:
+            raise InputError(
+                f"{self.where}: no class is unseen. Mark some as unseen (in a table, with a "
+                "`split` column), or add classes that have no labelled row."
+            )
+        if len(unseen) == len(every):
+            raise InputError(f"{self.where}: no class is seen, so there is nothing to train on.")
+        return np.setdiff1d(every, unseen), unseen
+
+
+def from_arrays(
+    features: Any,
+    labels: Iterable[Any],
+    class_vectors: Any,
+    *,
+    classes: Iterable[Any] | None = None,
+    unseen: Iterable[Any] | None = None,
+    ids: Iterable[Any] | None = None,
+    name: str = "arrays",
+) -> Dataset:
+    """A data set from NumPy arrays, tensors or lists.
+
+    `features` is rows × dimensions. `labels` are names or numbers; None, NaN or "" marks an
+    unlabelled row. `class_vectors` is a dict from label to vector, or a matrix with a row for each
+    of `classes` (by default 0, 1, ...). `unseen` defaults to the classes with no labelled row.
+    """
+    if isinstance(class_vectors, Mapping):
+        if classes is not None:
+            raise InputError("Give `classes` only with a matrix: a dict names its own classes.")
+        classes, class_vectors = list(class_vectors), list(class_vectors.values())
+    rows = checks.feature_matrix(_array(features, "features"), "features")
+    vectors = checks.unit_class_vectors(_array(class_vectors, "class_vectors"), "class_vectors")
+    names = _texts(range(len(vectors)) if classes is None else classes, "classes", len(vectors))
+    marked = None
+    if unseen is not None:
+        marked = match_labels(list(filter(None, _texts(unseen))), names, lambda _: "unseen")
+    return own_dataset(
+        name,
+        rows,
+        match_labels(_texts(labels, "labels", len(rows)), names, lambda row: f"labels[{row}]"),
+        vectors,
+        Classes("class_vectors", names, marked),
+        ids=None if ids is None else _texts(ids, "ids", len(rows)),
+    )
+
+
+def own_dataset(
+    name: str,
+    features: Matrix,
+    labels: Indices,
+    vectors: Matrix,
+    classes: Classes,
+    *,
+    ids: Sequence[str] | None = None,
+    feature_names: tuple[str, ...] | None = None,
+    sources: tuple[str, str] = ("own", "own"),
+) -> Dataset:
+    """`sources` are what tables call the features and the class vectors."""
+    seen, unseen = classes.divide(labels)
+    trainval, test_seen = _hold_out(np.flatnonzero(np.isin(labels, seen)), labels)
+    test_unseen = np.flatnonzero(np.isin(labels, unseen))
+    # Names decide what predictions say, so a run on renamed data must not count as done.
+    row_names = np.array([*(ids or ()), *map(folded, feature_names or ())], np.str_)
+    return Dataset(
+        origin=Origin(
+            name=standard_name(name) or name,
+            standard=standard_name(name),
+            features=sources[0],
+            semantics=sources[1],
+            features_hash=checks.content_hash(features, labels, row_names),
+            semantics_hash=checks.content_hash(vectors, np.array(classes.labels), unseen),
+            fingerprint=checks.fingerprint(trainval, test_seen, test_unseen),
+            generation="custom",
+        ),
+        features=features,
+        labels=labels,
+        class_vectors=vectors,
+        class_labels=classes.labels,
+        class_names=classes.labels,
+        seen=seen,
+        unseen=unseen,
+        validation=np.empty(0, np.int64),
+        trainval=trainval,
+        test_seen=test_seen,
+        test_unseen=test_unseen,
+        unlabelled=np.flatnonzero(labels == UNLABELLED),
+        ids=None if ids is None else tuple(ids),
+        warnings=tuple(checks.class_warnings(vectors, classes.labels, seen, labels[test_seen])),
+        feature_names=feature_names,
+    )
+
+
+def _hold_out(rows: Indices, labels: Indices) -> tuple[Indices, Indices]:
+    """A share of each class is held out, rounded so that every class keeps a training row."""
+    rows = np.random.default_rng(SPLIT_SEED).permutation(rows)
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    classes = labels[rows]
+    rank = np.arange(len(rows)) - np.searchsorted(classes, classes)
+    held = rank < np.round(HELD_OUT_SHARE * np.bincount(classes))[classes]
+    return np.sort(rows[~held]), np.sort(rows[held])
+
+
+def _array(values: Any, what: str) -> NDArray:
+    try:
+        return np.asarray(_on_host(values))
+    except ValueError:
+        raise InputError(f"{what}: the rows differ in length.") from None
+
+
+def _on_host(values: Any) -> Any:
+    """Tensors, told by their methods so that torch is not imported, become arrays."""
+    if isinstance(values, list | tuple):
+        return [_on_host(item) for item in values]
+    if not hasattr(values, "detach"):
+        return values
+    tensor = values.detach().cpu()
+    return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+
+
+def _texts(values: Any, what: str = "", count: int | None = None) -> tuple[str, ...]:
+    if hasattr(values, "to_numpy"):  # pandas, which has missing values of its own
+        values = values.astype(object).to_numpy(na_value=None)
+    if not hasattr(values, "shape"):
+        values = [values] if isinstance(values, str) else list(values)
+    texts = tuple(map(as_text, np.array(_on_host(values), object).ravel()))
+    if count is not None and len(texts) != count:
+        raise InputError(f"There are {len(texts):,} {what} for {count:,} rows; expected one each.")
+    return texts

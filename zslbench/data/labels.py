@@ -1,0 +1,49 @@
+"""Labels and headers as text, and which spellings mean the same."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from zslbench.data.dataset import UNLABELLED, Indices
+from zslbench.errors import InputError
+
+WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0{1,2})?")
+
+
+def as_text(cell: object) -> str:
+    """Missing values give "", and 3.0 gives "3": one missing label makes a whole column floats."""
+    if cell is None:
+        return ""
+    if isinstance(cell, float | np.floating):
+        return "" if np.isnan(cell) else str(int(cell) if float(cell).is_integer() else cell)
+    text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    # macOS spells accents as two code points, and others as one.
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def folded(text: str) -> str:
+    """Without what people and spreadsheets vary: letter case, spacing and a number's format."""
+    number = WHOLE_NUMBER.fullmatch(text)
+    return number[1] if number else " ".join(text.replace("_", " ").casefold().split())
+
+
+def match_labels(
+    labels: Sequence[str], classes: Sequence[str], where: Callable[[int], str]
+) -> Indices:
+    """Each label's class. Another spelling counts only if a single class fits it."""
+    index = {label: number for number, label in enumerate(classes)} | {"": UNLABELLED}
+    fits = Counter(map(folded, classes))
+    loose = {folded(label): index[label] for label in classes if fits[folded(label)] == 1}
+    for row, label in enumerate(labels):
+        if label in index:
+            continue
+        if folded(label) not in loose:
+            nearest = get_close_matches(label, classes, n=1)
+            hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+            raise InputError(f"{where(row)}: {label!r} is not one of the classes.{hint}")
+        index[label] = loose[folded(label)]
+    return np.array([index[label] for label in labels], np.int64)
