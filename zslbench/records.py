@@ -2,9 +2,9 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from zslbench.data.dataset import Origin
 from zslbench.errors import InputError
@@ -52,6 +52,12 @@ class Classes(Part):
     prior: list[float | None]
     """The share (0 to 1) used in the last epoch. None outside the pool's classes."""
     true_prior: list[float | None]
+
+    @model_validator(mode="after")
+    def _parallel(self) -> Self:
+        if len({len(values) for _, values in self}) > 1:
+            raise ValueError("the lists differ in length")
+        return self
 
 
 class Record(Part):

@@ -3,16 +3,27 @@
 from collections.abc import Callable
 
 from zslbench import Method, Prior, hookimpl
+from zslbench_plugins.methods.bivaegan import BiVaeGan
+from zslbench_plugins.methods.fclswgan import FClsWgan
+from zslbench_plugins.methods.free import Free
+from zslbench_plugins.methods.fvaegan import FVaeGan
+from zslbench_plugins.methods.ivaegan import IVaeGan
+from zslbench_plugins.methods.tfvaegan import TfVaeGan
+from zslbench_plugins.priors.bbse import BlackBoxShift
+from zslbench_plugins.priors.cpe import ClusterPrior
 from zslbench_plugins.priors.gt import GroundTruth
 from zslbench_plugins.priors.uniform import Uniform
 
 
 @hookimpl
 def register_methods(register: Callable[[type[Method]], None]) -> None:
-    pass
+    for method in (FClsWgan, FVaeGan, TfVaeGan, Free, BiVaeGan, IVaeGan):
+        register(method)
 
 
 @hookimpl
 def register_priors(register: Callable[[type[Prior]], None]) -> None:
     register(Uniform)
+    register(ClusterPrior)
+    register(BlackBoxShift)
     register(GroundTruth)

@@ -98,6 +98,10 @@ class Method(Plugin, Stateful, ABC):
         """Raw rows' regressed class vectors, and every class's target for that regression."""
         return None
 
+    def visualize(self, x: Tensor) -> Tensor:
+        """Raw rows as the t-SNE diagnostic shows them."""
+        return self.embed(x)
+
     def estimate_prior(self) -> Tensor | None:
         """The method's own estimate of the pool's class shares, recorded under the prior `none`."""
         return None

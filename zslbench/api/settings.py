@@ -35,8 +35,13 @@ def setting(
     return Field(default, description=description, json_schema_extra=notes, **bounds)
 
 
-def columns(datasets: str, **rows: Sequence[Any]) -> dict[str, dict[str, Any]]:
-    """A paper's table of settings, as in `columns("AWA2 CUB", epochs=(120, 300))`."""
+def columns(
+    datasets: str, over: Mapping[str, Mapping[str, Any]] | None = None, **rows: Sequence[Any]
+) -> dict[str, dict[str, Any]]:
+    """A paper's table of settings, as in `columns("AWA2 CUB", epochs=(120, 300))`.
+
+    `over` is another such table, which supplies what this one leaves out.
+    """
     names = datasets.split()
     table: dict[str, dict[str, Any]] = {name: {} for name in names}
     for key, values in rows.items():
@@ -45,6 +50,8 @@ def columns(datasets: str, **rows: Sequence[Any]) -> dict[str, dict[str, Any]]:
     for missing, stand_ins in STAND_INS.items():
         if present := [name for name in stand_ins if name in names]:
             table.setdefault(missing, table[present[0]])
+    for name, inherited in (over or {}).items():
+        table[name] = {**inherited, **table.get(name, {})}
     return table
 
 

@@ -25,11 +25,23 @@ class Stateful:
         for name, value in vars(self).items():
             if not name.startswith("_"):
                 state |= {f"{name}.{key}": t for key, t in _flatten(value, training).items()}
-        return state
+        return _unshared(state)
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         for name, saved in _by_first_name(state).items():
             setattr(self, name, _restore(getattr(self, name, None), saved))
+
+
+def _unshared(state: dict[str, Tensor]) -> dict[str, Tensor]:
+    """safetensors takes only contiguous tensors, each with memory of its own."""
+    addresses = set()
+    for key, tensor in state.items():
+        storage = tensor.untyped_storage()
+        if storage.data_ptr() in addresses or storage.nbytes() != tensor.nbytes:
+            tensor = tensor.clone()
+        addresses.add(storage.data_ptr())
+        state[key] = tensor.contiguous()
+    return state
 
 
 def _flatten(value: Any, training: bool) -> Mapping[str, Tensor]:

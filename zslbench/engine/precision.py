@@ -18,14 +18,11 @@ def fastest_precision(device: torch.device) -> str:
 @contextmanager
 def products_in(precision: str, device: torch.device) -> Iterator[None]:
     """Run the block's matrix products in fp32, tf32 (CUDA only) or bf16."""
-    if precision == "bf16":
-        # The cache would keep serving a weight's old cast after an optimiser step.
-        with torch.autocast(device.type, torch.bfloat16, cache_enabled=False):
-            yield
-        return
     before = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("high" if precision == "tf32" else "highest")
     try:
-        yield
+        # The cache would keep serving a weight's old cast after an optimiser step.
+        with torch.autocast(device.type, torch.bfloat16, precision == "bf16", cache_enabled=False):
+            yield
     finally:
         torch.set_float32_matmul_precision(before)

@@ -1,0 +1,48 @@
+from zslbench import columns, setting
+from zslbench.api.lazy import Tensor, torch
+from zslbench_plugins.vaegan.gan import Games, Gan, GanSettings, Named
+from zslbench_plugins.vaegan.presets import FAST
+
+
+class FClsWgan(Gan):
+    """f-CLSWGAN: a conditional WGAN whose fakes must satisfy a frozen seen-class classifier."""
+
+    name = "fclswgan"
+    citation = "Xian et al., Feature Generating Networks for Zero-Shot Learning, CVPR 2018"
+
+    class Settings(GanSettings):
+        gamma: float = setting(1.0, "γ: weight of the adversarial term", "code", gt=0)
+        adaptive_penalty: bool = setting(False, "Adapt the gradient penalty's weight", "code")
+        w_cls: float = setting(0.01, "Weight of the classifier", "code", ge=0, search=(1e-3, 1))
+        teacher_epochs: int = setting(50, "Epochs of the frozen classifier", "code", ge=1)
+
+    paper = columns(
+        "AWA1 CUB SUN FLO",
+        lr=(1e-5, 1e-4, 2e-4, 1e-4),
+        w_cls=(0.01, 0.01, 0.01, 0.1),
+        epochs=(30, 70, 54, 97),
+        n_syn=(300, 300, 100, 300),
+        n_syn_gzsl=(1800, 0, 400, 1200),
+        lr_cls=(1e-3, 1e-3, 5e-4, 1e-3),
+        lr_cls_gzsl=(0, 0, 1e-3, 0),
+    )
+    fast = FAST
+
+    def prepare(self) -> None:
+        super().prepare()
+        self._teacher = self._kit.softmax()
+        task, epochs = self.task, self.settings.teacher_epochs
+        list(
+            self._teacher.fit(
+                self._x, task.y, len(task.seen), lr=1e-3, epochs=epochs, batch_size=100
+            )
+        )
+
+    def activate(self, output: Tensor) -> Tensor:
+        return output.relu()
+
+    def generator_losses(self, games: Games, fakes: Named) -> Named:
+        labels = games["seen"].labels
+        assert labels is not None
+        loss = torch.nn.functional.cross_entropy(self._teacher(fakes["seen"]), labels)
+        return {**super().generator_losses(games, fakes), "classifier": self.settings.w_cls * loss}

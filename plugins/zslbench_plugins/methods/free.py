@@ -1,0 +1,100 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from zslbench import columns, setting
+from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.vaegan.gan import Games, Named
+from zslbench_plugins.vaegan.presets import FAST, FAST_VER
+from zslbench_plugins.vaegan.regression import RegressionSettings, RegressionVaeGan, cubic_loss
+
+
+class Free(RegressionVaeGan):
+    """FREE: an inductive VAE-GAN whose regressor refines features around learned class centres."""
+
+    name = "free"
+    citation = "Chen et al., FREE: Feature Refinement for Generalized Zero-Shot Learning, ICCV 2021"
+    passes = 2
+
+    class Settings(RegressionSettings):
+        lr_regressor: float = setting(1e-4, "Q's learning rate", "code", gt=0)
+        w_regressor: float = setting(1e-3, "Weight of Q's losses", "code", ge=0, search=(1e-3, 10))
+        freeze_regressor: bool = setting(False, "Leave Q out of the generator's step", "code")
+        margin: float = setting(200.0, "Δ: the centre loss's margin", "code", ge=0)
+        balance: float = setting(0.8, "η: own centre against the rival's", "code", ge=0, le=1)
+        rival: Literal["nearest", "random"] = setting("random", "The rival centre", "code")
+        accumulate_centre_grad: bool = setting(
+            False, "Never clear the centres' gradient, as in the authors' code"
+        )
+
+    paper = columns(
+        "AWA1 AWA2 CUB SUN FLO",
+        epochs=(301, 401, 501, 601, 501),
+        batch_size=(64, 64, 64, 512, 256),
+        n_critic=(1, 1, 1, 1, 5),
+        lr=(1e-5, 1e-5, 1e-4, 2e-4, 1e-4),
+        gamma=(10, 10, 10, 1, 10),
+        margin=(50, 50, 200, 120, 200),
+        balance=(0.1, 0.5, 0.8, 0.8, 0.8),
+        rival=("nearest", "nearest", "random", "random", "random"),
+        w_regressor=(1e-3, 1e-3, 1e-3, 0.1, 1e-3),
+        freeze_regressor=(True, True, False, False, False),
+        encoded_noise=(True, True, True, True, False),
+        n_syn=(4600, 4600, 700, 300, 2400),
+        lr_cls=(1e-3, 1e-3, 1e-3, 5e-4, 1e-3),
+    )
+    fast = {**FAST, **FAST_VER}
+
+    def build(self) -> None:
+        super().build()
+        self.regressor_optimiser = self.make_optimiser(
+            self.regressor, lr=self.settings.lr_regressor
+        )
+        self.centres = torch.randn(len(self.task.seen), self._attributes, requires_grad=True)
+        self.centre_optimiser = self.make_optimiser(self.centres)
+        if self.settings.accumulate_centre_grad:
+            self.centre_gradient = torch.zeros_like(self.centres)
+            self.centres.register_hook(lambda new: self.centre_gradient.add_(new).clone())
+
+    def make_regressor(self, inputs: int) -> engine.MLP:
+        """Q, whose output is [m, t]."""
+        return engine.MLP(inputs, self.settings.hidden, 2 * self._attributes)
+
+    def read_attributes(self, hidden: Tensor) -> Tensor:
+        # No noise outside training, so that a row's prediction is the same every time.
+        return self.regressor.output(hidden).chunk(2, -1)[0].sigmoid()
+
+    def refine(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """m, and â = sigmoid(m + sigmoid(t) · ε)."""
+        mean, spread = self.regressor.output(self.regressor_hidden(x)).to(x.dtype).chunk(2, -1)
+        return mean, mean.addcmul(spread.sigmoid(), torch.randn_like(mean)).sigmoid()
+
+    def centre_loss(self, mean: Tensor, labels: Tensor) -> Tensor:
+        s = self.settings
+        if s.rival == "random":
+            rivals = torch.randint_like(labels, len(self.centres))
+        else:
+            distances = torch.cdist(mean.detach(), self.centres.detach())
+            rivals = distances.scatter_(1, labels[:, None], torch.inf).argmin(1)
+        own, rival = (
+            (mean - self.centres.index_select(0, classes)).square().sum(1)
+            for classes in (labels, rivals)
+        )
+        return (s.margin + s.balance * own - (1 - s.balance) * rival).relu().mean()
+
+    def iteration(self, transductive: bool, turn: None) -> Named:
+        s = self.settings
+        for x, a, labels in zip(*self.draw_seen(s.n_critic), strict=True):
+            mean, estimate = self.refine(x)
+            loss = 0.5 * self.centre_loss(mean, labels) + s.w_regressor * cubic_loss(estimate, a)
+            self.regressor_optimiser.minimise(loss, self.centre_optimiser)
+        return super().iteration(transductive, turn)
+
+    def generator_losses(self, games: Games, fakes: Named) -> Named:
+        _, estimate = self.refine(fakes["seen"])
+        cycle = self.settings.w_regressor * cubic_loss(estimate, games["seen"].attributes)
+        return {**super().generator_losses(games, fakes), "cycle": cycle}
+
+    def generator_optimisers(self) -> list[engine.Adam]:
+        regressor = [] if self.settings.freeze_regressor else [self.regressor_optimiser]
+        return [*super().generator_optimisers(), *regressor]

@@ -1,0 +1,101 @@
+"""Zero-shot learning by synthesis: generate unseen rows, then train a classifier on them."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Literal
+
+from zslbench import Method, TrainingSettings, setting
+from zslbench.api.lazy import Tensor, engine, torch
+
+
+class SynthesisSettings(TrainingSettings):
+    pca: int = setting(0, "Principal components kept of the features; 0 is off", ge=0)
+    whiten: bool = setting(False, "With pca: take roots, and whiten within seen classes")
+    attribute_pca: int = setting(0, "Principal components kept of class vectors; 0 is off", ge=0)
+    noise: int = setting(0, "Noise dimensions; 0 is as many as the class vectors", "code", ge=0)
+    n_syn: int = setting(300, "Synthetic rows per unseen class", "code", ge=1, search=(50, 1000))
+    lr_cls: float = setting(1e-3, "Classifier's learning rate", "code", gt=0, search=(1e-4, 0.1))
+    cls_epochs: int = setting(25, "Classifier's epochs", "code", ge=1)
+    n_syn_gzsl: int = setting(0, "n_syn over all classes; 0 is the same", "code", ge=0)
+    lr_cls_gzsl: float = setting(0.0, "lr_cls over all classes; 0 is the same", "code", ge=0)
+    cls_epochs_gzsl: int = setting(0, "cls_epochs over all classes; 0 is the same", "code", ge=0)
+    engine: Literal["tuned", "plain"] = setting("tuned", "plain is autograd and torch.optim")
+
+
+class Synthesis(Method):
+    """Everything but the generator: the feature space, synthetic rows and the final classifiers."""
+
+    def build(self) -> None:
+        s, task = self.settings, self.task
+        self._kit = engine.KITS[s.engine]
+        self._width = min(s.pca or task.x.shape[1], task.x.shape[1])
+        self.projection = engine.Projection(s.pca, s.whiten) if s.pca else None
+        self.minmax = engine.MinMax()
+
+        self.vectors = task.class_vectors.clone()
+        if s.attribute_pca:
+            projection = engine.Projection(s.attribute_pca)
+            projection.fit([self.vectors])
+            self.vectors = projection(self.vectors)
+        self._attributes = self.vectors.shape[1]
+        self._noise = s.noise or self._attributes
+        self.zsl_head, self.gzsl_head = self._kit.softmax(), self._kit.softmax()
+
+    def prepare(self) -> None:
+        task = self.task
+        if self.projection is not None:
+            self.projection.fit(task.visible, task.y, len(task.seen))
+        self.minmax.fit(engine.in_chunks(self.project, task.x))
+        self._x = engine.in_chunks(self.visual, task.x)
+        self._pool = None if task.pool is None else engine.in_chunks(self.visual, task.pool)
+
+    def project(self, x: Tensor) -> Tensor:
+        return x if self.projection is None else self.projection(x)
+
+    def visual(self, x: Tensor) -> Tensor:
+        """Raw rows in the space that the generator imitates."""
+        return self.minmax(self.project(x))
+
+    def features(self, x: Tensor) -> Tensor:
+        """φ: the classifier's input, for real and synthetic visual rows alike."""
+        return x
+
+    def noise(self, a: Tensor) -> Tensor:
+        return torch.randn(*a.shape[:-1], self._noise, device=a.device, dtype=a.dtype)
+
+    @abstractmethod
+    def sample(self, a: Tensor) -> Tensor:
+        """One synthetic visual row per class vector."""
+
+    def embed(self, x: Tensor) -> Tensor:
+        return self.features(self.visual(x))
+
+    def synthesize(self, labels: Tensor) -> Tensor:
+        return self.features(self.sample(engine.take_rows(self.vectors, labels)))
+
+    def fit_classifier(self, classes: Tensor) -> Iterator[None]:
+        s, task = self.settings, self.task
+        n_syn, lr, epochs = s.n_syn, s.lr_cls, s.cls_epochs
+        head = self._head(classes)
+        if head is self.zsl_head:
+            labels = task.unseen.repeat_interleave(n_syn)
+            x, y = engine.in_chunks(self.synthesize, labels), labels - len(task.seen)
+        else:
+            n_syn, lr = s.n_syn_gzsl or n_syn, s.lr_cls_gzsl or lr
+            epochs = s.cls_epochs_gzsl or epochs
+            x, y = self._real_and_synthetic(task.unseen.repeat_interleave(n_syn))
+        return head.fit(x, y, len(classes), lr=lr, epochs=epochs, batch_size=n_syn)
+
+    def _real_and_synthetic(self, labels: Tensor) -> tuple[Tensor, Tensor]:
+        # Filled in place: at paper size this matrix is the largest thing in memory.
+        width = engine.in_chunks(self.features, self._x[:1]).shape[1]
+        x = self._x.new_empty(len(self._x) + len(labels), width)
+        engine.in_chunks(self.features, self._x, out=x[: len(self._x)])
+        engine.in_chunks(self.synthesize, labels, out=x[len(self._x) :])
+        return x, torch.cat([self.task.y, labels])
+
+    def score(self, x: Tensor, classes: Tensor) -> Tensor:
+        return self._head(classes)(x)
+
+    def _head(self, classes: Tensor) -> "engine.Softmax":
+        return self.zsl_head if len(classes) == len(self.task.unseen) else self.gzsl_head

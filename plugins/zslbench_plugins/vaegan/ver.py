@@ -1,0 +1,67 @@
+"""Variational embedding regression (VER), from I-VAEGAN."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from math import ceil
+from typing import Any
+
+from zslbench import Settings, Stateful, setting
+from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.vaegan.vae import draw_latent, kl_divergence
+
+ACTIVE_VARIANCE = 0.01
+
+
+class VerSettings(Settings):
+    ver: bool = setting(False, "Give the regressor a pre-trained VAE's embedding too", "paper")
+    ver_latent: int = setting(0, "VER's latent size; 0 is that of the class vectors", ge=0)
+    ver_weight: float = setting(0.0, "VER's reconstruction weight; 0 is the features' width", ge=0)
+    ver_epochs: int = setting(30, "VER's pre-training passes", ge=1)
+    ver_lr: float = setting(1e-4, "VER's learning rate", gt=0)
+
+
+class VariationalEmbedding(Stateful):
+    """v(x) = [x, ‖x‖·unit(μ), ‖x‖·unit(log σ²)], from a VAE that is trained first and then frozen.
+
+    The blocks are rescaled because at their own lengths they would swamp x.
+    """
+
+    def __init__(self, width: int, attributes: int, settings: Any) -> None:
+        self._settings, self._width = settings, width
+        self._latent = settings.ver_latent or attributes
+        self.width = width + 2 * self._latent
+        self.encoder = engine.MLP(width, settings.hidden, 2 * self._latent).requires_grad_(False)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        length = x.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+        blocks = engine.unit(self.encoder(x / length).unflatten(-1, (2, -1)))
+        return torch.cat([x, length * blocks.flatten(-2)], -1)
+
+    def fit(self, blocks: Sequence[Tensor], kit: engine.Kit) -> None:
+        s, x = self._settings, torch.cat(list(blocks))
+        decoder = engine.MLP(self._latent, s.hidden, self._width).to(x)
+        optimiser = kit.adam(self.encoder.requires_grad_(), decoder, lr=s.ver_lr, weight_decay=0.01)
+        # The paper's weight of 1 collapses the posterior: no direction of unit-length features has
+        # the variance, 1 / (2 · weight), that is worth its KL cost.
+        weight = s.ver_weight or self._width
+        rows = engine.Rows(len(x), s.batch_size, x.device)
+        for _ in range(s.ver_epochs):
+            rows.shuffle()
+            for batch in rows.draw(s.iterations or ceil(len(x) / s.batch_size)):
+                target = engine.unit(engine.take_rows(x, batch))
+                posterior = self.encoder(target).chunk(2, -1)
+                error = engine.unit(decoder(draw_latent(*posterior))) - target
+                loss = kl_divergence(*posterior) + weight * error.square().sum(1).mean()
+                optimiser.minimise(loss)
+        self.encoder.requires_grad_(False)
+        self.report_activity(x)
+
+    def report_activity(self, x: Tensor) -> None:
+        means = engine.in_chunks(lambda rows: self.encoder(engine.unit(rows)).chunk(2, -1)[0], x)
+        self.active_dimensions = int((means.var(0) > ACTIVE_VARIANCE).sum())
+        if not self.active_dimensions:
+            logging.getLogger("zslbench").warning(
+                "VER's embedding has collapsed: raise ver_weight or ver_epochs."
+            )
