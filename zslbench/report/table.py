@@ -58,11 +58,6 @@ class Table:
     def footnotes(self, bold_looks: str = "Bold") -> list[str]:
         return [f"{bold_looks}: {self.bold}."] * bool(self.bold) + list(self.notes)
 
-    def without_empty_labels(self) -> "Table":
-        kept = [at for at in range(len(self.labels)) if any(row.labels[at] for row in self.rows)]
-        rows = [replace(row, labels=[row.labels[at] for at in kept]) for row in self.rows]
-        return replace(self, labels=[self.labels[at] for at in kept], rows=rows)
-
     def label_widths(self, room: int) -> list[int]:
         """The text columns' widths in characters, the widest giving way until all fit `room`."""
         columns = zip(self.labels, *(row.labels for row in self.rows), strict=True)
@@ -79,12 +74,14 @@ class Table:
         ]
 
     def split(self, width: int) -> list["Table"]:
-        """Parts that fit `width` characters, each with the labels and, if possible, whole groups."""
-        room = width - sum(size + GAP for size in self.label_widths(width * 2 // 5)) + GAP
+        """Parts of at most `width` characters. Labels wrap before a group is broken up."""
+        labels = sum(size + GAP for size in self.label_widths(width * 2 // 5))
+        room = width + GAP - labels
+        squeezed_room = width + GAP - min(labels, width * 3 // 10)
         sizes = [size + GAP for size in self.figure_widths()]
         parts: list[list[int]] = [[]]
         for _, span in self.spans():
-            whole = sum(sizes[at] for at in span) <= room
+            whole = sum(sizes[at] for at in span) <= squeezed_room
             for block in [list(span)] if whole else [[at] for at in span]:
                 if parts[-1] and sum(sizes[at] for at in parts[-1] + block) > room:
                     parts.append([])

@@ -1,0 +1,47 @@
+"""`zslbench report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zslbench.cli.table import Filter, Folder, Published, Select
+
+
+def command(
+    context: typer.Context,
+    folder: Folder = Path("results"),
+    out: Annotated[
+        Path | None, typer.Option(help="The page. Default: report.html, unless --plots is given.")
+    ] = None,
+    plots: Annotated[
+        Path | None, typer.Option(help="Save accuracy against time in this folder, as PNG and SVG.")
+    ] = None,
+    select: Select = "last",
+    published: Published = False,
+    method: Filter = None,
+    prior: Filter = None,
+    dataset: Filter = None,
+    features: Filter = None,
+    semantics: Filter = None,
+    preset: Filter = None,
+    split: Filter = None,
+    pool: Filter = None,
+    skew: Filter = None,
+    seeds: Filter = None,
+) -> None:
+    """Write one self-contained HTML page with tables, plots and every run's settings."""
+    from zslbench.report.output import write
+    from zslbench.report.page import to_html
+    from zslbench.report.results import load_results
+
+    results = load_results(folder, select, published, context.params)
+    if out or not plots:
+        page = out or Path("report.html")
+        write(to_html(results), page)
+        print(page)
+    if plots:
+        from zslbench.report.plots import save_plots
+
+        for path in save_plots(results, plots):
+            print(path)

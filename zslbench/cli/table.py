@@ -1,0 +1,52 @@
+"""`zslbench table`, and the options that `report` shares with it."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Format = Literal["rich", "markdown", "latex", "csv", "json", "html"]
+SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html"}
+
+Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="Searched for runs, at any depth.")]
+Select = Annotated[
+    Literal["last", "oracle", "both"],
+    typer.Option(help="The final epoch, the best epoch on test data, or the two side by side."),
+]
+Published = Annotated[bool, typer.Option("--published", help="Add the papers' figures.")]
+Filter = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", rich_help_panel="Keep only runs with")
+]
+
+
+def command(
+    context: typer.Context,
+    folder: Folder = Path("results"),
+    format: Annotated[
+        Format | None, typer.Option(help="Default: by the suffix of --out, or else rich.")
+    ] = None,
+    select: Select = "last",
+    published: Published = False,
+    out: Annotated[Path | None, typer.Option(help="Write to this file, not to stdout.")] = None,
+    method: Filter = None,
+    prior: Filter = None,
+    dataset: Filter = None,
+    features: Filter = None,
+    semantics: Filter = None,
+    preset: Filter = None,
+    split: Filter = None,
+    pool: Filter = None,
+    skew: Filter = None,
+    seeds: Filter = None,
+) -> None:
+    """Print the TZSL and TGZSL tables of finished runs."""
+    from zslbench.report.output import show, write
+    from zslbench.report.page import to_html
+    from zslbench.report.results import load_results
+
+    results = load_results(folder, select, published, context.params)
+    chosen = format or SUFFIXES.get(out.suffix.lower() if out else "", "rich")
+    if chosen == "html":
+        write(to_html(results), out)
+    else:
+        show(results.tables(), results.rows(), chosen, out)

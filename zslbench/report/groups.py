@@ -1,0 +1,259 @@
+"""Which runs are averaged together, and which are ranked together."""
+
+import hashlib
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean, multimode
+from typing import Any, NamedTuple, TypeVar
+
+from zslbench.records import Record
+
+log = logging.getLogger("zslbench")
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+PAPER_FEATURES = "res101"
+LONGEST_VALUE = 24
+
+
+class Protocol(NamedTuple):
+    """What the runs of one table share. The fields are in the order that tables appear."""
+
+    synthetic: bool
+    split: str
+    features: str
+    semantics: str
+    mixed_pool: bool
+    skew: float
+
+    @classmethod
+    def of(cls, record: Record) -> "Protocol":
+        data, mixed = record.data, record.pool != "unseen"
+        return cls(data.synthetic, record.split, data.features, data.semantics, mixed, record.skew)
+
+
+class Entry(NamedTuple):
+    """One row of a table. The fields are in the order that rows appear."""
+
+    oracle_prior: bool
+    transductive: bool
+    method: str
+    prior: str
+    variant: str
+    """What sets this row apart from the table's other rows."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.method} ({self.variant})" if self.variant else self.method
+
+
+@dataclass(frozen=True)
+class Group:
+    """The runs of one row on one data set. They differ only in their seeds."""
+
+    entry: Entry
+    dataset: str
+    runs: Sequence[Record]
+
+    def values(self, metric: str, select: str = "last") -> list[float]:
+        values = [getattr(getattr(run, select), metric) for run in self.runs]
+        return [value for value in values if value is not None]
+
+    def mean(self, metric: str, select: str = "last") -> float | None:
+        return mean(self.values(metric, select))
+
+    @property
+    def seconds(self) -> float:
+        return fmean(run.seconds for run in self.runs)
+
+    def by_class(self, field: str, seen: bool | None = None) -> dict[str, float]:
+        """One of the records' per-class lists by class label, averaged over seeds."""
+        values = defaultdict(list)
+        for run in self.runs:
+            classes = run.classes
+            lists = zip(classes.labels, classes.seen, getattr(classes, field), strict=True)
+            for label, is_seen, value in lists:
+                if value is not None and seen in (None, is_seen):
+                    values[label].append(value)
+        return {label: fmean(found) for label, found in values.items()}
+
+
+@dataclass(frozen=True)
+class Board:
+    """Groups that may be ranked together, each data set on its own."""
+
+    protocol: Protocol
+    content: str
+    """Hashes of the data, where another board has other data under the same names."""
+    shared: Mapping[str, Any]
+    """The commonest preset, and the changed settings that all rows agree on."""
+    groups: Sequence[Group]
+
+    @property
+    def datasets(self) -> list[str]:
+        return sorted({group.dataset for group in self.groups})
+
+    def on(self, dataset: str) -> list[Group]:
+        return [group for group in self.groups if group.dataset == dataset]
+
+    def title(self, dataset: str | None = None) -> str:
+        protocol = self.protocol
+        source = "synthetic" if protocol.synthetic else f"{protocol.features}, {protocol.semantics}"
+        parts = [
+            f"{dataset or ', '.join(self.datasets)} ({source})",
+            "validation classes" if protocol.split == "val" else "",
+            "mixed pool" if protocol.mixed_pool else "",
+            f"skew {protocol.skew:g}" if protocol.skew != 1 else "",
+        ]
+        return ", ".join(part for part in parts if part)
+
+    def caption(self) -> str:
+        preset = self.shared["preset"]
+        varies = any(group.runs[0].preset != preset for group in self.groups)
+        settings = describe({key: value for key, value in self.shared.items() if key != "preset"})
+        parts = [
+            f"Features {self.protocol.features}",
+            f"class vectors {self.protocol.semantics}",
+            self.content,
+            f"{self.protocol.split} split",
+            f"{self.groups[0].runs[0].pool} pool",
+            f"preset {preset}" + " unless a row names another" * varies,
+            settings,
+        ]
+        return "; ".join(part for part in parts if part) + "."
+
+    def warnings(self) -> list[str]:
+        if self.protocol.synthetic:
+            return ["The data is synthetic: these figures say nothing about real data."]
+        if self.protocol.features != PAPER_FEATURES:
+            return [
+                f"These features are not the papers' ResNet-101 ({PAPER_FEATURES}), "
+                "so the figures cannot be compared with published ones."
+            ]
+        return []
+
+
+def boards(records: Iterable[Record], oracle: bool = False) -> list[Board]:
+    """Sort runs into boards. `oracle` figures, unlike `last`, depend on --eval-every too."""
+    return [
+        _board(protocol, content, part, oracle)
+        for protocol, runs in bucket(records, Protocol.of).items()
+        for content, part in _by_content(runs).items()
+    ]
+
+
+def dataset_name(record: Record) -> str:
+    return record.data.standard or record.data.name
+
+
+def bucket(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """The items by key, with the keys in order."""
+    buckets: dict[Any, list[Item]] = defaultdict(list)
+    for item in items:
+        buckets[key(item)].append(item)
+    return {name: buckets[name] for name in sorted(buckets)}
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def as_text(value: Any) -> str:
+    """A setting's value as `--set` takes it."""
+    return (
+        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    )
+
+
+def describe(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={_short(as_text(value))}" for key, value in settings.items())
+
+
+def _short(text: str) -> str:
+    """A hash stands for a long value, so that values that differ still get other labels."""
+    digest = hashlib.sha256(text.encode()).hexdigest()[:6]
+    return text if len(text) <= LONGEST_VALUE else f"#{digest}"
+
+
+def _by_content(runs: list[Record]) -> dict[str, list[Record]]:
+    """Data sets share a board, except those whose name stands for more than one content."""
+    by_name = bucket(runs, dataset_name)
+    ambiguous = {name for name, same in by_name.items() if len(set(map(_content, same))) > 1}
+    return bucket(runs, lambda run: _content(run) if dataset_name(run) in ambiguous else "")
+
+
+def _content(record: Record) -> str:
+    data = record.data
+    return (
+        f"hashes of features {data.features_hash[:12]}, class vectors {data.semantics_hash[:12]} "
+        f"and split {data.fingerprint}"
+    )
+
+
+def _board(protocol: Protocol, content: str, runs: list[Record], oracle: bool) -> Board:
+    preset = min(multimode(run.preset for run in runs))
+    shared = {**_common([_asked(run) for run in runs]), "preset": preset}
+    groups = []
+    for alike in bucket(runs, lambda run: (run.method, run.prior, as_text(_asked(run)))).values():
+        asked = dict(item for item in _asked(alike[0]).items() if item not in shared.items())
+        entries = _entries(alike, asked, oracle)
+        for (entry, dataset), pairs in bucket(
+            entries, lambda e: (e[0], dataset_name(e[1]))
+        ).items():
+            groups.append(Group(entry, dataset, _one_per_seed([run for _, run in pairs])))
+    groups.sort(key=lambda group: (group.entry, group.dataset))
+    return Board(protocol, content, shared, groups)
+
+
+def _entries(runs: list[Record], asked: dict[str, Any], oracle: bool) -> list[tuple[Entry, Record]]:
+    """Rows for runs that were asked for in the same way, told apart by whatever else differs."""
+    entries = []
+    agreed = _common([_circumstances(run, oracle) for run in runs])
+    for same_data in bucket(runs, dataset_name).values():
+        # A preset's values depend on the data set, so they are compared within one.
+        usual = {**_common([resolved_settings(run) for run in same_data]), **agreed}
+        for run in same_data:
+            traits = {**_circumstances(run, oracle), **resolved_settings(run)}
+            own = {key: value for key, value in traits.items() if key not in usual}
+            variant = describe({**asked, **own})
+            entry = Entry(run.oracle_prior, run.transductive, run.method, run.prior, variant)
+            entries.append((entry, run))
+    return entries
+
+
+def _asked(run: Record) -> dict[str, Any]:
+    return {"preset": run.preset, **dict(sorted(run.overrides.items()))}
+
+
+def resolved_settings(run: Record) -> dict[str, Any]:
+    of_prior = {f"{run.prior}.{key}": value for key, value in run.prior_settings.items()}
+    return dict(sorted({**run.settings, **of_prior}.items()))
+
+
+def _circumstances(run: Record, oracle: bool) -> dict[str, Any]:
+    # The dashes keep these apart from a plugin's settings of the same names.
+    found: dict[str, Any] = {"plugin-source": run.source_hash[:8], "--precision": run.precision}
+    return {**found, "--eval-every": run.eval_every} if oracle else found
+
+
+def _common(mappings: list[dict[str, Any]]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in mappings[0].items()
+        if all(key in other and other[key] == value for other in mappings)
+    }
+
+
+def _one_per_seed(runs: list[Record]) -> list[Record]:
+    kept = []
+    for repeats in bucket(runs, lambda run: run.seed).values():
+        *older, newest = sorted(repeats, key=lambda run: (run.finished.timestamp(), run.id))
+        for run in older:
+            log.warning(f"Run {run.id} is left out: {newest.id} is a later run of the same seed.")
+        kept.append(newest)
+    return kept

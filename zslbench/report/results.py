@@ -1,0 +1,111 @@
+"""The runs and published figures that a table or report was asked to show."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from zslbench.errors import InputError, unknown
+from zslbench.records import Record, read_records
+from zslbench.report.cited import cited_tables, comparisons
+from zslbench.report.groups import Board, boards, dataset_name, log
+from zslbench.report.leaderboard import leaderboard, main_rule
+from zslbench.report.published import Cited, cited_figures
+from zslbench.report.rows import cited_row, measured_row
+from zslbench.report.table import Table
+
+# What each filter reads from a run, and from a published line if the papers state it.
+FILTERS: dict[str, tuple[Callable[[Record], Any], str | None]] = {
+    "method": (lambda run: run.method, "plugin"),
+    "prior": (lambda run: run.prior, "prior"),
+    "dataset": (dataset_name, "dataset"),
+    "features": (lambda run: run.data.features, "features"),
+    "semantics": (lambda run: run.data.semantics, "semantics"),
+    "preset": (lambda run: run.preset, None),
+    "split": (lambda run: run.split, None),
+    "pool": (lambda run: run.pool, None),
+    "skew": (lambda run: run.skew, None),
+    "seeds": (lambda run: run.seed, None),
+}
+
+
+@dataclass(frozen=True)
+class Results:
+    boards: Sequence[Board]
+    cited: Sequence[Cited]
+    select: str
+    published: bool
+
+    @property
+    def rule(self) -> str:
+        """The selection to show where there is room for only one."""
+        return main_rule(self.select)
+
+    def tables_of(self, board: Board) -> list[Table]:
+        return leaderboard(board, self.select) + (comparisons(board) if self.published else [])
+
+    def tables(self) -> list[Table]:
+        measured = [table for board in self.boards for table in self.tables_of(board)]
+        return measured + cited_tables(self.cited)
+
+    def rows(self) -> list[dict[str, Any]]:
+        groups = [group for board in self.boards for group in board.groups]
+        measured = [measured_row(group, self.select, self.published) for group in groups]
+        return measured + [cited_row(line) for line in self.cited]
+
+
+def load_results(folder: Path, select: str, published: bool, options: Mapping[str, Any]) -> Results:
+    """`options` holds, under the name of each filter in use, one or more comma lists."""
+    runs = _read(folder, may_be_empty=published)
+    cited = cited_figures() if published else []
+    all_runs, all_cited = runs, cited
+    for name, (read, field) in FILTERS.items():
+        if not (lists := options.get(name)):
+            continue
+        present = {read(run) for run in all_runs}
+        present |= {getattr(line, field) for line in all_cited if field} - {""}
+        wanted = _wanted(name, lists, present)
+        runs = [run for run in runs if read(run) in wanted]
+        cited = [line for line in cited if not field or getattr(line, field) in wanted]
+    if not runs and not cited:
+        raise InputError(f"No run in {folder} passes all the filters together.")
+    if not options.get("dataset"):
+        measured = {dataset_name(run) for run in runs}
+        cited = [line for line in cited if line.dataset in measured] or cited
+    found = boards(runs, oracle=select != "last" or published)
+    if published and found and not any(map(comparisons, found)):
+        log.warning("No run repeats a published experiment, so no difference is shown.")
+    return Results(found, cited, select, published)
+
+
+def _read(folder: Path, may_be_empty: bool) -> list[Record]:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Give the folder that holds the runs.")
+    runs, problems = read_records(folder)
+    for problem in problems:
+        log.warning(f"Skipped a run: {problem}")
+    if not runs:
+        lack = f"No finished run in {folder}" if folder.exists() else f"There is no folder {folder}"
+        if not may_be_empty:
+            raise InputError(f"{lack}. `zslbench run --out DIR` makes runs.")
+        log.warning(f"{lack}: showing published figures only.")
+    return runs
+
+
+def _wanted(name: str, lists: Sequence[str], present: set[Any]) -> set[Any]:
+    """The values that occur under these names, in any letter case; 10 and 10.0 are one skew."""
+    wanted = set()
+    for listed in lists:
+        # A data set's own name may hold a comma.
+        for typed in [listed] if listed in present else listed.split(","):
+            # `run` takes a data set's folder, so this does too.
+            text = Path(typed.strip()).name if name == "dataset" else typed.strip()
+            found = {value for value in present if text.casefold() in _spellings(value)}
+            if text and not found:
+                raise unknown(name.replace("seeds", "seed"), text, map(str, present))
+            wanted |= found
+    return wanted
+
+
+def _spellings(value: Any) -> set[str]:
+    return {str(value), f"{value:g}"} if isinstance(value, float) else {str(value).casefold()}
