@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -75,15 +75,16 @@ def from_arrays(
     rows = checks.feature_matrix(_array(features, "features"), "features")
     vectors = checks.unit_class_vectors(_array(class_vectors, "class_vectors"), "class_vectors")
     names = _texts(range(len(vectors)) if classes is None else classes, "classes", len(vectors))
-    marked = None
+    listed = Classes("class_vectors", names, None)
     if unseen is not None:
         marked = match_labels(list(filter(None, _texts(unseen))), names, lambda _: "unseen")
+        listed = replace(listed, unseen=marked)
     return own_dataset(
         name,
         rows,
         match_labels(_texts(labels, "labels", len(rows)), names, lambda row: f"labels[{row}]"),
         vectors,
-        Classes("class_vectors", names, marked),
+        listed,
         ids=None if ids is None else _texts(ids, "ids", len(rows)),
     )
 

@@ -24,15 +24,13 @@ class Rows(NamedTuple):
     ids: tuple[str, ...] | None
 
 
-def import_tables(
-    features: Path, classes: Path, name: str, text_model: str, device: str | None = None
-) -> Dataset:
+def import_tables(features: Path, classes: Path, name: str, text_model: str) -> Dataset:
     class_table, listed = _read_classes(classes)
     table = read_table(features, ROW_TEXTS, required=("label",), sheet="features")
     rows = _features(table)
     labels = match_labels(table.texts["label"], listed.labels, lambda i: table.where(i, "label"))
     listed.divide(labels)  # its errors come before a model is downloaded
-    vectors, semantics, text_extractor = _class_vectors(class_table, text_model, device)
+    vectors, semantics, text_extractor = _class_vectors(class_table, text_model, None)
     dataset = own_dataset(
         name,
         rows,

@@ -1,0 +1,126 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from zslbench.data import load_dataset, read_rows
+from zslbench.data.dataset import Layout
+from zslbench.errors import InputError
+
+ROWS = (
+    "id,label,Wing,tail\n" + "".join(f"0{i},owl,{i},1\n" for i in range(5)) + "x,émeu,2,7\ny,,3,8\n"
+)
+CLASSES = "label,split,flies,runs\nowl,Seen,3,4\némeu,unseen,0,2\nkiwi,unseen,1,0\n"
+STORED = Path(__file__).with_name("stored-v1")
+
+
+@pytest.fixture
+def import_(cli, tmp_path):
+    def call(*flags, rows=ROWS, classes=CLASSES):
+        (tmp_path / "rows.csv").write_text(rows, "utf-8")
+        (tmp_path / "classes.csv").write_text(classes, "utf-8")
+        tables = ["--features", tmp_path / "rows.csv", "--classes", tmp_path / "classes.csv"]
+        return cli("data", "import", *tables, "--out", tmp_path / "birds", *flags)
+
+    return call
+
+
+def assert_is_the_birds(data):
+    assert data.features[-2:].tolist() == [[2, 7], [3, 8]]
+    assert data.labels.tolist() == [0, 0, 0, 0, 0, 1, -1]
+    assert (data.class_labels, data.unseen.tolist()) == (("owl", "émeu", "kiwi"), [1, 2])
+    assert (len(data.trainval), len(data.test_seen), data.unlabelled.tolist()) == (4, 1, [6])
+    assert (data.ids[1], data.layout.names) == ("01", ("Wing", "tail"))
+    np.testing.assert_allclose(data.class_vectors, [[0.6, 0.8], [0, 1], [1, 0]])
+
+
+def test_import_then_check(import_, cli, tmp_path):
+    imported = import_()
+    assert imported.code == 0 and "1 seen (0 for validation), 2 unseen" in imported.out
+    assert cli("data", "check", tmp_path / "birds").out == imported.out
+    assert_is_the_birds(load_dataset("Birds", data_root=tmp_path))
+
+
+def test_a_folder_of_format_1_still_opens():
+    assert_is_the_birds(load_dataset(STORED))
+
+
+def test_only_a_data_set_is_replaced_and_only_when_forced(import_, tmp_path):
+    import_()
+    assert "--force" in import_().err
+    assert import_("--force", rows=ROWS + "z,,1,\n").code == 2
+    assert_is_the_birds(load_dataset(tmp_path / "birds"))
+    assert import_("--force", rows=ROWS + "z,,1,1\n").code == 0
+    assert len(load_dataset(tmp_path / "birds").features) == 8
+    (tmp_path / "birds/notes.txt").write_text("mine")
+    assert import_("--force").code == 2
+    assert (tmp_path / "birds/notes.txt").read_text() == "mine"
+
+
+def test_a_full_disk_leaves_nothing(import_, tmp_path, monkeypatch):
+    def fail(*args, **kwargs):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "rename", fail)
+    assert "No space left" in import_().err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["classes.csv", "rows.csv"]
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [
+        (
+            {"rows": ROWS + "z,kiwo,1,1\n"},
+            "row 9, column 'label': 'kiwo' is not one of the classes",
+        ),
+        ({"rows": ROWS + "\nz,,0,0\n"}, "row 10 is all zeros"),
+        ({"rows": "id,label\n1,owl\n"}, "no numeric feature columns"),
+        ({"classes": CLASSES + "moa,test,1,1\n"}, "row 5, column 'split' holds 'test'"),
+        ({"classes": CLASSES + ",seen,1,1\n"}, "row 5, column 'label' is empty"),
+        ({"classes": "label,description,a\nowl,wise,1\n"}, "it has both"),
+        ({"classes": "label,split\nowl,seen\n"}, "it has neither"),
+    ],
+)
+def test_bad_tables_exit_2_and_write_nothing(import_, tmp_path, tables, message):
+    result = import_(**tables)
+    assert result.code == 2 and message in result.err
+    assert not (tmp_path / "birds").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("arrays.npz", lambda content: content[:-1], "checksum"),
+        ("dataset.json", lambda content: content[:40], "is damaged"),
+        ("dataset.json", lambda text: text.replace(b'"format": 1', b'"format": 2'), "upgrade"),
+    ],
+)
+def test_a_damaged_or_newer_folder(tmp_path, name, change, message):
+    folder = shutil.copytree(STORED, tmp_path / "birds")
+    (folder / name).write_bytes(change((folder / name).read_bytes()))
+    with pytest.raises(InputError, match=message):
+        load_dataset(folder)
+
+
+def new_rows(tmp_path, text, names=("Wing", "tail")):
+    (tmp_path / "new.csv").write_text(text)
+    return read_rows(tmp_path / "new.csv", Layout(dimensions=2, names=names))
+
+
+def test_new_rows_are_matched_by_column_name(tmp_path):
+    rows = new_rows(tmp_path, "New birds,May,2024,v2\nTAIL,id,wing\n1,a,2\n")
+    assert (rows.features.tolist(), rows.ids) == ([[2, 1]], ("a",))
+    with pytest.raises(InputError, match=r"Missing: tail\. Unexpected: beak"):
+        new_rows(tmp_path, "wing,beak\n1,2\n")
+
+
+def test_new_rows_for_unnamed_features(tmp_path):
+    assert new_rows(tmp_path, "0,1\n5,6\n", None).features.tolist() == [[5, 6]]
+    with pytest.raises(InputError, match="Add a header"):
+        new_rows(tmp_path, "0.5,-1\n5,6\n", None)
+    with pytest.raises(InputError, match="3 feature columns"):
+        new_rows(tmp_path, "a,b,c\n1,2,3\n", None)
+    savemat(tmp_path / "new.mat", {"features": [[1, 2, 3], [4, 5, 6]]})
+    assert read_rows(tmp_path / "new.mat", Layout(dimensions=2)).features[0].tolist() == [1, 4]

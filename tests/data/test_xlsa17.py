@@ -1,0 +1,236 @@
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from zslbench.data import available_datasets, load_dataset
+from zslbench.errors import InputError
+
+NAMES = ["ant", "bée", "cat", "dogfish", "eel"]
+LABELS = np.repeat([1, 2, 3, 4, 5], 4)
+FEATURES = np.arange(1.0, 121).reshape(20, 6)
+VECTORS = np.array([[3, 4, 0], [0, 1, 0], [0, 0, 2], [1, 0, 0], [0, 3, 4]], float)
+TRAINVAL, TEST_SEEN = [1, 2, 3, 9, 10, 11, 13, 14, 15], [4, 12, 16]
+TEST_UNSEEN = [5, 6, 7, 8, 17, 18, 19, 20]
+
+
+def column(values, dtype=np.uint16):
+    return np.array(values, dtype)[:, None]
+
+
+def save_v73(path, arrays):
+    """As MATLAB lays it out: a 512-byte header, reversed axes, and cells as references."""
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for key, value in arrays.items():
+            if value.dtype == object:
+                cells = [
+                    file.create_dataset(f"#refs#/{i}", data=column([ord(c) for c in text])).ref
+                    for i, text in enumerate(value.ravel())
+                ]
+                file.create_dataset(key, data=[cells], dtype=h5py.ref_dtype)
+            else:
+                file[key] = value.T
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes a standard folder with some keys changed. None leaves a key out."""
+
+    def write(folder=tmp_path, save=savemat, **changes):
+        rows = {"features": FEATURES.T, "labels": column(LABELS, np.uint8)}
+        split = {
+            "att": VECTORS.T,
+            "allclasses_names": column(NAMES, object),
+            "trainval_loc": column(TRAINVAL[::-1]),
+            "test_seen_loc": column(TEST_SEEN),
+            "test_unseen_loc": column(TEST_UNSEEN),
+            "train_loc": column(TRAINVAL[:6]),
+            "val_loc": column(TRAINVAL[6:]),
+        }
+        for key, value in changes.items():
+            (rows if key in rows else split)[key] = value
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, arrays in (("res101.mat", rows), ("att_splits.mat", split)):
+            save(folder / name, {key: value for key, value in arrays.items() if value is not None})
+        return folder
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("changes", "warning"),
+    [
+        ({}, None),
+        ({"save": save_v73}, None),
+        ({"features": FEATURES}, "transposed"),
+        ({"att": VECTORS}, "transposed"),
+        ({"att": VECTORS.T.astype(np.uint8)}, None),
+        ({"att": 20 * VECTORS.T}, None),
+        ({"labels": LABELS.astype(float), "trainval_loc": TRAINVAL}, None),
+        ({"allclasses_names": NAMES}, None),
+        ({"wv": np.zeros(3), "other_loc": [0]}, None),
+        ({"train_loc": [*TRAINVAL[:6], 4, 12], "val_loc": [13, 14, 15, 16]}, "old generation"),
+    ],
+)
+def test_every_variant_reads_the_same(write, changes, warning):
+    data = load_dataset(write(**changes))
+    assert data.features.dtype == np.float32 and data.features.flags.c_contiguous
+    np.testing.assert_array_equal(data.features, FEATURES)
+    np.testing.assert_array_equal(data.labels, LABELS - 1)
+    np.testing.assert_allclose(data.class_vectors[[0, 2]], [[0.6, 0.8, 0], [0, 0, 1]])
+    assert (data.class_names, data.class_labels) == (tuple(NAMES), tuple("12345"))
+    assert (data.seen.tolist(), data.unseen.tolist()) == ([0, 2, 3], [1, 4])
+    assert data.validation.tolist() == [3]
+    assert (data.trainval + 1).tolist() == TRAINVAL
+    assert [warning in text for text in data.warnings] == ([True] if warning else [])
+
+
+def test_saving_again_changes_the_file_hashes_alone(write):
+    first, second = load_dataset(write()).origin, load_dataset(write(save=save_v73)).origin
+    assert first.file_hashes != second.file_hashes
+    assert first == second.model_copy(update={"file_hashes": first.file_hashes})
+
+
+def test_a_2019_file_takes_its_validation_classes_from_the_list(write):
+    folder = write(train_loc=None, val_loc=None)
+    assert load_dataset(folder).validation.size == 0
+    (folder / "valclasses1.txt").write_bytes(b"\xef\xbb\xbfcat \r\n\r\n")
+    data = load_dataset(folder)
+    assert (data.origin.generation, data.validation.tolist()) == ("2019", [2])
+
+
+@pytest.mark.parametrize("att", [VECTORS, VECTORS.T])
+def test_classes_without_names_are_counted_by_the_labels(write, att):
+    data = load_dataset(write(allclasses_names=None, att=att))
+    assert data.class_names == tuple("12345") and data.class_vectors.shape == (5, 3)
+
+
+def test_fine_tuned_features_borrow_the_labels(write):
+    folder = write()
+    savemat(folder / "res101_finetuned.mat", {"features": 2 * FEATURES})
+    data = load_dataset(folder, features="res101_finetuned")
+    assert data.origin.features == "res101_finetuned"
+    np.testing.assert_array_equal(data.features, 2 * FEATURES)
+    np.testing.assert_array_equal(load_dataset(folder).features, FEATURES)
+
+
+@pytest.mark.parametrize(
+    ("changes", "warning"),
+    [
+        ({"att": np.eye(5)}, "square"),
+        ({"att": VECTORS[[0, 1, 2, 3, 0]].T}, "ant and eel"),
+        ({"test_seen_loc": [4, 12]}, "no test row: dogfish"),
+        ({"test_seen_loc": np.empty(0)}, "S and H"),
+        ({"train_loc": [1, 2, 9], "val_loc": [3, 10]}, "'val_loc' is ignored"),
+    ],
+)
+def test_warnings(write, changes, warning):
+    assert warning in " ".join(load_dataset(write(**changes)).warnings)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"att": None}, "no key 'att'.*trainval_loc"),
+        ({"labels": None}, "no key 'labels'.*features"),
+        ({"features": FEATURES[:19].T}, r"'features' has shape \(6, 19\).*20"),
+        ({"allclasses_names": NAMES[:4]}, "'att' has shape.*allclasses_names"),
+        ({"labels": column(LABELS - 1, np.uint8)}, "'labels' holds 0.*0-based"),
+        ({"labels": LABELS + 1}, "'labels' holds 6; expected 1 to 5"),
+        ({"labels": LABELS + 0.5}, "holds 1.5"),
+        ({"labels": ["a"] * 20}, "expected a vector of whole numbers"),
+        ({"test_seen_loc": column([0])}, "'test_seen_loc' holds 0"),
+        ({"test_seen_loc": [21]}, "holds 21; expected 1 to 20"),
+        ({"test_unseen_loc": np.empty(0)}, "'test_unseen_loc' is empty"),
+        ({"test_seen_loc": [4, 4]}, "repeats row 4"),
+        ({"test_seen_loc": [3]}, "overlap in rows 3"),
+        ({"test_seen_loc": [4], "test_unseen_loc": [5, 12]}, "seen and unseen: cat"),
+        ({"test_seen_loc": [5], "test_unseen_loc": [17]}, "absent from 'trainval_loc': bée"),
+        ({"features": np.where(FEATURES == 9, np.nan, FEATURES).T}, "row 2, dimension 3 is nan"),
+        ({"features": np.where(FEATURES < 7, 0, FEATURES).T}, "row 1 is all zeros"),
+        ({"att": (VECTORS * [1, 1, 0]).T}, "class 3 is all zeros"),
+    ],
+)
+def test_errors_name_the_file_and_the_fault(write, changes, message):
+    with pytest.raises(InputError, match=rf"\.mat.*{message}"):
+        load_dataset(write(**changes))
+
+
+@pytest.mark.parametrize("save", [savemat, save_v73])
+def test_a_file_cut_anywhere_is_refused(write, save):
+    path = write(save=save) / "res101.mat"
+    whole = path.read_bytes()
+    pages = [b"<html>Not found</html>" * 20, b"version https://git-lfs.github.com/spec/v1\n"]
+    for content in [*(whole[:size] for size in range(0, len(whole) - 8, 61)), *pages]:
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=r"res101\.mat"):
+            load_dataset(path.parent)
+
+
+def test_a_matrix_past_the_limits_is_refused_from_its_header(write):
+    folder = write(save=save_v73)
+    with h5py.File(folder / "res101.mat", "r+") as file:
+        del file["features"]
+        file.create_dataset("features", (20, 10**9), "f4", chunks=(1, 1000))
+    with pytest.raises(InputError, match="1,000,000,000 dimensions; the limit"):
+        load_dataset(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("data.mat", "already split"), ("cub.hdf5", "HDF5"), ("CUB_supporting_data.p", "pickle")],
+)
+def test_other_formats_are_named(tmp_path, name, message):
+    savemat(tmp_path / name, {"train_fea": FEATURES}, appendmat=False)
+    with pytest.raises(InputError, match=message):
+        load_dataset(tmp_path)
+
+
+def test_a_wrong_file_name_gets_the_nearest(write):
+    with pytest.raises(InputError, match="Did you mean 'att'"):
+        load_dataset(write(), semantics="atr")
+
+
+def test_standard_names_are_looked_up_in_any_case(write, tmp_path, monkeypatch):
+    write(tmp_path / "xlsa17/data/CUB")
+    write(tmp_path / "other/awa2")
+    monkeypatch.setenv("ZSLBENCH_DATA", str(tmp_path))
+    data = load_dataset("cub")
+    assert data.origin.standard == "CUB" and "fingerprint" in data.warnings[0]
+    assert list(available_datasets()) == ["CUB"]
+    assert load_dataset("AWA2", data_root=tmp_path / "other").origin.standard == "AWA2"
+    with pytest.raises(InputError, match="zslbench data fetch"):
+        load_dataset("sun")
+    with pytest.raises(InputError, match="Did you mean 'CUB'"):
+        load_dataset("cubb")
+
+
+@pytest.mark.parametrize(
+    ("folder", "semantics", "generation", "fingerprint", "validation"),
+    [
+        ("AWA1", "att", "old", "da3f9d1b46c6", 13),
+        ("CUB", "att", "v2.0", "4165c97f0b4d", 50),
+        ("CUB", "sent", "old", "4165c97f0b4d", 50),
+        ("splits/AWA2", "att", "old", "f44e90dd3c98", 13),
+        ("splits/AWA2", "binaryAtt", "old", "f44e90dd3c98", 13),
+        ("splits/SUN", "att", "old", "0d9954cb2213", 65),
+        ("splits/APY", "att", "2019", "4f1074824009", 0),
+    ],
+)
+def test_the_official_splits(
+    real_data, tmp_path, folder, semantics, generation, fingerprint, validation
+):
+    folder = real_data / folder
+    if (folder / "labels.txt").exists():
+        labels = np.loadtxt(folder / "labels.txt")
+        savemat(tmp_path / "res101.mat", {"features": np.ones((2, len(labels))), "labels": labels})
+        shutil.copy(folder / f"{semantics}_splits.mat", tmp_path)
+        folder = tmp_path
+    data = load_dataset(folder, semantics=semantics)
+    assert (data.origin.generation, data.origin.fingerprint) == (generation, fingerprint)
+    assert len(data.validation) == validation
+    np.testing.assert_allclose(np.linalg.norm(data.class_vectors, axis=1), 1, rtol=1e-5)
