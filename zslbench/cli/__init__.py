@@ -16,6 +16,7 @@ COMMANDS = [
     "run",
     "table",
     "report",
+    "data",
 ]
 
 
