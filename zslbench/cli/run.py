@@ -1,5 +1,106 @@
 """`zslbench run`."""
 
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-def command() -> None:
-    """Train and score a grid of runs."""
+from zslbench.cli import options
+from zslbench.cli.options import HOW, WHAT, flag
+from zslbench.errors import RunError
+
+if TYPE_CHECKING:
+    from zslbench.runner import Outcome
+
+REAL_DATA = (
+    "These figures come from synthetic data. For real data, `zslbench data fetch` downloads the "
+    "standard sets (then add --dataset AWA2), and `zslbench data import` reads your own tables."
+)
+
+
+def command(
+    method: options.Methods = None,
+    prior: options.Priors = None,
+    seeds: options.Seeds = None,
+    preset: options.Preset = None,
+    set: options.Set = None,
+    eval_every: options.EvalEvery = None,
+    plugin: options.Plugin = None,
+    grid: Annotated[
+        Path | None, flag("--grid", "FILE.toml", "Read flags from a file; those here win.", WHAT)
+    ] = None,
+    diagnostics: Annotated[
+        str | None, flag("--diagnostics", "A,B", "Also record these diagnostics.", WHAT)
+    ] = None,
+    save_model: Annotated[
+        bool, flag("--save-model", "", "Keep the model, for `zslbench predict`.", WHAT)
+    ] = False,
+    dataset: options.Datasets = None,
+    data_root: options.DataRoot = None,
+    features: options.Features = None,
+    semantics: options.Semantics = None,
+    split: options.Split = None,
+    pool: options.Pool = None,
+    skew: options.Skew = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    jobs: options.Jobs = None,
+    threads: options.Threads = None,
+    executor: options.Executor = None,
+    slurm: options.Slurm = None,
+    checkpoint_every: Annotated[
+        float | None,
+        flag(
+            "--checkpoint-every", "SECONDS", "At most this often; 0 is each epoch. Default: 5.", HOW
+        ),
+    ] = None,
+    out: options.Out = None,
+    force: options.Force = False,
+    dry_run: options.DryRun = False,
+) -> None:
+    """Train and score every combination of methods, priors, data sets, skews and seeds."""
+    flags = {name: value for name, value in locals().items() if value is not False}
+    del flags["grid"]
+    flags.pop("dry_run", None)
+
+    from zslbench.runner import Planner, execute
+    from zslbench.runner.execution import listing
+    from zslbench.runner.grid import read_flags
+
+    grids, how = read_flags(flags, grid)
+    runs = Planner(remote=how.executor == "slurm").plan(*grids)
+    if dry_run:
+        print(listing(runs, how))
+        return
+    outcomes = execute(runs, how)
+    if any(outcome.record for outcome in outcomes):
+        print(summary(outcomes, how.out))
+    if failed := sum(outcome.record is None for outcome in outcomes):
+        raise RunError(f"{failed} of {len(outcomes)} runs failed.")
+
+
+def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
+    from tabulate import tabulate
+
+    finished = [(outcome, outcome.record) for outcome in outcomes if outcome.record]
+    rows = [
+        [
+            outcome.run.data_label,
+            record.method,
+            record.prior + " (oracle)" * record.oracle_prior,
+            record.seed,
+            *record.last.model_dump().values(),
+            "cached" if outcome.cached else f"{record.seconds:.0f} s",
+            out / record.id,
+        ]
+        for outcome, record in finished
+    ]
+    table = tabulate(
+        rows,
+        ["Data", "Method", "Prior", "Seed", "T1", "U", "S", "H", "PB", "Time", "Folder"],
+        floatfmt=[*[".1f"] * 8, ".2f"],
+        missingval="-",
+        disable_numparse=[0, 1, 2],
+    )
+    presets = " and ".join(dict.fromkeys(record.preset for _, record in finished))
+    notes = [REAL_DATA] * any(record.data.synthetic for _, record in finished)
+    return "\n\n".join([f"Preset {presets}; percent, at the last epoch.", table, *notes])

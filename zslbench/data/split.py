@@ -103,7 +103,7 @@ def validation_as_test(data: Dataset, seed: int) -> Dataset:
     if len(data.validation) < 2 or not len(seen):
         raise InputError(
             f"--split val needs two validation classes and others to train on, but "
-            f"{data.origin.name} has {len(data.validation)} among its {len(data.seen)} seen classes."
+            f"{data.origin.name} has {len(data.validation)} among {len(data.seen)} seen classes."
         )
     by_class = _by_class(data, data.trainval)
     rng = np.random.default_rng([seed, 3])

@@ -1,0 +1,21 @@
+"""Each phase of each epoch has a random stream of its own.
+
+So evaluating cannot move training, and a checkpoint needs no generator state.
+"""
+
+import random
+from typing import Literal, get_args
+
+import numpy as np
+
+from zslbench.api.lazy import torch
+
+Phase = Literal["build", "prepare", "train", "prior", "evaluate", "diagnose"]
+
+
+def seed_phase(seed: int, phase: Phase, epoch: int = 0) -> None:
+    sequence = np.random.SeedSequence([seed, get_args(Phase).index(phase), epoch])
+    for_torch, for_numpy, for_python = sequence.generate_state(3).tolist()
+    torch.manual_seed(for_torch)
+    np.random.seed(for_numpy)
+    random.seed(for_python)
