@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from zslbench import Method, Prior, hookimpl
+from zslbench_plugins.methods.anchormix import AnchorMix
 from zslbench_plugins.methods.bivaegan import BiVaeGan
 from zslbench_plugins.methods.fclswgan import FClsWgan
 from zslbench_plugins.methods.free import Free
@@ -19,6 +20,7 @@ from zslbench_plugins.priors.uniform import Uniform
 def register_methods(register: Callable[[type[Method]], None]) -> None:
     for method in (FClsWgan, FVaeGan, TfVaeGan, Free, BiVaeGan, IVaeGan):
         register(method)
+    register(AnchorMix)
 
 
 @hookimpl
