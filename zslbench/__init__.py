@@ -1,5 +1,8 @@
 """A plugin-based benchmark for transductive zero-shot learning."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from zslbench.api import (
     API_VERSION,
     Arm,
@@ -19,6 +22,28 @@ from zslbench.api import (
     hookimpl,
     setting,
 )
+from zslbench.errors import RunError
+
+if TYPE_CHECKING:
+    from zslbench.data import from_arrays, load_dataset
+    from zslbench.runner.library import fit, score
+    from zslbench.runner.model import load_model
+
+# Imported on first use, so that a plugin's `import zslbench` stays light.
+_LAZY = {
+    "fit": "zslbench.runner.library",
+    "from_arrays": "zslbench.data",
+    "load_dataset": "zslbench.data",
+    "load_model": "zslbench.runner.model",
+    "score": "zslbench.runner.library",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'zslbench' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
 
 __all__ = [
     "API_VERSION",
@@ -28,6 +53,7 @@ __all__ = [
     "Losses",
     "Method",
     "Prior",
+    "RunError",
     "Settings",
     "Stateful",
     "Study",
@@ -36,6 +62,11 @@ __all__ = [
     "TrainingSettings",
     "View",
     "columns",
+    "fit",
+    "from_arrays",
     "hookimpl",
+    "load_dataset",
+    "load_model",
+    "score",
     "setting",
 ]

@@ -14,6 +14,8 @@ from zslbench.errors import InputError, RunError
 # Each names a module here that exposes `command` (a function) or `app` (a Typer group).
 COMMANDS = [
     "run",
+    "predict",
+    "score",
     "table",
     "report",
     "data",

@@ -50,6 +50,8 @@ def _as_assignments(value: Any) -> Any:
 
 Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 Assignments = Annotated[dict[str, Any], BeforeValidator(_as_assignments)]
+Skew = Annotated[float, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
@@ -78,8 +80,8 @@ class Grid(Flags):
     method: Several[str | type[Method]] = Field(min_length=1)
     prior: Several[str | type[Prior]] = ()
     dataset: Several[str | Path | InstanceOf[Dataset]] = Field(("demo",), min_length=1)
-    skew: Several[Annotated[float, Field(ge=1)]] = Field((1.0,), min_length=1)
-    seeds: Several[Annotated[int, Field(ge=0, lt=2**32)]] = Field((0,), min_length=1)
+    skew: Several[Skew] = Field((1.0,), min_length=1)
+    seeds: Several[Seed] = Field((0,), min_length=1)
     data_root: UserPath | None = None
     features: str | None = None
     semantics: str = "att"
@@ -95,10 +97,20 @@ class Grid(Flags):
     save_model: bool = False
 
 
+class Protocol(Flags):
+    """The flags that decide which rows are scored."""
+
+    split: SplitName = "test"
+    skew: Skew = 1
+    seed: Seed = 0
+
+
 class Execution(Flags):
     """Where and how a grid runs. None of it is in a run's id."""
 
-    out: UserPath = Path("results")
+    out: Skew = Annotated[float, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+UserPath = Path("results")
     force: bool = False
     jobs: int | None = Field(None, ge=1)
     """Worker processes. Without it, runs take turns in this process."""

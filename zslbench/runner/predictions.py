@@ -33,11 +33,11 @@ def prediction_table(data: Dataset, split: Split, zsl: Indices, gzsl: Indices) -
 
 
 def as_csv(table: DataFrame) -> str:
-    texts = {name: table[name].map(as_text) for name in table.columns if name != "row"}
+    texts = {name: table[name].map(not_a_formula) for name in table.columns if name != "row"}
     return table.assign(**texts).to_csv(index=False, lineterminator="\n")
 
 
-def as_text(cell: str) -> str:
+def not_a_formula(cell: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running a label as a formula."""
     is_formula = re.match(r"'*[=+\-@\t\r]", cell) and not re.fullmatch(r"[+-][0-9.]+", cell)
     return f"'{cell}" if is_formula else cell

@@ -1,0 +1,35 @@
+"""`zslbench score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zslbench.cli import options
+from zslbench.cli.options import DATA, flag
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="A table with the columns row, zsl and gzsl.")],
+    dataset: Annotated[str, flag("--dataset", "D", "A standard name or a folder.", DATA)],
+    data_root: options.DataRoot = None,
+    features: options.Features = None,
+    semantics: options.Semantics = None,
+    split: options.Split = None,
+    skew: Annotated[float | None, flag("--skew", "R", "As in the run.", DATA)] = None,
+    seed: Annotated[int | None, flag("--seed", "N", "The run's, with a skew or val.", DATA)] = None,
+) -> None:
+    """Grade a predictions.csv from any program, by the metrics that `run` uses."""
+    from tabulate import tabulate
+
+    from zslbench.data import load_dataset
+    from zslbench.runner.library import score
+
+    data = load_dataset(
+        dataset, data_root=data_root, features=features, semantics=semantics or "att"
+    )
+    scores = score(file, data, split=split, skew=skew, seed=seed)
+    name = data.origin.name + " (synthetic)" * data.origin.synthetic
+    row = [name, scores.t1, scores.u, scores.s, scores.h]
+    headers = ["Data", "T1", "U", "S", "H"]
+    print(tabulate([row], headers, floatfmt=".2f", missingval="-", disable_numparse=[0]))
