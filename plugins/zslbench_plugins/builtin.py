@@ -5,10 +5,12 @@ from collections.abc import Callable
 from zslbench import Method, Prior, hookimpl
 from zslbench_plugins.methods.anchormix import AnchorMix
 from zslbench_plugins.methods.bivaegan import BiVaeGan
+from zslbench_plugins.methods.eszsl import Eszsl
 from zslbench_plugins.methods.fclswgan import FClsWgan
 from zslbench_plugins.methods.free import Free
 from zslbench_plugins.methods.fvaegan import FVaeGan
 from zslbench_plugins.methods.ivaegan import IVaeGan
+from zslbench_plugins.methods.mahalanobis import Mahalanobis
 from zslbench_plugins.methods.tfvaegan import TfVaeGan
 from zslbench_plugins.priors.bbse import BlackBoxShift
 from zslbench_plugins.priors.cpe import ClusterPrior
@@ -20,6 +22,8 @@ from zslbench_plugins.priors.uniform import Uniform
 def register_methods(register: Callable[[type[Method]], None]) -> None:
     for method in (FClsWgan, FVaeGan, TfVaeGan, Free, BiVaeGan, IVaeGan):
         register(method)
+    register(Mahalanobis)
+    register(Eszsl)
     register(AnchorMix)
 
 

@@ -1,0 +1,233 @@
+"""Mahalanobis VAEGAN.
+
+    f = α(s)·x + θ(s)      X = D_A(G(E(f)))      Y = D_B(x)      d²(X, Y) = (X − Y)ᵀM(X − Y)
+
+A row x goes to the class whose vector s makes d² smallest. The paper's loss for M is a constant,
+so the default variant replaces it: docs/mahalanobis.md has the reason and the differences.
+"""
+
+from __future__ import annotations
+
+from math import ceil
+from typing import Literal
+
+from zslbench import Losses, Method, TrainingSettings, setting
+from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.methods.mahalanobis_metrics import BatchMetric, RunningMetric
+
+PAPER_BATCH = 32
+FUSION_HIDDEN = 256
+PENALTY_WEIGHT = 10
+BETAS = (0.9, 0.999)
+SCORED_PAIRS = 4096
+"""Rows × classes that go through branch A at once."""
+
+
+class MahalanobisSettings(TrainingSettings):
+    variant: Literal["repaired", "literal"] = setting(
+        "repaired", "literal is the loss as printed, which cannot learn; repaired is ours"
+    )
+    metric: Literal["mahalanobis", "euclidean", "euclidean_no_loss"] = setting(
+        "mahalanobis", "euclidean sets M to a multiple of I; no_loss also drops L_M", "paper"
+    )
+    branches: Literal["A+B", "A"] = setting("A+B", "With A alone, Y = D_A(x)", "paper")
+    fusion: Literal["atf", "concat"] = setting("atf", "α(s)·x + θ(s), or FC([x, s])", "paper")
+    lambda_adv: float = setting(1.0, "Weight of the adversarial loss", "paper", ge=0)
+    lambda_vae: float = setting(1.0, "Weight of the VAE loss", "paper", ge=0)
+    lambda_mse: float = setting(1.0, "Weight of the squared error", "paper", ge=0)
+    lambda_m: float = setting(1.0, "Weight of the metric loss L_M", "paper", ge=0)
+    proj_dim: int = setting(900, "Width m of X and Y", "paper", ge=1)
+    latent_dim: int = setting(500, "Width of the VAE's latent", "paper", ge=1)
+    hidden: int = setting(1024, "Hidden width of E, G, D_A and D_B", ge=1)
+    epochs: int = setting(30, "Passes over the labelled rows", ge=1)
+    lr: float = setting(1e-3, "Adam's learning rate", "paper", gt=0, search=(1e-4, 3e-3))
+    pca: int = setting(0, "Dimensions that PCA keeps; 0 is off", ge=0)
+    whiten: bool = setting(False, "After the PCA, whiten the within-class covariance")
+    batch_size: int = setting(64, f"repaired: rows a step (literal takes {PAPER_BATCH})", ge=1)
+    candidates: int = setting(16, "repaired: classes that L_M compares, the true one too", ge=2)
+    shrinkage: float = setting(
+        0.5, "repaired: pull of M's covariance towards I", gt=0, le=1, search=(0.05, 1.0)
+    )
+    class_noise: float = setting(
+        0.5, "repaired: noise on s in training, in units of its spread", ge=0, search=(0.0, 1.5)
+    )
+    seen_offset: float = setting(0.0, "Taken from the seen classes' logits, for U, S and H")
+
+
+class Mahalanobis(Method):
+    """Two branches over a VAE-GAN, compared under a learned Mahalanobis distance."""
+
+    name = "mahalanobis"
+    citation = (
+        "Bridging the Projection Gap: Overcoming Projection Bias Through Parameterized "
+        "Distance Learning"
+    )
+    Settings = MahalanobisSettings
+    fast = {
+        "pca": 128,
+        "whiten": True,
+        "hidden": 128,
+        "latent_dim": 64,
+        "proj_dim": 64,
+        "epochs": 8,
+        "seen_offset": 1.0,
+    }
+    memory_settings = ("candidates", "batch_size", "hidden", "pca")
+    settings: MahalanobisSettings
+
+    def build(self) -> None:
+        settings = self.settings
+        self._literal = settings.variant == "literal"
+        width, k = self.task.x.shape[1], self.task.class_vectors.shape[1]
+        d, m, latent = min(settings.pca or width, width), settings.proj_dim, settings.latent_dim
+        self._s = self.task.class_vectors
+        if not self._literal:  # at unit length, s is drowned by x
+            mean, spread = _moments(self._s[self.task.seen], per_dimension=False)
+            self._s = (self._s - mean) / spread
+        self.projection = engine.Projection(settings.pca, settings.whiten)
+
+        if settings.fusion == "atf":
+            hidden = min(settings.hidden, FUSION_HIDDEN)
+            self.alpha = engine.MLP(k, hidden, 1, std=None)
+            self.theta = engine.MLP(k, hidden, d, std=None)
+        else:  # FC([x, s]), as the sum of its two halves
+            self.from_x, self.theta = engine.MLP(d, d, std=None), engine.MLP(k, d, std=None)
+        self.encoder, self.generator = self._network(d, 2 * latent), self._network(latent, d)
+        self.d_a = self._network(d, m)
+        if settings.branches == "A+B":
+            self.d_b = self._network(d, m)
+
+        euclidean = settings.metric != "mahalanobis"
+        self.metric = (
+            BatchMetric(m, euclidean)
+            if self._literal
+            else RunningMetric(m, 1 if euclidean else settings.shrinkage)
+        )
+        networks = [part for part in vars(self).values() if isinstance(part, torch.nn.Module)]
+        self.optimiser = engine.Adam(*networks, self.metric.log_scale, lr=settings.lr, betas=BETAS)
+        self.critic_optimiser = engine.Adam(self.d_a, lr=settings.lr, betas=BETAS)
+
+    def prepare(self) -> None:
+        x = self.task.x
+        if self.settings.pca:
+            self.projection.fit([x], self.task.y, len(self.task.seen))
+            x = engine.in_chunks(self.projection, x)
+        self.mean, self.spread = _moments(x, per_dimension=self._literal)
+        self._x = (x - self.mean).div_(self.spread)
+
+    def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
+        size = PAPER_BATCH if self._literal else self.settings.batch_size
+        steps = ceil(len(self._x) / size)
+        batches = engine.Rows(len(self._x), size, self.task.device)
+        batches.shuffle()
+        totals: dict[str, Tensor] = {}
+        for step, rows in enumerate(batches.draw(steps)):
+            if not self._literal:
+                remaining = 1 - (epoch + step / steps) / self.settings.epochs
+                self.optimiser.lr = self.critic_optimiser.lr = self.settings.lr * remaining
+            for name, value in self._step(self._x[rows], self.task.y[rows]).items():
+                totals[name] = totals.get(name, 0) + value.detach()
+        return {name: total / steps for name, total in totals.items()}
+
+    def embed(self, x: Tensor) -> Tensor:
+        return ((self.projection(x) if self.settings.pca else x) - self.mean) / self.spread
+
+    def score(self, x: Tensor, classes: Tensor) -> Tensor:
+        every_class = torch.arange(len(classes), device=x.device)[None]
+        fusion = self._fusion(self._s[classes], every_class)
+
+        def logits(rows: Tensor) -> Tensor:
+            branch_a = self._branch_a(self._fuse(rows, *fusion))
+            return self.metric.logits(branch_a, self._branch_b(rows)[:, None])
+
+        scores = engine.in_chunks(logits, x, max(1, SCORED_PAIRS // len(classes)))
+        return scores - self.settings.seen_offset * (classes < len(self.task.seen))
+
+    def visualize(self, x: Tensor) -> Tensor:
+        return self._branch_b(self.embed(x))
+
+    def _step(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
+        """One step of the critic alone, then one of every network."""
+        settings, d = self.settings, x.shape[1]
+        s, compared = self._s[self.task.seen], y[:, None]
+        if not self._literal:
+            s, compared = s + settings.class_noise * torch.randn_like(s), self._candidates(y)
+        fused = self._fuse(x, *self._fusion(s, compared))
+        f = fused[:, 0]
+        mean, log_variance = self.encoder(f).chunk(2, -1)
+        fake = self.generator(mean + (log_variance / 2).exp() * torch.randn_like(mean))
+        critic = self._critic_loss(f.detach(), fake.detach())
+        self.critic_optimiser.minimise(critic)
+
+        self.d_a.requires_grad_(False)
+        adversarial = -self.d_a(fake).mean()
+        self.d_a.requires_grad_(True)
+        error = (fake - f.detach()).square().sum(1).mean()
+        kl = (mean.square() + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
+        vae, mse = kl + error / 2, error / d
+        if self._literal:
+            losses = self.metric.losses(self.d_a(fake), self._branch_b(x))
+        else:
+            adversarial, vae = adversarial / 100, vae / d  # so that neither drowns L_M
+            losses = self.metric.losses(self._branch_a(fused), self._branch_b(x))
+        lambda_m = 0 if settings.metric == "euclidean_no_loss" else settings.lambda_m
+        self.optimiser.minimise(
+            settings.lambda_adv * adversarial
+            + settings.lambda_vae * vae
+            + settings.lambda_mse * mse
+            + lambda_m * losses["metric"]
+        )
+        return {"critic": critic, "adversarial": adversarial, "vae": vae, "mse": mse, **losses}
+
+    def _critic_loss(self, real: Tensor, fake: Tensor) -> Tensor:
+        """WGAN-GP, where a row's score is the mean of D_A's outputs."""
+        mixed = fake.lerp(real, torch.rand_like(real[:, :1])).requires_grad_()
+        [slope] = torch.autograd.grad(self.d_a(mixed).mean(1).sum(), mixed, create_graph=True)
+        penalty = (slope.norm(dim=1) - 1).square().mean()
+        return self.d_a(fake).mean() - self.d_a(real).mean() + PENALTY_WEIGHT * penalty
+
+    def _candidates(self, y: Tensor) -> Tensor:
+        """For each row its own class, then distinct other seen classes."""
+        n_seen = len(self.task.seen)
+        order = torch.rand(len(y), n_seen, device=y.device).scatter_(1, y[:, None], -1)
+        return order.topk(min(self.settings.candidates, n_seen), largest=False).indices
+
+    def _fusion(self, s: Tensor, chosen: Tensor) -> tuple[Tensor | None, Tensor]:
+        """α and θ of the chosen rows of `s`. Concatenation has no α."""
+        theta = engine.take_rows(self.theta(s), chosen)
+        if self.settings.fusion == "concat":
+            return None, theta
+        return engine.take_rows(1 + self.alpha(s), chosen), theta
+
+    def _fuse(self, x: Tensor, alpha: Tensor | None, theta: Tensor) -> Tensor:
+        """f: rows × classes × features."""
+        if alpha is None:
+            return self.from_x(x)[:, None] + theta
+        return theta.addcmul(alpha, x[:, None])
+
+    def _branch_a(self, f: Tensor) -> Tensor:
+        """X at z = μ. This is most of the work, so the log-variance head is left out."""
+        weight, bias = (part[: self.settings.latent_dim] for part in self.encoder.weights[-2:])
+        mean = torch.nn.functional.linear(self.encoder.hidden(f), weight, bias)
+        return self.d_a(self.generator(mean))
+
+    def _branch_b(self, x: Tensor) -> Tensor:
+        return self.d_a(x) if self.settings.branches == "A" else self.d_b(x)
+
+    def _network(self, inputs: int, outputs: int) -> engine.MLP:
+        network = engine.MLP(inputs, self.settings.hidden, outputs, std=None)
+        if not self._literal:
+            # Starting close to a linear map that keeps lengths carries over to unseen classes.
+            first, first_bias, second, second_bias = network.weights
+            torch.nn.init.orthogonal_(first)
+            torch.nn.init.orthogonal_(second)
+            torch.nn.init.ones_(first_bias)
+            torch.nn.init.zeros_(second_bias)
+        return network
+
+
+def _moments(x: Tensor, per_dimension: bool) -> tuple[Tensor, Tensor]:
+    """The mean, and a spread that is never 0."""
+    variance, mean = torch.var_mean(x, 0, correction=0)
+    spread = (variance if per_dimension else variance.mean()).sqrt()
+    return mean, torch.where(spread > 0, spread, 1)

@@ -1,0 +1,76 @@
+"""The matrix M of Mahalanobis VAEGAN and its loss L_M: as printed, and repaired."""
+
+from __future__ import annotations
+
+from zslbench import Stateful
+from zslbench.api.lazy import Tensor, torch
+
+EPSILON = 1e-6
+SMALLEST_SUM = 1e-8
+UPDATE_RATE = 0.05
+
+
+class Metric(Stateful):
+    """Logits −τ·d², with M = WWᵀ kept as W."""
+
+    def __init__(self, width: int) -> None:
+        self.whitener = torch.eye(width)
+        # At τ = ½ the logit is a Gaussian log-likelihood.
+        self.log_scale = torch.full((), 0.5).log().requires_grad_()
+
+    def logits(self, x: Tensor, y: Tensor) -> Tensor:
+        return -self.log_scale.exp() * ((x - y) @ self.whitener).square().sum(-1)
+
+
+class BatchMetric(Metric):
+    """As printed: M inverts the covariance of one batch's stacked X and Y."""
+
+    def __init__(self, width: int, euclidean: bool) -> None:
+        super().__init__(width)
+        self._euclidean = euclidean
+
+    def losses(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
+        """L_M = −log Σ_{i≠j} [d²(X_i, Y_j) − d²(X_i, X_j)], and the figures that show it flat."""
+        n = len(x)
+        rows = torch.cat([x, y]).double()
+        if not self._euclidean:
+            rows = rows - rows.mean(0)
+            whitener = _whitener(rows.T @ rows / (2 * n - 1))
+            self.whitener = whitener.detach().float()
+            rows = rows @ whitener
+        d2 = (rows[:n, None] - rows).square().sum(-1)
+        margins = d2[:, n:] - d2[:, :n]
+        total = margins.sum() - margins.diagonal().sum()
+        to_itself = torch.eye(n, 2 * n, dtype=torch.bool, device=x.device)
+        return {
+            "metric": -total.clamp(min=SMALLEST_SUM).log().float(),
+            "clamped": (total < SMALLEST_SUM).float(),
+            "d2_min": d2.masked_fill(to_itself, torch.inf).min().float(),
+            "d2_max": d2.max().float(),
+        }
+
+
+class RunningMetric(Metric):
+    """Repaired: M inverts a shrunk running covariance of X − Y at the true class."""
+
+    def __init__(self, width: int, shrinkage: float) -> None:
+        super().__init__(width)
+        self._shrinkage = shrinkage
+        self.covariance = torch.zeros(width, width)
+        self.rate = torch.ones(())  # the first batch replaces the zeros
+
+    def losses(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
+        """L_M is cross-entropy over X: rows × candidate classes × m, the true class first."""
+        residuals = (x[:, 0] - y).detach()
+        self.covariance.lerp_(residuals.T @ residuals / len(y), self.rate)
+        self.rate.fill_(UPDATE_RATE)
+        sphere = self.covariance.diagonal().mean().expand(y.shape[1]).diag()
+        self.whitener = _whitener(self.covariance.lerp(sphere, self._shrinkage))
+        return {"metric": -self.logits(x, y[:, None]).log_softmax(1)[:, 0].mean()}
+
+
+def _whitener(covariance: Tensor) -> Tensor:
+    """W with WWᵀ = (covariance + εI)⁻¹."""
+    identity = torch.eye(len(covariance), dtype=covariance.dtype, device=covariance.device)
+    lower, _ = torch.linalg.cholesky_ex(covariance + EPSILON * identity)  # _ex: no host sync
+    return torch.linalg.solve_triangular(lower.T, identity, upper=True)
