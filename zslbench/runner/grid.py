@@ -108,9 +108,7 @@ class Protocol(Flags):
 class Execution(Flags):
     """Where and how a grid runs. None of it is in a run's id."""
 
-    out: Skew = Annotated[float, Field(ge=1)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-UserPath = Path("results")
+    out: UserPath = Path("results")
     force: bool = False
     jobs: int | None = Field(None, ge=1)
     """Worker processes. Without it, runs take turns in this process."""
