@@ -26,6 +26,8 @@ from zslbench.errors import RunError
 
 if TYPE_CHECKING:
     from zslbench.data import from_arrays, load_dataset
+    from zslbench.data.class_values import read_class_values
+    from zslbench.data.labels import match_labels
     from zslbench.runner.library import fit, score
     from zslbench.runner.model import load_model
 
@@ -35,6 +37,8 @@ _LAZY = {
     "from_arrays": "zslbench.data",
     "load_dataset": "zslbench.data",
     "load_model": "zslbench.runner.model",
+    "match_labels": "zslbench.data.labels",
+    "read_class_values": "zslbench.data.class_values",
     "score": "zslbench.runner.library",
 }
 
@@ -67,6 +71,8 @@ __all__ = [
     "hookimpl",
     "load_dataset",
     "load_model",
+    "match_labels",
+    "read_class_values",
     "score",
     "setting",
 ]

@@ -15,6 +15,7 @@ from zslbench_plugins.methods.tfvaegan import TfVaeGan
 from zslbench_plugins.priors.bbse import BlackBoxShift
 from zslbench_plugins.priors.cpe import ClusterPrior
 from zslbench_plugins.priors.gt import GroundTruth
+from zslbench_plugins.priors.shares import Shares
 from zslbench_plugins.priors.uniform import Uniform
 
 
@@ -33,3 +34,4 @@ def register_priors(register: Callable[[type[Prior]], None]) -> None:
     register(ClusterPrior)
     register(BlackBoxShift)
     register(GroundTruth)
+    register(Shares)

@@ -19,6 +19,11 @@ COMMANDS = [
     "table",
     "report",
     "data",
+    "list",
+    "show",
+    "new",
+    "check",
+    "tune",
 ]
 
 

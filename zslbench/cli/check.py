@@ -1,0 +1,56 @@
+"""`zslbench check`: test a plugin on tiny data."""
+
+from pathlib import Path
+from textwrap import indent
+from typing import Annotated
+
+import typer
+
+from zslbench.cli import options
+from zslbench.errors import RunError
+
+
+def command(
+    target: Annotated[
+        str, typer.Argument(metavar="NAME|FILE.py", help="A method or prior, or a file of them.")
+    ],
+    set: options.Set = None,
+    plugin: options.Plugin = None,
+) -> None:
+    """Test a method or a prior in seconds, and say what to change."""
+    from zslbench.registry import load_registry
+    from zslbench.runner import Grid
+    from zslbench.runner.check import Check, settings_for
+
+    is_file = target.endswith(".py")
+    files = [Path(target)] * is_file + (plugin or [])
+    registry, kinds = load_registry(files), ("method", "prior")
+    if is_file:
+        source = str(files[0])
+        names = [key for key, where in registry.sources.items() if where == source]
+        plugins = [registry.find(name, kind) for kind, name in names if kind in kinds]
+    else:
+        plugins = [registry.find(target, *kinds)]
+    # A plugin that lost a clash is not the one that its author means to check.
+    broken = [
+        failure
+        for failure in registry.failures
+        if (failure.source == source if is_file else failure.name == target)
+    ]
+    for failure in broken:
+        print(failure)
+    if not plugins:
+        raise RunError(f"{target} has no method or prior that can be checked.")
+
+    failed = len(broken)
+    given = settings_for(plugins, Grid(method=target, set=set).set)
+    for cls, settings in zip(plugins, given, strict=True):
+        print(cls.name, flush=True)
+        for status, rule, detail in Check(cls, settings, files).findings():
+            if status == "FAILED":
+                failed += 1
+                print(f"  {status:8}{rule}\n{indent(detail, ' ' * 12)}", flush=True)
+            else:
+                print(f"  {status:8}{rule}{f' ({detail})' if detail else ''}", flush=True)
+    if failed:
+        raise RunError(f"{failed} check{'s' * (failed > 1)} failed.")

@@ -1,0 +1,61 @@
+"""`zslbench new`: start a plugin package that already works."""
+
+import re
+import shlex
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from string import Template
+from typing import Annotated, Literal
+
+import typer
+
+from zslbench.errors import InputError
+
+
+def command(
+    kind: Annotated[Literal["method", "prior"], typer.Argument(help="What to start.")],
+    name: Annotated[str, typer.Argument(help="The name that --method or --prior will take.")],
+    out: Annotated[
+        Path | None, typer.Option(help="The folder to create.", show_default="./NAME")
+    ] = None,
+) -> None:
+    """Write a pip-installable package with a working method or prior, and a test."""
+    from zslbench.registry import NAME_RULE, is_valid_name, load_registry
+
+    if not is_valid_name(name):
+        raise InputError(f"{name!r} cannot be a plugin's name. {NAME_RULE}")
+    words = re.split("[-_]+", name)
+    module = "_".join(["zslbench", *words]).lower()
+    if name in load_registry().of_kind(kind) or find_spec(module):
+        raise InputError(f"The name {name!r} is taken. Choose another.")
+    folder = (out or Path(name)).expanduser()
+    fields = {
+        "kind": kind,
+        "name": name,
+        "module": module,
+        "package": module.replace("_", "-"),
+        "cls": "".join(word.capitalize() for word in [*words, kind]),
+    }
+    templates = {
+        "pyproject.toml": "pyproject.toml.tmpl",
+        f"{module}.py": f"{kind}.py.tmpl",
+        f"tests/test_{module}.py": "test.py.tmpl",
+    }
+    try:
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Choose another folder with --out.")
+        (folder / "tests").mkdir(parents=True)
+        for path, template in templates.items():
+            text = (files("zslbench.cli") / "templates" / template).read_text("utf-8")
+            (folder / path).write_text(Template(text).substitute(fields), "utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {folder}: {error.strerror}.") from None
+
+    # The leading ./ keeps pip from taking the folder for the name of a package on PyPI.
+    where = str(folder) if folder.is_absolute() else f"./{folder}"
+    source = shlex.quote(f"{where}/{module}.py")
+    typer.echo(f"Wrote {source}, its pyproject.toml and a test. Next:")
+    typer.echo(f"  zslbench check {source}")
+    typer.echo(f"  pip install -e {shlex.quote(where)}")
+    typer.echo(f"  zslbench run {'--method METHOD ' if kind == 'prior' else ''}--{kind} {name}")

@@ -1,0 +1,87 @@
+"""`zslbench show`: one plugin's settings, where they come from, and its citation."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+
+from zslbench.cli import options
+from zslbench.errors import unknown
+
+
+def command(
+    name: Annotated[str, typer.Argument(help="A method, a prior or a study.")],
+    dataset: Annotated[
+        str | None, typer.Option(help="The standard data set whose paper values to show.")
+    ] = None,
+    plugin: options.Plugin = None,
+) -> None:
+    """Show a plugin's settings, their sources and its citation."""
+    from zslbench.data.load import DEMO
+    from zslbench.data.standard import COUNTS, standard_name
+    from zslbench.registry import BASES, load_registry
+
+    standard = standard_name(dataset or "")
+    if dataset and not standard and dataset.casefold() != DEMO:
+        raise unknown("standard data set", dataset, COUNTS)
+    registry = load_registry(plugin or ())
+    registry.find(name, *BASES)
+    for kind in BASES:
+        if cls := registry.of_kind(kind).get(name):
+            print(f"{name}: a {kind} from {registry.sources[kind, name]}")
+            print(inspect.cleandoc(cls.__doc__ or ""))
+            if cls.citation:
+                print(f"Citation: {cls.citation}")
+            print()
+            if kind == "study":
+                _print_arms(cls)
+            else:
+                _print_settings(cls, standard)
+
+
+def _print_arms(study: Any) -> None:
+    from zslbench.cli.listing import print_rows
+
+    rows = [
+        (arm.label, arm.method, arm.prior or "default", " ".join(_assignments(arm.settings)))
+        for arm in study.arms
+    ]
+    print_rows(["Arm", "Method", "Prior", "Settings"], rows)
+
+
+def _assignments(settings: Any) -> Iterator[str]:
+    from zslbench.api.study import Times
+
+    for name, value in settings.items():
+        yield f"{name}×{value.factor:g}" if isinstance(value, Times) else f"{name}={_text(value)}"
+
+
+def _print_settings(plugin: Any, standard: str | None) -> None:
+    from zslbench.cli.listing import print_rows
+
+    if not plugin.Settings.model_fields:
+        print("It has no settings.")
+        return
+    presets = [plugin.resolve(preset, standard) for preset in ("paper", "fast")]
+    rows = []
+    for name, field in plugin.Settings.model_fields.items():
+        notes = field.json_schema_extra or {}
+        description = field.description or ""
+        if get_origin(field.annotation) is Literal:
+            description += f" ({', '.join(map(_text, get_args(field.annotation)))})"
+        search = " to ".join(map(_text, notes.get("range", ())))
+        search += ", ".join(map(_text, notes.get("choices", ())))
+        values = [_text(getattr(preset, name)) for preset in presets]
+        rows.append((name, *values, notes.get("source", "ours"), search, description))
+    print_rows(["Setting", "paper", "fast", "Source", "Search", "Description"], rows)
+    if plugin.paper:
+        print(f"paper: for {standard or 'data that is not a standard set; see --dataset'}.")
+    print("Source: the paper, its authors' code, or ours. Search: what `zslbench tune` tries.")
+
+
+def _text(value: object) -> str:
+    """As `--set` takes it."""
+    if value is None or value == {}:
+        return "unset"
+    return str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")

@@ -1,0 +1,30 @@
+"""A user's table of one number per class, for plugins."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from zslbench.data.labels import folded
+from zslbench.data.tables import read_table
+from zslbench.errors import InputError
+
+KEY_COLUMNS = ("label", "class", "name")
+
+
+def read_class_values(file: str | Path, columns: Sequence[str]) -> dict[str, float]:
+    """Each class's number, from the first of `columns` that the table has, or from its only one."""
+    path = Path(file).expanduser()
+    table = read_table(path, KEY_COLUMNS, expected=columns)
+    key = next((name for name in KEY_COLUMNS if name in table.texts), None)
+    present = [folded(name) for name in table.names or ()]
+    named = [present.index(name) for name in columns if name in present]
+    if key is None or not (named or table.values.shape[1] == 1):
+        wanted = " or ".join(map(repr, columns))
+        raise InputError(f"{path} needs a header with a column 'label' and a column {wanted}.")
+    values: dict[str, float] = {}
+    for row, value in enumerate(table.values[:, named[0] if named else 0]):
+        label = table.texts[key][row]
+        if not label or label in values:
+            problem = f"repeats {label!r}" if label else "is empty"
+            raise InputError(f"{table.where(row, key)} {problem}; expected one row per class.")
+        values[label] = float(str(value))  # as it was typed, not float32's nearest double
+    return values
