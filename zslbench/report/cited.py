@@ -21,6 +21,7 @@ from zslbench.report.table import Cell, Column, Row, Table, figure
 
 DOUBT_MARK = "?"
 DOUBT_NOTE = f"{DOUBT_MARK} Printed so, but probably wrong; --format csv gives the reason."
+SPARSE_NOTE = "Some runs had fewer epochs to select from than in the papers: use --eval-every 1."
 ONLY_ORACLE = (
     "The papers select the epoch by test accuracy, so only oracle figures are comparable with "
     "theirs, and only with the same features, class vectors and split."
@@ -75,6 +76,7 @@ def _comparison(board: Board, problem: Problem) -> Table:
             *[ORACLE_NOTE] * any(entry.oracle_prior for entry in entries),
             f"Difference: measured minus cited. {_sources([line for _, line in matches])}",
             ONLY_ORACLE,
+            *[SPARSE_NOTE] * any(group.runs[0].eval_every != 1 for group, _ in matches),
         ],
     )
 

@@ -213,13 +213,13 @@ def _board(protocol: Protocol, content: str, runs: list[Record], oracle: bool) -
 def _entries(runs: list[Record], asked: dict[str, Any], oracle: bool) -> list[tuple[Entry, Record]]:
     """Rows for runs that were asked for in the same way, told apart by whatever else differs."""
     entries = []
-    agreed = _common([_circumstances(run, oracle) for run in runs])
+    one_source = len({run.source_hash for run in runs}) == 1
+    # A preset's values depend on the data set, so they are compared within one.
     for same_data in bucket(runs, dataset_name).values():
-        # A preset's values depend on the data set, so they are compared within one.
-        usual = {**_common([resolved_settings(run) for run in same_data]), **agreed}
+        usual = _common([_traits(run, oracle) for run in same_data])
         for run in same_data:
-            traits = {**_circumstances(run, oracle), **resolved_settings(run)}
-            own = {key: value for key, value in traits.items() if key not in usual}
+            own = {key: value for key, value in _traits(run, oracle).items() if key not in usual}
+            own |= {} if one_source else {"plugin-source": run.source_hash[:8]}
             variant = describe({**asked, **own})
             entry = Entry(run.oracle_prior, run.transductive, run.method, run.prior, variant)
             entries.append((entry, run))
@@ -235,9 +235,9 @@ def resolved_settings(run: Record) -> dict[str, Any]:
     return dict(sorted({**run.settings, **of_prior}.items()))
 
 
-def _circumstances(run: Record, oracle: bool) -> dict[str, Any]:
-    # The dashes keep these apart from a plugin's settings of the same names.
-    found: dict[str, Any] = {"plugin-source": run.source_hash[:8], "--precision": run.precision}
+def _traits(run: Record, oracle: bool) -> dict[str, Any]:
+    # The dashes keep flags apart from a plugin's settings of the same names.
+    found = {**resolved_settings(run), "--precision": run.precision}
     return {**found, "--eval-every": run.eval_every} if oracle else found
 
 

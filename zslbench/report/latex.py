@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from zslbench.report.table import GAP, Cell, Table, one_line
 
-LINE = 92  # characters of a \footnotesize table that fit the article class's text width
+LINE = 84  # characters of a \footnotesize table that fit the article class's text width
 ESCAPES = str.maketrans(
     {
         **{letter: "\\" + letter for letter in "&%$#_{}"},
@@ -49,9 +49,10 @@ def _float(table: Table) -> Iterator[str]:
 
 
 def _tabular(table: Table) -> Iterator[str]:
-    room = LINE - sum(size + GAP for size in table.figure_widths())
+    room = min(LINE // 2, LINE - sum(size + GAP for size in table.figure_widths()))
     widths = zip(table.label_widths(room), table.label_widths(10 * LINE), strict=True)
-    labels = "".join("l" if fit == full else f"p{{{fit * 0.45:.1f}em}}" for fit, full in widths)
+    wraps = [fit if fit < full else 0 for fit, full in widths]
+    labels = "".join(f"p{{{wrap / 2}em}}" if wrap else "l" for wrap in wraps)
     first = len(table.labels)
     yield rf"\begin{{tabular}}{{{labels}{'r' * len(table.columns)}}}"
     yield r"\toprule"
@@ -65,7 +66,7 @@ def _tabular(table: Table) -> Iterator[str]:
         if section:
             yield _line([_span(first + len(table.columns), "l", rf"\emph{{{_escape(section)}}}")])
         for row in rows:
-            yield _line([*map(_escape, row.labels), *map(_cell, row.cells)])
+            yield _line([*map(_label, row.labels, wraps), *map(_cell, row.cells)])
     yield r"\bottomrule"
     yield r"\end{tabular}"
 
@@ -76,6 +77,10 @@ def _span(columns: int, align: str, content: str) -> str:
 
 def _line(cells: list[str]) -> str:
     return " & ".join(cells) + r" \\"
+
+
+def _label(text: str, wrap: int) -> str:
+    return r"\raggedright\hangindent=1em " * bool(wrap) + _escape(text)
 
 
 def _cell(cell: Cell) -> str:

@@ -54,8 +54,9 @@ def _accuracy_against_time(figure: Figure, board: Board, groups: list[Group], ru
         colour, values = colours[group.entry.method], group.values("t1", rule)
         axes.vlines(point[0], min(values), max(values), colour, linewidth=1, alpha=0.5)
         axes.plot(*point, color=colour, markersize=7, **shape)
-        if variant := one_line(group.entry.variant):
-            axes.annotate(variant, point, (6, 3), textcoords="offset points", fontsize=6, color=INK)
+        if variant := textwrap.fill(one_line(group.entry.variant), 24):
+            label = axes.annotate(variant, point, (0, 6), textcoords="offset points", ha="right")
+            label.set(fontsize=6, color=INK, in_layout=False)
     title = one_line(f"Accuracy against time on {board.title(groups[0].dataset)}")
     axes.set(xscale="log", xlabel="Seconds per run", ylabel="T1 (%)", title=title)
     axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())

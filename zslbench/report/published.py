@@ -12,7 +12,6 @@ from zslbench.report.groups import PAPER_FEATURES, Protocol, as_text, dataset_na
 
 # The attributes are the only published class vectors that anyone else can get.
 PAPER_PROTOCOL = Protocol(False, "test", PAPER_FEATURES, "att", mixed_pool=False, skew=1)
-ORACLE_PRIORS = ("gt", "split")
 
 
 @dataclass(frozen=True)
@@ -35,11 +34,8 @@ class Cited:
     doubtful: str
     """The metrics whose printed figures look wrong, as the note explains."""
     note: str
+    oracle_prior: bool
     scores: Scores
-
-    @property
-    def oracle_prior(self) -> bool:
-        return self.prior in ORACLE_PRIORS
 
     def value(self, metric: str) -> float | None:
         return getattr(self.scores, metric)
@@ -54,7 +50,8 @@ def cited_figures() -> Sequence[Cited]:
     lines = []
     for line in csv.DictReader(text.splitlines()):
         scores = Scores.model_validate({key: line.pop(key) or None for key in Scores.model_fields})
-        lines.append(Cited(**line, scores=scores))
+        oracle_prior = bool(line.pop("oracle"))
+        lines.append(Cited(**line, oracle_prior=oracle_prior, scores=scores))
     return lines
 
 
@@ -63,14 +60,15 @@ def counterpart(run: Record, metric: str) -> Cited | None:
     dataset = dataset_name(run)
     if Protocol.of(run) != PAPER_PROTOCOL or run.data.fingerprint != FINGERPRINTS.get(dataset):
         return None
-    lines = [line for line in cited_figures() if line.plugin == run.method]
+    lines = cited_figures()
     switches = {pair.partition("=")[0] for line in lines for pair in line.overrides.split()}
     changed = {f"{key}={as_text(run.overrides[key])}" for key in switches & run.overrides.keys()}
     setting = "transductive" if run.transductive else "inductive"
     wanted = (run.data.features, run.data.semantics, dataset, setting, run.prior)
     for line in lines:
         if (
-            (line.features, line.semantics, line.dataset, line.setting, line.prior) == wanted
+            line.plugin == run.method
+            and (line.features, line.semantics, line.dataset, line.setting, line.prior) == wanted
             and set(line.overrides.split()) == changed
             and bool(line.variant) == bool(changed)
             and line.value(metric) is not None

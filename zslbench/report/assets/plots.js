@@ -11,7 +11,7 @@ const html = (tag, attributes, ...children) => fill(document.createElement(tag),
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const tip = text => svg("title", {}, text);
-const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 13)}…${text.slice(-12)}` : text);
 const least = values => values.reduce((a, b) => Math.min(a, b));
 const most = values => values.reduce((a, b) => Math.max(a, b));
 
@@ -97,8 +97,8 @@ function perClass(every, classes) {
   const bottom = every.length * height;
   const cell = (series, value, column, y) => {
     const x = left + column * width;
-    const colour = `hsl(${50 + 1.65 * value} 65% ${94 - 0.66 * value}%)`;
-    const label = { x: x + width / 2, y: y + 13, "text-anchor": "middle", style: `fill:${value > 72 ? "#fff" : "#111"}` };
+    const colour = `hsl(${195 + 0.25 * value} 62% ${96 - 0.7 * value}%)`;
+    const label = { x: x + width / 2, y: y + 13, "text-anchor": "middle", style: `fill:${value > 62 ? "#fff" : "#111"}` };
     return svg("g", {}, tip(`${classes[column]}, ${series.name}: ${value}`),
       svg("rect", { x, y, width: width - 1, height: height - 1, fill: colour }),
       ...(width >= 26 ? [svg("text", label, Math.round(value))] : []));

@@ -1,0 +1,55 @@
+from zslbench.report.groups import boards
+from zslbench.report.leaderboard import SKEW_NOTE, leaderboard
+
+
+def column(table, name):
+    at = [column.name for column in table.columns].index(name)
+    return {" ".join(row.labels): row.cells[at] for row in table.rows}
+
+
+def test_an_oracle_prior_sits_apart_and_never_takes_the_bold(run):
+    records = [run("a", (90, 95), prior="gt"), run("b", (60, 70)), run("c", (50, 50), prior="none")]
+    tzsl, _ = leaderboard(boards(records)[0], "last")
+    assert [row.section for row in tzsl.rows] == ["Inductive", "Transductive", "Oracle prior"]
+    assert list(column(tzsl, "T1")) == ["c none", "b cpe", "a gt†"]
+    for name in ("T1", "PB"):
+        assert [label for label, cell in column(tzsl, name).items() if cell.bold] == ["b cpe"]
+
+
+def test_ties_are_marked_on_last_figures_only(run):
+    records = [run("a", (60, 70, 80)), run("b", (58, 66, 74)), run("c", (10, 21, 30))]
+    (board,) = boards(records)
+    tzsl, tgzsl = leaderboard(board, "both")
+    assert [cell.mark for cell in column(tzsl, "T1").values()] == ["", "≈", ""]
+    assert [cell.mark for cell in column(tgzsl, "H").values()] == ["", "≈", ""]
+    assert [cell.text for cell in column(tzsl, "T1 oracle").values()] == ["72.0", "68.0", "22.3"]
+    assert not any(cell.mark for cell in column(leaderboard(board, "oracle")[0], "T1").values())
+
+
+def test_each_data_set_has_its_own_best_and_n(run):
+    sun = {"name": "SUN"}
+    records = [run("a", (80, 80)), run("a", (70, 70), seed=1), run("b", (50, 50), data=sun)]
+    tzsl, _ = leaderboard(boards(records)[0], "last")
+    assert [[cell.text + "*" * cell.bold for cell in row.cells] for row in tzsl.rows] == [
+        ["75.0 ± 7.1*", "1.50 ± 0.00*", "2", "–", "–", "–"],
+        ["–", "–", "–", "50.0*", "1.50*", "1"],
+    ]
+
+
+def test_tables_say_what_they_rest_on(run):
+    def notes(*records):
+        return " ".join(leaderboard(boards(records)[0], "last")[0].notes)
+
+    for table in leaderboard(boards([run()])[0], "oracle"):
+        for fact in ("Features res50", "class vectors att", "preset fast", "Selection: oracle"):
+            assert fact in table.caption
+    assert "not the papers' ResNet-101" in notes(run())
+    assert "ResNet-101" not in notes(run(data={"features": "res101"}))
+    assert "synthetic" in notes(run(data={"synthetic": True}))
+    assert SKEW_NOTE in notes(run("a", skew=3), run("b", skew=3, seed=1))
+    assert SKEW_NOTE not in notes(run("a", skew=3), run("b", skew=3))
+
+
+def test_runs_without_labelled_test_rows(run):
+    (tzsl,) = leaderboard(boards([run("a", last={}), run("b", last={})])[0], "last")
+    assert [cell.text for cell in tzsl.rows[0].cells] == ["–", "–", "1"]

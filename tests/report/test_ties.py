@@ -1,0 +1,76 @@
+from math import atan, pi, sqrt
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from zslbench.report.groups import boards
+from zslbench.report.ties import holm, p_value, tied_with
+
+
+def groups(*records):
+    return boards(records)[0].groups
+
+
+def two_sided(t):
+    """Student's t with two degrees of freedom has a closed form."""
+    return 1 - t / sqrt(t**2 + 2)
+
+
+def test_one_seed_is_a_paired_test_over_classes(run):
+    # Differences 2, 4, 6: mean 4 and variance 4, so t = 4 / sqrt(4/3).
+    a, b = groups(run("a", (60, 70, 80)), run("b", (58, 66, 74)))
+    assert p_value(a, b, "t1") == pytest.approx(two_sided(sqrt(12)))
+
+
+def test_a_lucky_seed_is_not_evidence(run):
+    # Every class differs by 4, but the seeds' means are 69 and 71: t = 4 with one degree.
+    a, b = groups(run("a", (59, 69, 79)), run("a", (61, 71, 81), seed=1), run("b", (56, 66, 76)))
+    assert p_value(a, b, "t1") == pytest.approx(1 - 2 / pi * atan(4))
+
+
+def test_both_variances_add_up(run):
+    # 4/3 on two degrees and 1 on one: (7/3)² / ((4/3)²/2 + 1) = 49/17 degrees.
+    a, b = groups(run("a", (59, 69, 79)), run("a", (61, 71, 81), seed=1), run("b", (58, 66, 74)))
+    assert p_value(a, b, "t1") == pytest.approx(2 * stats.t.sf(4 / sqrt(7 / 3), 49 / 17))
+
+
+def test_h_weighs_unseen_and_seen_classes(run):
+    # S is equal class by class, so H's gap and its error are U's, scaled alike.
+    a, b = groups(run("a", unseen=(60, 70, 80)), run("b", unseen=(58, 66, 74)))
+    assert p_value(a, b, "h") == pytest.approx(two_sided(sqrt(12)))
+    # With U = S both weights are 1/2: variance 1/3 + 1/3 on four degrees.
+    first, second = (60, 70, 80), (58, 66, 74)
+    a, b = groups(run("a", unseen=first, seen=first), run("b", unseen=second, seen=second))
+    assert p_value(a, b, "h") == pytest.approx(2 * stats.t.sf(4 / sqrt(2 / 3), 4))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "p"), [((50, 60), (50, 60), 1), ((50, 60), (40, 50), 0), ((90,), (10,), 1)]
+)
+def test_no_spread_to_judge_by(run, first, second, p):
+    assert p_value(*groups(run("a", first), run("b", second)), "t1") == p
+
+
+def test_holm():
+    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    assert holm([0.6, 0.7]) == [1, 1]
+
+
+def test_the_correction_counts_the_other_rows(run):
+    # b's differences are 4, 6, 8, so p = 0.035: apart on its own, but not beside c.
+    a, b, c = groups(run("a", (60, 70, 80)), run("b", (56, 64, 72)), run("c", (70, 50, 80)))
+    assert tied_with(a, [b], "t1") == []
+    assert tied_with(a, [b, c], "t1") == [b, c]
+
+
+def test_equal_methods_are_rarely_told_apart_with_ten_classes_and_three_seeds(run):
+    normal = np.random.default_rng(0).normal
+
+    def seeds(method):
+        classes = 60 + normal(0, 3, 10)
+        noisy = [(classes + normal(0, 3) + normal(0, 2, 10)).tolist() for _ in range(3)]
+        return [run(method, t1, seed=seed) for seed, t1 in enumerate(noisy)]
+
+    found = [p_value(*groups(*seeds("a"), *seeds("b")), "t1") for _ in range(300)]
+    assert np.mean(np.array(found) < 0.05) <= 0.07
