@@ -35,7 +35,10 @@ class Method(Plugin, Stateful, ABC):
     low_precision: ClassVar[bool] = False
     """Whether `train_epoch` may run with bf16 or TF32 products."""
     baseline: ClassVar[Mapping[str, Any]] = {}
-    """Settings that select a plain PyTorch version, for `zslbench bench` to compare with."""
+    """Settings that select a plain PyTorch version, for `zslbench bench` to compare with.
+
+    The method also needs a setting `iterations`: how many of them an epoch has.
+    """
     memory_settings: ClassVar[tuple[str, ...]] = ()
     """The settings to lower when memory runs out."""
 

@@ -98,6 +98,8 @@ class Plugin:
     """Published settings by standard data set, where they are not the defaults; see `columns`."""
     fast: ClassVar[Mapping[str, Any]] = {}
     """What the `fast` preset changes. It is the same on every data set."""
+    tiny: ClassVar[Mapping[str, Any]] = {}
+    """What `zslbench check` changes in `fast`, so that it takes seconds."""
 
     @classmethod
     def resolve(

@@ -20,11 +20,27 @@ def class_means(x: Tensor, y: Tensor, n_classes: int) -> Tensor:
     return x.new_zeros(n_classes, x.shape[1]).index_add_(0, y, x) / counts.clamp(min=1)[:, None]
 
 
+def add_lower_scatter(scatter: Tensor, rows: Tensor, band: int = 256) -> None:
+    """Add rowsᵀ rows on and below the diagonal, which takes half the products."""
+    for start in range(0, rows.shape[1], band):
+        end = start + band
+        scatter[start:end, :end] += rows[:, start:end].T @ rows[:, :end]
+
+
+def leading_span(covariance: Tensor, dims: int) -> Tensor:
+    """Orthonormal axes close to the span of the principal ones, by subspace iteration."""
+    axes = covariance[:, covariance.diagonal().topk(min(dims, len(covariance))).indices]
+    for _ in range(2):
+        axes = covariance @ torch.linalg.qr(axes).Q
+    return torch.linalg.qr(axes).Q
+
+
 class Projection(Stateful):
     """Unit length, PCA to at most `dims` dimensions, then unit length again.
 
     With `whiten`, a signed square root comes first, and the labelled rows' within-class covariance,
     shrunk towards a multiple of the identity by `shrinkage`, is whitened away after the PCA.
+    Then only the span of the leading axes matters, and subspace iteration approximates it.
     """
 
     def __init__(self, dims: int, whiten: bool = False, shrinkage: float = 0.5) -> None:
@@ -41,19 +57,23 @@ class Projection(Stateful):
             for chunk in block.split(CHUNK_ROWS):
                 rows = self._scale(chunk) - origin
                 total += rows.sum(0)
-                scatter += rows.T @ rows
+                add_lower_scatter(scatter, rows)
+        scatter = scatter.tril() + scatter.tril(-1).T
         covariance = (scatter - total.outer(total) / count).to(origin.dtype)
         self.mean = origin + (total / count).to(origin.dtype)
-        self.basis = torch.linalg.eigh(covariance).eigenvectors.flip(1)[:, : self._dims].clone()
         if self._whiten:
             assert y is not None
+            self.basis = leading_span(covariance, self._dims)  # whitening picks its own axes
             self.basis = self.basis @ self._whitener(blocks[0], y, n_classes)
+        else:
+            self.basis = torch.linalg.eigh(covariance).eigenvectors.flip(1)[:, : self._dims].clone()
 
     def __call__(self, x: Tensor) -> Tensor:
         return unit(self._project(x))
 
     def _scale(self, x: Tensor) -> Tensor:
-        return unit(x.abs().sqrt_().copysign_(x) if self._whiten else x)
+        # The root of an exact zero takes a slow path on CPU.
+        return unit(x.abs().add_(1e-36).sqrt_().copysign_(x) if self._whiten else x)
 
     def _project(self, x: Tensor) -> Tensor:
         return (self._scale(x) - self.mean) @ self.basis
