@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from zslbench import Method, Prior, hookimpl
+from zslbench import Method, Prior, Study, hookimpl
 from zslbench_plugins.methods.anchormix import AnchorMix
 from zslbench_plugins.methods.bivaegan import BiVaeGan
 from zslbench_plugins.methods.eszsl import Eszsl
@@ -17,6 +17,8 @@ from zslbench_plugins.priors.cpe import ClusterPrior
 from zslbench_plugins.priors.gt import GroundTruth
 from zslbench_plugins.priors.shares import Shares
 from zslbench_plugins.priors.uniform import Uniform
+from zslbench_plugins.studies import ivaegan, mahalanobis
+from zslbench_plugins.studies.prior_shift import PriorShift
 
 
 @hookimpl
@@ -35,3 +37,9 @@ def register_priors(register: Callable[[type[Prior]], None]) -> None:
     register(BlackBoxShift)
     register(GroundTruth)
     register(Shares)
+
+
+@hookimpl
+def register_studies(register: Callable[[type[Study]], None]) -> None:
+    for study in (*ivaegan.STUDIES, *mahalanobis.STUDIES, PriorShift):
+        register(study)

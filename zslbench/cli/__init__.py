@@ -18,12 +18,14 @@ COMMANDS = [
     "score",
     "table",
     "report",
+    "study",
     "data",
     "list",
     "show",
     "new",
     "check",
     "tune",
+    "bench",
 ]
 
 

@@ -1,7 +1,5 @@
 """ESZSL: V = (XXᵀ + 10^α I)⁻¹ X Y Aᵀ (AAᵀ + 10^γ I)⁻¹, and the class with the highest xᵀV a."""
 
-from collections.abc import Iterator, Sequence
-
 from zslbench import Losses, Method, Settings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 
@@ -29,25 +27,13 @@ class Eszsl(Method):
     Settings = EszslSettings
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
-        task = self.task
-        alphas, gammas = (
-            EXPONENTS if value is None else [value]
-            for value in (self.settings.alpha, self.settings.gamma)
-        )
-        held_out = torch.isin(task.y, task.validation)
+        held_out = torch.isin(self.task.y, self.task.validation)
         gram, sums = self._moments(~held_out)
-        alpha, gamma = alphas[0], gammas[0]
-        if len(alphas) * len(gammas) > 1:
-            x, y = task.x[held_out], task.y[held_out]
-            training = task.seen[~torch.isin(task.seen, task.validation)]
-            alpha, gamma, _ = max(
-                self._solutions(gram, sums, training, alphas, gammas),
-                key=lambda solution: self._validation_accuracy(x @ solution[2], y),
-            )
+        alpha, gamma = self._search(gram, sums, held_out)
         more_gram, more_sums = self._moments(held_out)
-        [(_, _, self.map)] = self._solutions(
-            gram + more_gram, sums + more_sums, task.seen, [alpha], [gamma]
-        )
+        a = self.task.class_vectors[self.task.seen].double()
+        left = _ridge(gram + more_gram, alpha, (sums + more_sums).T)
+        self.map = (left @ _ridge(a.T @ a, gamma, a.T).T).float()
         return {"alpha": alpha, "gamma": gamma}
 
     def embed(self, x: Tensor) -> Tensor:
@@ -67,27 +53,30 @@ class Eszsl(Method):
             sums.index_add_(0, self.task.y[rows], x)
         return gram, sums
 
-    def _solutions(
-        self,
-        gram: Tensor,
-        sums: Tensor,
-        classes: Tensor,
-        alphas: Sequence[float],
-        gammas: Sequence[float],
-    ) -> Iterator[tuple[float, float, Tensor]]:
-        """(α, γ, V) for every pair. In the two eigenbases, a ridge is only a division."""
-        a = self.task.class_vectors[classes].double()
-        x_scales, x_axes = torch.linalg.eigh(gram)
-        a_scales, a_axes = torch.linalg.eigh(a.T @ a)
-        core = (sums[classes] @ x_axes).T @ (a @ a_axes)
+    def _search(self, gram: Tensor, sums: Tensor, held_out: Tensor) -> tuple[float, float]:
+        """The α and γ that do best on the validation classes, fitted on the other seen ones."""
+        task = self.task
+        alphas = EXPONENTS if self.settings.alpha is None else [self.settings.alpha]
+        gammas = EXPONENTS if self.settings.gamma is None else [self.settings.gamma]
+        if len(alphas) * len(gammas) == 1:
+            return alphas[0], gammas[0]
+        training = task.seen[~torch.isin(task.seen, task.validation)]
+        a, targets = (task.class_vectors[c].double() for c in (training, task.validation))
+        rights = {gamma: a @ _ridge(a.T @ a, gamma, targets.T) for gamma in gammas}
+        scales, axes = torch.linalg.eigh(gram)  # in this basis, each α is only a division
+        rotated = axes.T @ sums[training].T
+        x, y = task.x[held_out], task.y[held_out]
+        accuracies: dict[tuple[float, float], float] = {}
         for alpha in alphas:
-            left = x_axes @ (core / (x_scales.clamp(min=0) + 10.0**alpha)[:, None])
-            for gamma in gammas:
-                right = a_axes / (a_scales.clamp(min=0) + 10.0**gamma)
-                yield alpha, gamma, (left @ right.T).float()
+            left = x @ (axes @ (rotated / (scales[:, None] + 10.0**alpha))).float()
+            for gamma, right in rights.items():
+                correct = task.validation[(left @ right.float()).argmax(1)] == y
+                per_class = engine.class_means(correct[:, None].float(), y, len(task.seen))
+                accuracies[alpha, gamma] = float(per_class[task.validation].mean())
+        return max(accuracies, key=accuracies.__getitem__)
 
-    def _validation_accuracy(self, embedded: Tensor, y: Tensor) -> float:
-        classes = self.task.validation
-        correct = classes[self.score(embedded, classes).argmax(1)] == y
-        per_class = engine.class_means(correct[:, None].float(), y, len(self.task.seen))
-        return float(per_class[classes].mean())
+
+def _ridge(gram: Tensor, exponent: float, right: Tensor) -> Tensor:
+    """(gram + 10^exponent·I)⁻¹ right."""
+    identity = torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
+    return torch.linalg.solve(gram + 10.0**exponent * identity, right)

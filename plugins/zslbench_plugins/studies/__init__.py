@@ -1,0 +1,1 @@
+"""The papers' experiments, and ours. Arms that equal a preset are one run, shared by all."""

@@ -1,0 +1,85 @@
+"""`zslbench study`."""
+
+import logging
+from typing import Annotated, Literal
+
+import typer
+
+from zslbench.cli import options
+from zslbench.cli.options import WHAT, flag
+from zslbench.errors import RunError
+
+log = logging.getLogger("zslbench")
+
+
+def command(
+    name: Annotated[str, typer.Argument(help="A study; see `zslbench list`.")],
+    format: Annotated[
+        Literal["rich", "markdown", "latex", "csv", "json"], typer.Option(help="Of the table.")
+    ] = "rich",
+    select: Annotated[
+        Literal["last", "oracle"],
+        typer.Option(help="The final epoch, or the best epoch on test data."),
+    ] = "last",
+    method: Annotated[
+        str | None, flag("--method", "A,B", "Keep only the arms with these methods.", WHAT)
+    ] = None,
+    prior: Annotated[
+        str | None, flag("--prior", "A,B", "Keep only the arms with these priors.", WHAT)
+    ] = None,
+    seeds: options.Seeds = None,
+    preset: options.Preset = None,
+    set: options.Set = None,
+    eval_every: options.EvalEvery = None,
+    plugin: options.Plugin = None,
+    dataset: options.Datasets = None,
+    data_root: options.DataRoot = None,
+    features: options.Features = None,
+    semantics: options.Semantics = None,
+    split: options.Split = None,
+    pool: options.Pool = None,
+    skew: options.Skew = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    jobs: options.Jobs = None,
+    threads: options.Threads = None,
+    executor: options.Executor = None,
+    slurm: options.Slurm = None,
+    out: options.Out = None,
+    force: options.Force = False,
+    dry_run: options.DryRun = False,
+) -> None:
+    """Run the experiment behind a paper's table or figure; print its table and save its plot."""
+    given = {key: value for key, value in locals().items() if value is not None}
+
+    from zslbench.registry import load_registry
+    from zslbench.runner import Execution, Grid, Planner, execute
+    from zslbench.runner.execution import listing
+    from zslbench.runner.study import distinct_runs, plan_study
+
+    how = Execution(**{key: given[key] for key in given if key in Execution.model_fields})
+    flags = {key: given[key] for key in given if key in Grid.model_fields}
+    registry = load_registry(plugin or ())
+    study = registry.study(name)
+    plans = plan_study(study, flags, registry, Planner(remote=how.executor == "slurm"))
+    runs = distinct_runs(plans)
+    if dry_run:
+        print(listing(runs, how))
+        return
+    records = {outcome.run.id: outcome.record for outcome in execute(runs, how) if outcome.record}
+
+    from zslbench.report.output import show
+    from zslbench.report.study import Findings
+    from zslbench.report.study_plots import save_study_plot
+
+    found = []
+    for plan in plans:
+        arms = [(arm, [records[r.id] for r in own if r.id in records]) for arm, own in plan]
+        if (findings := Findings.of(study, arms, select)).results:
+            found.append(findings)
+    if found:
+        show([f.table() for f in found], [row for f in found for row in f.rows()], format)
+    for findings in found:
+        log.info("Plot: %s", save_study_plot(findings, how.out / "studies"))
+    if failed := len(runs) - len(records):
+        raise RunError(f"{failed} of {len(runs)} runs failed, and are left out.")
