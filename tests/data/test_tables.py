@@ -36,6 +36,7 @@ def save_xlsx(path, **sheets):
         "label\ta\tb\rcafe\u0301\t1,5\t−2\rNA\t0,25\t1e3\r\t3\t4\r",
         ' Label , a ,b,,\n\n café, "1,5",-2,,\n,,,,\nNA,"0,25",1000\n ,3,4\n\n',
         'Birds of 5", by label, 2024, v2\n\nLABEL,a,b\ncafé,1.5,-2\nNA,.25,1000\n,3,4\n',
+        "label,a,b\ncafé,1.5,-2\nNA,0.25,1000\n,3,4\nTotal,4.75,1002",
         "sep=;\na;label;b\n1.5;café;-2\n0.25;NA;1000\n3;;4\n",
         ",label,a,b\n0,café,1.5,-2\n1,NA,0.25,1000\n2,,3,4\n",
     ],

@@ -1,9 +1,12 @@
 """A user's table, in any format: a few named columns of text, and the rest as numbers."""
 
+import logging
 import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from zslbench.data.labels import folded
 from zslbench.data.tables.columns import read_npz, read_parquet
@@ -11,6 +14,7 @@ from zslbench.data.tables.sheets import read_text, read_xlsx
 from zslbench.data.tables.table import Table, Wanted
 from zslbench.errors import InputError
 
+TOTAL = {"total", "totals", "grand total", "sum"}
 READERS = {
     ".csv": read_text,
     ".tsv": read_text,
@@ -58,4 +62,17 @@ def read_table(
         raise InputError(f"{path} is not a readable {path.suffix} file: {error}.") from None
     if not len(table.values) and not any(table.texts.values()):
         raise InputError(f"{path} has no rows of data.")
+    _drop_total(table)
     return table
+
+
+def _drop_total(table: Table) -> None:
+    """A last row that is named as a total and holds the columns' sums is not data."""
+    if not table.lines or not TOTAL & {folded(cells[-1]) for cells in table.texts.values()}:
+        return
+    if np.allclose(table.values[:-1].sum(axis=0, dtype=np.float64), table.values[-1], rtol=0.01):
+        logging.getLogger("zslbench").warning(
+            "%s, row %d holds totals, and is left out.", table.path, table.lines[-1]
+        )
+        table.texts = {name: cells[:-1] for name, cells in table.texts.items()}
+        table.values, table.lines = table.values[:-1], table.lines[:-1]

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,22 +23,17 @@ class NumberReader:
         self._first_use: dict[str, str] = {}
         self._mark_is_certain = False
 
-    def read(self, cells: Sequence[object], where: Callable[[int], str]) -> Matrix:
-        text = "\0".join(cell for cell in cells if isinstance(cell, str))
+    def read(self, cells: Sequence[Any], where: Callable[[int], str]) -> Matrix:
+        text = _joined_text(cells)
+        plain = [str(cell).replace(",", ".") for cell in cells] if "," in text else cells
         try:
-            if "_" in text:  # Python reads 1_0 as ten
-                raise ValueError
-            plain = (
-                [c.replace(",", ".") if isinstance(c, str) else c for c in cells]
-                if "," in text
-                else cells
-            )
             with np.errstate(over="ignore"):
-                row = np.array(plain, np.float32)
-            if not np.isfinite(row).all():
-                raise ValueError
+                row = np.fromiter(map(float, plain), np.float32, len(cells))
+            is_plain = "_" not in text and bool(np.isfinite(row).all())  # Python reads 1_0 as ten
         except (ValueError, TypeError, OverflowError):
-            row = np.array([_number(c, where(i)) for i, c in enumerate(cells)], np.float32)
+            is_plain = False
+        if not is_plain:
+            row = np.array([_number(cell, where(i)) for i, cell in enumerate(cells)], np.float32)
         for mark in ".,":
             if mark in text and not (self._mark_is_certain and mark in self._first_use):
                 self._note(mark, cells, where)
@@ -65,6 +61,13 @@ class NumberReader:
             self._mark_is_certain = True
 
 
+def _joined_text(cells: Sequence[Any]) -> str:
+    try:
+        return "".join(cells)
+    except TypeError:  # a workbook has numbers beside its text
+        return "".join(cell for cell in cells if isinstance(cell, str))
+
+
 def _number(cell: object, where: str) -> float:
     text = as_text(cell)
     if not text:
@@ -74,5 +77,8 @@ def _number(cell: object, where: str) -> float:
     except ValueError:
         value = math.nan
     if "_" in text or not abs(value) <= float(np.finfo(np.float32).max):
-        raise InputError(f"{where} holds {text[:60]!r}; expected a plain, finite number.")
+        raise InputError(
+            f"{where} holds {text[:60]!r}; expected a finite number, with no unit and no separator "
+            "for thousands. Correct the cell, or remove the column if it is not data."
+        )
     return value
