@@ -4,6 +4,7 @@
 uses them only inside functions, does not make those commands wait for torch.
 """
 
+from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -12,12 +13,14 @@ __all__ = ["Tensor", "engine", "torch"]
 
 
 class LazyModule(ModuleType):
+    @cached_property
+    def _module(self) -> ModuleType:
+        return import_module(self.__name__)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):  # introspection, which is no reason to import
             raise AttributeError(name)
-        value = getattr(import_module(self.__name__), name)
-        setattr(self, name, value)
-        return value
+        return getattr(self._module, name)
 
 
 if TYPE_CHECKING:

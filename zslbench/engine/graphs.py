@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 import torch
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 Result = TypeVar("Result")
 
@@ -25,6 +26,8 @@ class Graphed(Generic[Result]):
         self._captures: dict[Hashable, tuple[torch.cuda.CUDAGraph, Result]] = {}
 
     def __call__(self, *arguments: Hashable) -> Result:
+        if is_in_torch_dispatch_mode():  # such as an operation counter, which a replay would bypass
+            return self._step(*arguments)
         self._calls[arguments] += 1
         with torch.cuda.device(self._device):
             if self._calls[arguments] <= WARM_UP_CALLS:

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu, linear
+from torch.nn.functional import leaky_relu
 
 SLOPE = 0.2
 
@@ -19,20 +19,25 @@ class MLP(nn.Module):
         super().__init__()
         layers = [nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths)]
         self.layers = nn.ModuleList(layers)
-        self.weights = tuple(self.parameters())
         if std is not None:
             for layer in layers:
                 nn.init.normal_(layer.weight, std=std)
                 nn.init.zeros_(layer.bias)
 
+    @property
+    def weights(self) -> list[Tensor]:
+        """Each layer's weight and bias in turn."""
+        return [tensor for layer in self.layers.children() for tensor in layer.parameters(False)]
+
     def hidden(self, x: Tensor) -> Tensor:
         """The last hidden layer, after its activation."""
-        for weight, bias in zip(self.weights[:-2:2], self.weights[1:-2:2], strict=True):
-            x = leaky_relu(linear(x, weight, bias), SLOPE)
+        *layers, _ = self.layers
+        for layer in layers:
+            x = leaky_relu(layer(x), SLOPE)
         return x
 
     def output(self, hidden: Tensor) -> Tensor:
-        return linear(hidden, *self.weights[-2:])
+        return self.layers[-1](hidden)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.output(self.hidden(x))

@@ -26,7 +26,7 @@ class Adam(Stateful):
         betas: tuple[float, float] = (0.5, 0.999),
         weight_decay: float = 0.0,
     ) -> None:
-        self.lr = lr
+        self._lr = lr
         self._betas, self._weight_decay = betas, weight_decay
         self._weights: list[Tensor] = [
             weight
@@ -39,10 +39,15 @@ class Adam(Stateful):
         sizes = [weight.numel() for weight in self._weights]
         self.moments = self._weights[0].new_zeros(2, sum(sizes))
         self.steps = self.moments.new_zeros((), dtype=torch.float32)
+        self.rate = self.steps.new_full((), self._lr)
         self._first, self._second = (
             [part.view_as(w) for part, w in zip(moment.split(sizes), self._weights, strict=True)]
             for moment in self.moments
         )
+
+    def scale_lr(self, factor: float) -> None:
+        """Use this multiple of the first learning rate from now on, in CUDA graphs too."""
+        self.rate.fill_(self._lr * factor)
 
     def minimise(self, loss: Tensor, *others: "Adam") -> None:
         """Take one step on `loss`, together with any other optimisers."""
@@ -63,7 +68,7 @@ class Adam(Stateful):
             self._second,
             [],
             [self.steps] * len(self._weights),
-            lr=self.lr,
+            lr=self.rate,
             beta1=self._betas[0],
             beta2=self._betas[1],
             weight_decay=self._weight_decay,
@@ -78,8 +83,11 @@ class PlainAdam(Adam):
 
     def _start(self) -> None:
         self.optimiser = torch.optim.AdamW(
-            self._weights, self.lr, self._betas, weight_decay=self._weight_decay
+            self._weights, self._lr, self._betas, weight_decay=self._weight_decay
         )
+
+    def scale_lr(self, factor: float) -> None:
+        self.optimiser.param_groups[0]["lr"] = self._lr * factor
 
     def minimise(self, loss: Tensor, *others: Any) -> None:
         for each in (self, *others):

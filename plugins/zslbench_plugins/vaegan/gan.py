@@ -18,6 +18,7 @@ class GanSettings(SynthesisSettings):
     batch_size: int = setting(64, "Rows in a batch", "code", ge=2)
     hidden: int = setting(4096, "Width of the hidden layers", "code", ge=1, search=[128, 256, 512])
     lr: float = setting(1e-4, "Learning rate", "code", gt=0, search=(1e-5, 1e-2))
+    lr_decay: float = setting(0.0, "Last share of the run, over which rates fall to 0", ge=0, le=1)
     n_critic: int = setting(5, "Critic steps per generator step", "code", ge=1, search=(1, 5))
     gamma: float = setting(10.0, "γ: weight of the adversarial terms", "code", gt=0)
     adaptive_penalty: bool = setting(True, "Adapt the gradient penalty's weight", "code")
@@ -64,6 +65,7 @@ class Gan(Synthesis):
 
     def build(self) -> None:
         super().build()
+        self._optimisers: list[engine.Adam] = []
         self.generator = self.make_generator()
         self.generator_optimiser = self.make_optimiser(self.generator)
         self.build_critics()
@@ -73,7 +75,8 @@ class Gan(Synthesis):
         return engine.MLP(self._noise + self._attributes, self.settings.hidden, self._width)
 
     def make_optimiser(self, *parts: Any, **options: Any) -> engine.Adam:
-        return self._kit.adam(*parts, **{"lr": self.settings.lr, **options})
+        self._optimisers.append(self._kit.adam(*parts, **{"lr": self.settings.lr, **options}))
+        return self._optimisers[-1]
 
     def make_critic(
         self,
@@ -141,6 +144,10 @@ class Gan(Synthesis):
         return games
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
+        s = self.settings
+        if s.lr_decay:
+            for optimiser in self._optimisers:
+                optimiser.scale_lr(min(1, (1 - epoch / s.epochs) / s.lr_decay))
         self._seen_rows.shuffle()
         if prior is not None:
             self._pool_rows.shuffle()

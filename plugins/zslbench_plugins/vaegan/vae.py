@@ -9,6 +9,9 @@ from zslbench_plugins.vaegan.gan import Game, Games, Gan, GanSettings, Inputs, N
 
 class VaeGanSettings(GanSettings):
     encoded_noise: bool = setting(True, "Seen fakes use the encoder's z, not fresh noise", "code")
+    w_reconstruction: float = setting(
+        1.0, "Weight of the reconstruction loss", "code", ge=0, search=(1, 300)
+    )
 
 
 def draw_latent(mean: Tensor, log_variance: Tensor) -> Tensor:
@@ -59,6 +62,7 @@ class VaeGan(Gan):
 
     def generator_losses(self, games: Games, fakes: Named) -> Named:
         loss = self.reconstruction_loss(fakes[self._reconstruction], games["seen"].real)
+        loss = self.settings.w_reconstruction * loss
         return {**super().generator_losses(games, fakes), "reconstruction": loss}
 
     def generator_optimisers(self) -> list[engine.Adam]:

@@ -31,8 +31,11 @@ class VariationalEmbedding(Stateful):
     def __init__(self, width: int, attributes: int, settings: Any) -> None:
         self._settings, self._width = settings, width
         self._latent = settings.ver_latent or attributes
-        self.width = width + 2 * self._latent
         self.encoder = engine.MLP(width, settings.hidden, 2 * self._latent).requires_grad_(False)
+
+    @property
+    def width(self) -> int:
+        return self._width + 2 * self._latent
 
     def __call__(self, x: Tensor) -> Tensor:
         length = x.norm(dim=-1, keepdim=True).clamp(min=1e-12)

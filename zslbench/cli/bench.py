@@ -1,0 +1,104 @@
+"""`zslbench bench`."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from zslbench.cli import options
+
+if TYPE_CHECKING:
+    from zslbench.runner.bench import Comparison
+
+# Heading, key and format of each figure.
+FIGURES = [
+    ("Iteration ms", "iteration_ms", ".1f"),
+    ("Ratio", "iteration_ratio", ".2f"),
+    ("Products %", "product_share", ".0f"),
+    ("Prior s", "prior_seconds", ".2f"),
+    ("Evaluation s", "evaluation_seconds", ".2f"),
+    ("Ratio", "evaluation_ratio", ".2f"),
+    ("Peak GB", "peak_gb", ".2f"),
+]
+NOTES = [
+    "Ratio: the plain baseline's time over the tuned engine's.",
+    "Products: an iteration's matrix products, as a share of this device's rate for large ones.",
+    "Prior: one estimate by the method's default prior. Evaluation: both final classifiers.",
+]
+
+
+def command(
+    method: Annotated[str | None, typer.Option(help="Default: all that have a baseline.")] = None,
+    preset: Annotated[str, typer.Option(help="The sizes to time.")] = "paper,fast",
+    shape: Annotated[Literal["CUB", "AWA2", "SUN"], typer.Option(help="Of the data.")] = "CUB",
+    rows: Annotated[int, typer.Option(min=1, max=100, help="Multiply the shape's rows.")] = 1,
+    baseline: Annotated[bool, typer.Option(help="Time plain PyTorch too.")] = True,
+    seconds: Annotated[float, typer.Option(min=0, help="Least time per measurement.")] = 4,
+    format: Annotated[Literal["rich", "markdown", "latex", "csv", "json"], typer.Option()] = "rich",
+    set: options.Set = None,
+    plugin: options.Plugin = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+    threads: options.Threads = None,
+) -> None:
+    """Time the tuned engine against plain PyTorch, on random data of a standard set's shape."""
+    from zslbench.report.output import show
+    from zslbench.report.table import Cell, Column, Row, Table
+    from zslbench.runner import Execution, hardware
+    from zslbench.runner.bench import compare, workloads
+
+    device = hardware.choose_device(device or "auto")
+    threads = Execution(threads=threads).threads or hardware.threads_per_job(1)
+    flags = {"method": method, "set": set, "plugin": plugin, "precision": precision}
+    loads = workloads(
+        {**flags, "device": device},
+        preset.split(","),
+        shape=shape,
+        rows=rows,
+        threads=threads,
+        seconds=seconds,
+    )
+    results = [row for comparison in compare(loads, baseline) for row in _rows(comparison)]
+    table = Table(
+        title="Speed",
+        labels=["Method", "Engine"],
+        columns=[Column(heading) for heading, _, _ in FIGURES],
+        rows=[
+            Row(
+                [row["method"], f"{row['engine']} {row['precision']}"],
+                [
+                    Cell() if row[key] is None else Cell(f"{row[key]:{spec}}")
+                    for _, key, spec in FIGURES
+                ],
+                section=f"{row['preset']} size",
+            )
+            for row in results
+        ],
+        caption=f"{hardware.hardware_name(device)}, {threads} threads; "
+        f"random data with {shape}'s shape{f' and {rows} times its rows' * (rows > 1)}.",
+        notes=NOTES,
+    )
+    show([table], results, format)
+
+
+def _rows(comparison: "Comparison") -> list[dict[str, Any]]:
+    tuned, plain = comparison.tuned, comparison.plain
+    rows = []
+    for engine, timing, base in [("plain", plain, None), ("tuned", tuned, plain)]:
+        if timing:
+            rows.append(
+                {
+                    "method": comparison.method,
+                    "preset": comparison.preset,
+                    "engine": engine,
+                    "precision": timing.precision,
+                    "iteration_ms": 1000 * timing.iteration_seconds,
+                    "iteration_ratio": base and base.iteration_seconds / timing.iteration_seconds,
+                    "product_share": 100 * timing.product_share,
+                    "prior_seconds": timing.prior_seconds,
+                    "evaluation_seconds": timing.evaluation_seconds,
+                    "evaluation_ratio": base
+                    and base.evaluation_seconds / timing.evaluation_seconds,
+                    "peak_gb": timing.peak_bytes / 1e9,
+                }
+            )
+    return rows
