@@ -14,6 +14,7 @@ from zslbench_plugins.methods.mahalanobis import Mahalanobis
 from zslbench_plugins.methods.tfvaegan import TfVaeGan
 from zslbench_plugins.priors.bbse import BlackBoxShift
 from zslbench_plugins.priors.cpe import ClusterPrior
+from zslbench_plugins.priors.em import ExpectationMaximisation
 from zslbench_plugins.priors.gt import GroundTruth
 from zslbench_plugins.priors.shares import Shares
 from zslbench_plugins.priors.uniform import Uniform
@@ -35,6 +36,7 @@ def register_priors(register: Callable[[type[Prior]], None]) -> None:
     register(Uniform)
     register(ClusterPrior)
     register(BlackBoxShift)
+    register(ExpectationMaximisation)
     register(GroundTruth)
     register(Shares)
 
