@@ -5,6 +5,7 @@ import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 
 from zslbench.api import Method
@@ -23,7 +24,7 @@ def choose_device(asked: str, remote: bool = False) -> str:
         found = torch.cuda.device_count()
         if int(asked.partition(":")[2] or 0) >= found:
             raise InputError(
-                f"--device {asked} is not here: torch {torch.__version__} finds "
+                f"--device {asked} is not here: torch {version('torch')} finds "
                 f"{found or 'no'} CUDA GPU{'s' * (found > 1)}. Try --device cpu."
             )
     return asked

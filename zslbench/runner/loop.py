@@ -15,6 +15,7 @@ from zslbench.records import Epoch
 from zslbench.registry import describe_error
 from zslbench.runner import hardware, metrics
 from zslbench.runner.checkpoint import Checkpoint, Progress
+from zslbench.runner.diagnostics import diagnose
 from zslbench.runner.evaluation import Evaluation, evaluate, on_device
 from zslbench.runner.model import TrainedModel, build, describe
 from zslbench.runner.planning import Run
@@ -161,8 +162,6 @@ class Training(Stateful):
         run, split = self._run, self._run.split
         if not run.grid.diagnostics:
             return {}
-        from zslbench.runner.diagnostics import diagnose
-
         labelled = split.test_labels != UNLABELLED
         x = on_device(run.data.features[split.test[labelled]], run.grid.device)
         y = on_device(split.test_labels[labelled], run.grid.device)

@@ -15,6 +15,7 @@ from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import NO_PRIOR
 from zslbench.registry import describe_error, load_registry
 from zslbench.runner import identity
+from zslbench.runner.diagnostics import check_diagnostics
 from zslbench.runner.grid import Grid
 from zslbench.runner.hardware import choose_device, choose_precision
 from zslbench.runner.metrics import checked_shares
@@ -131,10 +132,7 @@ class Planner:
         settings, method_changes = _resolve(method, grid, data)
         prior = self._find(grid, "prior", grid.prior[0]) if method.uses_pool(settings) else None
         _check_pair(method, settings, prior)
-        if grid.diagnostics:
-            from zslbench.runner.diagnostics import check_diagnostics
-
-            check_diagnostics(grid.diagnostics, method)
+        check_diagnostics(grid.diagnostics, method)
 
         prior_settings, shares, changes = None, None, {method: method_changes}
         if prior:

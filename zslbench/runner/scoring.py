@@ -21,11 +21,11 @@ COLUMNS = ("row", "zsl", "gzsl")
 
 
 def read_predictions(source: Any) -> Table:
-    """From a file, a DataFrame or a dict of columns."""
+    """The cells as a file has them, from a file, a DataFrame or a dict of columns."""
     if isinstance(source, str | Path):
         return read_table(Path(source), COLUMNS, required=("row",), numbers=False)
     texts = {
-        name: [as_text(cell) for cell in np.asarray(source[name], dtype=object)]
+        name: [not_a_formula(as_text(cell)) for cell in np.asarray(source[name], dtype=object)]
         for name in COLUMNS
         if name in source
     }

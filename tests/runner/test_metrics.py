@@ -1,0 +1,56 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from zslbench import RunError
+from zslbench.records import Scores
+from zslbench.runner import metrics
+
+
+def split_of(*labels):
+    """Classes 0 and 1 are seen; 2, 3 and 4 are unseen."""
+    return SimpleNamespace(test_labels=np.array(labels), classes=range(5), n_seen=2)
+
+
+def test_t1_weighs_classes_equally_and_ignores_rows_and_classes_with_no_label():
+    split = split_of(2, 2, 2, 2, 3, 0, -1)
+    assert metrics.zsl_scores(split, np.array([2, 2, 2, 3, 2, 2, 4])).t1 == (75 + 0) / 2
+
+
+def test_u_s_and_h():
+    scores = metrics.gzsl_scores(split_of(0, 0, 1, 2, 2, 3), np.array([0, 1, 1, 2, 0, 1]))
+    assert scores == Scores(u=25, s=75, h=37.5)
+
+
+def test_h_is_zero_when_all_is_wrong_and_absent_without_seen_rows():
+    assert metrics.gzsl_scores(split_of(0, 2), np.array([2, 0])) == Scores(u=0, s=0, h=0)
+    assert metrics.gzsl_scores(split_of(2, 3), np.array([2, 2])) == Scores(u=50)
+
+
+def test_prior_bias():
+    assert metrics.prior_bias([0.5, 0.5], np.array([0.8, 0.2])) == pytest.approx(30)
+    awa2 = np.array([1645, 174, 1420, 988, 383, 1202, 310, 630, 215, 946])
+    assert metrics.prior_bias([0.1] * 10, awa2 / awa2.sum()) == pytest.approx(5.673, abs=5e-4)
+
+
+def test_the_oracle_keeps_pb_with_t1_and_u_and_s_with_h():
+    first, second = Scores(t1=60, pb=3, u=10, s=90, h=18), Scores(t1=50, pb=1, u=40, s=40, h=40)
+    best = Scores(t1=60, pb=3, u=40, s=40, h=40)
+    assert metrics.best_of(first, second) == metrics.best_of(second, first) == best
+    assert metrics.best_of(Scores(), Scores(t1=0, u=0, s=5, h=0)) == Scores(t1=0, u=0, s=5, h=0)
+
+
+@pytest.mark.parametrize(
+    ("shares", "message"),
+    [
+        ([1.0], "shape"),
+        ([0.7, 0.7], "sum to 1.4"),
+        ([1.5, -0.5], "share of -0.5"),
+        ([np.nan, 1], "share of nan"),
+        (None, "shape"),
+    ],
+)
+def test_bad_shares_are_named(shares, message):
+    with pytest.raises(RunError, match=message):
+        metrics.checked_shares(shares, 2, "The prior")

@@ -1,0 +1,94 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import zslbench
+from zslbench import InputError
+from zslbench.data.demo import demo_dataset
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory, tiny_dataset, toys):
+    folder = tmp_path_factory.mktemp("model")
+    model = zslbench.fit(tiny_dataset, "toy", plugin=toys, device="cpu")
+    model.save(folder)
+    return folder
+
+
+def test_a_new_process_gives_the_same_answers_by_name(cli, toy_command, toys, tmp_path):
+    assert cli(*toy_command, "--method", "toy", "--pool", "mixed", "--save-model").code == 0
+    [folder] = (tmp_path / "out").glob("demo-*")
+    original = pd.read_csv(folder / "predictions.csv").dropna().astype(int)
+    rows = pd.DataFrame(demo_dataset().features[original.row - 1]).add_prefix("f")
+    rows.assign(id=original.row.to_numpy()).to_csv(tmp_path / "new.csv", index=False)
+    command = [sys.executable, "-m", "zslbench", "predict", folder, tmp_path / "new.csv"]
+    out = subprocess.run([*command, "--plugin", toys], capture_output=True, text=True, check=True)
+    again = pd.read_csv(io.StringIO(out.stdout))
+    assert again.id.tolist() == original.row.tolist()
+    for column in ("zsl", "gzsl"):
+        assert again[column].tolist() == [f"synthetic-{label:02}" for label in original[column]]
+
+
+def test_arrays_with_unlabelled_rows_get_a_label_for_each(tiny_dataset, toy, tmp_path):
+    labels = [f"c{c}" if c < 12 else None for c in tiny_dataset.labels]
+    vectors = {f"c{c}": vector for c, vector in enumerate(tiny_dataset.class_vectors)}
+    x = torch.tensor(tiny_dataset.features, requires_grad=True)
+    model = zslbench.fit(zslbench.from_arrays(x, labels, vectors), toy, "uniform", device="cpu")
+    last = model.record.last
+    assert (last.t1, last.h, last.pb) == (None, None, None) and last.s > 50
+    pooled = model.predictions.query("row > 240")
+    assert np.mean(pooled.zsl == [f"c{c}" for c in tiny_dataset.labels[240:]]) > 0.5
+    model.save(tmp_path)
+    for each in (model, zslbench.load_model(tmp_path, method=toy, device="cpu")):
+        assert each.predict(x[240:]).zsl.tolist() == pooled.zsl.tolist()
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (np.ones((2, 23)), r"rows × 24 features, not \(2, 23\)"),
+        (np.ones(24), "rows × 24"),
+        ([[1] * 24, [np.nan] * 24], "Row 2"),
+        ([["a"] * 24], "must be numbers"),
+    ],
+)
+def test_bad_rows_are_refused(saved, toys, rows, message):
+    with pytest.raises(InputError, match=message):
+        zslbench.load_model(saved, plugin=toys, device="cpu").predict(rows)
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("model.json", lambda text: text[:40], "is damaged"),
+        ("model.json", lambda text: text.replace(b'"format": 1', b'"format": 2'), "upgrade"),
+        ("model.json", lambda text: text.replace(b'"toy"', b'"gone"'), "Unknown method 'gone'"),
+        ("model.safetensors", lambda content: content[:-8], "missing or damaged"),
+    ],
+)
+def test_a_damaged_model_is_refused(saved, toys, tmp_path, file, change, message):
+    for path in saved.iterdir():
+        content = path.read_bytes()
+        (tmp_path / path.name).write_bytes(change(content) if path.name == file else content)
+    with pytest.raises(InputError, match=message):
+        zslbench.load_model(tmp_path, plugin=toys, device="cpu")
+
+
+def test_predict_needs_a_saved_model_and_spares_its_input(cli, saved, toys, tmp_path):
+    file = tmp_path / "rows.npz"
+    np.savez(file, features=np.ones((2, 24)))
+    result = cli("predict", tmp_path, file)
+    assert result.code == 2 and "--save-model" in result.err
+    assert cli("predict", saved, file, "--plugin", toys, "--out", file).code == 2
+    assert cli("predict", saved, file, "--plugin", toys, "--out", tmp_path / "p.csv").code == 0
+    assert pd.read_csv(tmp_path / "p.csv").row.tolist() == [1, 2]
+
+
+def test_fit_trains_one_run(tiny_dataset, toy):
+    with pytest.raises(InputError, match="describe 2"):
+        zslbench.fit(tiny_dataset, toy, "gt,uniform", device="cpu")

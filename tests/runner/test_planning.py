@@ -1,0 +1,206 @@
+import shutil
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+
+from zslbench import InputError, Prior
+from zslbench.runner import Grid, plan, planning
+from zslbench.runner.grid import read_flags
+from zslbench.runner.identity import source_hash
+
+
+class NeedsGenerator(Prior):
+    name = "greedy"
+    needs_generator = True
+
+
+class Refusing(Prior):
+    name = "refusing"
+
+    def initial(self, classes):
+        raise InputError("No share for a class.")
+
+
+def test_a_grid_is_a_product_in_which_an_inductive_method_runs_once(runs):
+    planned = runs(method="toy, closed", prior="gt,uniform,gt", seeds="0,1", skew=[1, 10])
+    assert len(planned) == (2 + 1) * 2 * 2
+    assert {(run.method.name, run.prior_name) for run in planned} == {
+        ("toy", "gt"),
+        ("toy", "uniform"),
+        ("closed", "none"),
+    }
+
+
+def test_defaults(run):
+    planned = run(set={"epochs": 20})
+    assert (planned.prior_name, planned.seed) == ("votes", 0)
+    assert (planned.grid.preset, planned.grid.eval_every) == ("fast", 4)
+
+
+def test_set_reaches_every_plugin_that_has_the_setting_or_the_one_named(run, runs):
+    both = run(set=["rate=0.25", "epochs=6"])
+    assert both.settings.rate == both.prior_settings.rate == 0.25
+    assert both.grid.set == {"toy.rate": 0.25, "votes.rate": 0.25}
+    assert run(set=both.grid.set).id == both.id
+    one = run(set=["votes.rate=1", "rate=0.25"])
+    assert (one.settings.rate, one.prior_settings.rate) == (0.25, 1)
+    assert [r.grid.set for r in runs(method="toy,closed", set=["epochs=4"])] == [{"epochs": 4}, {}]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"method": "toyy"}, "Did you mean 'toy'"),
+        ({"prior": "unifrom"}, "Did you mean 'uniform'"),
+        ({"method": "closed", "prior": "unifrom"}, "Did you mean 'uniform'"),
+        ({"set": ["epoch=3"]}, "Did you mean 'epochs'"),
+        ({"set": ["votes.epochs=3"]}, "Unknown setting 'votes.epochs'"),
+        ({"set": ["epochs=many"]}, "toy: Bad setting: epochs=many"),
+        ({"set": ["epochs"]}, "name=value"),
+        ({"set": ["epochs=2"]}, r"warm-up \(2 epochs\) is as long as the run"),
+        ({"set": ["epochs=1", "warmup=0"]}, "has only one"),
+        ({"prior": NeedsGenerator}, "needs a generator"),
+        ({"prior": Refusing}, "No share for a class"),
+        ({"method": "bivaegan", "prior": "none"}, "needs a prior"),
+        ({"device": "gpu"}, "Unknown device"),
+        ({"device": f"cuda:{torch.cuda.device_count()}"}, "is not here"),
+        ({"seeds": "0,x"}, "Bad --seeds 'x'"),
+        ({"seeds": -1}, "Bad --seeds"),
+        ({"skew": 0.5}, "Bad --skew"),
+        ({"skew": "nan"}, "Bad --skew"),
+        ({"pool": "all"}, "'unseen' or 'mixed'"),
+        ({"method": None}, "Give --method"),
+        ({"seed": 1}, "Did you mean 'seeds'"),
+        ({"seeds": range(1000), "skew": range(1, 1000)}, "the limit is 100,000"),
+        ({"diagnostics": "nothing"}, "Unknown diagnostic"),
+    ],
+)
+def test_bad_input_is_refused_before_training(runs, flags, message):
+    with pytest.raises(InputError, match=message):
+        runs(**flags)
+
+
+def test_an_oracle_is_refused_where_the_pool_has_unlabelled_rows(runs, tiny_dataset):
+    rows = tiny_dataset.test_unseen
+    data = replace(tiny_dataset, test_unseen=rows[:-3], unlabelled=rows[-3:])
+    with pytest.raises(InputError, match="3 unlabelled rows"):
+        runs(dataset=data, prior="gt")
+
+
+def test_all_that_decides_a_result_changes_the_id(run, tiny_dataset):
+    origin = tiny_dataset.origin
+    hashes = ("features_hash", "semantics_hash", "fingerprint")
+    datasets = [replace(tiny_dataset, origin=origin.model_copy(update={h: "0"})) for h in hashes]
+    datasets.append(replace(tiny_dataset, validation=tiny_dataset.validation[1:]))
+    changes = [
+        {},
+        {"seeds": 1},
+        {"prior": "uniform"},
+        {"set": {"toy.rate": 0.1}},
+        {"set": {"votes.rate": 0.1}},
+        {"split": "val"},
+        {"pool": "mixed"},
+        {"skew": 2},
+        {"eval_every": 1},
+        {"preset": "paper"},
+        *({"dataset": data} for data in datasets),
+    ]
+    assert len({run(**change).id for change in changes}) == len(changes)
+
+
+def test_spellings_and_places_do_not_change_the_id(run, toys, tmp_path):
+    moved = shutil.copy(toys, tmp_path / "moved.py")
+    same = [
+        {"set": ["rate=0.50"]},
+        {"skew": "1"},
+        {"eval_every": 2},
+        {"precision": "bf16"},
+        {"save_model": True},
+        {"plugin": moved},
+    ]
+    assert {run(**flags).id for flags in same} == {run().id}
+    moved.write_text(moved.read_text() + "# edited\n")
+    assert run(plugin=moved).id != run().id
+
+
+def test_the_source_hash_follows_bases_and_imports_within_a_package(tmp_path, monkeypatch):
+    files = {
+        "__init__": "",
+        "main": "from .base import Base\nclass Main(Base):\n def f(self):\n  import pack.late",
+        "base": "from pack import constants\nclass Base: pass",
+        "constants": "A = 1",
+        "late": "B = 1",
+        "unused": "C = 1",
+    }
+    (tmp_path / "pack").mkdir()
+    for name, text in files.items():
+        (tmp_path / "pack" / f"{name}.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "modules", dict(sys.modules))
+    from pack.main import Main
+
+    for name in ("main", "base", "constants", "late", "unused"):
+        before = source_hash(Main)
+        (tmp_path / "pack" / f"{name}.py").write_text(files[name] + "\n# edited")
+        assert (source_hash(Main) == before) == (name == "unused")
+
+
+def test_a_data_set_is_loaded_once(runs, monkeypatch, tiny_dataset):
+    loads = []
+    monkeypatch.setattr(planning, "load_dataset", lambda d, **_: loads.append(d) or tiny_dataset)
+    assert len(runs(dataset="here", method="toy,closed", seeds="0,1")) == 4
+    assert loads == ["here"]
+
+
+def test_a_grid_file_has_blocks_over_shared_defaults_and_flags_over_both(toys, tmp_path):
+    file = tmp_path / "grid.toml"
+    text = f"""\ufeff
+        plugin = ['{toys}']
+        seeds = [0, 1]
+        eval-every = 0
+        jobs = 2
+        [set]
+        epochs = 5
+        votes.rate = 0.1
+        [[grid]]
+        method = "toy"
+        skew = [1, 10]
+        set = {{ warmup = 1 }}
+        [[grid]]
+        method = ["closed"]
+        save_model = true
+    """
+    file.write_text(text, encoding="utf-8", newline="\r\n")
+    grids, how = read_flags({"seeds": "7", "set": ["epochs=4"], "device": "cpu", "out": None}, file)
+    toy_set = {"epochs": 4, "warmup": 1, "votes.rate": 0.1}
+    assert [(r.method.name, r.grid.skew, r.seed, r.grid.set) for r in plan(*grids)] == [
+        ("toy", (1,), 7, toy_set),
+        ("toy", (10,), 7, toy_set),
+        ("closed", (1,), 7, {}),
+    ]
+    assert (how.jobs, grids[0].eval_every, grids[1].save_model) == (2, 0, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("method = toy", "not a TOML file"),
+        ("methods = 'toy'", "Did you mean 'method'"),
+        ("grid = 3", r"\[\[grid\]\]"),
+        ("[[grid]]\nmethod = 'toy'\njobs = 2", "above the first"),
+        ("method = 'toy'\nset = 3", "name=value"),
+        ("method = []", "Bad --method"),
+    ],
+)
+def test_a_bad_grid_file(tmp_path, text, message):
+    (tmp_path / "grid.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_flags({}, tmp_path / "grid.toml")
+
+
+def test_a_run_in_two_grids_keeps_what_either_asks_for(toys):
+    flags = {"method": "closed", "plugin": toys, "device": "cpu"}
+    [merged] = plan(Grid(**flags, save_model=True), Grid(**flags))
+    assert merged.grid.save_model
