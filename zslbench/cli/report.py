@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from zslbench.cli.table import Filter, Folder, Published, Select
+from zslbench.cli.table import Folder, Published, Select, with_filters
 
 
+@with_filters
 def command(
-    context: typer.Context,
     folder: Folder = Path("results"),
     out: Annotated[
         Path | None, typer.Option(help="The page. Default: report.html, unless --plots is given.")
@@ -19,23 +19,14 @@ def command(
     ] = None,
     select: Select = "last",
     published: Published = False,
-    method: Filter = None,
-    prior: Filter = None,
-    dataset: Filter = None,
-    features: Filter = None,
-    semantics: Filter = None,
-    preset: Filter = None,
-    split: Filter = None,
-    pool: Filter = None,
-    skew: Filter = None,
-    seeds: Filter = None,
+    **filters: list[str] | None,
 ) -> None:
     """Write one self-contained HTML page with tables, plots and every run's settings."""
     from zslbench.report.output import write
     from zslbench.report.page import to_html
     from zslbench.report.results import load_results
 
-    results = load_results(folder, select, published, context.params)
+    results = load_results(folder, select, published, filters)
     if out or not plots:
         page = out or Path("report.html")
         write(to_html(results), page)

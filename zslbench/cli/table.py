@@ -1,14 +1,27 @@
 """`zslbench table`, and the options that `report` shares with it."""
 
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 Format = Literal["rich", "markdown", "latex", "csv", "json", "html"]
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html"}
+FILTERS = (
+    "method",
+    "prior",
+    "dataset",
+    "features",
+    "semantics",
+    "preset",
+    "split",
+    "pool",
+    "skew",
+    "seeds",
+)
 
-Folder = Annotated[Path, typer.Argument(metavar="[DIR]", help="Searched for runs, at any depth.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="Searched for runs, at any depth.")]
 Select = Annotated[
     Literal["last", "oracle", "both"],
     typer.Option(help="The final epoch, the best epoch on test data, or the two side by side."),
@@ -19,8 +32,16 @@ Filter = Annotated[
 ]
 
 
+def with_filters(function: Any) -> Any:
+    """Show Typer one option per filter in place of the function's `**filters`."""
+    *own, _ = signature(function).parameters.values()
+    added = [Parameter(n, Parameter.KEYWORD_ONLY, default=None, annotation=Filter) for n in FILTERS]
+    function.__signature__ = signature(function).replace(parameters=own + added)
+    return function
+
+
+@with_filters
 def command(
-    context: typer.Context,
     folder: Folder = Path("results"),
     format: Annotated[
         Format | None, typer.Option(help="Default: by the suffix of --out, or else rich.")
@@ -28,23 +49,14 @@ def command(
     select: Select = "last",
     published: Published = False,
     out: Annotated[Path | None, typer.Option(help="Write to this file, not to stdout.")] = None,
-    method: Filter = None,
-    prior: Filter = None,
-    dataset: Filter = None,
-    features: Filter = None,
-    semantics: Filter = None,
-    preset: Filter = None,
-    split: Filter = None,
-    pool: Filter = None,
-    skew: Filter = None,
-    seeds: Filter = None,
+    **filters: list[str] | None,
 ) -> None:
     """Print the TZSL and TGZSL tables of finished runs."""
     from zslbench.report.output import show, write
     from zslbench.report.page import to_html
     from zslbench.report.results import load_results
 
-    results = load_results(folder, select, published, context.params)
+    results = load_results(folder, select, published, filters)
     chosen = format or SUFFIXES.get(out.suffix.lower() if out else "", "rich")
     if chosen == "html":
         write(to_html(results), out)

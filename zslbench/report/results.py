@@ -54,13 +54,15 @@ class Results:
         return measured + [cited_row(line) for line in self.cited]
 
 
-def load_results(folder: Path, select: str, published: bool, options: Mapping[str, Any]) -> Results:
-    """`options` holds, under the name of each filter in use, one or more comma lists."""
+def load_results(
+    folder: Path, select: str, published: bool, filters: Mapping[str, Sequence[str] | None]
+) -> Results:
+    """`filters` holds, under the name of each filter in use, one or more comma lists."""
     runs = _read(folder, may_be_empty=published)
     cited = cited_figures() if published else []
     all_runs, all_cited = runs, cited
     for name, (read, field) in FILTERS.items():
-        if not (lists := options.get(name)):
+        if not (lists := filters.get(name)):
             continue
         present = {read(run) for run in all_runs}
         present |= {getattr(line, field) for line in all_cited if field} - {""}
@@ -69,7 +71,7 @@ def load_results(folder: Path, select: str, published: bool, options: Mapping[st
         cited = [line for line in cited if not field or getattr(line, field) in wanted]
     if not runs and not cited:
         raise InputError(f"No run in {folder} passes all the filters together.")
-    if not options.get("dataset"):
+    if not filters.get("dataset"):
         measured = {dataset_name(run) for run in runs}
         cited = [line for line in cited if line.dataset in measured] or cited
     found = boards(runs, oracle=select != "last" or published)

@@ -55,7 +55,7 @@ def _curve(group: Group, metric: str) -> list[tuple[int, float]]:
     by_epoch = defaultdict(list)
     for run in group.runs:
         for epoch in run.history:
-            value = epoch.pb if metric == "pb" else epoch.scores and getattr(epoch.scores, metric)
+            value = epoch.pb if metric == "pb" else getattr(epoch.scores, metric, None)
             if value is not None:
                 by_epoch[epoch.epoch].append(value)
     complete = [epoch for epoch in sorted(by_epoch) if len(by_epoch[epoch]) == len(group.runs)]
