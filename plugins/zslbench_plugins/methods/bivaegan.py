@@ -65,7 +65,18 @@ class BiVaeGan(RegressionVaeGan):
         n_syn=(3000, 3000, 400, 400, 1200),
         lr_cls=(5e-4, 1e-4, 1e-3, 1e-3, 1e-3),
     )
-    fast = {**FAST, **FAST_VER, "regressor_every": 2, "regressor_steps": 2}
+    fast = {
+        **FAST,
+        **FAST_VER,
+        "regressor_every": 2,
+        "regressor_steps": 2,
+        "tiny_reconstruction": False,
+        "w_reconstruction": 200,
+        "gamma": 30,
+        "beta": 20,
+        "lr_cls_gzsl": 3e-3,
+        "cls_epochs_gzsl": 8,
+    }
 
     def build(self) -> None:
         super().build()

@@ -21,6 +21,7 @@ class GanSettings(SynthesisSettings):
     lr_decay: float = setting(0.0, "Last share of the run, over which rates fall to 0", ge=0, le=1)
     n_critic: int = setting(5, "Critic steps per generator step", "code", ge=1, search=(1, 5))
     gamma: float = setting(10.0, "γ: weight of the adversarial terms", "code", gt=0)
+    penalty: float = setting(10.0, "λ: the gradient penalty's first weight", "code", gt=0)
     adaptive_penalty: bool = setting(True, "Adapt the gradient penalty's weight", "code")
     graphs: bool = setting(False, "On CUDA, replay each iteration as one CUDA graph")
 
@@ -60,6 +61,7 @@ class Gan(Synthesis):
     low_precision = True
     baseline = {"engine": "plain", "graphs": False}
     memory_settings = ("n_syn", "hidden", "pca", "batch_size")
+    tiny = {"hidden": 64, "iterations": 25, "batch_size": 32, "n_syn": 50, "lr": 5e-3}
     passes = 1
     """Passes over the labelled rows in an epoch."""
 
@@ -87,7 +89,7 @@ class Gan(Synthesis):
         radius: float | None = None,
     ) -> engine.Critic:
         net = engine.MLP(inputs, hidden or self.settings.hidden, 1)
-        penalty = penalty or engine.Penalty(adaptive=self.settings.adaptive_penalty)
+        penalty = penalty or engine.Penalty(self.settings.penalty, self.settings.adaptive_penalty)
         return self._kit.critic(net, self.make_optimiser(net), penalty, scale, radius)
 
     def build_critics(self) -> None:

@@ -1,17 +1,20 @@
-"""The small size that the VAE-GANs' `fast` presets share, chosen on validation classes."""
+"""What the VAE-GANs' `fast` presets share. It was chosen on CUB's validation classes."""
 
 FAST = {
     "pca": 128,
     "whiten": True,
-    "attribute_pca": 64,
-    "noise": 32,
+    "attribute_pca": 96,
+    "noise": 64,
     "hidden": 256,
-    "n_critic": 2,
-    "lr": 1e-3,
-    "epochs": 20,
-    "iterations": 111,
-    "batch_size": 64,
+    "epochs": 12,
+    "iterations": 60,
+    "n_critic": 1,
+    "lr": 2e-3,
+    "lr_decay": 0.4,
+    "penalty": 0.1,
     "n_syn": 200,
+    "lr_cls": 1e-2,
+    "cls_epochs": 3,
 }
 
 FAST_VER = {"ver_latent": 32, "ver_epochs": 5, "ver_lr": 1e-3}
