@@ -124,7 +124,8 @@ class Mahalanobis(Method):
         for step, rows in enumerate(batches.draw(steps)):
             if not self._literal:
                 remaining = 1 - (epoch + step / steps) / self.settings.epochs
-                self.optimiser.lr = self.critic_optimiser.lr = self.settings.lr * remaining
+                self.optimiser.scale_lr(remaining)
+                self.critic_optimiser.scale_lr(remaining)
             for name, value in self._step(self._x[rows], self.task.y[rows]).items():
                 totals[name] = totals.get(name, 0) + value.detach()
         return {name: total / steps for name, total in totals.items()}
@@ -155,6 +156,7 @@ class Mahalanobis(Method):
         fused = self._fuse(x, *self._fusion(s, compared))
         f = fused[:, 0]
         mean, log_variance = self.encoder(f).chunk(2, -1)
+        log_variance = log_variance.clamp(max=10)  # without L_VAE, nothing else bounds it
         fake = self.generator(mean + (log_variance / 2).exp() * torch.randn_like(mean))
         critic = self._critic_loss(f.detach(), fake.detach())
         self.critic_optimiser.minimise(critic)
