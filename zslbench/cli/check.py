@@ -1,5 +1,6 @@
 """`zslbench check`: test a plugin on tiny data."""
 
+import logging
 from pathlib import Path
 from textwrap import indent
 from typing import Annotated
@@ -22,6 +23,7 @@ def command(
     from zslbench.runner import Grid
     from zslbench.runner.check import Check, settings_for
 
+    logging.getLogger("zslbench").setLevel(logging.WARNING)  # the runner's notes on resuming
     is_file = target.endswith(".py")
     files = [Path(target)] * is_file + (plugin or [])
     registry, kinds = load_registry(files), ("method", "prior")

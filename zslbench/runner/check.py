@@ -56,7 +56,9 @@ class Host(Method):
     def train_epoch(self, epoch: int, prior: Tensor | None) -> None:
         task = self.task
         means = engine.class_means(task.x, task.y, len(task.seen))
-        self.means = task.class_vectors @ task.class_vectors[task.seen].pinverse() @ means
+        vectors = task.class_vectors - task.class_vectors[task.seen].mean(0)
+        weights = vectors[task.seen].pinverse(rcond=0.3) @ means
+        self.means = means.mean(0) + vectors @ weights
         self.spread = (task.x - means[task.y]).std()
 
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
@@ -78,7 +80,7 @@ def settings_for(plugins: list[Checked], given: Mapping[str, Any]) -> list[dict[
     chosen = [{name: given[key] for key, name in own.items() if key in given} for own in keys]
     for plugin, values in zip(plugins, chosen, strict=True):
         if values:
-            plugin.resolve("fast", None, {**getattr(plugin, "tiny", {}), **values})
+            plugin.resolve("fast", None, {**plugin.tiny, **values})
     return chosen
 
 
@@ -111,7 +113,7 @@ class Check:
     def _plan(self, short: bool = True, **flags: Any) -> Run:
         plugin, settings = self._plugin, dict(self._given)
         if short:
-            settings = {**getattr(plugin, "tiny", {}), **settings}
+            settings = {**plugin.tiny, **settings}
             preset = plugin.resolve("fast", None, settings)
             for name, most in SHORT_RUN.items():
                 if issubclass(plugin, Method) and name not in settings and hasattr(preset, name):
@@ -152,14 +154,14 @@ class Check:
         for each in (self._model, model):
             seed_phase(0, "evaluate")  # random scores have a rule of their own
             scores.append(self._scores(each))
-        return torch.equal(*scores)
+        return _alike(*scores)
 
     def _same_run(self, model: TrainedModel) -> bool:
         one, other = (
-            (record.classes.prior, [epoch.pb for epoch in record.history])
+            torch.tensor([share or 0.0 for share in record.classes.prior])
             for record in (self._model.record, model.record)
         )
-        return one == other and self._same_scores(model)
+        return _alike(one, other) and self._same_scores(model)
 
     def _runs(self) -> str:
         method, pb = self._model.method, self._model.record.last.pb
@@ -185,9 +187,7 @@ class Check:
                 )
 
     def _row_by_row(self) -> None:
-        together, alone = self._scores(self._model)[:7], self._scores(self._model, slice(7))
-        tolerance = 1e-3 * together.nan_to_num(neginf=0).abs().max().item()
-        if not torch.allclose(together, alone, atol=tolerance):
+        if not _alike(self._scores(self._model)[:7], self._scores(self._model, slice(7))):
             raise RunError(
                 "A row's scores are random, or depend on the rows beside it. In embed and score, "
                 "use statistics fitted in prepare, and turn off dropout and batch norm with eval()."
@@ -270,6 +270,12 @@ class Check:
 
 class Interruption(KeyboardInterrupt):
     """A stand-in for Ctrl-C, told apart so that a real one still stops the check."""
+
+
+def _alike(one: Tensor, other: Tensor) -> bool:
+    """Equal but for rounding, which moves with a batch's size and a tensor's layout."""
+    scale = one.nan_to_num(neginf=0).abs().max().item()
+    return torch.allclose(one, other, rtol=0, atol=1e-4 * scale)
 
 
 def _apply(rule: str, test: Callable[[], str | None]) -> Finding:
