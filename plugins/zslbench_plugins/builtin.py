@@ -12,6 +12,7 @@ from zslbench_plugins.methods.fvaegan import FVaeGan
 from zslbench_plugins.methods.ivaegan import IVaeGan
 from zslbench_plugins.methods.mahalanobis import Mahalanobis
 from zslbench_plugins.methods.tfvaegan import TfVaeGan
+from zslbench_plugins.priors.anchor import AnchorPrior
 from zslbench_plugins.priors.bbse import BlackBoxShift
 from zslbench_plugins.priors.cpe import ClusterPrior
 from zslbench_plugins.priors.em import ExpectationMaximisation
@@ -37,6 +38,7 @@ def register_priors(register: Callable[[type[Prior]], None]) -> None:
     register(ClusterPrior)
     register(BlackBoxShift)
     register(ExpectationMaximisation)
+    register(AnchorPrior)
     register(GroundTruth)
     register(Shares)
 

@@ -3,11 +3,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from zslbench import Task, engine
+from zslbench import Task, View, engine
 from zslbench.runner import Grid, plan, train
 from zslbench.runner.model import build
 from zslbench_plugins.methods import anchormix
 from zslbench_plugins.methods.anchormix import AnchorMix, balance, class_kernel, leave_one_out
+from zslbench_plugins.priors.anchor import AnchorPrior
 
 
 def problem(sizes, n_seen=20, width=32, labelled=10, mixed=False):
@@ -132,11 +133,20 @@ def test_cuda_agrees_with_the_cpu():
 
 
 @pytest.mark.parametrize("pool", ["unseen", "mixed"])
-@pytest.mark.parametrize("prior", ["none", "uniform", "gt", "cpe", "em"])
+@pytest.mark.parametrize("prior", ["none", "uniform", "gt", "cpe", "em", "anchor"])
 def test_every_prior_serves_it(prior, pool):
     scores = train(*plan(Grid(method="anchormix", prior=prior, pool=pool))).record.last
     assert scores.t1 > (60 if prior == "uniform" else 90)
     assert prior == "uniform" or scores.pb < 1
+
+
+def test_the_anchor_prior_is_the_mixtures_estimate_and_a_resumed_run_reuses_it():
+    task, _ = problem([60, 10, 30])
+    first, resumed = AnchorPrior(None), AnchorPrior(None)
+    shares = first.estimate(View(prepared(task), None))
+    torch.testing.assert_close(shares, fitted(task).estimate_prior())
+    resumed.load_state_dict(first.state_dict())
+    assert resumed.estimate(None).equal(shares)
 
 
 def test_accuracy_on_an_uneven_mixed_pool_of_cub(real_data):
