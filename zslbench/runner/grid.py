@@ -79,9 +79,9 @@ class Grid(Flags):
 
     method: Several[str | type[Method]] = Field(min_length=1)
     prior: Several[str | type[Prior]] = ()
-    dataset: Several[str | Path | InstanceOf[Dataset]] = Field(("demo",), min_length=1)
-    skew: Several[Skew] = Field((1.0,), min_length=1)
-    seeds: Several[Seed] = Field((0,), min_length=1)
+    dataset: Several[str | Path | InstanceOf[Dataset]] = Field(default=("demo",), min_length=1)
+    skew: Several[Skew] = Field(default=(1.0,), min_length=1)
+    seeds: Several[Seed] = Field(default=(0,), min_length=1)
     data_root: UserPath | None = None
     features: str | None = None
     semantics: str = "att"
@@ -89,7 +89,7 @@ class Grid(Flags):
     set: Assignments = {}
     split: SplitName = "test"
     pool: PoolName = "unseen"
-    eval_every: int | None = Field(None, ge=0)
+    eval_every: int | None = Field(default=None, ge=0)
     device: str = "auto"
     precision: Literal["auto", "fp32", "tf32", "bf16"] = "auto"
     plugin: Annotated[tuple[UserPath, ...], BeforeValidator(_as_paths)] = ()
@@ -110,10 +110,10 @@ class Execution(Flags):
 
     out: UserPath = Path("results")
     force: bool = False
-    jobs: int | None = Field(None, ge=1)
+    jobs: int | None = Field(default=None, ge=1)
     """Worker processes. Without it, runs take turns in this process."""
-    threads: int | None = Field(None, ge=1, le=1024)
-    checkpoint_every: float = Field(5, ge=0)
+    threads: int | None = Field(default=None, ge=1, le=1024)
+    checkpoint_every: float = Field(default=5, ge=0)
     executor: Literal["local", "slurm"] = "local"
     slurm: Assignments = {}
 
@@ -122,7 +122,7 @@ def read_flags(flags: Mapping[str, Any], file: Path | None = None) -> tuple[list
     """The grids of a TOML file, with `flags` on top; or one grid of `flags` alone."""
     shared, blocks = _read_grid_file(file) if file else ({}, [{}])
     merged = [_merge(shared, block, flags) for block in blocks]
-    how = {name: merged[0].get(name) for name in Execution.model_fields}
+    how: dict[str, Any] = {name: merged[0].get(name) for name in Execution.model_fields}
     grids = [Grid(**{k: v for k, v in block.items() if k not in how}) for block in merged]
     return grids, Execution(**how)
 
@@ -167,7 +167,7 @@ def _merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads `plugin.name = 1` as a table within a table."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict) and "." not in key:
             flat |= {f"{key}.{name}": inner for name, inner in value.items()}

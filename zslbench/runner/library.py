@@ -31,8 +31,9 @@ def fit(
     `settings` is `--set`, and `flags` are `run`'s others, such as `preset`, `pool` or `device`.
     Raises InputError before training and RunError during it.
     """
-    grid = {"dataset": [dataset], "method": method, "prior": prior, "seeds": seed, "set": settings}
-    runs = plan(Grid(**grid | flags))
+    named = {"dataset": [dataset], "method": method, "prior": prior, "seeds": seed, "set": settings}
+    flags = named | flags
+    runs = plan(Grid(**flags))
     if len(runs) > 1:
         raise InputError(f"fit trains one run, and these arguments describe {len(runs)}.")
     return train(runs[0])
@@ -52,7 +53,7 @@ def score(
     """
     table = read_predictions(predictions)
     data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
-    given = {"split": split, "skew": skew, "seed": seed}
+    given: dict[str, Any] = {"split": split, "skew": skew, "seed": seed}
     recorded = {}
     if isinstance(predictions, str | Path):
         with suppress(InputError):

@@ -165,7 +165,7 @@ class Training(Stateful):
         labelled = split.test_labels != UNLABELLED
         x = on_device(run.data.features[split.test[labelled]], run.grid.device)
         y = on_device(split.test_labels[labelled], run.grid.device)
-        results = {}
+        results: dict[str, Any] = {}
         for (
             name
         ) in run.grid.diagnostics:  # each from the same state, whichever others are asked for

@@ -33,12 +33,12 @@ Report = tuple[Record | None, str, bool]
 
 
 def in_workers(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Outcome]:
-    assert how.jobs is not None
+    jobs = how.jobs or 1
     # By the jobs asked for, not by the runs that are left, so that resuming changes no result.
-    threads = how.threads or hardware.threads_per_job(how.jobs)
+    threads = how.threads or hardware.threads_per_job(jobs)
     how = how.model_copy(update={"threads": threads})
     queue = deque((run, False) for run in runs)
-    workers = [Worker(number, how) for number in range(min(how.jobs, len(runs)))]
+    workers = [Worker(number, how) for number in range(min(jobs, len(runs)))]
     if len(workers) * threads > hardware.cores():
         log.warning("%d threads will share %d cores.", len(workers) * threads, hardware.cores())
     try:

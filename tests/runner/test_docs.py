@@ -1,0 +1,20 @@
+import re
+from pathlib import Path
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def example(page, language):
+    return re.search(f"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)[1]
+
+
+def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(example("protocol.md", "python"), {})
+    assert capsys.readouterr().out.splitlines()[-1].split()[1:] == ["3", "49", "49"]
+
+
+def test_the_grid_file_plans(cli, tmp_path):
+    (tmp_path / "grid.toml").write_text(example("sweeps.md", "toml"))
+    flags = ["--dataset", "demo", "--out", tmp_path, "--dry-run"]
+    assert "39 to run" in cli("run", "--grid", tmp_path / "grid.toml", *flags).out
