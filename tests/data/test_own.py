@@ -45,6 +45,8 @@ def test_import_then_check(import_, cli, tmp_path):
 
 def test_a_folder_of_format_1_still_opens():
     assert_is_the_birds(load_dataset(STORED))
+    with pytest.raises(InputError, match="Unknown --semantics for stored-v1 'sent'"):
+        load_dataset(STORED, semantics="sent")
 
 
 def test_only_a_data_set_is_replaced_and_only_when_forced(import_, tmp_path):
@@ -118,6 +120,8 @@ def test_new_rows_are_matched_by_column_name(tmp_path):
 
 def test_new_rows_for_unnamed_features(tmp_path):
     assert new_rows(tmp_path, "0,1\n5,6\n", None).features.tolist() == [[5, 6]]
+    assert new_rows(tmp_path, ",0,1\n0,5,6\n", None).features.tolist() == [[5, 6]]
+    assert new_rows(tmp_path, "a;b\n0,5;1,5\n", None).features.tolist() == [[0.5, 1.5]]
     with pytest.raises(InputError, match="Add a header"):
         new_rows(tmp_path, "0.5,-1\n5,6\n", None)
     with pytest.raises(InputError, match="3 feature columns"):

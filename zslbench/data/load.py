@@ -1,6 +1,7 @@
 """From what `--dataset` says to a Dataset."""
 
 import os
+import shlex
 from pathlib import Path
 
 from zslbench.data.dataset import Dataset
@@ -25,15 +26,12 @@ def load_dataset(
     if isinstance(spec, str) and spec.casefold() == DEMO:
         from zslbench.data.demo import demo_dataset
 
-        return demo_dataset()
+        return _without_choices(demo_dataset(), features, semantics)
     folder = _find(spec, data_root)
     # Not resolve(): a link named CUB stands for CUB, wherever it leads.
     name = Path(os.path.normpath(folder.absolute())).name
     if (folder / MANIFEST).is_file():
-        dataset = read_stored(folder, name)
-        _check_choice(folder, "--features", features, None, dataset.origin.features)
-        _check_choice(folder, "--semantics", semantics, "att", dataset.origin.semantics)
-        return dataset
+        return _without_choices(read_stored(folder, name), features, semantics)
 
     from zslbench.data.xlsa17 import read_xlsa17
 
@@ -51,11 +49,14 @@ def available_datasets(data_root: str | Path | None = None) -> dict[str, Path]:
     }
 
 
-def _check_choice(
-    folder: Path, flag: str, chosen: str | None, default: str | None, only: str
-) -> None:
-    if chosen not in (default, only):
-        raise InputError(f"{folder} has no {flag} {chosen!r}: an imported set has only {only!r}.")
+def _without_choices(dataset: Dataset, features: str | None, semantics: str) -> Dataset:
+    """For a set with one kind of features and of class vectors: asking for another is an error."""
+    origin = dataset.origin
+    if features not in (None, origin.features):
+        raise unknown(f"--features for {origin.name}", features, [origin.features])
+    if semantics not in ("att", origin.semantics):
+        raise unknown(f"--semantics for {origin.name}", semantics, [origin.semantics])
+    return dataset
 
 
 def _holds_data(folder: Path) -> bool:
@@ -83,7 +84,7 @@ def _find(spec: str | Path, data_root: str | Path | None) -> Path:
             f"FLO is not there. {tried}\nIt is not in xlsa17: unpack it from {FLO_URL}"
         )
     if standard:
-        option = f" --data-root {data_root}" if data_root else ""
+        option = f" --data-root {shlex.quote(str(data_root))}" if data_root else ""
         raise InputError(
             f"{standard} is not there. {tried}\nDownload it (about 2 GB, from {XLSA17_URL}) with:\n"
             f"  zslbench data fetch{option}"

@@ -86,6 +86,8 @@ class MatFile:
             yield
         except (MatReadError, OSError, ValueError, TypeError, IndexError, zlib.error) as error:
             raise InputError(f"{self.path} is not a readable MAT file: {error}.") from None
+        except MemoryError:
+            raise InputError(f"{self.path} does not fit in this machine's memory.") from None
         except NotImplementedError:  # a v7.3 header with no HDF5 file behind it
             raise InputError(f"{self.path} is a damaged MAT v7.3 file.") from None
 

@@ -48,6 +48,8 @@ def read_table(
         table = reader(path, Wanted(texts, required, numbers, landmarks, sheet))
     except InputError:
         raise
+    except MemoryError:
+        raise InputError(f"{path} does not fit in this machine's memory.") from None
     except UnicodeDecodeError:
         raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8" or as xlsx.') from None
     except (

@@ -23,12 +23,14 @@ HEADER_WITHIN = 50
 
 
 def _find_header(head: Iterable[Cells], wanted: Wanted) -> tuple[int, int, int]:
-    """The likeliest header: how many known names it has, how many cells, and minus its index."""
-    rows = ([text for cell in cells if (text := as_text(cell))] for cells in head)
+    """The likeliest header: its count of known names, its width, and minus its index."""
+    rows = (
+        {i: text for i, cell in enumerate(cells, 1) if (text := as_text(cell))} for cells in head
+    )
     best = (0, 0, 0)
     for index, row in enumerate(rows):
-        known = len(wanted.landmarks.intersection(map(folded, row)))
-        best = max(best, (known, len(row), -index))
+        known = len(wanted.landmarks.intersection(map(folded, row.values())))
+        best = max(best, (known, max(row, default=0), -index))
     return best
 
 
@@ -69,8 +71,10 @@ def read_text(path: Path, wanted: Wanted) -> Table:
             lines = (line.rstrip("\r\n").replace('"', "").split(delimiter) for line in head)
             return _find_header(lines, wanted)
 
-        delimiter = max("\t;,|", key=header_with)
-        header_at = -header_with(delimiter)[2]
+        # In a tie commas come late, since they may be decimal marks.
+        headers = {delimiter: header_with(delimiter) for delimiter in "\t;,|"}
+        delimiter = max(headers, key=lambda d: (headers[d][0], headers[d][1] > 1))
+        header_at = -headers[delimiter][2]
         file.seek(0)
         for _ in range(header_at):  # as lines, so that a stray quote in a title does no harm
             file.readline()
