@@ -89,6 +89,10 @@ def test_predict_needs_a_saved_model_and_spares_its_input(cli, saved, toys, tmp_
     assert pd.read_csv(tmp_path / "p.csv").row.tolist() == [1, 2]
 
 
+def test_whoever_can_read_the_record_can_read_the_model(saved):
+    assert len({path.stat().st_mode for path in saved.iterdir()}) == 1
+
+
 def test_fit_trains_one_run(tiny_dataset, toy):
     with pytest.raises(InputError, match="describe 2"):
         zslbench.fit(tiny_dataset, toy, "gt,uniform", device="cpu")

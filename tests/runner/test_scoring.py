@@ -46,6 +46,7 @@ def score(tiny_dataset, tmp_path):
     [
         CLEAN,
         "\ufeffMy run\n\n" + CLEAN.replace(",", ";").replace("row;zsl", "Row; ZSL"),
+        CLEAN.replace(",,", ",NA,").replace("7,", "7.000e+00,"),
         CLEAN.replace("5,", "5.0,") + "1,,dog\n",
         CLEAN.replace("cat", "Felis")
         .replace("dog", "Canis")

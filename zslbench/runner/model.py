@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +71,7 @@ class Model:
             folder / WEIGHTS_FILE, {**state, CLASS_VECTORS: self.method.task.class_vectors}
         )
         (folder / CARD_FILE).write_text(self.card.model_dump_json(indent=1), encoding="utf-8")
+        shutil.copymode(folder / CARD_FILE, folder / WEIGHTS_FILE)  # safetensors makes it private
 
     def _features(self, x: Any) -> Any:
         try:

@@ -1,6 +1,7 @@
 """Grade anyone's predictions by the metrics that a run uses."""
 
 import logging
+import re
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,7 @@ def _places(table: Table, data: Dataset) -> Indices:
     count = len(data.labels)
     places = np.full(count, -1)
     for place, text in enumerate(table.texts["row"]):
-        digits = folded(text)
+        digits = folded(_without_exponent(text))
         if not (digits.isdecimal() and len(digits) < 20 and 1 <= int(digits) <= count):
             raise InputError(
                 f"{table.where(place, 'row')} holds {text!r}; expected a row of "
@@ -82,7 +83,10 @@ def _places(table: Table, data: Dataset) -> Indices:
 def _choices(table: Table, column: str, data: Dataset, split: Split, places: Indices) -> Indices:
     """The run's class that the table has at each of `places`, or UNLABELLED."""
     originals = {not_a_formula(text): text for text in (*data.class_names, *data.class_labels)}
-    cells = [originals.get(cell, cell) for cell in table.texts[column]]
+    cells = [""] * len(table.texts[column])  # a cell that is not scored may hold anything, as NA
+    for place in places[places >= 0].tolist():
+        cell = table.texts[column][place]
+        cells[place] = originals.get(cell) or _without_exponent(cell)
     # `predict` answers with names, which in the standard sets are not the labels.
     used = set(cells) - {""}
     by_name = len(used & set(data.class_names)) > len(used & set(data.class_labels))
@@ -101,6 +105,11 @@ def _choices(table: Table, column: str, data: Dataset, split: Split, places: Ind
                 )
             choices[i] = allowed[classes[place]]
     return choices
+
+
+def _without_exponent(text: str) -> str:
+    """R writes 100000 as 1e+05, and `numpy.savetxt` writes every number that way."""
+    return as_text(float(text)) if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d+", text) else text
 
 
 def _require(table: Table, column: str, missing: Indices) -> None:
