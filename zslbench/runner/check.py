@@ -230,8 +230,11 @@ class Check:
         if self._run.epochs == 1:
             raise Skipped("it has one epoch")
 
+        # A prior's last estimate comes before the last epoch, so it needs two more to show.
+        left = 2 if issubclass(self._plugin, Prior) else 1
+
         def interrupt(epoch: Epoch) -> None:
-            if epoch.epoch == self._run.epochs - 1:
+            if epoch.epoch == self._run.epochs - left:
                 raise Interruption
 
         with TemporaryDirectory() as folder:
