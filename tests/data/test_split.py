@@ -78,7 +78,7 @@ def test_missing_validation_classes_are_cut_whatever_the_seed(tiny_dataset):
     first, second = make_split(data, seed=0), make_split(data, seed=1)
     assert first.validation.tolist() == second.validation.tolist()
     assert len(first.validation) == 4
-    assert "no validation classes" in first.warnings[0]
+    assert first.validation_is_cut and not make_split(tiny_dataset).validation_is_cut
     val = make_split(data, "val")
     assert val.classes[val.n_seen :].tolist() == first.validation.tolist()
     assert "--split val scores 4 classes cut" in val.warnings[0]

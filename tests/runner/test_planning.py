@@ -89,6 +89,13 @@ def test_an_oracle_is_refused_where_the_pool_has_unlabelled_rows(runs, tiny_data
         runs(dataset=data, prior="gt")
 
 
+def test_cut_validation_classes_are_mentioned_where_a_method_uses_them(runs, tiny_dataset, caplog):
+    data = replace(tiny_dataset, validation=tiny_dataset.validation[:0])
+    runs(dataset=data, method="toy,eszsl", seeds="0,1")
+    [warning] = [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert "so eszsl gets 4 cut from the seen ones" in warning
+
+
 def test_all_that_decides_a_result_changes_the_id(run, tiny_dataset):
     origin = tiny_dataset.origin
     hashes = ("features_hash", "semantics_hash", "fingerprint")

@@ -1,5 +1,6 @@
 """The command line: one thin module per command."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -67,6 +68,8 @@ def build_app() -> typer.Typer:
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run one command. The status is 0, 1 for a failed run, 2 for bad input or 130 for Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # class names are any text, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8")
     log, messages = logging.getLogger("zslbench"), Messages()
     log.setLevel(logging.INFO)
     log.addHandler(messages)

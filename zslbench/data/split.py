@@ -20,6 +20,8 @@ class Split:
     """The data set's number for each of the run's classes."""
     n_seen: int
     validation: Indices
+    validation_is_cut: bool
+    """Whether the data named none, so that they were cut from the seen classes."""
     train: Indices
     train_labels: Indices
     test: Indices
@@ -50,12 +52,8 @@ def make_split(
                 f"{len(data.validation)} classes cut from the seen ones."
             )
         data = validation_as_test(data, seed)
-    if not len(data.validation):
+    if validation_is_cut := not len(data.validation):
         data = replace(data, validation=cut_validation(data))
-        warnings.append(
-            f"This split of {data.origin.name} names no validation classes: a method that searches "
-            f"its own settings gets {len(data.validation)} cut from the seen ones."
-        )
 
     classes = np.concatenate([data.seen, data.unseen])
     # One place more than there are classes, which UNLABELLED (-1) indexes.
@@ -79,6 +77,7 @@ def make_split(
         classes=classes,
         n_seen=len(data.seen),
         validation=renumbered[data.validation],
+        validation_is_cut=validation_is_cut,
         train=data.trainval,
         train_labels=labels[data.trainval],
         test=test,

@@ -35,16 +35,20 @@ def data_hash(data: Dataset) -> str:
 
 
 def source_hash(*plugins: type) -> str:
-    """Of the engine, the files of each class and its bases, and their imports from beside them."""
-    files = set(ENGINE.rglob("*.py"))
-    classes = [cls for plugin in plugins for cls in plugin.__mro__]
-    for cls in classes:
+    files = {*ENGINE.rglob("*.py"), *source_files(*plugins)}
+    texts = (file.read_bytes().replace(b"\r\n", b"\n") for file in files)
+    return digest(sorted(hashlib.sha256(text).hexdigest() for text in texts))
+
+
+def source_files(*plugins: type) -> set[Path]:
+    """The files of each class and its bases, and what those import from beside them."""
+    files: set[Path] = set()
+    for cls in (cls for plugin in plugins for cls in plugin.__mro__):
         if cls.__module__.partition(".")[0] not in {"zslbench", *sys.stdlib_module_names}:
             file = getattr(sys.modules.get(cls.__module__), "__file__", None)
             if file and file.endswith(".py") and Path(file).is_file():  # not so in a notebook
                 _add_with_imports(Path(file), files)
-    texts = (file.read_bytes().replace(b"\r\n", b"\n") for file in files)
-    return digest(sorted(hashlib.sha256(text).hexdigest() for text in texts))
+    return files
 
 
 def _add_with_imports(file: Path, files: set[Path]) -> None:

@@ -133,6 +133,12 @@ class Planner:
         prior = self._find(grid, "prior", grid.prior[0]) if method.uses_pool(settings) else None
         _check_pair(method, settings, prior)
         check_diagnostics(grid.diagnostics, method)
+        if split.validation_is_cut and self._once(("searches", method), lambda: _searches(method)):
+            self._say(
+                logging.WARNING,
+                f"This split of {data.origin.name} names no validation classes, so {method.name} "
+                f"gets {len(split.validation)} cut from the seen ones for its own search.",
+            )
 
         prior_settings, shares, changes = None, None, {method: method_changes}
         if prior:
@@ -250,6 +256,11 @@ def _as_flags(changes: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
             )
             flags[f"{plugin.name}.{name}" if is_priors else name] = value
     return flags
+
+
+def _searches(method: type[Method]) -> bool:
+    """Whether its code mentions `Task.validation`. Only a warning depends on this."""
+    return any(b".validation" in file.read_bytes() for file in identity.source_files(method))
 
 
 def _check_pair(method: type[Method], settings: Any, prior: type[Prior] | None) -> None:
