@@ -20,8 +20,8 @@ def command(
 ) -> None:
     """Test a method or a prior in seconds, and say what to change."""
     from zslbench.registry import load_registry
-    from zslbench.runner import Grid
     from zslbench.runner.check import Check, settings_for
+    from zslbench.runner.grid import read_flags
 
     logging.getLogger("zslbench").setLevel(logging.WARNING)  # the runner's notes on resuming
     is_file = target.endswith(".py")
@@ -45,7 +45,8 @@ def command(
         raise RunError(f"{target} has no method or prior that can be checked.")
 
     failed = len(broken)
-    given = settings_for(plugins, Grid(method=target, set=set).set)
+    [grid], _ = read_flags({"method": target, "set": set})
+    given = settings_for(plugins, grid.set)
     for cls, settings in zip(plugins, given, strict=True):
         print(cls.name, flush=True)
         for status, rule, detail in Check(cls, settings, files).findings():

@@ -125,8 +125,8 @@ class Check:
                 else {"method": plugin}
             ),
             set={f"{plugin.name}.{name}": value for name, value in settings.items()},
-            dataset=self._data,
-            plugin=self._files,
+            dataset=(self._data,),
+            plugin=tuple(self._files),
             preset="fast",
             device="cpu",
             precision="fp32",
