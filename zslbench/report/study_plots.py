@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from zslbench.report.groups import mean
+from zslbench.report.leaderboard import ORACLE_MARK
 from zslbench.report.palette import COLOURS
 from zslbench.report.plots import INK, MARKERS
 from zslbench.report.study import HEADINGS, Findings, Result, heading
@@ -70,7 +71,7 @@ def prior(figure: Figure, findings: Findings) -> str:
     keys = {"true": axes.bar(range(len(order)), truth, color="#c9ced6")}
     for result, marker in zip(findings.results, cycle(MARKERS)):
         shares = 100 * np.array(result.group.runs[0].classes.prior, float)[order]
-        [keys[_name(findings, result)]] = axes.plot(shares, marker, markersize=4)
+        [keys[_name(findings, result)]] = axes.plot(shares, marker, ms=5, mew=1.3, mfc="none")
     axes.set(ylabel="Share of the pool (%)")
     _legend(axes, keys)
     return f"The prior of the last epoch, seed {first.seed}."
@@ -151,6 +152,7 @@ def _bars(figure: Figure, findings: Findings) -> None:
                 bar = axes.barh(at, fmean(values), 0.6, xerr=spread, color=colour)
                 axes.bar_label(bar, fmt="%.2f" if metric == "pb" else "%.1f", padding=3)
         axes.set(title=f"{heading(metric)} (%)", xmargin=0.3)
+        axes.set_xlim(left=0)
         axes.grid(False, axis="y")
     panels[0].set_yticks(range(len(results)), [one_line(_name(findings, r)) for r in results])
     panels[0].invert_yaxis()
@@ -190,7 +192,9 @@ def _curves(figure: Figure, findings: Findings) -> None:
         )
         if column == 0:
             axes.set(ylabel=f"{heading(metric)} (%)")
-    if list(keys) != ["prior none"]:
+    if not any(result.group.entry.transductive for result in results):
+        keys.pop("prior none", None)
+    if keys:
         _legend(panels[-1, -1] if len(sweeps) == 1 else panels[0, -1], keys)
 
 
@@ -211,9 +215,9 @@ def _class_axis(figure: Figure, axes: Any, findings: Findings) -> list[int]:
 
 def _name(findings: Findings, result: Result, with_prior: bool = True) -> str:
     priors_differ = with_prior and len({other.prior for other in findings.results}) > 1
-    marked = priors_differ or result.group.entry.oracle_prior
     point = f"{result.arm.along}={result.point}" if result.arm.along else ""
-    return ", ".join(filter(None, [result.arm.label, point, result.prior * marked]))
+    name = ", ".join(filter(None, [result.arm.label, point, result.prior * priors_differ]))
+    return name + ORACLE_MARK * (result.group.entry.oracle_prior and not priors_differ)
 
 
 def _legend(axes: Any, keys: dict[str, Any], outside: bool = True) -> None:

@@ -122,8 +122,12 @@ def _check_declaration(study: type[Study]) -> None:
             raise InputError(f"{study.name}: {unknown(kind, str(name), get_args(valid))}")
     identities = []
     for arm in arms:
-        if not isinstance(arm.settings, Mapping) or arm.along not in (None, *arm.settings):
-            raise InputError(f"{study.name}: the settings of {arm.label!r} must be a dict.")
+        named = isinstance(arm.label, str) and isinstance(arm.prior, str | None)
+        if not (named and isinstance(arm.settings, Mapping) and arm.along in (None, *arm.settings)):
+            raise InputError(
+                f"{study.name}: write the arm {arm.label!r} as Arm('label', 'method', "
+                "prior='name', settings={'name': value})."
+            )
         identity = (arm.label, arm.prior, arm.along, arm.settings.get(arm.along or ""))
         if identity in identities:
             raise InputError(f"{study.name} has the arm {arm.label!r} twice: change one's label.")

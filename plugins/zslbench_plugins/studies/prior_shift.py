@@ -2,7 +2,7 @@ from zslbench import Arm, Study
 
 GENERATORS = ("fvaegan", "tfvaegan", "bivaegan", "ivaegan")
 PRIORS = {
-    **dict.fromkeys(GENERATORS, ("uniform", "cpe", "bbse", "em", "gt")),
+    **dict.fromkeys(GENERATORS, ("uniform", "cpe", "bbse", "em", "anchor", "gt")),
     "anchormix": ("none", "uniform", "cpe", "em", "gt"),
 }
 

@@ -1,0 +1,43 @@
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+
+from zslbench.runner import Grid, plan, train
+from zslbench.runner.loop import make_task
+
+
+def closed_form(x, y, vectors, classes, alpha, gamma):
+    """The paper's formula, with explicit inverses."""
+    rows = np.isin(y, classes)
+    x, a, one_hot = x[rows].T, vectors[classes].T, y[rows, None] == classes
+    left = np.linalg.inv(x @ x.T + 10.0**alpha * np.eye(len(x)))
+    return left @ x @ one_hot @ a.T @ np.linalg.inv(a @ a.T + 10.0**gamma * np.eye(len(a)))
+
+
+@pytest.mark.parametrize("fixed", [{}, {"alpha": 2}, {"alpha": -1, "gamma": 1}])
+def test_the_best_pair_on_validation_classes_is_refitted_on_all_seen_ones(tiny_dataset, fixed):
+    [run] = plan(Grid(method="eszsl", dataset=tiny_dataset, device="cpu", set=fixed))
+    task, model = make_task(run), train(run)
+    x, y, vectors = task.x.double().numpy(), task.y.numpy(), task.class_vectors.double().numpy()
+    seen, validation = task.seen.numpy(), task.validation.numpy()
+
+    def accuracy(pair):
+        v = closed_form(x, y, vectors, np.setdiff1d(seen, validation), *pair)
+        predicted = validation[(x @ v @ vectors[validation].T).argmax(1)]
+        return np.mean([np.mean(predicted[y == label] == label) for label in validation])
+
+    pairs = list(product(*([fixed[n]] if n in fixed else range(-3, 4) for n in ("alpha", "gamma"))))
+    chosen = tuple(model.record.history[0].losses.values())
+    assert chosen in pairs
+    assert accuracy(chosen) == pytest.approx(max(map(accuracy, pairs)))
+    expected = torch.tensor(closed_form(x, y, vectors, seen, *chosen)).float()
+    torch.testing.assert_close(model.method.map, expected)
+
+
+def test_on_cub(real_data):
+    [run] = plan(Grid(method="eszsl", dataset=real_data / "CUB", device="cpu"))
+    record = train(run).record
+    assert record.history[0].losses == {"alpha": 1, "gamma": -1}
+    assert (record.last.t1, record.last.h) == pytest.approx((59.79, 23.19), abs=0.1)

@@ -1,0 +1,130 @@
+import pytest
+import torch
+
+from zslbench import Task
+from zslbench.runner import Grid, plan, train
+from zslbench.runner.model import build
+from zslbench_plugins.methods import mahalanobis
+from zslbench_plugins.methods.mahalanobis import Mahalanobis
+from zslbench_plugins.methods.mahalanobis_metrics import BatchMetric, RunningMetric
+
+SMALL = {"hidden": 32, "latent_dim": 8, "proj_dim": 8, "pca": 0, "epochs": 2}
+SWITCHES = [
+    {},
+    {"variant": "literal"},
+    {"variant": "literal", "metric": "euclidean"},
+    {"metric": "euclidean"},
+    {"branches": "A"},
+    {"fusion": "concat"},
+]
+
+
+def make(settings, rows=64, width=12, attributes=5, device="cpu"):
+    torch.manual_seed(0)
+    with torch.device(device):
+        seen, unseen = torch.arange(24).split([20, 4])
+        vectors = torch.nn.functional.normalize(torch.rand(24, attributes))
+        x, y = torch.rand(rows, width), torch.arange(rows) % 20
+    task = Task(x, y, vectors, seen, unseen, seen[:4], None, unseen)
+    method = build(Mahalanobis, task, Mahalanobis.resolve("paper", overrides=settings))
+    method.prepare()
+    return method
+
+
+def test_the_printed_loss_cannot_tell_good_branches_from_bad_ones():
+    torch.manual_seed(0)
+    y = torch.randn(32, 900)
+    matched, unrelated = y + 0.3 * torch.randn_like(y), 5 + 3 * torch.randn_like(y)
+    for x in (matched, unrelated):
+        losses = BatchMetric(900, euclidean=False).losses(x, y)
+        # 2N points whitened by their own covariance are a regular simplex: d² = 2(2N − 1).
+        assert [losses["d2_min"], losses["d2_max"]] == pytest.approx([126, 126], abs=1e-3)
+        assert (-losses["metric"]).exp() / (32 * 31) < 1e-4  # the mean margin
+
+
+def test_the_repaired_loss_can():
+    torch.manual_seed(0)
+    y, rivals = torch.randn(64, 30), torch.randn(64, 15, 30)
+    matched, unrelated = y + 0.3 * torch.randn_like(y), torch.randn_like(y)
+    good, bad = (
+        RunningMetric(30, 0.5).losses(torch.cat([x[:, None], rivals], 1), y)["metric"]
+        for x in (matched, unrelated)
+    )
+    assert good < 0.01 and bad > 2
+
+
+def test_the_repaired_metric_inverts_the_shrunk_running_covariance():
+    metric, y = RunningMetric(2, 0.5), torch.zeros(2, 2)
+    metric.losses(torch.tensor([[[2.0, 0]], [[0, 4]]]), y)  # Σ = diag(2, 8)
+    metric.losses(torch.zeros(2, 1, 2), y)  # Σ ← 0.95 Σ
+    expected = (1 / (0.95 * torch.tensor([3.5, 6.5]))).diag()
+    torch.testing.assert_close(metric.whitener @ metric.whitener.T, expected)
+
+
+def test_candidates_are_the_true_class_then_distinct_others():
+    method = make(SMALL)
+    candidates = method._candidates(method.task.y)
+    assert candidates[:, 0].equal(method.task.y)
+    assert {len(set(row)) for row in candidates.tolist()} == {16}
+
+
+@pytest.mark.parametrize("variant", ["repaired", "literal"])
+def test_the_paper_preset_takes_a_step_at_full_size(variant):
+    method = make({"variant": variant}, rows=32, width=2048, attributes=768)
+    nets = [method.alpha, method.theta, method.encoder, method.generator, method.d_a, method.d_b]
+    before = [net.weights[0].clone() for net in nets]
+    losses = method.train_epoch(0, None)
+    assert all(loss.isfinite() for loss in losses.values())
+    assert not any(net.weights[0].equal(old) for net, old in zip(nets, before, strict=True))
+    assert method.visualize(method.task.x).shape == (32, 900)
+    if variant == "literal":
+        assert [losses["d2_min"], losses["d2_max"]] == pytest.approx([126, 126], abs=0.05)
+
+
+@pytest.mark.parametrize("switches", SWITCHES, ids=str)
+def test_an_epoch_never_syncs_with_the_host_or_leaves_the_device(switches, monkeypatch):
+    monkeypatch.setattr(torch, "_fused_adamw_", lambda *args, **options: None)  # no meta kernel
+    # A meta tensor has no values: reading one raises, and so does mixing it with a CPU tensor.
+    method = make(SMALL | switches, rows=32, device="meta")
+    losses = method.train_epoch(0, None)
+    assert all(tensor.is_meta for tensor in [*losses.values(), *method.state_dict().values()])
+
+
+def test_the_learning_rate_falls_towards_zero():
+    def movement(epoch):
+        method = make(SMALL | {"epochs": 10})
+        before = method.d_b.weights[0].clone()
+        method.train_epoch(epoch, None)
+        return (method.d_b.weights[0] - before).abs().max().item()
+
+    # Adam's first step is as long as its rate.
+    assert [movement(0), movement(9)] == pytest.approx([1e-3, 1e-4], rel=0.01)
+
+
+def test_the_adversarial_loss_trains_the_generator_but_not_the_critic():
+    def trained(weight):
+        method = make(
+            SMALL | {"lambda_adv": weight, "lambda_vae": 0, "lambda_mse": 0, "lambda_m": 0}
+        )
+        method.train_epoch(0, None)
+        return method.generator.weights[0], method.d_a.weights[0]
+
+    (generator, critic), (idle_generator, idle_critic) = trained(1), trained(0)
+    assert not generator.equal(idle_generator) and critic.equal(idle_critic)
+
+
+def test_scores_do_not_depend_on_chunks_and_the_offset_moves_seen_classes_alone(monkeypatch):
+    def scores(offset):
+        method = make(SMALL | {"seen_offset": offset})
+        return method.score(method.embed(method.task.x), method.task.classes)
+
+    whole = scores(0)
+    monkeypatch.setattr(mahalanobis, "SCORED_PAIRS", 7)
+    torch.testing.assert_close(scores(2), whole - torch.tensor([2.0] * 20 + [0] * 4))
+
+
+@pytest.mark.parametrize("switches", [{}, {"fusion": "concat"}, {"branches": "A"}], ids=str)
+def test_the_repaired_variant_learns(tiny_dataset, switches):
+    settings = {"hidden": 32, "latent_dim": 16, "proj_dim": 16, "epochs": 15, "lr": 5e-3}
+    grid = Grid(method="mahalanobis", dataset=tiny_dataset, device="cpu", set=settings | switches)
+    assert train(plan(grid)[0]).record.last.t1 > 70  # chance is 25

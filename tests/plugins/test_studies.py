@@ -1,0 +1,137 @@
+"""Every built-in study, and users' own, through the command line on the tiny data set."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from zslbench.registry import load_registry
+from zslbench.runner import diagnostics, planning
+
+STUDIES = load_registry().studies
+GAN = "epochs=2 warmup=1 iterations=2 hidden=8 cls_epochs=1 cls_epochs_gzsl=1 ver_epochs=1"
+MAHALANOBIS = "epochs=1 hidden=8 latent_dim=5 proj_dim=9"
+DOCS = (Path(__file__).parents[2] / "docs/studies.md").read_text(encoding="utf-8")
+
+
+def sets(assignments):
+    return [f"--set={assignment}" for assignment in assignments.split()]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("results")
+
+
+@pytest.fixture
+def study(cli, out, tiny_dataset, monkeypatch):
+    monkeypatch.setattr(planning, "load_dataset", lambda *args, **files: tiny_dataset)
+    monkeypatch.setattr(diagnostics, "TSNE_ROWS", 2)
+    return lambda *args: cli("study", *args, "--device", "cpu", "--eval-every", 0, "--out", out)
+
+
+@pytest.fixture
+def own(study, tmp_path):
+    def run(body, *args):
+        file = tmp_path / "own.py"
+        head = 'from zslbench import *\nclass Own(Study):\n    name = "own"\n    '
+        file.write_text(head + body, encoding="utf-8")
+        return study("own", "--plugin", file, *args)
+
+    return run
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_study_runs_and_is_documented(study, out, name):
+    arms, flags = STUDIES[name].arms, sets(MAHALANOBIS if "mahalanobis" in name else GAN)
+    if name == "prior-shift":  # every arm can be planned, and two methods' arms are run
+        assert f"{len(arms)} to run" in study(name, *flags, "--force", "--dry-run").out
+        arms = [arm for arm in arms if arm.method in ("bivaegan", "anchormix")]
+        flags += ["--method", "bivaegan,anchormix", *sets("n_bbse=20")]
+    result = study(name, *flags, "--format", "json")
+    assert result.code == 0, result.err
+    rows = json.loads(result.out)
+    assert [row["arm"] for row in rows] == [arm.label for arm in arms]
+    assert all(0 <= row[metric] <= 100 for row in rows for metric in STUDIES[name].metrics)
+    if name in ("ape", "attribute-error"):
+        assert all(row[name.replace("-", "_")] > 0 for row in rows)
+    assert (out / f"studies/{name}-tiny-synthetic.png").read_bytes().startswith(b"\x89PNG")
+    assert f"`{name}`" in DOCS
+
+
+def test_an_arm_that_equals_the_preset_is_the_run_that_run_makes(study, cli):
+    plain = cli("run", "--method=mahalanobis", "--device=cpu", "--eval-every=0", "--dry-run").out
+    [run_id] = re.findall(r"tiny-mahalanobis-\S+", plain)
+    for name, count in [("weights", 10), ("dimensions", 5), ("tsne", 2)]:
+        listing = study(f"mahalanobis-{name}", "--dry-run").out
+        assert listing.count(run_id) == 1 and f"{count} to run" in listing
+
+
+def test_times_scales_the_value_that_the_preset_and_set_give(study):
+    result = study("mahalanobis-dimensions", *sets(MAHALANOBIS), "--format", "json")
+    assert [row["value"] for row in json.loads(result.out)] == [5, 9, 10, 5, 7, 10]
+
+
+def test_the_example_in_the_docs(study, tmp_path):
+    file = tmp_path / "ridge.py"
+    file.write_text(re.search(r"```python\n(.*?)```", DOCS, re.DOTALL)[1], encoding="utf-8")
+    table = study("ridge", "--plugin", file, "--seeds", "0,1", "--format", "markdown").out
+    assert len(re.findall(r"alpha=\d +\| +[\d.]+ ± [\d.]+ \|", table)) == 4
+    assert "searched" in table
+
+
+def test_curves_over_one_setting_go_across_and_labels_stay_text(own):
+    arms = '[p for n in ("_a $x^$", "b & c") for p in Arm(n, "eszsl").sweep("skew", [1, 3])]'
+    result = own(f"arms = {arms}", "--format", "latex")
+    assert result.code == 0
+    assert result.out.count(r"b \& c") == 1 and "skew=3" in result.out
+
+
+def test_a_failed_run_is_left_out_and_the_others_are_shown(own):
+    broken = 'Arm("broken", "mahalanobis", settings={"lr": 1e30, "epochs": 1})'
+    result = own(f'arms = [{broken}, Arm("fine", "eszsl")]', "--format", "json")
+    assert result.code == 1 and "1 of 2 runs failed" in result.err
+    assert [row["arm"] for row in json.loads(result.out)] == ["fine"]
+
+
+@pytest.mark.parametrize("plot", ["prior-bias", "prior", "attribute-error"])
+def test_a_plot_whose_figures_a_method_lacks_is_empty_and_no_error(own, plot):
+    assert own(f'arms = [Arm("a", "eszsl")]; plot = "{plot}"').code == 0
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ("pfa-vr", "Did you mean 'pfa-ver'"),
+        ("pfa-ver --set epoch=3", "Did you mean 'epochs'"),
+        ("pfa-ver --set ivaegan.ver=0", "sets ver itself"),
+        ("prior-shift --skew 10", "sets the skew itself"),
+        ("prior-shift --method anchormix --prior bbse", "No arm"),
+        ("prior-bias --skew 3,10", "one --skew"),
+        ("prior-bias --method ivagan", "Did you mean 'ivaegan'"),
+    ],
+)
+def test_bad_flags(study, args, message):
+    result = study(*args.split())
+    assert result.code == 2 and message in result.err
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("arms = []", "must be a list of Arm"),
+        ('arms = [Arm("a", "eszsl").sweep("alpha", [1])]', "must be a list of Arm"),
+        ('arms = [Arm("a", "eszl")]', "Did you mean 'eszsl'"),
+        ('arms = [Arm("a", "eszsl", {"alpha": 1})]', "settings="),
+        ('arms = [Arm("a", "eszsl", settings={"alpah": 1})]', "Did you mean 'alpha'"),
+        ('arms = [Arm("a", "mahalanobis", settings={"fusion": Times(2)})]', "numeric setting"),
+        ('arms = [Arm("a", "eszsl")] * 2', "twice"),
+        ('arms = [Arm("a", "eszsl")]; metrics = ["T1"]', "Did you mean 't1'"),
+        ('arms = [Arm("a", "eszsl")]; plot = "score"', "Did you mean 'scores'"),
+        ('arms = [Arm("a", "eszsl")]; plot = "ape"', "needs a generator"),
+    ],
+)
+def test_bad_declarations(own, body, message):
+    result = own(body)
+    assert result.code == 2 and message in result.err
