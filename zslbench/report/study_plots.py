@@ -54,7 +54,10 @@ def prior_bias(figure: Figure, findings: Findings) -> str:
     for result in findings.results:
         bias, t1 = (findings.values(result, metric) for metric in ("pb", "t1"))
         if bias and t1:
-            style = {"color": colours[result.arm.label], "marker": markers[result.prior]}
+            style: dict[str, Any] = {
+                "color": colours[result.arm.label],
+                "marker": markers[result.prior],
+            }
             axes.errorbar(fmean(bias), fmean(t1), _range(t1), _range(bias), markersize=7, **style)
     axes.set(xlabel="Prior bias (%)", ylabel="T1 (%)")
     keys = {label: Line2D([], [], color=colour, linewidth=6) for label, colour in colours.items()}
@@ -68,7 +71,7 @@ def prior(figure: Figure, findings: Findings) -> str:
     axes, first = figure.subplots(), findings.results[0].group.runs[0]
     order = _class_axis(figure, axes, findings)
     truth = 100 * np.array(first.classes.true_prior, float)[order]
-    keys = {"true": axes.bar(range(len(order)), truth, color="#c9ced6")}
+    keys: dict[str, Any] = {"true": axes.bar(range(len(order)), truth, color="#c9ced6")}
     for result, marker in zip(findings.results, cycle(MARKERS)):
         shares = 100 * np.array(result.group.runs[0].classes.prior, float)[order]
         [keys[_name(findings, result)]] = axes.plot(shares, marker, ms=5, mew=1.3, mfc="none")

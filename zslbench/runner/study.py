@@ -44,7 +44,7 @@ def plan_study(
 
     def plan_arms(dataset: Any) -> Iterator[PlannedArm]:
         for at, ((arm, prior), changed) in enumerate(zip(arms, changes, strict=True)):
-            diagnostics = [study.plot] if study.plot in DIAGNOSTICS else []
+            diagnostics: list[str] = [study.plot] if study.plot in DIAGNOSTICS else []
             if study.plot == "tsne" and at == 0:
                 diagnostics.append("tsne-input")
             own = {"method": arm.method, "prior": prior, "dataset": dataset, "set": changed}
