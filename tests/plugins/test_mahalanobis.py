@@ -26,7 +26,9 @@ def make(settings, rows=64, width=12, attributes=5, device="cpu"):
         vectors = torch.nn.functional.normalize(torch.rand(24, attributes))
         x, y = torch.rand(rows, width), torch.arange(rows) % 20
     task = Task(x, y, vectors, seen, unseen, seen[:4], None, unseen)
-    method = build(Mahalanobis, task, Mahalanobis.resolve("paper", overrides=settings))
+    method = build(
+        Mahalanobis, task, Mahalanobis.resolve("paper", overrides={"min_steps": 1} | settings)
+    )
     method.prepare()
     return method
 
@@ -125,6 +127,13 @@ def test_scores_do_not_depend_on_chunks_and_the_offset_moves_seen_classes_alone(
 
 @pytest.mark.parametrize("switches", [{}, {"fusion": "concat"}, {"branches": "A"}], ids=str)
 def test_the_repaired_variant_learns(tiny_dataset, switches):
-    settings = {"hidden": 32, "latent_dim": 16, "proj_dim": 16, "epochs": 15, "lr": 5e-3}
+    settings = {"hidden": 32, "latent_dim": 16, "proj_dim": 16, "epochs": 2, "lr": 5e-3}
     grid = Grid(method="mahalanobis", dataset=tiny_dataset, device="cpu", set=settings | switches)
     assert train(plan(grid)[0]).record.last.t1 > 70  # chance is 25
+
+
+@pytest.mark.parametrize(("rows", "steps"), [(20, 3), (300, 5)])
+def test_an_epoch_is_a_pass_but_never_fewer_than_min_steps(rows, steps):
+    method = make(SMALL | {"min_steps": 3}, rows=rows)
+    method.train_epoch(0, None)
+    assert method.optimiser.steps == steps

@@ -11,7 +11,7 @@ from zslbench.runner import diagnostics, planning
 
 STUDIES = load_registry().studies
 GAN = "epochs=2 warmup=1 iterations=2 hidden=8 cls_epochs=1 cls_epochs_gzsl=1 ver_epochs=1"
-MAHALANOBIS = "epochs=1 hidden=8 latent_dim=5 proj_dim=9"
+MAHALANOBIS = "epochs=1 min_steps=1 hidden=8 latent_dim=5 proj_dim=9"
 DOCS = (Path(__file__).parents[2] / "docs/studies.md").read_text(encoding="utf-8")
 
 

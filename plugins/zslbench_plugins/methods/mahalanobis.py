@@ -40,6 +40,7 @@ class MahalanobisSettings(TrainingSettings):
     latent_dim: int = setting(500, "Width of the VAE's latent", "paper", ge=1)
     hidden: int = setting(1024, "Hidden width of E, G, D_A and D_B", ge=1)
     epochs: int = setting(30, "Passes over the labelled rows", ge=1)
+    min_steps: int = setting(50, "Fewest steps in an epoch, however few the rows", ge=1)
     lr: float = setting(1e-3, "Adam's learning rate", "paper", gt=0, search=(1e-4, 3e-3))
     pca: int = setting(0, "Dimensions that PCA keeps; 0 is off", ge=0)
     whiten: bool = setting(False, "After the PCA, whiten the within-class covariance")
@@ -117,7 +118,7 @@ class Mahalanobis(Method):
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
         size = PAPER_BATCH if self._literal else self.settings.batch_size
-        steps = ceil(len(self._x) / size)
+        steps = max(ceil(len(self._x) / size), self.settings.min_steps)
         batches = engine.Rows(len(self._x), size, self.task.device)
         batches.shuffle()
         totals: dict[str, Tensor] = {}
