@@ -74,8 +74,8 @@ class BiVaeGan(RegressionVaeGan):
         "w_reconstruction": 200,
         "gamma": 30,
         "beta": 20,
-        "lr_cls_gzsl": 3e-3,
-        "cls_epochs_gzsl": 8,
+        "lr_cls_gzsl": 0,
+        "cls_epochs_gzsl": 0,
     }
 
     def build(self) -> None:

@@ -1,7 +1,7 @@
 from zslbench import columns, setting
 from zslbench.api.lazy import Tensor, torch
 from zslbench_plugins.vaegan.gan import Games, Gan, GanSettings, Named
-from zslbench_plugins.vaegan.presets import FAST
+from zslbench_plugins.vaegan.presets import FAST_MINMAX
 
 
 class FClsWgan(Gan):
@@ -26,7 +26,15 @@ class FClsWgan(Gan):
         lr_cls=(1e-3, 1e-3, 5e-4, 1e-3),
         lr_cls_gzsl=(0, 0, 1e-3, 0),
     )
-    fast = FAST
+    fast = {
+        **FAST_MINMAX,
+        "pca": 64,
+        "iterations": 120,
+        "n_critic": 3,
+        "lr": 4e-3,
+        "penalty": 1,
+        "w_cls": 0.1,
+    }
 
     def prepare(self) -> None:
         super().prepare()

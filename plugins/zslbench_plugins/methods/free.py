@@ -5,7 +5,7 @@ from typing import Literal
 from zslbench import columns, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.vaegan.gan import Games, Named
-from zslbench_plugins.vaegan.presets import FAST, FAST_VER
+from zslbench_plugins.vaegan.presets import FAST_MINMAX, FAST_VER
 from zslbench_plugins.vaegan.regression import RegressionSettings, RegressionVaeGan, cubic_loss
 
 
@@ -43,7 +43,14 @@ class Free(RegressionVaeGan):
         n_syn=(4600, 4600, 700, 300, 2400),
         lr_cls=(1e-3, 1e-3, 1e-3, 5e-4, 1e-3),
     )
-    fast = {**FAST, **FAST_VER}
+    fast = {
+        **FAST_MINMAX,
+        **FAST_VER,
+        "iterations": 40,
+        "w_reconstruction": 50,
+        "lr_cls": 3e-3,
+        "cls_epochs_gzsl": 10,
+    }
 
     def build(self) -> None:
         super().build()

@@ -1,7 +1,7 @@
 from typing import Any
 
 from zslbench import Settings, columns, setting
-from zslbench_plugins.vaegan.presets import FAST
+from zslbench_plugins.vaegan.presets import FAST_MINMAX
 from zslbench_plugins.vaegan.vae import VaeGan, VaeGanSettings
 
 
@@ -41,7 +41,7 @@ class FVaeGan(VaeGan):
         epochs=(120, 300, 400, 500),
         encoded_noise=(True, True, True, False),
     )
-    fast = FAST
+    fast = {**FAST_MINMAX, "iterations": 90, "w_reconstruction": 50}
 
     @classmethod
     def uses_pool(cls, settings: Any) -> bool:

@@ -4,7 +4,7 @@ from zslbench import columns, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.methods.fvaegan import FVaeGan, PoolSwitch
 from zslbench_plugins.vaegan.gan import Games, Named
-from zslbench_plugins.vaegan.presets import FAST, FAST_VER
+from zslbench_plugins.vaegan.presets import FAST_MINMAX, FAST_VER
 from zslbench_plugins.vaegan.regression import RegressionSettings, RegressionVaeGan, cubic_loss
 
 
@@ -35,7 +35,14 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
         feedback_syn=(0.01, 1, 0.01, 0.5),
         freeze_regressor=(True, False, False, False),
     )
-    fast = {**FAST, **FAST_VER}
+    fast = {
+        **FAST_MINMAX,
+        **FAST_VER,
+        "iterations": 40,
+        "w_reconstruction": 50,
+        "lr_cls": 3e-3,
+        "cls_epochs_gzsl": 10,
+    }
 
     def build(self) -> None:
         super().build()

@@ -17,4 +17,7 @@ FAST = {
     "cls_epochs": 3,
 }
 
+# Rows scaled to [0, 1] are not centred and vary little, so their classifier needs longer.
+FAST_MINMAX = {**FAST, "cls_epochs": 10, "cls_epochs_gzsl": 20}
+
 FAST_VER = {"ver_latent": 32, "ver_epochs": 5, "ver_lr": 1e-3}
