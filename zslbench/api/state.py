@@ -21,7 +21,7 @@ class Stateful:
 
     def state_dict(self, training: bool = True) -> dict[str, Tensor]:
         """The state as flat tensors. Without `training`, only what prediction needs."""
-        state = {}
+        state: dict[str, Tensor] = {}
         for name, value in vars(self).items():
             if not name.startswith("_"):
                 state |= {f"{name}.{key}": t for key, t in _flatten(value, training).items()}

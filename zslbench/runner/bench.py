@@ -138,7 +138,7 @@ def _measure(run: Run, seconds: float) -> Timing:
         epoch_seconds = _time(lambda: method.train_epoch(0, shares), device, seconds)
 
     prior_seconds = None
-    if run.prior and run.prior.is_estimated():
+    if run.prior and run.prior.is_estimated() and shares is not None:
         prior = run.prior(run.prior_settings)
         with torch.no_grad():
             prior_seconds = _time(lambda: prior.estimate(View(method, shares)), device, seconds)

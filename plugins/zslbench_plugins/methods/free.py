@@ -48,8 +48,9 @@ class Free(RegressionVaeGan):
         **FAST_VER,
         "iterations": 40,
         "w_reconstruction": 50,
+        "freeze_regressor": True,
         "lr_cls": 3e-3,
-        "cls_epochs_gzsl": 10,
+        "cls_epochs": 20,
     }
 
     def build(self) -> None:

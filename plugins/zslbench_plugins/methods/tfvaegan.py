@@ -38,9 +38,14 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
     fast = {
         **FAST_MINMAX,
         **FAST_VER,
-        "iterations": 40,
-        "w_reconstruction": 50,
-        "lr_cls": 3e-3,
+        "iterations": 50,
+        "w_reconstruction": 20,
+        "lr_regressor": 5e-4,
+        "w_regressor": 10,
+        "feedback": 0.1,
+        "feedback_syn": 0.1,
+        "lr_cls": 1e-3,
+        "lr_cls_gzsl": 3e-3,
         "cls_epochs_gzsl": 10,
     }
 
