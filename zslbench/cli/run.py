@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from zslbench.cli import options
+from zslbench.cli import options, table
 from zslbench.cli.options import HOW, WHAT, flag
 from zslbench.errors import RunError
 
@@ -56,11 +56,13 @@ def command(
     out: options.Out = None,
     force: options.Force = False,
     dry_run: options.DryRun = False,
+    published: Annotated[
+        bool, flag("--published", "", "Then print OUT's tables beside the papers' figures.", HOW)
+    ] = False,
 ) -> None:
     """Train and score every combination of methods, priors, data sets, skews and seeds."""
-    flags = {name: value for name, value in locals().items() if value is not False}
-    del flags["grid"]
-    flags.pop("dry_run", None)
+    own = ("grid", "dry_run", "published", "own")
+    flags = {k: value for k, value in locals().items() if k not in own and value is not False}
 
     from zslbench.runner import Planner, execute
     from zslbench.runner.execution import listing
@@ -74,6 +76,8 @@ def command(
     outcomes = execute(runs, how)
     if any(outcome.record for outcome in outcomes):
         print(summary(outcomes, how.out))
+        if published:
+            table.command(how.out, select="both", published=True)
     if failed := sum(outcome.record is None for outcome in outcomes):
         raise RunError(f"{failed} of {len(outcomes)} runs failed.")
 
@@ -94,7 +98,7 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
         ]
         for outcome, record in finished
     ]
-    table = tabulate(
+    figures = tabulate(
         rows,
         ["Data", "Method", "Prior", "Seed", "T1", "U", "S", "H", "PB", "Time", "Folder"],
         floatfmt=[*[".1f"] * 8, ".2f"],
@@ -103,4 +107,4 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     )
     presets = " and ".join(dict.fromkeys(record.preset for _, record in finished))
     notes = [REAL_DATA] * any(record.data.synthetic for _, record in finished)
-    return "\n\n".join([f"Preset {presets}; percent, at the last epoch.", table, *notes])
+    return "\n\n".join([f"Preset {presets}; percent, at the last epoch.", figures, *notes])
