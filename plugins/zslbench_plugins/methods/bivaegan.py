@@ -68,6 +68,9 @@ class BiVaeGan(RegressionVaeGan):
     fast = {
         **FAST,
         **FAST_VER,
+        "pca": 192,
+        "hidden": 512,
+        "iterations": 100,
         "regressor_every": 2,
         "regressor_steps": 2,
         "tiny_reconstruction": False,
