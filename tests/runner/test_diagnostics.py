@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from zslbench import InputError, Method, Task
-from zslbench.runner.diagnostics import check_diagnostics, diagnose
+from zslbench.runner.diagnostics import DIAGNOSTICS, check_diagnostics
 
 
 class Perfect(Method):
@@ -25,7 +25,7 @@ def diagnosed(name, counts, prior=None):
     seen, unseen = torch.arange(4).split([1, 3])
     task = Task(torch.ones(1, 4), seen, torch.eye(4), seen, unseen, seen, None, unseen)
     method, y = Perfect(task, None), torch.arange(4).repeat_interleave(torch.tensor(counts))
-    return diagnose([name], method, method.synthesize(y), y, prior and torch.tensor(prior))[name]
+    return DIAGNOSTICS[name](method, method.synthesize(y), y, prior and torch.tensor(prior))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 import re
 from pathlib import Path
 
+import zslbench
+
 DOCS = Path(__file__).parents[2] / "docs"
 
 
@@ -10,8 +12,9 @@ def example(page, language):
 
 def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(example("protocol.md", "python"), {})
-    assert capsys.readouterr().out.splitlines()[-1].split()[1:] == ["3", "49", "49"]
+    exec(example("data.md", "python"), {})
+    assert capsys.readouterr().out.splitlines()[-1].split()[1:] == ["3", "h", "h"]
+    assert zslbench.load_model("model").card.method == "anchormix"
 
 
 def test_the_grid_file_plans(cli, tmp_path):

@@ -25,14 +25,14 @@ class Stateful:
         for name, value in vars(self).items():
             if not name.startswith("_"):
                 state |= {f"{name}.{key}": t for key, t in _flatten(value, training).items()}
-        return _unshared(state)
+        return unshared(state)
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
         for name, saved in _by_first_name(state).items():
             setattr(self, name, _restore(getattr(self, name, None), saved))
 
 
-def _unshared(state: dict[str, Tensor]) -> dict[str, Tensor]:
+def unshared(state: dict[str, Tensor]) -> dict[str, Tensor]:
     """safetensors takes only contiguous tensors, each with memory of its own."""
     addresses = set()
     for key, tensor in state.items():

@@ -16,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from zslbench import engine
 from zslbench.api import Method, View
+from zslbench.data.demo import tiny_dataset
 from zslbench.data.shapes import shaped_like
 from zslbench.errors import InputError, RunError
 from zslbench.registry import load_registry
@@ -73,26 +74,20 @@ class ProductCounter(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def workloads(flags: dict[str, Any], presets: list[str], **how: Any) -> list[Workload]:
+def workloads(flags: dict[str, Any], presets: list[str], shape: str, **how: Any) -> list[Workload]:
     """One for each method and preset, checked before any is run."""
     registry = load_registry(flags.get("plugin") or ())
-    with_baseline = [name for name, method in registry.methods.items() if method.baseline]
-    grid = Grid(**{**flags, "method": flags.get("method") or with_baseline})
-    found = []
+    able = [name for name, method in registry.methods.items() if method.baseline]
+    # Enough to resolve the shape's settings, without making its rows in this process.
+    small = tiny_dataset()
+    small = replace(small, origin=small.origin.model_copy(update={"standard": shape}))
+    grid = Grid(**{**flags, "method": flags.get("method") or able, "dataset": small})
     for name in grid.method:
         if not registry.method(str(name)).baseline:
-            raise InputError(
-                f"{name} has no plain baseline. Choose from {', '.join(with_baseline)}."
-            )
-    for preset in presets:
-        whole = Grid(**{**dict(grid), "preset": preset})
-        Planner(quiet=True).plan(whole)
-        for name in grid.method:
-            fields = registry.method(str(name)).Settings.model_fields
-            own = {key: value for key, value in grid.set.items() if key in fields}
-            own = {"iterations": ITERATIONS, **own}
-            found.append(Workload(whole.model_copy(update={"method": (name,), "set": own}), **how))
-    return found
+            raise InputError(f"{name} has no plain baseline. Choose from {', '.join(able)}.")
+    timed = {"set": {"iterations": ITERATIONS, **grid.set}}
+    grids = [Grid(**{**dict(grid), **timed, "preset": preset}) for preset in presets]
+    return [Workload(run.grid, shape, **how) for run in Planner(quiet=True).plan(*grids)]
 
 
 def compare(loads: list[Workload], with_plain: bool) -> Iterator[Comparison]:

@@ -15,7 +15,7 @@ from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import Epoch
 from zslbench.registry import describe_error
 from zslbench.runner.checkpoint import Checkpoint
-from zslbench.runner.grid import Grid
+from zslbench.runner.grid import Grid, setting_keys
 from zslbench.runner.loop import make_task, train
 from zslbench.runner.model import Model, TrainedModel, load_model
 from zslbench.runner.planning import Planner, Run
@@ -70,10 +70,7 @@ class Host(Method):
 
 def settings_for(plugins: list[Checked], given: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Each plugin's share of what `--set` gave. Raises InputError for a bad name or value."""
-    keys = [
-        {key: name for name in p.Settings.model_fields for key in (name, f"{p.name}.{name}")}
-        for p in plugins
-    ]
+    keys = [setting_keys(plugin) for plugin in plugins]
     for key in given:
         if not any(key in own for own in keys):
             raise unknown("setting", key, {name for own in keys for name in own.values()})

@@ -68,6 +68,7 @@ DIAGNOSTICS: dict[str, Callable[[Method, Tensor, Tensor, Tensor | None], Any]] =
     "tsne": tsne,
     "tsne-input": tsne_of_input,
 }
+"""Each takes the labelled test rows, their classes, and the shares of the last epoch."""
 
 
 def check_diagnostics(names: Sequence[str], method: type[Method]) -> None:
@@ -76,13 +77,6 @@ def check_diagnostics(names: Sequence[str], method: type[Method]) -> None:
             raise unknown("diagnostic", name, DIAGNOSTICS)
     if "ape" in names and not method.has_generator():
         raise InputError(f"The diagnostic ape needs a generator, and {method.name} has none.")
-
-
-def diagnose(
-    names: Sequence[str], method: Method, x: Tensor, y: Tensor, prior: Tensor | None
-) -> dict[str, Any]:
-    """`x` and `y` are the labelled test rows, and `prior` the shares of the last epoch."""
-    return {name: DIAGNOSTICS[name](method, x, y, prior) for name in names}
 
 
 def _posteriors(x: Floats, y: Indices, queries: Floats, n_classes: int) -> Floats:

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from zslbench.api import Method, Prior
-from zslbench.api.settings import Preset
+from zslbench.api.settings import Plugin, Preset
 from zslbench.data.dataset import Dataset
 from zslbench.data.split import PoolName, SplitName
 from zslbench.errors import InputError, unknown
@@ -116,6 +116,16 @@ class Execution(Flags):
     checkpoint_every: float = Field(default=5, ge=0)
     executor: Literal["local", "slurm"] = "local"
     slurm: Assignments = {}
+
+
+def setting_keys(*plugins: type[Plugin]) -> dict[str, str]:
+    """The setting that each key of `--set` names. A later key wins over an earlier one."""
+    return {
+        key: name
+        for plugin in plugins
+        for name in plugin.Settings.model_fields
+        for key in (name, f"{plugin.name}.{name}")
+    }
 
 
 def read_flags(flags: Mapping[str, Any], file: Path | None = None) -> tuple[list[Grid], Execution]:

@@ -15,7 +15,7 @@ from zslbench.records import Epoch
 from zslbench.registry import describe_error
 from zslbench.runner import hardware, metrics
 from zslbench.runner.checkpoint import Checkpoint, Progress
-from zslbench.runner.diagnostics import diagnose
+from zslbench.runner.diagnostics import DIAGNOSTICS
 from zslbench.runner.evaluation import Evaluation, evaluate, on_device
 from zslbench.runner.model import TrainedModel, build, describe
 from zslbench.runner.planning import Run
@@ -165,12 +165,10 @@ class Training(Stateful):
         labelled = split.test_labels != UNLABELLED
         x = on_device(run.data.features[split.test[labelled]], run.grid.device)
         y = on_device(split.test_labels[labelled], run.grid.device)
-        results: dict[str, Any] = {}
-        for (
-            name
-        ) in run.grid.diagnostics:  # each from the same state, whichever others are asked for
-            seed_phase(run.seed, "diagnose")
-            results |= diagnose([name], self.method, x, y, self._tensor(shares))
+        results = {}
+        for name in run.grid.diagnostics:
+            seed_phase(run.seed, "diagnose")  # so that none depends on which others are asked for
+            results[name] = DIAGNOSTICS[name](self.method, x, y, self._tensor(shares))
         return results
 
     def _checked(self, shares: Any, source: str) -> list[float]:

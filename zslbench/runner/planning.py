@@ -16,7 +16,7 @@ from zslbench.records import NO_PRIOR
 from zslbench.registry import describe_error, load_registry
 from zslbench.runner import identity
 from zslbench.runner.diagnostics import check_diagnostics
-from zslbench.runner.grid import Grid
+from zslbench.runner.grid import Grid, setting_keys
 from zslbench.runner.hardware import choose_device, choose_precision
 from zslbench.runner.metrics import checked_shares
 
@@ -198,10 +198,9 @@ class Planner:
             methods = [self._find(grid, "method", method) for method in grid.method]
             priors = grid.prior or [method.default_prior for method in methods]
             plugins = [*methods, *(self._find(grid, "prior", prior) for prior in priors)]
-            fields = [(p.name, name) for p in plugins if p for name in p.Settings.model_fields]
+            keys = setting_keys(*filter(None, plugins))
             for key in grid.set:
-                names = {f"{plugin}.{name}" if "." in key else name for plugin, name in fields}
-                valid.setdefault(key, set()).update(names)
+                valid.setdefault(key, set()).update(k for k in keys if ("." in k) == ("." in key))
         for key, names in valid.items():
             if key not in names:
                 raise unknown("setting", key, names)
@@ -229,11 +228,8 @@ class Planner:
 def _resolve(plugin: type[Plugin], grid: Grid, data: Dataset) -> tuple[Any, dict[str, Any]]:
     """The plugin's settings, and those of them that differ from the preset."""
     assert grid.preset is not None
-    overrides = {}
-    for name in plugin.Settings.model_fields:
-        for key in (name, f"{plugin.name}.{name}"):
-            if key in grid.set:
-                overrides[name] = grid.set[key]
+    keys = setting_keys(plugin)
+    overrides = {name: grid.set[key] for key, name in keys.items() if key in grid.set}
     try:
         settings = plugin.resolve(grid.preset, data.origin.standard, overrides)
     except InputError as error:

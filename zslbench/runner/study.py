@@ -8,7 +8,7 @@ from zslbench.errors import InputError, unknown
 from zslbench.records import NO_PRIOR
 from zslbench.registry import Registry
 from zslbench.runner.diagnostics import DIAGNOSTICS
-from zslbench.runner.grid import Grid
+from zslbench.runner.grid import Grid, setting_keys
 from zslbench.runner.planning import Planner, Run
 
 
@@ -88,16 +88,8 @@ def _share_out(
         raise InputError(f"{study.name} sets the skew itself: leave out --skew.")
     changes, valid = [], set()
     for arm, prior in arms:
-        plugins = [
-            registry.method(arm.method),
-            *([registry.prior(prior)] if prior != NO_PRIOR else []),
-        ]
-        names = {
-            key: name
-            for plugin in plugins
-            for name in plugin.Settings.model_fields
-            for key in (name, f"{plugin.name}.{name}")
-        }
+        priors = [] if prior == NO_PRIOR else [registry.prior(prior)]
+        names = setting_keys(registry.method(arm.method), *priors)
         valid |= set(names)
         changes.append({key: value for key, value in asked.set.items() if key in names})
         own = {names.get(key) for key, v in arm.settings.items() if not isinstance(v, Times)}

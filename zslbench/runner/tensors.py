@@ -6,6 +6,7 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from zslbench.api.lazy import Tensor
+from zslbench.api.state import unshared
 
 
 def save_tensors(
@@ -14,14 +15,8 @@ def save_tensors(
     """Raises OSError."""
     from safetensors.torch import save_file
 
-    # safetensors refuses tensors that share memory. Copying them all would double the model.
-    separate, storages = {}, set()
-    for name, tensor in tensors.items():
-        storage = tensor.untyped_storage().data_ptr()
-        separate[name] = (tensor.clone() if storage in storages else tensor).contiguous()
-        storages.add(storage)
     try:
-        save_file(separate, path, notes)
+        save_file(unshared(dict(tensors)), path, notes)
     except SafetensorError as error:
         raise OSError(str(error)) from None
 

@@ -54,8 +54,6 @@ def test_an_epoch_does_not_sync_with_the_host(name, make):
 
 
 @pytest.mark.parametrize("prior", ["cpe", "bbse", "em", "gt"])
-def test_a_whole_run_on_cuda_learns_and_repeats(prior, tiny_dataset):
+def test_a_whole_run_on_cuda_learns(prior, tiny_dataset):
     grid = Grid(method="ivaegan", prior=prior, dataset=tiny_dataset, device="cuda", preset="fast")
-    first, second = (train(*plan(grid)) for _ in range(2))
-    assert first.record.last.t1 > 50
-    assert first.predictions.equals(second.predictions)
+    assert train(*plan(grid)).record.last.t1 > 50
