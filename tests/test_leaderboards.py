@@ -1,0 +1,98 @@
+"""The committed tables are what the committed records give."""
+
+import json
+import re
+import shlex
+import shutil
+import tomllib
+from itertools import product
+from pathlib import Path
+
+import pytest
+from scipy.io import loadmat, savemat
+
+from zslbench.records import read_records
+from zslbench.registry import load_registry
+
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / "leaderboards"
+TABLES = re.findall(
+    r"^zslbench (table .+) --out (\S+)$", (FOLDER / "README.md").read_text("utf-8"), re.M
+)
+
+
+@pytest.fixture(autouse=True)
+def in_the_checkout(monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+
+@pytest.mark.parametrize(("command", "file"), TABLES)
+def test_a_table_matches_its_records(cli, tmp_path, command, file):
+    fresh = tmp_path / Path(file).name
+    assert cli(*shlex.split(command), "--out", fresh).code == 0
+    assert fresh.read_text("utf-8") == Path(file).read_text("utf-8")
+
+
+def test_every_table_has_its_command():
+    files = {path.name for kind in ("md", "csv") for path in FOLDER.glob(f"*.{kind}")}
+    assert files - {"README.md"} == {Path(file).name for _, file in TABLES}
+
+
+def test_the_records_are_the_grids_runs():
+    def listed(value):
+        return value if isinstance(value, list) else [value]
+
+    shared, expected = tomllib.loads((FOLDER / "grid.toml").read_text("utf-8")), set()
+    methods = load_registry().methods
+    for block in shared["grid"]:
+        for name in listed(block["method"]):
+            priors = listed(block.get("prior", methods[name].default_prior))
+            task = (block["dataset"], block.get("skew", 1), block.get("pool", "unseen"), name)
+            expected |= {(*task, *rest) for rest in product(priors, shared["seeds"])}
+    records, problems = read_records(FOLDER / "records")
+    found = [(r.data.name, r.skew, r.pool, r.method, r.prior, r.seed) for r in records]
+    assert not problems
+    assert sorted(found) == sorted(expected)
+
+
+def test_the_readmes_figures_are_the_records(cli):
+    table = cli("table", FOLDER / "records", "--dataset", "CUB", "--format", "json").out
+    measured = {
+        (row["method"], row["prior"], row["skew"]): row
+        for row in json.loads(table)
+        if row["pool"] == "unseen"
+    }
+    rows = re.findall(
+        r"^\| `(\w+)` \| `(\w+)`†? \| (.+) \|$", Path("README.md").read_text("utf-8"), re.M
+    )
+    assert len(rows) >= 9
+    for method, prior, cells in rows:
+        figures = [
+            (measured.get((method, prior, skew)), key)
+            for skew, key in [(1, "t1"), (1, "h"), (10, "t1")]
+        ]
+        expected = [
+            f"{row[key]:.1f} ± {row[key + '_std']:.1f}" if row else "–" for row, key in figures
+        ]
+        assert cells.split(" | ") == expected
+
+
+def test_the_papers_grid_prints_measured_beside_cited(cli, real_data, tmp_path):
+    # A few columns of other features stand in for res101.mat, on CUB's real split.
+    (folder := tmp_path / "CUB").mkdir()
+    shutil.copy(real_data / "CUB/att_splits.mat", folder)
+    stored = loadmat(real_data / "CUB/res50.mat")
+    savemat(
+        folder / "res101.mat", {"features": stored["features"][:8] + 1, "labels": stored["labels"]}
+    )
+    short = "epochs=2 warmup=1 iterations=1 hidden=4 attribute_pca=4 n_syn=200 cls_epochs=1"
+    short += " cls_epochs_gzsl=1 ver_epochs=1 teacher_epochs=1"
+    result = cli(
+        *("run", "--grid", FOLDER / "ivaegan-paper.toml", "--published", "--device", "cpu"),
+        *("--dataset", folder, "--out", tmp_path / "out"),
+        *(f"--set={setting}" for setting in short.split()),
+    )
+    assert result.code == 0, result.err
+    assert len(read_records(tmp_path / "out")[0]) == 14
+    assert "measured against cited" in result.out
+    assert "77.2" in result.out  # I-VAEGAN's published T1 on CUB under the true prior

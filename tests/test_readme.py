@@ -1,0 +1,50 @@
+"""The README, followed as it is written."""
+
+import re
+import shlex
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text("utf-8")
+SETUP, TESTS, REAL_DATA = re.findall(r"^```sh\n(.*?)^```", README, re.M | re.S)
+
+
+def commands(block):
+    steps = (shlex.split(step, comments=True) for step in re.split(r"&&|(?<!\\)\n", block))
+    return [[word.strip() for word in step if word.strip()] for step in steps if step]
+
+
+def follow(cli, steps):
+    for program, *arguments in steps:
+        if program == "zslbench":
+            result = cli(*arguments)
+            assert result.code == 0, f"{arguments}\n{result.err}"
+    return result
+
+
+def test_the_first_command_ends_in_a_table(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    table = follow(cli, commands(SETUP)).out
+    assert all(word in table for word in ("TZSL", "TGZSL", "ivaegan", "cpe", "synthetic"))
+
+
+def test_ci_installs_and_tests_as_the_readme_says():
+    ci = (ROOT / ".ci/run").read_text("utf-8").replace(" --quiet", "")
+    assert all(step.strip() in ci for step in TESTS.split("&&"))
+
+
+def test_the_real_data_commands(cli, real_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ZSLBENCH_DATA", str(real_data))
+    fetch, *steps = commands(REAL_DATA)
+    assert fetch == ["zslbench", "data", "fetch"]  # which has its own tests, on a local server
+    follow(cli, steps)
+    assert r"\toprule" in Path("table.tex").read_text("utf-8")
+    assert "anchormix" in Path("report.html").read_text("utf-8")
+
+
+def test_every_link_in_the_manual_leads_to_a_file():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("leaderboards/*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
