@@ -147,22 +147,26 @@ def _measure(run: Run, seconds: float) -> Timing:
         prior_seconds=prior_seconds,
         evaluation_seconds=evaluation_seconds,
         peak_bytes=peak_bytes,
-        product_share=counter.flops / epoch_seconds / _product_rate(precision, device, seconds / 4),
+        product_share=counter.flops / epoch_seconds / _product_rate(precision, device, seconds),
     )
 
 
 def _product_rate(precision: str, device: torch.device, seconds: float) -> float:
-    """Floating-point operations per second in a large square product."""
+    """Floating-point operations per second in the fastest of many large square products."""
     size = 8192 if device.type == "cuda" else 1024
     square = torch.randn(size, size, device=device)
     if precision == "bf16":
         square = square.bfloat16()
     with engine.products_in(precision, device):
-        return 2 * size**3 / _time(lambda: square @ square, device, seconds)
+        return 2 * size**3 / min(_times(lambda: square @ square, device, seconds))
 
 
 def _time(work: Callable[[], object], device: torch.device, seconds: float) -> float:
-    """The median of as many calls as fill `seconds`, and at least one."""
+    return median(_times(work, device, seconds))
+
+
+def _times(work: Callable[[], object], device: torch.device, seconds: float) -> list[float]:
+    """Of as many calls as fill `seconds`, and at least one."""
 
     def now() -> float:
         if device.type == "cuda":
@@ -174,7 +178,7 @@ def _time(work: Callable[[], object], device: torch.device, seconds: float) -> f
         start = now()
         work()
         times.append(now() - start)
-    return median(times)
+    return times
 
 
 def _peak_bytes(device: torch.device) -> int:
