@@ -37,7 +37,8 @@ class Method(Plugin, Stateful, ABC):
     baseline: ClassVar[Mapping[str, Any]] = {}
     """Settings that select a plain PyTorch version, for `zslbench bench` to compare with.
 
-    The method also needs a setting `iterations`: how many of them an epoch has.
+    The method also needs a setting `iterations`: how many of them an epoch has. If that may
+    be 0, it means one pass over the labelled rows, in batches of the setting `batch_size`.
     """
     memory_settings: ClassVar[tuple[str, ...]] = ()
     """The settings to lower when memory runs out."""
