@@ -1,10 +1,9 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 import torch
 
-from zslbench.runner.bench import ProductCounter, epoch_iterations
+from zslbench.runner.bench import ProductCounter
 
 
 def test_the_counter_sees_forward_backward_and_written_out_products():
@@ -13,16 +12,6 @@ def test_the_counter_sees_forward_backward_and_written_out_products():
         torch.autograd.grad(layer(x).sum(), layer.weight)
         torch.mm(x, x.T, out=torch.empty(2, 2))
     assert counter.flops == 2 * (2 * 2 * 3 * 5) + 2 * 2 * 3 * 2
-
-
-@pytest.mark.parametrize(("iterations", "expected"), [(5, 10), (0, 8)])
-def test_zero_iterations_count_as_a_pass_over_the_labelled_rows(iterations, expected):
-    method = SimpleNamespace(
-        settings=SimpleNamespace(iterations=iterations, batch_size=32),
-        task=SimpleNamespace(x=torch.ones(100, 1)),
-        passes=2,
-    )
-    assert epoch_iterations(method) == expected
 
 
 def test_bench_reports_both_engines_and_their_ratio(cli):

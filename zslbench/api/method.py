@@ -37,8 +37,7 @@ class Method(Plugin, Stateful, ABC):
     baseline: ClassVar[Mapping[str, Any]] = {}
     """Settings that select a plain PyTorch version, for `zslbench bench` to compare with.
 
-    The method also needs a setting `iterations`: how many of them an epoch has. If that may
-    be 0, it means one pass over the labelled rows, in batches of the setting `batch_size`.
+    The method also needs a setting `iterations`: how many of them an epoch has.
     """
     memory_settings: ClassVar[tuple[str, ...]] = ()
     """The settings to lower when memory runs out."""
@@ -77,6 +76,10 @@ class Method(Plugin, Stateful, ABC):
         `prior` has one share per class of `task.pool_classes`. It is None for an inductive
         method, during warm-up, and under the prior `none`.
         """
+
+    def epoch_iterations(self) -> int:
+        """For `zslbench bench`. Override this where the count is not the setting `iterations`."""
+        return int(self.settings.iterations)
 
     def embed(self, x: Tensor) -> Tensor:
         """Map raw rows, each on its own, to what `score` reads and priors cluster."""

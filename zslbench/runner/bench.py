@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
-from math import ceil
 from statistics import median
 from typing import Any
 
@@ -143,18 +142,12 @@ def _measure(run: Run, seconds: float) -> Timing:
     peak_bytes = _peak_bytes(device)
     return Timing(
         precision=precision,
-        iteration_seconds=epoch_seconds / epoch_iterations(method),
+        iteration_seconds=epoch_seconds / method.epoch_iterations(),
         prior_seconds=prior_seconds,
         evaluation_seconds=evaluation_seconds,
         peak_bytes=peak_bytes,
         product_share=counter.flops / epoch_seconds / _product_rate(precision, device, seconds),
     )
-
-
-def epoch_iterations(method: Method) -> int:
-    s = method.settings
-    in_a_pass: int = s.iterations or ceil(len(method.task.x) / s.batch_size)
-    return in_a_pass * getattr(method, "passes", 1)
 
 
 def _product_rate(precision: str, device: torch.device, seconds: float) -> float:

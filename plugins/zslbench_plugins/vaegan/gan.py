@@ -155,10 +155,13 @@ class Gan(Synthesis):
             self._pool_rows.shuffle()
             self._pool_classes.set_shares(prior)
         history = []
-        for index in range(self.passes * self._pass_length):
+        for index in range(self.epoch_iterations()):
             losses = self._iteration(prior is not None, self.turn(index))
             history.append(torch.stack(list(losses.values())))
         return dict(zip(losses, torch.stack(history).mean(0), strict=True))
+
+    def epoch_iterations(self) -> int:
+        return self.passes * self._pass_length
 
     def turn(self, index: int) -> Hashable:
         """Which kind of iteration this is, where they differ. Each kind is its own CUDA graph."""

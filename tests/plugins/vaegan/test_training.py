@@ -176,3 +176,12 @@ def test_the_paper_preset_takes_a_step_at_full_size(name, cub_sized):
     assert before.shape == (2048, 4096)
     assert not torch.equal(before, method.generator.weights[2])
     assert torch.tensor(list(losses.values())).isfinite().all()
+
+
+@pytest.mark.parametrize(("iterations", "expected"), [(5, 10), (0, 8)])
+def test_zero_iterations_count_as_a_pass_over_the_labelled_rows(
+    make, tiny_dataset, iterations, expected
+):
+    batch_size = len(tiny_dataset.trainval) * 32 // 100  # three batches and a part of one
+    method, _ = make("tfvaegan", iterations=iterations, batch_size=batch_size)
+    assert method.epoch_iterations() == expected
