@@ -28,18 +28,18 @@ if TYPE_CHECKING:
     from zslbench.data import from_arrays, load_dataset
     from zslbench.data.class_values import read_class_values
     from zslbench.data.labels import match_labels
-    from zslbench.runner.library import fit, score
-    from zslbench.runner.model import load_model
+    from zslbench.runner.training.model import load_model
+    from zslbench.tools.library import fit, score
 
 # Imported on first use, so that a plugin's `import zslbench` stays light.
 _LAZY = {
-    "fit": "zslbench.runner.library",
+    "fit": "zslbench.tools.library",
     "from_arrays": "zslbench.data",
     "load_dataset": "zslbench.data",
-    "load_model": "zslbench.runner.model",
+    "load_model": "zslbench.runner.training.model",
     "match_labels": "zslbench.data.labels",
     "read_class_values": "zslbench.data.class_values",
-    "score": "zslbench.runner.library",
+    "score": "zslbench.tools.library",
 }
 
 

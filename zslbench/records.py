@@ -25,6 +25,10 @@ class Scores(Part):
     s: float | None = None
     h: float | None = None
     pb: float | None = None
+    acc: float | None = None
+    """T1's choices, averaged over rows instead of classes."""
+    ausuc: float | None = None
+    """The area under the curve of U against S that an offset to the seen classes traces."""
 
 
 class Epoch(Part):
@@ -39,7 +43,7 @@ class Epoch(Part):
     attribute_error: float | None = None
 
 
-class Classes(Part):
+class PerClassFigures(Part):
     """Parallel lists over the run's classes, the seen ones first."""
 
     labels: list[str]
@@ -84,6 +88,16 @@ class Record(Part):
     """1 is the split as it stands."""
     seed: int
     eval_every: int
+    validation: list[str] | None = None
+    """The labels of the data set's validation classes. Format 1 does not have them."""
+    present: tuple[int, int] | None = None
+    """The fewest and the most unseen classes that a drawn pool keeps."""
+    pool_rows: int | None = None
+    draws: int = 1
+    """With several pools, each figure is a mean over them."""
+    refine: bool = False
+    offset: float | None = None
+    """What calibration took from the seen classes' scores, or None without it."""
 
     versions: dict[str, str]
     device: str
@@ -95,8 +109,10 @@ class Record(Part):
     last: Scores
     oracle: Scores
     """T1 and H are each the maximum on test data; U and S go with that H, and PB with that T1."""
-    classes: Classes
+    classes: PerClassFigures
     history: list[Epoch]
+    spread: float | None = None
+    """A generator's variance within a class, over that of real rows."""
     diagnostics: dict[str, Any] = {}
 
 

@@ -5,7 +5,7 @@ import torch
 
 from zslbench import Task, View, engine
 from zslbench.runner import Grid, plan, train
-from zslbench.runner.model import build
+from zslbench.runner.training.model import build
 from zslbench_plugins.methods import anchormix
 from zslbench_plugins.methods.anchormix import AnchorMix, balance, class_kernel, leave_one_out
 from zslbench_plugins.priors.anchor import AnchorPrior

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from zslbench.runner import Grid, plan, train
-from zslbench.runner.loop import make_task
+from zslbench.runner.training.loop import make_task
 
 
 def closed_form(x, y, vectors, classes, alpha, gamma):

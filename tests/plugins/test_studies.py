@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from zslbench.registry import load_registry
-from zslbench.runner import diagnostics, planning
+from zslbench.runner import diagnostics
+from zslbench.runner.planning import planner as planning
 
 STUDIES = load_registry().studies
 GAN = "epochs=2 warmup=1 iterations=2 hidden=8 cls_epochs=1 cls_epochs_gzsl=1 ver_epochs=1"

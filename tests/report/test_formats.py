@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from zslbench.report.latex import to_latex
-from zslbench.report.markdown import to_markdown
-from zslbench.report.output import to_csv
-from zslbench.report.table import Cell, Column, Row, Table, figure
-from zslbench.report.terminal import to_terminal
+from zslbench.report.formats.latex import to_latex
+from zslbench.report.formats.markdown import to_markdown
+from zslbench.report.formats.output import to_csv
+from zslbench.report.formats.terminal import to_terminal
+from zslbench.report.tables.table import Cell, Column, Row, Table, figure
 
 NAMES = [
     "[bold]a[/]",

@@ -1,6 +1,6 @@
 import pytest
 
-from zslbench.report.groups import boards
+from zslbench.report.compare.groups import boards
 
 
 def variants(records, **options):

@@ -1,5 +1,5 @@
-from zslbench.report.groups import boards
-from zslbench.report.leaderboard import SKEW_NOTE, leaderboard
+from zslbench.report.compare.groups import boards
+from zslbench.report.tables.leaderboard import SKEW_NOTE, leaderboard
 
 
 def column(table, name):

@@ -8,8 +8,8 @@ from html import unescape
 
 import pytest
 
-from zslbench.report.page import repeat_command
-from zslbench.report.series import thin
+from zslbench.report.page.html import repeat_command
+from zslbench.report.page.series import thin
 
 NAME = "=a_b&</script><img src=x>|[bold]"
 BROWSER = shutil.which("chromium")

@@ -1,9 +1,9 @@
 import pytest
 
 from zslbench.registry import load_registry
-from zslbench.report.cited import cited_tables, comparisons
-from zslbench.report.groups import boards, bucket
-from zslbench.report.published import cited_figures, counterpart
+from zslbench.report.compare.groups import boards, bucket
+from zslbench.report.compare.published import cited_figures, counterpart
+from zslbench.report.tables.cited import cited_tables, comparisons
 
 RES101 = {"features": "res101"}
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from zslbench.report.groups import boards
-from zslbench.report.ties import holm, p_value, tied_with
+from zslbench.report.compare.groups import boards
+from zslbench.report.compare.ties import holm, p_value, tied_with
 
 
 def groups(*records):

@@ -3,7 +3,7 @@ import json
 import pytest
 import torch
 
-from zslbench.runner.bench import ProductCounter
+from zslbench.tools.bench import ProductCounter
 
 
 def test_the_counter_sees_forward_backward_and_written_out_products():

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from zslbench.records import read_records
 from zslbench.runner import Execution, Grid, Planner, checkpoint, execute, plan, slurm, store
-from zslbench.runner.model import TrainedModel
+from zslbench.runner.training.model import TrainedModel
 
 SWEEP = """
 plugin = ['{toys}']

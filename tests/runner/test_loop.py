@@ -6,7 +6,7 @@ import torch
 
 from zslbench import Prior, RunError
 from zslbench.runner import train
-from zslbench.runner.checkpoint import Checkpoint
+from zslbench.runner.training.checkpoint import Checkpoint
 
 TINY_GAN = {"epochs": 3, "warmup": 1, "iterations": 2, "hidden": 16, "n_syn": 8, "cls_epochs": 2}
 

@@ -7,8 +7,8 @@ import torch
 
 from zslbench import InputError, Prior
 from zslbench.runner import Grid, plan, planning
-from zslbench.runner.grid import read_flags
-from zslbench.runner.identity import source_hash
+from zslbench.runner.planning.grid import read_flags
+from zslbench.runner.planning.identity import source_hash
 
 
 class NeedsGenerator(Prior):

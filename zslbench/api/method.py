@@ -32,6 +32,10 @@ class Method(Plugin, Stateful, ABC):
     """A prior that uses no labels. With `none`, `train_epoch` is never given one."""
     needs_prior: ClassVar[bool] = False
     """Whether `none` is refused."""
+    needs_seen_classes: ClassVar[bool] = True
+    """Whether it learns from labelled rows, which names-only data does not have."""
+    needs_shared_space: ClassVar[bool] = False
+    """Whether it compares rows with class vectors directly, as only names-only data allows."""
     low_precision: ClassVar[bool] = False
     """Whether `train_epoch` may run with bf16 or TF32 products."""
     baseline: ClassVar[Mapping[str, Any]] = {}

@@ -1,8 +1,12 @@
 """What a method is given."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from zslbench.api.lazy import Tensor, torch
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,17 @@ class Task:
     """Unlabelled test rows in shuffled order, or None for an inductive method."""
     pool_classes: Tensor
     """What a prior ranges over: the unseen classes, or all classes if the pool is mixed."""
+    _shared: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, kept for all the pools of `--draws`. It must not depend on the pool.
+
+        The result is shared, so treat it as read-only. Its random draws move no later ones.
+        """
+        if key not in self._shared:
+            with torch.random.fork_rng([self.device] if self.x.is_cuda else []):
+                self._shared[key] = compute()
+        return self._shared[key]
 
     @property
     def classes(self) -> Tensor:

@@ -7,7 +7,7 @@ import typer
 from zslbench.cli import options
 
 if TYPE_CHECKING:
-    from zslbench.runner.bench import Comparison
+    from zslbench.tools.bench import Comparison
 
 # Heading, key and format of each figure.
 FIGURES = [
@@ -41,10 +41,10 @@ def command(
     threads: options.Threads = None,
 ) -> None:
     """Time the tuned engine against plain PyTorch, on random data of a standard set's shape."""
-    from zslbench.report.output import show
-    from zslbench.report.table import Cell, Column, Row, Table
+    from zslbench.report.formats.output import show
+    from zslbench.report.tables.table import Cell, Column, Row, Table
     from zslbench.runner import Execution, hardware
-    from zslbench.runner.bench import compare, workloads
+    from zslbench.tools.bench import compare, workloads
 
     device = hardware.choose_device(device or "auto")
     threads = Execution(threads=threads).threads or hardware.threads_per_job(1)

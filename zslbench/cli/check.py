@@ -20,8 +20,8 @@ def command(
 ) -> None:
     """Test a method or a prior in seconds, and say what to change."""
     from zslbench.registry import load_registry
-    from zslbench.runner.check import Check, settings_for
-    from zslbench.runner.grid import read_flags
+    from zslbench.runner.planning.grid import read_flags
+    from zslbench.tools.check import Check, settings_for
 
     logging.getLogger("zslbench").setLevel(logging.WARNING)  # the runner's notes on resuming
     is_file = target.endswith(".py")

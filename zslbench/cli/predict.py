@@ -20,8 +20,8 @@ def command(
 ) -> None:
     """Classify new rows with a saved model: zsl among its unseen classes, gzsl among all."""
     from zslbench.data import read_rows
-    from zslbench.runner.model import load_model, read_card
-    from zslbench.runner.predictions import as_csv
+    from zslbench.runner.training.model import load_model, read_card
+    from zslbench.runner.training.predictions import as_csv
 
     rows = read_rows(file, read_card(run).layout)
     if out and out.exists() and out.samefile(file):

@@ -22,8 +22,8 @@ def command(
     **filters: list[str] | None,
 ) -> None:
     """Write one self-contained HTML page with tables, plots and every run's settings."""
-    from zslbench.report.output import write
-    from zslbench.report.page import to_html
+    from zslbench.report.formats.output import write
+    from zslbench.report.page.html import to_html
     from zslbench.report.results import load_results
 
     results = load_results(folder, select, published, filters)
@@ -32,7 +32,7 @@ def command(
         write(to_html(results), page)
         print(page)
     if plots:
-        from zslbench.report.plots import save_plots
+        from zslbench.report.plots.time import save_plots
 
         for path in save_plots(results, plots):
             print(path)

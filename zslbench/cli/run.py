@@ -65,8 +65,8 @@ def command(
     flags = {k: value for k, value in locals().items() if k not in own and value is not False}
 
     from zslbench.runner import Planner, execute
-    from zslbench.runner.execution import listing
-    from zslbench.runner.grid import read_flags
+    from zslbench.runner.execution.executors import listing
+    from zslbench.runner.planning.grid import read_flags
 
     grids, how = read_flags(flags, grid)
     runs = Planner(remote=how.executor == "slurm").plan(*grids)
@@ -92,7 +92,7 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
             record.method,
             record.prior + " (oracle)" * record.oracle_prior,
             record.seed,
-            *record.last.model_dump().values(),
+            *record.last.model_dump(include={"t1", "u", "s", "h", "pb"}).values(),
             "cached" if outcome.cached else f"{record.seconds:.0f} s",
             out / record.id,
         ]

@@ -23,7 +23,7 @@ def command(
     from tabulate import tabulate
 
     from zslbench.data import load_dataset
-    from zslbench.runner.library import score
+    from zslbench.tools.library import score
 
     data = load_dataset(
         dataset, data_root=data_root, features=features, semantics=semantics or "att"

@@ -54,8 +54,8 @@ def command(
 
     from zslbench.registry import load_registry
     from zslbench.runner import Execution, Grid, Planner, execute
-    from zslbench.runner.execution import listing
-    from zslbench.runner.study import distinct_runs, plan_study
+    from zslbench.runner.execution.executors import listing
+    from zslbench.tools.study import distinct_runs, plan_study
 
     how = Execution(**{key: given[key] for key in given if key in Execution.model_fields})
     flags = {key: given[key] for key in given if key in Grid.model_fields}
@@ -68,9 +68,9 @@ def command(
         return
     records = {outcome.run.id: outcome.record for outcome in execute(runs, how) if outcome.record}
 
-    from zslbench.report.output import show
-    from zslbench.report.study import Findings
-    from zslbench.report.study_plots import save_study_plot
+    from zslbench.report.formats.output import show
+    from zslbench.report.plots.studies import save_study_plot
+    from zslbench.report.tables.study import Findings
 
     found = []
     for plan in plans:

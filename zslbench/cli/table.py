@@ -52,8 +52,8 @@ def command(
     **filters: list[str] | None,
 ) -> None:
     """Print the TZSL and TGZSL tables of finished runs."""
-    from zslbench.report.output import show, write
-    from zslbench.report.page import to_html
+    from zslbench.report.formats.output import show, write
+    from zslbench.report.page.html import to_html
     from zslbench.report.results import load_results
 
     results = load_results(folder, select, published, filters)

@@ -44,8 +44,8 @@ def command(
 
     from tabulate import tabulate
 
-    from zslbench.runner.grid import read_flags
-    from zslbench.runner.tune import best_trial, search, write_grid
+    from zslbench.runner.planning.grid import read_flags
+    from zslbench.tools.tune import best_trial, search, write_grid
 
     [grid], how = read_flags({**flags, "eval_every": 0})
     done = search(grid, how, trials, metric)

@@ -31,6 +31,8 @@ class Origin(BaseModel):
     """Of the split file: old, 2019, v2.0 or custom."""
     file_hashes: dict[str, str] = {}
     synthetic: bool = False
+    names_only: bool = False
+    """Whether it has no seen class, and class vectors that lie in the features' space."""
 
 
 class Extractor(BaseModel):

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from zslbench.api.state import Stateful
 from zslbench.engine.networks import MLP, SLOPE
 from zslbench.engine.optimisers import Adam
 from zslbench.engine.preprocess import unit
+from zslbench.state import Stateful
 
 TINY = 1e-12
 

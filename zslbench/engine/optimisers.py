@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from zslbench.api.state import Stateful
+from zslbench.state import Stateful
 
 
 class Adam(Stateful):

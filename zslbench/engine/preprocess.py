@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from zslbench.api.state import Stateful
 from zslbench.engine.chunks import CHUNK_ROWS, in_chunks
+from zslbench.state import Stateful
 
 
 def unit(x: Tensor) -> Tensor:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, linear
 
-from zslbench.api.state import Stateful
 from zslbench.engine.optimisers import Adam, PlainAdam
+from zslbench.state import Stateful
 
 
 class Softmax(Stateful):

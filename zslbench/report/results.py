@@ -7,12 +7,12 @@ from typing import Any
 
 from zslbench.errors import InputError, unknown
 from zslbench.records import Record, read_records
-from zslbench.report.cited import cited_tables, comparisons
-from zslbench.report.groups import Board, boards, dataset_name, log
-from zslbench.report.leaderboard import leaderboard, main_rule
-from zslbench.report.published import Cited, cited_figures
-from zslbench.report.rows import cited_row, measured_row
-from zslbench.report.table import Table
+from zslbench.report.compare.groups import Board, boards, dataset_name, log
+from zslbench.report.compare.published import Cited, cited_figures
+from zslbench.report.tables.cited import cited_tables, comparisons
+from zslbench.report.tables.leaderboard import leaderboard, main_rule
+from zslbench.report.tables.rows import cited_row, measured_row
+from zslbench.report.tables.table import Table
 
 # What each filter reads from a run, and from a published line if the papers state it.
 FILTERS: dict[str, tuple[Callable[[Record], Any], str | None]] = {

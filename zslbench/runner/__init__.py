@@ -1,9 +1,9 @@
 """Grid -> runs -> records. Importing it does not import torch."""
 
-from zslbench.runner.execution import execute
-from zslbench.runner.grid import Execution, Grid
-from zslbench.runner.loop import train
-from zslbench.runner.planning import Planner, Run, plan
-from zslbench.runner.store import Outcome
+from zslbench.runner.execution.executors import execute
+from zslbench.runner.execution.store import Outcome
+from zslbench.runner.planning.grid import Execution, Grid
+from zslbench.runner.planning.planner import Planner, Run, plan
+from zslbench.runner.training.loop import train
 
 __all__ = ["Execution", "Grid", "Outcome", "Planner", "Run", "execute", "plan", "train"]

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from zslbench.runner import Grid, plan
-from zslbench.runner.loop import make_task
-from zslbench.runner.model import build
+from zslbench.runner.training.loop import make_task
+from zslbench.runner.training.model import build
 
 SMALL = {"epochs": 4, "iterations": 4, "hidden": 16, "batch_size": 16, "n_syn": 10}
 

@@ -1,0 +1,43 @@
+"""Writing that never destroys an earlier file."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from secrets import token_hex
+
+from zslbench.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` once it is whole. Raises InputError."""
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout or a pipe
+            yield path
+            return
+        target = path.resolve()  # a link keeps leading to the file
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{token_hex(4)}.partial{path.suffix}")
+        try:
+            yield partial
+            flush(partial)
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(text.encode())
+
+
+def flush(path: Path) -> None:
+    """Reach the disk before a rename says that the file is complete."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())

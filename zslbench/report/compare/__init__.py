@@ -1,0 +1,1 @@
+"""Which runs belong together, which tie, and which the papers have figures for."""

@@ -1,0 +1,80 @@
+"""The papers' figures, and which measured runs may be compared with them."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from zslbench.data.standard import FINGERPRINTS
+from zslbench.records import Record, Scores
+from zslbench.report.compare.groups import PAPER_FEATURES, Protocol, as_text, dataset_name
+
+# The attributes are the only published class vectors that anyone else can get.
+PAPER_PROTOCOL = Protocol(False, "test", PAPER_FEATURES, "att", mixed_pool=False, skew=1)
+
+
+@dataclass(frozen=True)
+class Cited:
+    """One line of published.csv. Text is empty where the paper does not say."""
+
+    source: str
+    table: str
+    method: str
+    variant: str
+    """Empty but for an ablation."""
+    plugin: str
+    overrides: str
+    """The settings that make the plugin run this ablation."""
+    setting: str
+    prior: str
+    features: str
+    semantics: str
+    dataset: str
+    doubtful: str
+    """The metrics whose printed figures look wrong, as the note explains."""
+    note: str
+    oracle_prior: bool
+    scores: Scores
+
+    def value(self, metric: str) -> float | None:
+        return getattr(self.scores, metric)
+
+    def doubts(self, metric: str) -> bool:
+        return metric in self.doubtful.split()
+
+
+@cache
+def cited_figures() -> Sequence[Cited]:
+    text = files(__package__).joinpath("published.csv").read_text(encoding="utf-8")
+    lines = []
+    for line in csv.DictReader(text.splitlines()):
+        scores = Scores.model_validate(
+            {key: line.pop(key, None) or None for key in Scores.model_fields}
+        )
+        oracle_prior = bool(line.pop("oracle"))
+        lines.append(Cited(**line, oracle_prior=oracle_prior, scores=scores))
+    return lines
+
+
+def counterpart(run: Record, metric: str) -> Cited | None:
+    """The published line with a sound figure for the same experiment as `run`, if there is one."""
+    dataset = dataset_name(run)
+    if Protocol.of(run) != PAPER_PROTOCOL or run.data.fingerprint != FINGERPRINTS.get(dataset):
+        return None
+    lines = cited_figures()
+    switches = {pair.partition("=")[0] for line in lines for pair in line.overrides.split()}
+    changed = {f"{key}={as_text(run.overrides[key])}" for key in switches & run.overrides.keys()}
+    setting = "transductive" if run.transductive else "inductive"
+    wanted = (run.data.features, run.data.semantics, dataset, setting, run.prior)
+    for line in lines:
+        if (
+            line.plugin == run.method
+            and (line.features, line.semantics, line.dataset, line.setting, line.prior) == wanted
+            and set(line.overrides.split()) == changed
+            and bool(line.variant) == bool(changed)
+            and line.value(metric) is not None
+            and not line.doubts(metric)
+        ):
+            return line
+    return None

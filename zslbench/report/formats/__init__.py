@@ -1,0 +1,1 @@
+"""A table as text: for a terminal, Markdown, LaTeX, CSV or JSON."""

@@ -1,0 +1,92 @@
+"""Tables as LaTeX floats that need only the booktabs package."""
+
+from collections.abc import Iterator, Sequence
+
+from zslbench.report.tables.table import GAP, Cell, Table, one_line
+
+LINE = 84  # characters of a \footnotesize table that fit the article class's text width
+ESCAPES = str.maketrans(
+    {
+        **{letter: "\\" + letter for letter in "&%$#_{}"},
+        # At the start of a row, these would be read as an option of the \\ before it.
+        **{letter: "{" + letter + "}" for letter in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+        "±": r"$\pm$",
+        "≈": r"$\approx$",
+        "†": r"\dag{}",
+        "–": r"\textendash{}",
+        "−": "$-$",
+        "λ": r"$\lambda$",
+    }
+)
+
+
+def to_latex(tables: Sequence[Table]) -> str:
+    floats = ["\n".join(_float(table)) for table in tables]
+    return "% Needs \\usepackage{booktabs}\n" + "\n\n".join(floats) + "\n"
+
+
+def _float(table: Table) -> Iterator[str]:
+    # A float cannot break across pages, so each part of a wide table is a float of its own.
+    parts = table.split(LINE)
+    for part in parts:
+        caption = table.caption if part is parts[0] else "Continued."
+        yield r"\begin{table}[htbp]"
+        yield r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"
+        yield rf"\caption{{{_escape(f'{table.title}. {caption}'.strip())}}}\smallskip"
+        yield from _tabular(part)
+        if part is parts[-1] and (notes := table.footnotes()):
+            yield r"\par\smallskip\parbox{\linewidth}{\scriptsize"
+            yield _escape(" ".join(notes)) + "}"
+        yield r"\end{table}"
+
+
+def _tabular(table: Table) -> Iterator[str]:
+    room = min(LINE // 2, LINE - sum(size + GAP for size in table.figure_widths()))
+    widths = zip(table.label_widths(room), table.label_widths(10 * LINE), strict=True)
+    wraps = [fit if fit < full else 0 for fit, full in widths]
+    labels = "".join(f"p{{{wrap / 2}em}}" if wrap else "l" for wrap in wraps)
+    first = len(table.labels)
+    yield rf"\begin{{tabular}}{{{labels}{'r' * len(table.columns)}}}"
+    yield r"\toprule"
+    if named := [span for name, span in table.spans() if name]:
+        groups = [_span(len(span), "c", _escape(name)) for name, span in table.spans()]
+        yield _line([""] * first + groups)
+        yield "".join(rf"\cmidrule(lr){{{first + s.start + 1}-{first + s.stop}}}" for s in named)
+    yield _line([*map(_escape, table.labels), *(_escape(c.name) for c in table.columns)])
+    for section, rows in table.sections():
+        yield r"\midrule"
+        if section:
+            yield _line([_span(first + len(table.columns), "l", rf"\emph{{{_escape(section)}}}")])
+        for row in rows:
+            yield _line([*map(_label, row.labels, wraps), *map(_cell, row.cells)])
+    yield r"\bottomrule"
+    yield r"\end{tabular}"
+
+
+def _span(columns: int, align: str, content: str) -> str:
+    return rf"\multicolumn{{{columns}}}{{{align}}}{{{content}}}"
+
+
+def _line(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _label(text: str, wrap: int) -> str:
+    return r"\raggedright\hangindent=1em " * bool(wrap) + _escape(text)
+
+
+def _cell(cell: Cell) -> str:
+    text = rf"\textbf{{{_escape(cell.text)}}}" if cell.bold else _escape(cell.text)
+    return text + (rf"\rlap{{\textsuperscript{{{_escape(cell.mark)}}}}}" if cell.mark else "")
+
+
+def _escape(text: str) -> str:
+    return one_line(text).translate(ESCAPES).replace("--", "-{}-")

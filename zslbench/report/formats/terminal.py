@@ -1,0 +1,78 @@
+"""Tables for a terminal. Labels wrap and wide tables are split, so no figure is ever cut."""
+
+from collections.abc import Iterator, Sequence
+from io import StringIO
+
+from rich import table as rich_table
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from zslbench.report.tables.table import GAP, Cell, Table, one_line
+
+NARROWEST = 60
+BOLD_MARK = "*"  # bold alone would be lost in a pipe or a file
+
+
+def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) -> str:
+    width = max(width, NARROWEST)
+    screen = StringIO()
+    console = Console(file=screen, width=width, height=25, force_terminal=styled)
+    for table in tables:
+        console.print(_text(table.title, "bold"))
+        if table.caption:
+            console.print(_text(table.caption))
+        for part in table.split(width):
+            console.print()
+            for line in _lines(part, width):
+                console.print(line)
+        for note in table.footnotes(BOLD_MARK):
+            console.print(_text(note, "dim"))
+        console.print()
+    return "\n".join(line.rstrip() for line in screen.getvalue().splitlines())
+
+
+def _lines(table: Table, width: int) -> Iterator[RenderableType]:
+    figures = table.figure_widths()
+    labels = table.label_widths(width - sum(figures) - GAP * (len(figures) - 1))
+    widths = labels + figures
+    rule = _text("─" * _spanned(widths), "dim")
+    if any(name for name, _ in table.spans()):
+        spans = [_spanned([figures[at] for at in span]) for _, span in table.spans()]
+        names = [Text(one_line(name), "bold", justify="center") for name, _ in table.spans()]
+        yield _grid(labels + spans, [[Text()] * len(labels) + names])
+    headings = _figures([Cell(column.name) for column in table.columns], figures)
+    yield _grid(widths, [[*map(_text, table.labels), *headings]])
+    for section, rows in table.sections():
+        yield rule
+        if section:
+            yield _text(section, "italic")
+        lines = [[*map(_text, row.labels), *_figures(row.cells, figures)] for row in rows]
+        yield _grid(widths, lines)
+    yield rule
+
+
+def _spanned(widths: list[int]) -> int:
+    return sum(widths) + GAP * (len(widths) - 1)
+
+
+def _grid(widths: list[int], rows: list[list[Text]]) -> rich_table.Table:
+    grid = rich_table.Table.grid()
+    for at, width in enumerate(widths):
+        grid.add_column(width=width, overflow="fold")
+        if at < len(widths) - 1:
+            grid.add_column(width=GAP)
+    for row in rows:
+        grid.add_row(*[piece for text in row for piece in (text, "")][:-1])
+    return grid
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(one_line(text), style)
+
+
+def _figures(cells: Sequence[Cell], widths: list[int]) -> Iterator[Text]:
+    for cell, width in zip(cells, widths, strict=True):
+        mark = BOLD_MARK if cell.bold else cell.mark or " "
+        text = _text(cell.text + mark, "bold" if cell.bold else "")
+        text.align("right", width)
+        yield text

@@ -1,0 +1,139 @@
+"""The TZSL and TGZSL tables of a board."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from zslbench.report.compare.groups import Board, Entry, Group, bucket
+from zslbench.report.compare.ties import LEVEL, tied_with
+from zslbench.report.tables.table import Cell, Column, Row, Table, figure
+
+ORACLE_MARK = "†"
+TIE_MARK = "≈"
+LABELS = ("Method", "Prior")
+
+
+class Problem(NamedTuple):
+    name: str
+    metrics: tuple[str, ...]
+    headline: str
+    legend: str
+
+
+PROBLEMS = (
+    Problem(
+        "TZSL",
+        ("t1", "pb"),
+        "t1",
+        "T1: per-class accuracy among the unseen classes. PB: prior bias; lower is better.",
+    ),
+    Problem(
+        "TGZSL",
+        ("u", "s", "h"),
+        "h",
+        "U, S: per-class accuracy on unseen and seen rows, among all classes. H: harmonic mean.",
+    ),
+)
+SELECTION = {
+    "last": "Selection: last (the final epoch).",
+    "oracle": "Selection: oracle (the best epoch by test accuracy, as in the papers).",
+    "both": "Selection: last (the final epoch), beside oracle (the best epoch by test accuracy).",
+}
+SPREAD = "Percent; mean ± sample standard deviation over n seeds."
+ORACLE_NOTE = f"{ORACLE_MARK} An oracle prior, taken from test labels. Such rows are not ranked."
+TIE_NOTE = (
+    f"{TIE_MARK} Cannot be told apart from the best: t-test paired over classes, plus the variance "
+    f"over seeds; Holm-corrected at {LEVEL}."
+)
+SKEW_NOTE = "The rows do not all have the same seeds, and under skew the seed picks the test rows."
+UNTESTED_NOTE = "Ties are not marked: per-class accuracy is kept for the last epoch only."
+
+
+def leaderboard(board: Board, select: str) -> list[Table]:
+    """The TZSL table, and the TGZSL table if there are figures for it."""
+    return [
+        _table(board, problem, select)
+        for problem in PROBLEMS
+        if problem is PROBLEMS[0] or any(g.values(problem.headline) for g in board.groups)
+    ]
+
+
+def main_rule(select: str) -> str:
+    return "last" if select == "both" else select
+
+
+def entry_labels(entry: Entry) -> tuple[str, str]:
+    return entry.name, entry.prior + ORACLE_MARK * entry.oracle_prior
+
+
+def section(oracle_prior: bool, transductive: bool) -> str:
+    return "Oracle prior" if oracle_prior else "Transductive" if transductive else "Inductive"
+
+
+def best(groups: Sequence[Group], metric: str, select: str) -> list[Group]:
+    """The groups without an oracle prior that share the best mean."""
+    sign = 1 if metric == "pb" else -1
+    ranked = [g for g in groups if not g.entry.oracle_prior and g.values(metric, select)]
+    by_mean = bucket(ranked, lambda group: round(sign * (group.mean(metric, select) or 0), 9))
+    return next(iter(by_mean.values()), [])
+
+
+def _table(board: Board, problem: Problem, select: str) -> Table:
+    columns: dict[Column, dict[Entry, Cell]] = {}
+    for dataset in board.datasets:
+        groups = board.on(dataset)
+        for metric in problem.metrics:
+            tested = metric == problem.headline and select != "oracle"
+            columns[Column(metric.upper(), dataset)] = _cells(
+                groups, metric, main_rule(select), tested
+            )
+            if metric == problem.headline and select == "both":
+                heading = Column(f"{metric.upper()} oracle", dataset)
+                columns[heading] = _cells(groups, metric, "oracle", tested=False)
+        counts = {group.entry: Cell(str(len(group.runs)), len(group.runs)) for group in groups}
+        columns[Column("n", dataset)] = counts
+    entries = sorted({group.entry for group in board.groups})
+    rows = [
+        Row(
+            entry_labels(entry),
+            [cells.get(entry, Cell()) for cells in columns.values()],
+            section(entry.oracle_prior, entry.transductive),
+        )
+        for entry in entries
+    ]
+    cells = [cell for row in rows for cell in row.cells]
+    seeds = {tuple(run.seed for run in group.runs) for group in board.groups}
+    notes = [
+        *[TIE_NOTE] * any(cell.mark for cell in cells),
+        *[UNTESTED_NOTE] * (select == "oracle" and len(rows) > 1),
+        *[ORACLE_NOTE] * any(entry.oracle_prior for entry in entries),
+        *[SKEW_NOTE] * (board.protocol.skew != 1 and len(seeds) > 1),
+        problem.legend,
+        *board.warnings(),
+    ]
+    return Table(
+        title=f"{problem.name} on {board.title()}",
+        caption=f"{board.caption()} {SELECTION[select]} {SPREAD}",
+        labels=LABELS,
+        columns=list(columns),
+        rows=rows,
+        notes=notes,
+        bold="the best without an oracle prior" * any(cell.bold for cell in cells),
+    )
+
+
+def _cells(groups: list[Group], metric: str, select: str, tested: bool) -> dict[Entry, Cell]:
+    digits = 2 if metric == "pb" else 1
+    cells = {group.entry: figure(group.values(metric, select), digits) for group in groups}
+    leaders = best(groups, metric, select)
+    for group in leaders:
+        cells[group.entry] = replace(cells[group.entry], bold=True)
+    if tested and leaders:
+        others = [
+            group
+            for group in groups
+            if group.values(metric) and not (group.entry.oracle_prior or cells[group.entry].bold)
+        ]
+        for group in tied_with(leaders[0], others, metric):
+            cells[group.entry] = replace(cells[group.entry], mark=TIE_MARK)
+    return cells

@@ -1,0 +1,1 @@
+"""Many runs: the results folder, workers, Slurm and progress."""

@@ -1,0 +1,66 @@
+"""Finish every run of a plan: in this process, in workers, or on a cluster."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from zslbench.runner.execution.progress import Display, display
+from zslbench.runner.execution.slurm import on_slurm
+from zslbench.runner.execution.store import Outcome, Slot, open_folder
+from zslbench.runner.execution.workers import in_workers
+from zslbench.runner.planning.grid import Execution
+from zslbench.runner.planning.planner import Run
+
+log = logging.getLogger("zslbench")
+
+
+def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
+    """One outcome per run, in order. A finished run is skipped, and a failed one stops no other."""
+    how = how or Execution()
+    outcomes = {
+        run.id: Outcome(run, record, cached=True)
+        for run in runs
+        if (record := Slot(run, how).cached())
+    }
+    if outcomes:
+        log.info("Skipping %d finished run%s.", len(outcomes), "s" * (len(outcomes) > 1))
+    pending = list({run.id: run for run in runs if run.id not in outcomes}.values())
+    if pending:
+        open_folder(how.out)
+        executor = on_slurm if how.executor == "slurm" else in_workers if how.jobs else in_turn
+        with display(len(pending)) as shown:
+            try:
+                outcomes |= {outcome.run.id: outcome for outcome in executor(pending, how, shown)}
+            except KeyboardInterrupt:
+                log.info("Interrupted. Finished runs are kept, and the same command resumes.")
+                raise
+    return [outcomes[run.id] for run in runs]
+
+
+def in_turn(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Outcome]:
+    queue = deque((run, False) for run in runs)
+    while queue:
+        run, wait = queue.popleft()
+        shown.started(run)
+        outcome = Slot(run, how).attempt(wait, partial(shown.epoch, run))
+        shown.stopped(run, outcome)
+        if outcome:
+            yield outcome
+        else:
+            queue.append((run, True))
+
+
+def listing(runs: Sequence[Run], how: Execution) -> str:
+    """What `execute` would do. It writes nothing."""
+    from tabulate import tabulate
+
+    rows = []
+    for run in runs:
+        slot = Slot(run, how)
+        status = "cached" if slot.cached() else "resume" if slot.checkpoint_file.exists() else "run"
+        rows.append([status, run.data_label, run.method.name, run.prior_name, run.seed, run.id])
+    headers = ["Status", "Data", "Method", "Prior", "Seed", "Id"]
+    cached = sum(row[0] == "cached" for row in rows)
+    table = tabulate(rows, headers, disable_numparse=True)
+    return f"{table}\n\n{len(rows) - cached} to run, {cached} cached."

@@ -1,0 +1,1 @@
+"""Flags become checked runs, each with its id."""

@@ -1,0 +1,186 @@
+"""What to run and how: `zslbench run`'s flags, from the command line, Python or a TOML file."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    ValidationError,
+)
+
+from zslbench.api import Method, Prior
+from zslbench.api.settings import Plugin, Preset
+from zslbench.data.dataset import Dataset
+from zslbench.data.split import PoolName, SplitName
+from zslbench.errors import InputError, unknown
+
+T = TypeVar("T")
+
+
+def _as_list(value: Any) -> Any:
+    """One value, several, or text with commas."""
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()] or [value]
+    return value if isinstance(value, list | tuple | range) else [value]
+
+
+def _as_paths(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path) else value
+
+
+def _as_assignments(value: Any) -> Any:
+    """A mapping, or a list of `name=value` texts."""
+    if not isinstance(value, str | list | tuple):
+        return value
+    assignments = {}
+    for text in [value] if isinstance(value, str) else value:
+        name, equals, content = str(text).partition("=")
+        if not equals:
+            raise ValueError(f"write {text!r} as name=value")
+        assignments[name.strip()] = content.strip()
+    return assignments
+
+
+Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+Assignments = Annotated[dict[str, Any], BeforeValidator(_as_assignments)]
+Skew = Annotated[float, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class Flags(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, **flags: Any) -> None:
+        """Raises InputError. A flag that is None keeps its default."""
+        try:
+            super().__init__(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = str(problem["loc"][0])
+            if problem["type"] == "extra_forbidden":
+                raise unknown("option", name, type(self).model_fields) from None
+            flag = f"--{name.replace('_', '-')}"
+            if problem["type"] == "missing":
+                raise InputError(f"Give {flag}. `zslbench list` shows the choices.") from None
+            reason = problem["msg"].removeprefix("Value error, ")
+            raise InputError(f"Bad {flag} {problem['input']!r}: {reason}.") from None
+
+
+class Grid(Flags):
+    """The runs are the product of `method`, `prior`, `dataset`, `skew` and `seeds`."""
+
+    method: Several[str | type[Method]] = Field(min_length=1)
+    prior: Several[str | type[Prior]] = ()
+    dataset: Several[str | Path | InstanceOf[Dataset]] = Field(default=("demo",), min_length=1)
+    skew: Several[Skew] = Field(default=(1.0,), min_length=1)
+    seeds: Several[Seed] = Field(default=(0,), min_length=1)
+    data_root: UserPath | None = None
+    features: str | None = None
+    semantics: str = "att"
+    preset: Preset | None = None
+    set: Assignments = {}
+    split: SplitName = "test"
+    pool: PoolName = "unseen"
+    eval_every: int | None = Field(default=None, ge=0)
+    device: str = "auto"
+    precision: Literal["auto", "fp32", "tf32", "bf16"] = "auto"
+    plugin: Annotated[tuple[UserPath, ...], BeforeValidator(_as_paths)] = ()
+    diagnostics: Several[str] = ()
+    save_model: bool = False
+
+
+class Scoring(Flags):
+    """The flags that decide which rows are scored."""
+
+    split: SplitName = "test"
+    skew: Skew = 1
+    seed: Seed = 0
+
+
+class Execution(Flags):
+    """Where and how a grid runs. None of it is in a run's id."""
+
+    out: UserPath = Path("results")
+    force: bool = False
+    jobs: int | None = Field(default=None, ge=1)
+    """Worker processes. Without it, runs take turns in this process."""
+    threads: int | None = Field(default=None, ge=1, le=1024)
+    checkpoint_every: float = Field(default=5, ge=0)
+    executor: Literal["local", "slurm"] = "local"
+    slurm: Assignments = {}
+
+
+def setting_keys(*plugins: type[Plugin]) -> dict[str, str]:
+    """The setting that each key of `--set` names. A later key wins over an earlier one."""
+    return {
+        key: name
+        for plugin in plugins
+        for name in plugin.Settings.model_fields
+        for key in (name, f"{plugin.name}.{name}")
+    }
+
+
+def read_flags(flags: Mapping[str, Any], file: Path | None = None) -> tuple[list[Grid], Execution]:
+    """The grids of a TOML file, with `flags` on top; or one grid of `flags` alone."""
+    shared, blocks = _read_grid_file(file) if file else ({}, [{}])
+    merged = [_merge(shared, block, flags) for block in blocks]
+    how: dict[str, Any] = {name: merged[0].get(name) for name in Execution.model_fields}
+    grids = [Grid(**{k: v for k, v in block.items() if k not in how}) for block in merged]
+    return grids, Execution(**how)
+
+
+def _read_grid_file(file: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    try:
+        shared = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"{file} is not a TOML file in UTF-8: {error}.") from None
+    blocks = shared.pop("grid", [{}])
+    blocks = [blocks] if isinstance(blocks, dict) else blocks
+    if not (blocks and isinstance(blocks, list) and all(isinstance(b, dict) for b in blocks)):
+        raise InputError(f"{file}: start each block with a line [[grid]].")
+    known = [*Grid.model_fields, *Execution.model_fields]
+    for table in [shared, *blocks]:
+        for key in list(table):
+            name = key.replace("-", "_")
+            if name not in known:
+                raise InputError(f"{file}: {unknown('key', key, known)}")
+            if table is not shared and name in Execution.model_fields:
+                raise InputError(f"{file}: {key} holds for every block, so put it above the first.")
+            table[name] = table.pop(key)
+    return shared, blocks
+
+
+def _merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Later layers win, and tables of assignments are merged name by name."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.items():
+            if name in ("set", "slurm") and value is not None:
+                try:
+                    merged[name] = {**merged.get(name, {}), **_dotted(_as_assignments(value))}
+                except (ValueError, AttributeError):
+                    raise InputError(f"Bad --{name} {value!r}: write name=value.") from None
+            elif value is not None:
+                merged[name] = value
+    return merged
+
+
+def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML reads `plugin.name = 1` as a table within a table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, dict) and "." not in key:
+            flat |= {f"{key}.{name}": inner for name, inner in value.items()}
+        else:
+            flat[key] = value
+    return flat

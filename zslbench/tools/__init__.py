@@ -1,0 +1,1 @@
+"""Users of the runner: check, bench, tune, study and score."""

@@ -1,0 +1,189 @@
+"""The speed benchmark: a method's tuned engine against its plain PyTorch baseline."""
+
+import logging
+import multiprocessing
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from zslbench import engine
+from zslbench.api import Method, View
+from zslbench.data.demo import tiny_dataset
+from zslbench.data.shapes import shaped_like
+from zslbench.errors import InputError, RunError
+from zslbench.registry import load_registry
+from zslbench.runner import hardware
+from zslbench.runner.planning.grid import Grid
+from zslbench.runner.planning.planner import Planner, Run
+from zslbench.runner.training.evaluation import evaluate
+from zslbench.runner.training.loop import make_task
+from zslbench.runner.training.model import build
+
+log = logging.getLogger("zslbench")
+
+ITERATIONS = 10
+
+
+@dataclass(frozen=True)
+class Workload:
+    grid: Grid
+    """One method at one preset."""
+    shape: str
+    rows: int
+    """A multiple of the shape's rows."""
+    threads: int
+    seconds: float
+    """The least time over which each repeated measurement runs."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    precision: str
+    iteration_seconds: float
+    prior_seconds: float | None
+    evaluation_seconds: float
+    peak_bytes: int
+    product_share: float
+    """The iteration's matrix products per second, over the device's rate for large ones."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    method: str
+    preset: str
+    tuned: Timing
+    plain: Timing | None
+
+
+class ProductCounter(TorchDispatchMode):
+    """Counts floating-point operations. torch's FlopCounterMode fails under `autograd.grad`."""
+
+    flops = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.overloadpacket.__name__ in ("mm", "addmm", "bmm"):
+            self.flops += 2 * args[-2].numel() * args[-1].shape[-1]
+        return func(*args, **(kwargs or {}))
+
+
+def workloads(flags: dict[str, Any], presets: list[str], shape: str, **how: Any) -> list[Workload]:
+    """One for each method and preset, checked before any is run."""
+    registry = load_registry(flags.get("plugin") or ())
+    able = [name for name, method in registry.methods.items() if method.baseline]
+    # Enough to resolve the shape's settings, without making its rows in this process.
+    small = tiny_dataset()
+    small = replace(small, origin=small.origin.model_copy(update={"standard": shape}))
+    grid = Grid(**{**flags, "method": flags.get("method") or able, "dataset": small})
+    for name in grid.method:
+        if not registry.method(str(name)).baseline:
+            raise InputError(f"{name} has no plain baseline. Choose from {', '.join(able)}.")
+    timed = {"set": {"iterations": ITERATIONS, **grid.set}}
+    grids = [Grid(**{**dict(grid), **timed, "preset": preset}) for preset in presets]
+    return [Workload(run.grid, shape, **how) for run in Planner(quiet=True).plan(*grids)]
+
+
+def compare(loads: list[Workload], with_plain: bool) -> Iterator[Comparison]:
+    for load in loads:
+        name, preset = str(load.grid.method[0]), str(load.grid.preset)
+        log.info("Timing %s at the %s size.", name, preset)
+        method = load_registry(load.grid.plugin).method(name)
+        plain = {"set": {**load.grid.set, **method.baseline}, "precision": "fp32"}
+        baseline = replace(load, grid=load.grid.model_copy(update=plain))
+        tuned = _alone(load, method)
+        yield Comparison(name, preset, tuned, _alone(baseline, method) if with_plain else None)
+
+
+def _alone(load: Workload, method: type[Method]) -> Timing:
+    """In a fresh process, so that the peak memory is this workload's own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        try:
+            return pool.submit(measure, load).result()
+        except Exception as error:
+            if isinstance(error, BrokenProcessPool) or hardware.is_out_of_memory(error):
+                raise RunError(f"Out of memory. {hardware.memory_advice(method)}") from error
+            raise
+
+
+def measure(load: Workload) -> Timing:
+    data = shaped_like(load.shape, load.rows)
+    (run,) = Planner(quiet=True).plan(load.grid.model_copy(update={"dataset": (data,)}))
+    with hardware.using_threads(load.threads):
+        return _measure(run, load.seconds)
+
+
+def _measure(run: Run, seconds: float) -> Timing:
+    torch.manual_seed(0)
+    method = build(run.method, make_task(run), run.settings)
+    method.prepare()
+    device, precision = method.task.device, run.grid.precision
+    shares = torch.tensor(run.initial_shares, device=device) if run.initial_shares else None
+
+    with engine.products_in(precision, device):
+        with ProductCounter() as counter:  # which is the warm-up too
+            method.train_epoch(0, shares)
+        epoch_seconds = _time(lambda: method.train_epoch(0, shares), device, seconds)
+
+    prior_seconds = None
+    if run.prior and run.prior.is_estimated() and shares is not None:
+        prior = run.prior(run.prior_settings)
+        with torch.no_grad():
+            prior_seconds = _time(lambda: prior.estimate(View(method, shares)), device, seconds)
+    evaluation_seconds = _time(
+        lambda: evaluate(method, run.data.features, run.split, None), device, seconds
+    )
+    peak_bytes = _peak_bytes(device)
+    return Timing(
+        precision=precision,
+        iteration_seconds=epoch_seconds / method.epoch_iterations(),
+        prior_seconds=prior_seconds,
+        evaluation_seconds=evaluation_seconds,
+        peak_bytes=peak_bytes,
+        product_share=counter.flops / epoch_seconds / _product_rate(precision, device, seconds),
+    )
+
+
+def _product_rate(precision: str, device: torch.device, seconds: float) -> float:
+    """Floating-point operations per second in the fastest of many large square products."""
+    size = 8192 if device.type == "cuda" else 1024
+    square = torch.randn(size, size, device=device)
+    if precision == "bf16":
+        square = square.bfloat16()
+    with engine.products_in(precision, device):
+        return 2 * size**3 / min(_times(lambda: square @ square, device, seconds))
+
+
+def _time(work: Callable[[], object], device: torch.device, seconds: float) -> float:
+    return median(_times(work, device, seconds))
+
+
+def _times(work: Callable[[], object], device: torch.device, seconds: float) -> list[float]:
+    """Of as many calls as fill `seconds`, and at least one."""
+
+    def now() -> float:
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+        return time.perf_counter()
+
+    times: list[float] = []
+    while not times or sum(times) < seconds:
+        start = now()
+        work()
+        times.append(now() - start)
+    return times
+
+
+def _peak_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device)
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024

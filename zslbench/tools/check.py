@@ -1,0 +1,291 @@
+"""Try a plugin on tiny data, through the real runner, against the rules that it must keep."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import fields
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, NamedTuple
+
+from zslbench.api import Method, Prior, TrainingSettings, setting
+from zslbench.api.lazy import Tensor, engine, torch
+from zslbench.data.demo import tiny_dataset
+from zslbench.errors import InputError, RunError, unknown
+from zslbench.records import Epoch
+from zslbench.registry import describe_error
+from zslbench.runner.planning.grid import Grid, setting_keys
+from zslbench.runner.planning.planner import Planner, Run
+from zslbench.runner.training.checkpoint import Checkpoint
+from zslbench.runner.training.loop import make_task, train
+from zslbench.runner.training.model import Model, TrainedModel, load_model
+from zslbench.runner.training.seeding import seed_phase
+
+Checked = type[Method] | type[Prior]
+
+_train = partial(train, threads=1)
+
+SHORT_RUN = {"epochs": 3, "warmup": 1}
+# Guessing among the tiny data's four unseen classes scores 25 ± 5.
+CHANCE, ABOVE_CHANCE = 25, 40
+STATE_RULE = (
+    "Keep what is learned in public attributes that are tensors, arrays, numbers, modules or "
+    "optimisers. Lists, dicts, other objects and names that start with _ are not saved."
+)
+
+
+class Finding(NamedTuple):
+    status: Literal["ok", "skipped", "FAILED"]
+    rule: str
+    detail: str
+
+
+class Skipped(Exception):
+    """The rule does not apply to this plugin."""
+
+
+class Host(Method):
+    """A method for priors to be checked on: Gaussians around means regressed from class vectors."""
+
+    name = "host"
+    transductive = True
+
+    class Settings(TrainingSettings):
+        epochs: int = setting(4, "Enough for a prior to build on its own estimates")
+
+    def train_epoch(self, epoch: int, prior: Tensor | None) -> None:
+        task = self.task
+        means = engine.class_means(task.x, task.y, len(task.seen))
+        vectors = task.class_vectors - task.class_vectors[task.seen].mean(0)
+        weights = vectors[task.seen].pinverse(rcond=0.3) @ means
+        self.means = means.mean(0) + vectors @ weights
+        self.spread = (task.x - means[task.y]).std()
+
+    def score(self, x: Tensor, classes: Tensor) -> Tensor:
+        return -0.5 * (torch.cdist(x, self.means[classes]) / self.spread).square()
+
+    def synthesize(self, labels: Tensor) -> Tensor:
+        return torch.normal(self.means[labels], float(self.spread))
+
+
+def settings_for(plugins: list[Checked], given: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each plugin's share of what `--set` gave. Raises InputError for a bad name or value."""
+    keys = [setting_keys(plugin) for plugin in plugins]
+    for key in given:
+        if not any(key in own for own in keys):
+            raise unknown("setting", key, {name for own in keys for name in own.values()})
+    chosen = [{name: given[key] for key, name in own.items() if key in given} for own in keys]
+    for plugin, values in zip(plugins, chosen, strict=True):
+        if values:
+            plugin.resolve("fast", None, {**plugin.tiny, **values})
+    return chosen
+
+
+class Check:
+    """A rule's method returns what it saw, or raises RunError with what to change."""
+
+    def __init__(self, plugin: Checked, settings: Mapping[str, Any], files: list[Path]) -> None:
+        self._plugin, self._given, self._files = plugin, settings, files
+        self._data, self._planner = tiny_dataset(), Planner(quiet=True)
+
+    def findings(self) -> Iterator[Finding]:
+        is_method = issubclass(self._plugin, Method)
+        first = "shapes are right and scores finite" if is_method else "shares sum to 1"
+        yield (finding := _apply(first, self._runs))
+        if finding.status == "FAILED":
+            return
+        yield _apply("leaves the task unchanged", self._reads_only)
+        if is_method:
+            yield _apply("scores each row on its own", self._row_by_row)
+            yield _apply("is better than chance", self._learns)
+        yield _apply("works on the mixed pool", self._mixed_pool)
+        yield (finding := _apply("repeats with the same seed", self._repeats))
+        if finding.status == "FAILED":  # the rest compare runs, so they would only fail too
+            return
+        yield _apply("resumes from a checkpoint", self._resumes)
+        if is_method:
+            yield _apply("evaluating does not change training", self._evaluation_is_harmless)
+            yield _apply("a saved model predicts the same", self._saves)
+
+    def _plan(self, short: bool = True, **flags: Any) -> Run:
+        plugin, settings = self._plugin, dict(self._given)
+        if short:
+            settings = {**plugin.tiny, **settings}
+            preset = plugin.resolve("fast", None, settings)
+            for name, most in SHORT_RUN.items():
+                if issubclass(plugin, Method) and name not in settings and hasattr(preset, name):
+                    settings[name] = min(getattr(preset, name), most)
+        grid = Grid(
+            **(
+                {"method": Host, "prior": plugin}
+                if issubclass(plugin, Prior)
+                else {"method": plugin}
+            ),
+            set={f"{plugin.name}.{name}": value for name, value in settings.items()},
+            dataset=(self._data,),
+            plugin=tuple(self._files),
+            preset="fast",
+            device="cpu",
+            precision="fp32",
+            **{"eval_every": 0, **flags},
+        )
+        return self._planner.plan(grid)[0]
+
+    @cached_property
+    def _run(self) -> Run:
+        return self._plan()
+
+    @cached_property
+    def _model(self) -> TrainedModel:
+        return _train(self._run)
+
+    def _scores(self, model: Model, rows: slice = slice(None)) -> Tensor:
+        """Over the unseen classes and over all, side by side."""
+        method, task = model.method, model.method.task
+        with torch.no_grad():
+            x = method.embed(torch.from_numpy(self._data.features[self._run.split.test[rows]]))
+            return torch.cat([method.score(x, task.unseen), method.score(x, task.classes)], 1)
+
+    def _same_scores(self, model: Model) -> bool:
+        scores = []
+        for each in (self._model, model):
+            seed_phase(0, "evaluate")  # random scores have a rule of their own
+            scores.append(self._scores(each))
+        return _alike(*scores)
+
+    def _same_run(self, model: TrainedModel) -> bool:
+        one, other = (
+            torch.tensor([share or 0.0 for share in record.classes.prior])
+            for record in (self._model.record, model.record)
+        )
+        return _alike(one, other) and self._same_scores(model)
+
+    def _runs(self) -> str:
+        method, pb = self._model.method, self._model.record.last.pb
+        if method.has_generator():
+            with torch.no_grad():
+                real = method.embed(method.task.x[: len(method.task.classes)])
+                fake = method.synthesize(method.task.classes)
+            if fake.shape != real.shape or not fake.isfinite().all():
+                raise RunError(
+                    "synthesize must return one finite row per label, as wide as embed's: "
+                    f"{tuple(real.shape)}. It gave {tuple(fake.shape)}."
+                )
+        return f"prior bias {pb:.1f}" if issubclass(self._plugin, Prior) else ""
+
+    def _reads_only(self) -> None:
+        fresh, used = make_task(self._run), self._model.method.task
+        for field in fields(fresh):
+            before = getattr(fresh, field.name)
+            if isinstance(before, Tensor) and not torch.equal(before, getattr(used, field.name)):
+                raise RunError(
+                    f"task.{field.name} was changed in place. Clone it first, "
+                    "or write x = x / n for x /= n."
+                )
+
+    def _row_by_row(self) -> None:
+        if not _alike(self._scores(self._model)[:7], self._scores(self._model, slice(7))):
+            raise RunError(
+                "A row's scores are random, or depend on the rows beside it. In embed and score, "
+                "use statistics fitted in prepare, and turn off dropout and batch norm with eval()."
+            )
+
+    def _learns(self) -> str:
+        t1 = self._model.record.last.t1 or 0
+        if t1 < ABOVE_CHANCE:
+            t1 = _train(self._plan(short=False)).record.last.t1 or 0
+        seen = f"T1 {t1:.0f}, where chance is {CHANCE}"
+        if t1 < ABOVE_CHANCE:
+            raise RunError(
+                f"{seen} and {ABOVE_CHANCE} passes. The highest score must win, and column i must "
+                "belong to classes[i]. If both hold, train longer or faster in the `fast` preset."
+            )
+        return seen
+
+    def _mixed_pool(self) -> None:
+        if not self._run.transductive:
+            raise Skipped("it is inductive")
+        try:
+            _train(self._plan(pool="mixed"))
+        except (InputError, RunError) as error:
+            if isinstance(error, InputError) and isinstance(error.__context__, InputError):
+                raise Skipped("the prior refuses these classes before training") from None
+            raise RunError(
+                f"{error}\nThe pool may hold seen classes too: range over task.pool_classes "
+                "or view.classes, not task.unseen."
+            ) from None
+
+    def _repeats(self) -> None:
+        if not self._same_run(_train(self._run)):
+            raise RunError(
+                "Two runs differ. Draw from the global generators of torch, numpy.random or "
+                "random, not from an unseeded one such as default_rng(), and keep no state in the "
+                "class or the module."
+            )
+
+    def _resumes(self) -> None:
+        if self._run.epochs == 1:
+            raise Skipped("it has one epoch")
+
+        # A prior's last estimate comes before the last epoch, so it needs two more to show.
+        left = 2 if issubclass(self._plugin, Prior) else 1
+
+        def interrupt(epoch: Epoch) -> None:
+            if epoch.epoch == self._run.epochs - left:
+                raise Interruption
+
+        with TemporaryDirectory() as folder:
+            checkpoint = Checkpoint(Path(folder, "checkpoint"), interval=0)
+            try:
+                with suppress(Interruption):
+                    _train(self._run, checkpoint, interrupt)
+                if not self._same_run(_train(self._run, checkpoint)):
+                    raise RunError("A resumed run ends differently.")
+            except RunError as error:
+                raise RunError(f"{error}\n{STATE_RULE}") from None
+
+    def _evaluation_is_harmless(self) -> None:
+        if self._run.epochs == 1:
+            raise Skipped("it has one epoch")
+        if not self._same_run(_train(self._plan(eval_every=1))):
+            raise RunError(
+                "--eval-every moves the result. Start fit_classifier afresh each time, and in "
+                "embed, fit_classifier and score change nothing that train_epoch reads. If they "
+                "call eval(), call train() in train_epoch."
+            )
+
+    def _saves(self) -> None:
+        with TemporaryDirectory() as folder:
+            try:
+                self._model.save(folder)
+                loaded = load_model(folder, device="cpu", method=self._run.method)
+                if not self._same_scores(loaded):
+                    raise RunError("The loaded model gives other scores.")
+            except Exception as error:
+                raise RunError(
+                    f"{_explain(error)}\n{STATE_RULE} A loaded model's task has no rows, and "
+                    "only build is called."
+                ) from None
+
+
+class Interruption(KeyboardInterrupt):
+    """A stand-in for Ctrl-C, told apart so that a real one still stops the check."""
+
+
+def _alike(one: Tensor, other: Tensor) -> bool:
+    """Equal but for rounding, which moves with a batch's size and a tensor's layout."""
+    scale = one.nan_to_num(neginf=0).abs().max().item()
+    return torch.allclose(one, other, rtol=0, atol=1e-4 * scale)
+
+
+def _apply(rule: str, test: Callable[[], str | None]) -> Finding:
+    try:
+        return Finding("ok", rule, test() or "")
+    except Skipped as reason:
+        return Finding("skipped", rule, str(reason))
+    except Exception as error:
+        return Finding("FAILED", rule, _explain(error))
+
+
+def _explain(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError | RunError) else describe_error(error)

@@ -1,0 +1,121 @@
+"""Grade anyone's predictions by the metrics that a run uses."""
+
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zslbench.data.dataset import UNLABELLED, Dataset, Indices
+from zslbench.data.labels import as_text, folded, match_labels
+from zslbench.data.split import Split
+from zslbench.data.tables import Table, read_table
+from zslbench.errors import InputError
+from zslbench.records import Scores
+from zslbench.runner import metrics
+from zslbench.runner.training.predictions import not_a_formula
+
+log = logging.getLogger("zslbench")
+
+COLUMNS = ("row", "zsl", "gzsl")
+
+
+def read_predictions(source: Any) -> Table:
+    """The cells as a file has them, from a file, a DataFrame or a dict of columns."""
+    if isinstance(source, str | Path):
+        return read_table(Path(source), COLUMNS, required=("row",), numbers=False)
+    texts = {
+        name: [not_a_formula(as_text(cell)) for cell in np.asarray(source[name], dtype=object)]
+        for name in COLUMNS
+        if name in source
+    }
+    if "row" not in texts or len({len(cells) for cells in texts.values()}) > 1:
+        raise InputError("Predictions need the columns row and zsl or gzsl, of equal length.")
+    return Table(Path("predictions"), texts)
+
+
+def grade(table: Table, data: Dataset, split: Split) -> Scores:
+    """T1 needs a `zsl` for each unseen test row, U a `gzsl` for each, and S one for each seen."""
+    given = [name for name in COLUMNS[1:] if any(table.texts.get(name, ()))]
+    if not given:
+        raise InputError(f"{table.path} has no prediction in a column 'zsl' or 'gzsl'.")
+    if (split.test_labels == UNLABELLED).all():
+        raise InputError(f"{data.origin.name} has no labelled test row to score.")
+    places = _places(table, data)[split.test]
+    if extra := len(table.texts["row"]) - np.count_nonzero(places >= 0):
+        log.warning("%d rows of %s are not test rows, and are left out.", extra, table.path)
+
+    unseen = split.test_labels >= split.n_seen
+    seen = (split.test_labels != UNLABELLED) & ~unseen
+    zsl, gzsl = Scores(), Scores()
+    if "zsl" in given:
+        predicted = _choices(table, "zsl", data, split, np.where(unseen, places, -1))
+        _require(table, "zsl", split.test[unseen & (predicted == UNLABELLED)])
+        zsl = metrics.zsl_scores(split, predicted)
+    if "gzsl" in given:
+        predicted = _choices(table, "gzsl", data, split, places)
+        absent = predicted == UNLABELLED
+        without_seen = absent[seen].all() and unseen.any()
+        _require(table, "gzsl", split.test[absent & (unseen if without_seen else unseen | seen)])
+        gzsl = metrics.gzsl_scores(split, predicted)
+        gzsl = Scores(u=gzsl.u) if without_seen else gzsl
+    return metrics.joined(zsl, gzsl)
+
+
+def _places(table: Table, data: Dataset) -> Indices:
+    """Where each row of the data set is in the table, or -1."""
+    count = len(data.labels)
+    places = np.full(count, -1)
+    for place, text in enumerate(table.texts["row"]):
+        digits = folded(_without_exponent(text))
+        if not (digits.isdecimal() and len(digits) < 20 and 1 <= int(digits) <= count):
+            raise InputError(
+                f"{table.where(place, 'row')} holds {text!r}; expected a row of "
+                f"{data.origin.name}, from 1 to {count}."
+            )
+        if places[int(digits) - 1] >= 0:
+            raise InputError(f"{table.where(place, 'row')}: row {digits} is listed twice.")
+        places[int(digits) - 1] = place
+    return places
+
+
+def _choices(table: Table, column: str, data: Dataset, split: Split, places: Indices) -> Indices:
+    """The run's class that the table has at each of `places`, or UNLABELLED."""
+    originals = {not_a_formula(text): text for text in (*data.class_names, *data.class_labels)}
+    cells = [""] * len(table.texts[column])  # a cell that is not scored may hold anything, as NA
+    for place in places[places >= 0].tolist():
+        cell = table.texts[column][place]
+        cells[place] = originals.get(cell) or _without_exponent(cell)
+    # `predict` answers with names, which in the standard sets are not the labels.
+    used = set(cells) - {""}
+    by_name = len(used & set(data.class_names)) > len(used & set(data.class_labels))
+    spellings = data.class_names if by_name else data.class_labels
+    classes = match_labels(cells, spellings, lambda place: table.where(place, column))
+
+    first = split.n_seen if column == "zsl" else 0
+    allowed = {c: first + i for i, c in enumerate(split.classes[first:].tolist())}
+    choices = np.full(len(places), UNLABELLED)
+    for i, place in enumerate(places.tolist()):
+        if place >= 0 and classes[place] != UNLABELLED:
+            if classes[place] not in allowed:
+                kind = "an unseen class" if first else "a class"
+                raise InputError(
+                    f"{table.where(place, column)}: {cells[place]!r} is not {kind} of this split."
+                )
+            choices[i] = allowed[classes[place]]
+    return choices
+
+
+def _without_exponent(text: str) -> str:
+    """R writes 100000 as 1e+05, and `numpy.savetxt` writes every number that way."""
+    return as_text(float(text)) if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d+", text) else text
+
+
+def _require(table: Table, column: str, missing: Indices) -> None:
+    if len(missing):
+        raise InputError(
+            f"{table.path} has no {column} prediction for {len(missing):,} of the test rows, the "
+            f"first being row {missing.min() + 1}. Rows count from 1. If the run used --split or "
+            "--skew, give the same here, with its --seed."
+        )
