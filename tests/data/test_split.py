@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from zslbench import InputError
-from zslbench.data import load_dataset
+from zslbench.data import from_arrays, load_dataset
 from zslbench.data.dataset import UNLABELLED
-from zslbench.data.demo import demo_dataset
+from zslbench.data.demo import demo_dataset, tiny_names_dataset
 from zslbench.data.split import make_split
 from zslbench.runner.metrics import prior_bias, true_shares
 
@@ -108,3 +108,42 @@ def test_the_demo_has_the_shape_of_awa2():
     assert (len(demo.seen), len(demo.unseen), demo.origin.synthetic) == (40, 10, True)
     assert demo.features.min() >= 0
     assert prior_bias([0.1] * 10, true_shares(make_split(demo))) == pytest.approx(5.673, abs=0.02)
+
+
+def test_drawn_pools_keep_some_classes_and_then_some_rows(tiny_dataset):
+    splits = [make_split(tiny_dataset, present=(2, 9), pool_rows=35, draw=n) for n in range(40)]
+    assert {np.count_nonzero(split.pool_counts) for split in splits} == {2, 3, 4}
+    assert {len(split.pool) for split in splits} == {30, 35}  # the two smallest classes have 30
+    for split in splits:
+        assert sorted(split.test) == sorted({*tiny_dataset.test_seen, *split.pool})
+        assert split.pool_classes.tolist() == [12, 13, 14, 15]
+
+
+def test_a_drawn_pool_depends_on_the_seed_and_the_draw_alone(tiny_dataset):
+    def drawn(**flags):
+        rows = make_split(tiny_dataset, present=(1, 3), pool_rows=9, **flags).pool
+        return np.intersect1d(rows, tiny_dataset.test_unseen).tolist()
+
+    assert drawn(seed=1, draw=2) == drawn(seed=1, draw=2, pool="mixed")
+    assert drawn(seed=1, draw=2) not in (drawn(seed=2, draw=1), drawn(seed=1), drawn(draw=2))
+
+
+def test_present_needs_labels_and_enough_classes(tiny_dataset):
+    with pytest.raises(InputError, match="at least 5 classes, and tiny has 4"):
+        make_split(tiny_dataset, present=(5, 25))
+    unlabelled = from_arrays(np.eye(3), class_vectors=np.eye(3)[:2], names_only=True)
+    with pytest.raises(InputError, match="3 rows of arrays have none"):
+        make_split(unlabelled, present=(1, 1))
+    assert len(make_split(unlabelled, pool_rows=2).test) == 2
+
+
+def test_names_only_data_is_all_pool():
+    data = tiny_names_dataset()
+    split = make_split(data)
+    assert (split.n_seen, len(split.train), len(split.validation), data.warnings) == (0, 0, 0, ())
+    assert split.pool_counts.tolist() == [40, 10, 30, 20]
+    nearest = (data.features @ data.class_vectors.T).argmax(1)
+    assert 0.7 < (nearest == data.labels).mean() < 0.9
+    for flags in ({"split": "val"}, {"pool": "mixed"}):
+        with pytest.raises(InputError, match="needs seen classes"):
+            make_split(data, **flags)

@@ -20,11 +20,12 @@ SPLIT_SEED = 0
 
 
 @dataclass(frozen=True)
-class Classes:
+class ClassList:
     where: str
     labels: tuple[str, ...]
     unseen: Indices | None
     """None leaves it to the rows: a class with no labelled row is unseen."""
+    names_only: bool = False
 
     def __post_init__(self) -> None:
         if "" in self.labels:
@@ -35,6 +36,8 @@ class Classes:
     def divide(self, labels: Indices) -> tuple[Indices, Indices]:
         """The seen and the unseen classes, given each row's."""
         every = np.arange(len(self.labels))
+        if self.names_only:
+            return every[:0], every
         rowless = np.setdiff1d(every, labels)
         unseen = rowless if self.unseen is None else np.unique(self.unseen)
         if (empty := np.setdiff1d(rowless, unseen)).size:
@@ -48,26 +51,37 @@ class Classes:
                 "`split` column), or add classes that have no labelled row."
             )
         if len(unseen) == len(every):
-            raise InputError(f"{self.where}: no class is seen, so there is nothing to train on.")
+            raise InputError(
+                f"{self.where}: no class is seen, so there is nothing to train on. If the class "
+                "vectors lie in the features' space, use --names-only (in Python, names_only=True)."
+            )
         return np.setdiff1d(every, unseen), unseen
 
 
 def from_arrays(
     features: Any,
-    labels: Iterable[Any],
-    class_vectors: Any,
+    labels: Iterable[Any] | None = None,
+    class_vectors: Any = None,
     *,
     classes: Iterable[Any] | None = None,
     unseen: Iterable[Any] | None = None,
     ids: Iterable[Any] | None = None,
     name: str = "arrays",
+    names_only: bool = False,
 ) -> Dataset:
     """A data set from NumPy arrays, tensors or lists.
 
     `features` is rows × dimensions. `labels` are names or numbers; None, NaN or "" marks an
     unlabelled row. `class_vectors` is a dict from label to vector, or a matrix with a row for each
     of `classes` (by default 0, 1, ...). `unseen` defaults to the classes with no labelled row.
+
+    With `names_only`, no class is seen, the class vectors lie in the features' space, and
+    `labels` serve only for scoring, so they may be left out.
     """
+    if class_vectors is None:
+        raise InputError("Give `class_vectors`: a vector for each class.")
+    if names_only and unseen is not None:
+        raise InputError("Leave out `unseen`: with `names_only`, every class is unseen.")
     if isinstance(class_vectors, Mapping):
         if classes is not None:
             raise InputError("Give `classes` only with a matrix: a dict names its own classes.")
@@ -75,14 +89,15 @@ def from_arrays(
     rows = checks.feature_matrix(_array(features, "features"), "features")
     vectors = checks.unit_class_vectors(_array(class_vectors, "class_vectors"), "class_vectors")
     names = _texts(range(len(vectors)) if classes is None else classes, "classes", len(vectors))
-    listed = Classes("class_vectors", names, None)
+    listed = ClassList("class_vectors", names, None, names_only)
     if unseen is not None:
         marked = match_labels(list(filter(None, _texts(unseen))), names, lambda _: "unseen")
         listed = replace(listed, unseen=marked)
+    texts = ("",) * len(rows) if labels is None else _texts(labels, "labels", len(rows))
     return own_dataset(
         name,
         rows,
-        match_labels(_texts(labels, "labels", len(rows)), names, lambda row: f"labels[{row}]"),
+        match_labels(texts, names, lambda row: f"labels[{row}]"),
         vectors,
         listed,
         ids=None if ids is None else _texts(ids, "ids", len(rows)),
@@ -94,13 +109,18 @@ def own_dataset(
     features: Matrix,
     labels: Indices,
     vectors: Matrix,
-    classes: Classes,
+    classes: ClassList,
     *,
     ids: Sequence[str] | None = None,
     feature_names: tuple[str, ...] | None = None,
     sources: tuple[str, str] = ("own", "own"),
 ) -> Dataset:
     """`sources` are what tables call the features and the class vectors."""
+    if classes.names_only and vectors.shape[1] != features.shape[1]:
+        raise InputError(
+            f"{classes.where}: the class vectors have {vectors.shape[1]:,} dimensions and the "
+            f"features {features.shape[1]:,}. With names only, both must come from one model."
+        )
     seen, unseen = classes.divide(labels)
     trainval, test_seen = _hold_out(np.flatnonzero(np.isin(labels, seen)), labels)
     test_unseen = np.flatnonzero(np.isin(labels, unseen))
@@ -116,6 +136,7 @@ def own_dataset(
             semantics_hash=checks.content_hash(vectors, np.array(classes.labels), unseen),
             fingerprint=checks.fingerprint(trainval, test_seen, test_unseen),
             generation="custom",
+            names_only=classes.names_only,
         ),
         features=features,
         labels=labels,

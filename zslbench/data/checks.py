@@ -57,7 +57,7 @@ def class_warnings(
 ) -> list[str]:
     """`tested` holds the classes of the test_seen rows."""
     warnings = []
-    if not tested.size:
+    if seen.size and not tested.size:
         warnings.append("No seen row is held out for testing, so S and H cannot be scored.")
     elif (untested := np.setdiff1d(seen, tested)).size:
         warnings.append(f"Seen classes with no test row: {some([names[c] for c in untested])}.")

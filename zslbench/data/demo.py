@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from zslbench.data.arrays import from_arrays
 from zslbench.data.dataset import Dataset, Origin
 
 AWA2_UNSEEN_ROWS = (1645, 174, 1420, 988, 383, 1202, 310, 630, 215, 946)
@@ -19,6 +21,29 @@ def demo_dataset() -> Dataset:
 def tiny_dataset() -> Dataset:
     """12 seen and 4 uneven unseen classes, easy enough that any working method beats chance."""
     return generate("tiny", [20] * 12, [40, 10, 30, 20], attributes=6, width=24, noise=0.4, gap=0.1)
+
+
+def tiny_names_dataset() -> Dataset:
+    """4 uneven classes and no seen one. The nearest name is right for about four rows in five.
+
+    As in a vision-language model, rows and names each share a direction of their own, so that a
+    row's cosines with the names are small and close together.
+    """
+    rng = np.random.default_rng(0)
+    labels = np.repeat(np.arange(4), [40, 10, 30, 20])
+    width = 32
+    (row_side, name_side), centres = np.split(np.eye(width)[:6], [2])
+    features = row_side + 0.4 * centres[labels] + 0.1 * rng.standard_normal((len(labels), width))
+    names = name_side + 0.1 * centres + 0.018 * rng.standard_normal(centres.shape)
+    data = from_arrays(
+        features.round(3),
+        labels + 1,
+        dict(enumerate(names.round(3), start=1)),
+        name="tiny-names",
+        names_only=True,
+    )
+    made_up = {"features": "synthetic", "semantics": "names", "synthetic": True}
+    return replace(data, origin=data.origin.model_copy(update=made_up))
 
 
 def generate(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zslbench.data import checks
-from zslbench.data.arrays import Classes, own_dataset
+from zslbench.data.arrays import ClassList, own_dataset
 from zslbench.data.checks import Matrix, some
 from zslbench.data.dataset import Dataset, Extractor, Layout
 from zslbench.data.images import label_of, list_images
@@ -111,7 +111,7 @@ def _features(table: Table) -> Matrix:
     return checks.feature_matrix(table.values, str(table.path), table.lines)
 
 
-def _read_classes(path: Path) -> tuple[Table, Classes]:
+def _read_classes(path: Path) -> tuple[Table, ClassList]:
     table = read_table(path, CLASS_TEXTS, required=("label",), sheet="classes")
     if ("description" in table.texts) == bool(table.values.shape[1]):
         found = "both" if table.values.shape[1] else "neither"
@@ -128,7 +128,7 @@ def _read_classes(path: Path) -> tuple[Table, Classes]:
                     f"{table.where(row, 'split')} holds {split!r}; expected 'seen' or 'unseen'."
                 )
         unseen = np.flatnonzero(np.array(splits) == "unseen")
-    return table, Classes(str(path), tuple(table.texts["label"]), unseen)
+    return table, ClassList(str(path), tuple(table.texts["label"]), unseen)
 
 
 def _class_vectors(

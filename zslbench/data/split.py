@@ -42,7 +42,14 @@ def make_split(
     pool: PoolName = "unseen",
     skew: float = 1,
     seed: int = 0,
+    present: tuple[int, int] | None = None,
+    pool_rows: int | None = None,
+    draw: int = 0,
 ) -> Split:
+    """`present` (the fewest and the most classes) and `pool_rows` shape pool number `draw`."""
+    if data.origin.names_only and (split == "val" or pool == "mixed"):
+        flag = "--split val" if split == "val" else "--pool mixed"
+        raise InputError(f"{flag} needs seen classes, and {data.origin.name} has class names only.")
     warnings = []
     if split == "val":
         if not len(data.validation):
@@ -52,7 +59,7 @@ def make_split(
                 f"{len(data.validation)} classes cut from the seen ones."
             )
         data = validation_as_test(data, seed)
-    if validation_is_cut := not len(data.validation):
+    if validation_is_cut := len(data.seen) > 0 and not len(data.validation):
         data = replace(data, validation=cut_validation(data))
 
     classes = np.concatenate([data.seen, data.unseen])
@@ -62,14 +69,19 @@ def make_split(
     labels = renumbered[data.labels]
 
     unseen_rows = np.union1d(skewed_rows(data, skew, seed), data.unlabelled)
-    test_rows = np.union1d(unseen_rows, data.test_seen)
     if not len(unseen_rows):
         raise InputError(f"{data.origin.name} has no unlabelled row and none of an unseen class.")
-    pool_rows = test_rows if pool == "mixed" else unseen_rows
+    rng = np.random.default_rng([seed, 4, draw])
+    if present is not None:
+        unseen_rows = rows_of_some_classes(data, unseen_rows, present, rng)
+    if pool_rows is not None and pool_rows < len(unseen_rows):
+        unseen_rows = np.sort(rng.choice(unseen_rows, pool_rows, replace=False))
+    test_rows = np.union1d(unseen_rows, data.test_seen)
+    pooled = test_rows if pool == "mixed" else unseen_rows
     pool_classes = np.arange(0 if pool == "mixed" else len(data.seen), len(classes))
     pool_counts = None
     if not len(data.unlabelled):
-        pool_counts = np.bincount(labels[pool_rows], minlength=len(classes))[pool_classes]
+        pool_counts = np.bincount(labels[pooled], minlength=len(classes))[pool_classes]
 
     # Rows are in file order up to here, so no label has a say in the shuffle.
     test = np.random.default_rng([seed, 1]).permutation(test_rows)
@@ -82,7 +94,7 @@ def make_split(
         train_labels=labels[data.trainval],
         test=test,
         test_labels=labels[test],
-        pool=np.random.default_rng([seed, 2]).permutation(pool_rows),
+        pool=np.random.default_rng([seed, 2]).permutation(pooled),
         pool_classes=pool_classes,
         pool_counts=pool_counts,
         warnings=tuple(warnings),
@@ -127,13 +139,39 @@ def skewed_rows(data: Dataset, skew: float, seed: int) -> Indices:
         return data.test_unseen
     if not len(data.test_unseen):
         raise InputError(f"--skew needs labelled unseen rows, and {data.origin.name} has none.")
-    by_label = sorted(data.unseen, key=lambda c: _sort_key(data.class_labels[c]))
+    by_label = _by_label(data, data.unseen)
     by_class = _by_class(data, data.test_unseen)
     kept = []
     for rank, c in enumerate(np.random.default_rng(seed).permutation(by_label)):
         share = skew ** (-rank / max(len(by_label) - 1, 1))
         kept.append(by_class[c][: max(1, round(len(by_class[c]) * share))])
     return np.sort(np.concatenate(kept))
+
+
+def rows_of_some_classes(
+    data: Dataset, rows: Indices, present: tuple[int, int], rng: np.random.Generator
+) -> Indices:
+    """A count is drawn from the range `present`, and then that many of the classes with rows."""
+    if len(data.unlabelled):
+        raise InputError(
+            f"--present chooses rows by their labels, and {len(data.unlabelled):,} rows of "
+            f"{data.origin.name} have none."
+        )
+    labels = data.labels[rows]
+    classes = _by_label(data, np.flatnonzero(np.bincount(labels)))
+    fewest, most = present
+    if fewest > len(classes):
+        raise InputError(
+            f"--present asks for at least {fewest} classes, and {data.origin.name} has "
+            f"{len(classes)} unseen classes with rows."
+        )
+    count = rng.integers(fewest, min(most, len(classes)), endpoint=True)
+    return rows[np.isin(labels, rng.choice(classes, count, replace=False))]
+
+
+def _by_label(data: Dataset, classes: Indices) -> list[int]:
+    """An order that the class table's own has no say in."""
+    return sorted(classes, key=lambda c: _sort_key(data.class_labels[c]))
 
 
 def _sort_key(label: str) -> tuple[float, str]:
