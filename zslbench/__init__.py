@@ -3,36 +3,37 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from zslbench.api import (
-    API_VERSION,
-    Arm,
-    ClassName,
-    InputError,
-    Losses,
-    Method,
-    Prior,
-    Settings,
-    Stateful,
-    Study,
-    Task,
-    Times,
-    TrainingSettings,
-    View,
-    columns,
-    hookimpl,
-    setting,
-)
-from zslbench.errors import RunError
-
 if TYPE_CHECKING:
+    from zslbench.api import (
+        API_VERSION,
+        Arm,
+        ClassName,
+        InputError,
+        Losses,
+        Method,
+        Prior,
+        Settings,
+        Stateful,
+        Study,
+        Task,
+        Times,
+        TrainingSettings,
+        View,
+        columns,
+        hookimpl,
+        setting,
+    )
     from zslbench.data import from_arrays, load_dataset
     from zslbench.data.class_values import read_class_values
     from zslbench.data.labels import match_labels
+    from zslbench.errors import RunError
     from zslbench.runner.training.model import load_model
     from zslbench.tools.library import fit, score
 
-# Imported on first use, so that a plugin's `import zslbench` stays light.
+# Every name is imported on first use, so that a plugin's `import zslbench` stays light and the
+# program can answer Ctrl-C from its start. Those that are not listed here are in zslbench.api.
 _LAZY = {
+    "RunError": "zslbench.errors",
     "fit": "zslbench.tools.library",
     "from_arrays": "zslbench.data",
     "load_dataset": "zslbench.data",
@@ -44,9 +45,15 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    if name in ("api", "errors"):
+        return import_module(f"{__name__}.{name}")
+    if name not in __all__:
         raise AttributeError(f"module 'zslbench' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    return getattr(import_module(_LAZY.get(name, "zslbench.api")), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 __all__ = [

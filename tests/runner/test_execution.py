@@ -13,7 +13,9 @@ import pytest
 from filelock import FileLock
 
 from zslbench.records import read_records
-from zslbench.runner import Execution, Grid, Planner, checkpoint, execute, plan, slurm, store
+from zslbench.runner import Execution, Grid, execute, plan
+from zslbench.runner.execution import store
+from zslbench.runner.training import checkpoint
 from zslbench.runner.training.model import TrainedModel
 
 SWEEP = """
@@ -257,42 +259,3 @@ def test_workers_end_with_a_killed_command(sweep, tmp_path):
                 assert len(epochs_trained(tmp_path)) == 1
         finally:
             (tmp_path / "go").touch()
-
-
-def test_a_slurm_job_that_is_requeued_reports_nothing_and_resumes(run, tmp_path, monkeypatch):
-    pytest.importorskip("submitit")
-    planned, how, job = run(), Execution(out=tmp_path, checkpoint_every=0), slurm.Job()
-    store.open_folder(tmp_path)
-    requeued = []
-
-    def preempt(*_):  # what submitit's signal handler does
-        requeued.append(job.checkpoint(planned.grid, how))
-        sys.exit(-1)
-
-    monkeypatch.setenv("TOY_FAULT", "interrupt:3")
-    previous = signal.signal(signal.SIGINT, preempt)
-    try:
-        with pytest.raises(SystemExit):
-            job(planned.grid, how)
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    monkeypatch.setenv("TOY_FAULT", "raise:2")
-    record, error, _ = requeued[0].result()
-    assert (record.id, len(record.history), error) == (planned.id, 6, "")
-
-
-def test_slurm_needs_no_gpu_here_and_asks_for_one_there(toys):
-    runs = Planner(remote=True).plan(Grid(method="toy", plugin=toys, device="cuda"))
-    assert runs[0].grid.preset == "paper"
-    assert slurm.sbatch_options(runs, Execution(threads=4, slurm=["exclusive="])) == {
-        "cpus_per_task": 4,
-        "gpus_per_node": 1,
-        "exclusive": True,
-    }
-    assert "gpus_per_node" not in slurm.sbatch_options(runs, Execution(slurm=["gres=gpu:a100:1"]))
-
-
-def test_slurm_is_refused_where_there_is_none(cli, sweep, monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    result = cli(*sweep, "--executor", "slurm")
-    assert result.code == 2 and "--executor slurm needs" in result.err

@@ -1,6 +1,5 @@
 """The command line: one thin module per command."""
 
-import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -11,6 +10,11 @@ from typing import Annotated
 import typer
 
 from zslbench.errors import InputError, RunError
+from zslbench.streams import outliving_the_terminal
+
+log = logging.getLogger("zslbench")
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 # Each names a module here that exposes `command` (a function) or `app` (a Typer group).
 COMMANDS = [
@@ -68,20 +72,32 @@ def build_app() -> typer.Typer:
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run one command. The status is 0, 1 for a failed run, 2 for bad input or 130 for Ctrl-C."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # class names are any text, whatever the locale
-        sys.stdout.reconfigure(encoding="utf-8")
-    log, messages = logging.getLogger("zslbench"), Messages()
+    messages = Messages()
     log.setLevel(logging.INFO)
     log.addHandler(messages)
+    try:
+        with outliving_the_terminal() as out:
+            status = _status_of(args)
+            out.flush()
+            # A reader such as `head` closes its pipe on purpose.
+            if out.failure and not isinstance(out.failure, BrokenPipeError):
+                log.error("Cannot write to standard output: %s.", out.failure.strerror)
+                return status or BAD_INPUT
+            return status
+    finally:
+        log.removeHandler(messages)
+
+
+def _status_of(args: Sequence[str] | None) -> int:
     try:
         build_app()(args, prog_name="zslbench")
     except SystemExit as stop:
         if isinstance(stop.code, str):
             raise
+        if stop.code == INTERRUPTED:  # Typer's silent answer to Ctrl-C
+            log.info("Interrupted.")
         return stop.code or 0
     except (InputError, RunError) as error:
         log.error("%s", error)
-        return 2 if isinstance(error, InputError) else 1
-    finally:
-        log.removeHandler(messages)
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
     return 0

@@ -1,22 +1,26 @@
-"""`--executor slurm`: the runs as one job array, through submitit."""
+"""`--executor slurm`: the runs as job arrays, through submitit."""
 
 import logging
+import re
 import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
+from math import ceil
 from typing import Any
 
 from zslbench.errors import InputError
 from zslbench.runner.execution.progress import Display
 from zslbench.runner.execution.store import WORK, Outcome
-from zslbench.runner.execution.workers import Report, attempt_grid
+from zslbench.runner.execution.workers import Report, attempt_grid, reported
 from zslbench.runner.planning.grid import Execution, Grid
 from zslbench.runner.planning.planner import Planner, Run
 
 log = logging.getLogger("zslbench")
 
 MINUTES, REQUEUES = 60, 100
+NO_LIMIT = 10**9
+LONGEST_ARRAY = 1000  # Slurm's MaxArraySize is 1001 by default
 FIRST_POLL, LONGEST_POLL = 2.0, 60.0
 
 
@@ -40,9 +44,17 @@ class Job:
 
 
 def on_slurm(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Outcome]:
-    waiting = dict(zip(runs, _submit(runs, how), strict=True))
-    array = waiting[runs[0]].job_id.partition("_")[0]
-    log.info("Submitted as job %s. It outlives this command: `scancel %s` stops it.", array, array)
+    waiting: dict[Run, Any] = {}
+    try:
+        waiting.update(_submit(runs, how))
+    except InputError as error:
+        if not waiting:
+            raise
+        for run in runs[len(waiting) :]:  # the earlier arrays run all the same
+            shown.stopped(run, outcome := Outcome(run, error=str(error)))
+            yield outcome
+    ids = " ".join(dict.fromkeys(map(_array_id, waiting.values())))
+    log.info("Submitted as job %s. It outlives this command: `scancel %s` stops it.", ids, ids)
     pause = FIRST_POLL
     while waiting:
         # Asked before the pause, so that a last result has time to show on a shared disk.
@@ -52,7 +64,7 @@ def on_slurm(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Ou
         for run, job in list(waiting.items()):
             has_result = job.paths.result_pickle.exists()
             if has_result and not job.exception():
-                outcome = Outcome(run, *job.result())
+                outcome = reported(run, job.result())
             elif has_result or (queued is not None and job.job_id not in queued):
                 outcome = Outcome(run, error=f"Its job ended early: see {job.paths.stderr}")
             else:
@@ -64,37 +76,70 @@ def on_slurm(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Ou
 
 def _queued_jobs() -> set[str] | None:
     """None if Slurm does not answer. submitit asks sacct, which not every cluster has."""
-    command = ["squeue", "--me", "--array", "--noheader", "--format=%i"]
+    command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
     answer = subprocess.run(command, capture_output=True, text=True)
     return None if answer.returncode else set(answer.stdout.split())
 
 
-def _submit(runs: Sequence[Run], how: Execution) -> list[Any]:
+def _submit(runs: Sequence[Run], how: Execution) -> Iterator[tuple[Run, Any]]:
     try:
-        import submitit
+        from submitit import SlurmExecutor
+        from submitit.core.utils import FailedJobError, FailedSubmissionError
     except ImportError:
         raise InputError("--executor slurm needs submitit: pip install submitit") from None
     if missing := [name for name in ("sbatch", "srun", "squeue") if not shutil.which(name)]:
         raise InputError(f"--executor slurm needs Slurm, and {missing[0]} is not on PATH.")
     how = how.model_copy(update={"threads": how.threads or 1})
-    executor = submitit.SlurmExecutor(how.out / WORK / "slurm", max_num_timeout=REQUEUES)
+    options = sbatch_options(runs, how)
+    cpus, dependency = options.get("cpus_per_task"), options.get("dependency")
+    executor = SlurmExecutor(how.out / WORK / "slurm", max_num_timeout=REQUEUES)
     executor.update_parameters(
         job_name="zslbench",
-        time=MINUTES,
-        array_parallelism=how.jobs or len(runs),
-        additional_parameters=sbatch_options(runs, how),
+        time=minutes(str(options["time"])),  # by which submitit tells a timeout from preemption
+        array_parallelism=how.jobs or LONGEST_ARRAY,
+        srun_args=[f"--cpus-per-task={cpus}"] if cpus else [],  # not every Slurm hands it down
     )
-    try:
-        return executor.map_array(Job(), [run.grid for run in runs], [how] * len(runs))
-    except submitit.core.utils.FailedJobError as error:
-        raise InputError(f"Slurm refused the job: {str(error).strip()}") from None
+    for start in range(0, len(runs), LONGEST_ARRAY):
+        part = runs[start : start + LONGEST_ARRAY]
+        executor.update_parameters(additional_parameters=options)
+        try:
+            jobs = executor.map_array(Job(), [run.grid for run in part], [how] * len(part))
+        except (FailedJobError, FailedSubmissionError) as error:
+            raise InputError(f"Slurm refused the job: {str(error).strip()}") from None
+        yield from zip(part, jobs, strict=True)
+        if how.jobs:  # Slurm limits each array on its own, so they take turns
+            after = filter(None, [dependency, f"afterany:{_array_id(jobs[0])}"])
+            options = {**options, "dependency": ",".join(after)}
+
+
+def _array_id(job: Any) -> str:
+    return job.job_id.partition("_")[0]
 
 
 def sbatch_options(runs: Sequence[Run], how: Execution) -> dict[str, Any]:
     """The user's, over what the runs need. An empty value is an option that takes none."""
     given = {k.lstrip("-").replace("-", "_"): True if v == "" else v for k, v in how.slurm.items()}
-    needed = {"cpus_per_task": how.threads}
-    names_gpus = any(name.startswith(("gpus", "gres")) for name in given)
-    if not names_gpus and any(run.grid.device != "cpu" for run in runs):
-        needed["gpus_per_node"] = 1
-    return needed | given
+    resources = f"{given.get('gres')},{given.get('tres_per_task')}"
+    names_gpus = re.search(r"\b(gpu|mps|shard)\b", resources) or any(
+        name.startswith("gpus") for name in given
+    )
+    needed = {
+        "time": MINUTES,
+        "requeue": "no_requeue" not in given,  # some clusters do not by default
+        "cpus_per_task": "cpus_per_gpu" not in given and how.threads,
+        "gpus_per_node": not names_gpus and any(run.grid.device != "cpu" for run in runs) and 1,
+    }
+    return {name: value for name, value in (needed | given).items() if value is not False}
+
+
+def minutes(limit: str) -> int:
+    """Slurm's M, M:S, H:M:S, D-H, D-H:M or D-H:M:S, rounded up as Slurm does."""
+    if limit.lower() in ("infinite", "unlimited", "-1"):
+        return NO_LIMIT
+    if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", limit):
+        raise InputError(f"Bad --slurm time={limit}: write minutes, or a time such as 1-12:00:00.")
+    days, _, clock = limit.rpartition("-")
+    parts = [int(part) for part in clock.split(":")]
+    units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
+    seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
+    return int(days or 0) * 24 * 60 + ceil(seconds / 60) or NO_LIMIT

@@ -16,8 +16,8 @@ from multiprocessing.connection import Connection, wait
 from types import SimpleNamespace
 from typing import Any
 
-from zslbench.api.lazy import torch
 from zslbench.errors import InputError
+from zslbench.lazy import torch
 from zslbench.records import Epoch, Record
 from zslbench.runner import hardware
 from zslbench.runner.execution.progress import Display
@@ -25,6 +25,7 @@ from zslbench.runner.execution.store import Outcome, Slot
 from zslbench.runner.planning.grid import Execution, Grid
 from zslbench.runner.planning.planner import Planner, Run
 from zslbench.runner.training.loop import OnEpoch
+from zslbench.streams import ignoring, outliving_the_terminal
 
 log = logging.getLogger("zslbench")
 
@@ -58,7 +59,7 @@ def in_workers(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[
                     shown.stopped(run, None)
                     queue.append((run, True))
                 else:
-                    shown.stopped(run, outcome := Outcome(run, *message))
+                    shown.stopped(run, outcome := reported(run, message))
                     yield outcome
     finally:
         for worker in workers:
@@ -77,8 +78,19 @@ def attempt_grid(
     return (outcome.record, outcome.error, outcome.cached) if outcome else None
 
 
+def reported(run: Run, report: Report) -> Outcome:
+    """The outcome of `attempt_grid`, for the process that planned the run first."""
+    outcome = Outcome(run, *report)
+    if outcome.record and outcome.record.id != run.id:
+        log.warning(
+            "%s: its code or data changed after it was planned, so it is stored as %s, not %s.",
+            *(run, outcome.record.id, run.id),
+        )
+    return outcome
+
+
 class Worker:
-    """The parent's end of a worker, which is started again if it dies."""
+    """The parent's end of a worker, which is started afresh after a run fails."""
 
     def __init__(self, number: int, how: Execution) -> None:
         self._number, self._how = number, how
@@ -90,7 +102,8 @@ class Worker:
             context = multiprocessing.get_context("spawn")  # a fork is unsafe with CUDA and OpenMP
             self.pipe, other_end = context.Pipe()
             self._process = context.Process(target=_serve, args=(other_end, self._how))
-            self._process.start()
+            with ignoring("SIGINT"):  # Ctrl-C is the parent's to handle, from the first moment
+                self._process.start()
             other_end.close()
         grid, self.run = run.grid, run
         if grid.device == "cuda":
@@ -109,6 +122,8 @@ class Worker:
             message = (None, _cause_of_death(self._process.exitcode, run), False)
         if not isinstance(message, Epoch | logging.LogRecord):
             self.run = None
+            if message and message[0] is None:  # after some errors, CUDA fails every later call
+                self.stop()
         return run, message
 
     def stop(self) -> None:
@@ -128,7 +143,7 @@ def _cause_of_death(code: int, run: Run) -> str:
 
 
 def _serve(pipe: Connection, how: Execution) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # where it was not inherited
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     for library in ("OMP", "MKL", "OPENBLAS"):  # for those that are yet to load
         os.environ[f"{library}_NUM_THREADS"] = str(how.threads)
@@ -136,10 +151,12 @@ def _serve(pipe: Connection, how: Execution) -> None:
     log.addHandler(QueueHandler(to_parent))
     log.setLevel(logging.INFO)
     planner = Planner(quiet=True)
-    with suppress(EOFError):
+    with outliving_the_terminal() as out, suppress(EOFError):
         while True:
             grid, wait = pipe.recv()
-            pipe.send(attempt_grid(planner, grid, how, wait, pipe.send))
+            report = attempt_grid(planner, grid, how, wait, pipe.send)
+            out.flush()  # what a plugin printed, since a worker ends by being killed
+            pipe.send(report)
 
 
 def _exit_with_parent() -> None:
