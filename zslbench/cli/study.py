@@ -69,7 +69,7 @@ def command(
     records = {outcome.run.id: outcome.record for outcome in execute(runs, how) if outcome.record}
 
     from zslbench.report.formats.output import show
-    from zslbench.report.plots.studies import save_study_plot
+    from zslbench.report.plots.studies import save_study_plots
     from zslbench.report.tables.study import Findings
 
     found = []
@@ -79,7 +79,7 @@ def command(
             found.append(findings)
     if found:
         show([f.table() for f in found], [row for f in found for row in f.rows()], format)
-    for findings in found:
-        log.info("Plot: %s", save_study_plot(findings, how.out / "studies"))
+    for path in save_study_plots(found, how.out / "studies"):
+        log.info("Plot: %s", path)
     if failed := len(runs) - len(records):
         raise RunError(f"{failed} of {len(runs)} runs failed, and are left out.")

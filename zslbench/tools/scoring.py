@@ -14,7 +14,7 @@ from zslbench.data.tables import Table, read_table
 from zslbench.errors import InputError
 from zslbench.records import Scores
 from zslbench.runner import metrics
-from zslbench.runner.training.predictions import not_a_formula
+from zslbench.spreadsheets import not_a_formula
 
 log = logging.getLogger("zslbench")
 

@@ -3,23 +3,21 @@
 import csv
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from zslbench.errors import InputError
+from zslbench.files import write_text
 from zslbench.report.formats.latex import to_latex
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.terminal import to_terminal
 from zslbench.report.tables.table import Table
+from zslbench.spreadsheets import not_a_formula
 
 Rows = Sequence[Mapping[str, Any]]
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def show(tables: Sequence[Table], rows: Rows, format: str, out: Path | None = None) -> None:
@@ -40,7 +38,8 @@ def to_csv(rows: Rows) -> str:
     text = StringIO()
     writer = csv.DictWriter(text, _keys(rows), lineterminator="\n")
     writer.writeheader()
-    writer.writerows({key: _not_a_formula(value) for key, value in row.items()} for row in rows)
+    for row in rows:
+        writer.writerow({k: not_a_formula(v) if isinstance(v, str) else v for k, v in row.items()})
     return text.getvalue()
 
 
@@ -53,25 +52,9 @@ def to_json(rows: Rows) -> str:
 def write(text: str, out: Path | None) -> None:
     if out is None:
         sys.stdout.write(text)
-        return
-    with writing(out):
-        out.write_text(text, encoding="utf-8", newline="\n")
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Make the file's folder, and name the cause if the file cannot be written."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    else:
+        write_text(out, text)
 
 
 def _keys(rows: Rows) -> list[str]:
     return list(dict.fromkeys(key for row in rows for key in row))
-
-
-def _not_a_formula(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value

@@ -1,8 +1,7 @@
 """The kinds of plot that a study can ask for."""
 
-import re
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle
 from pathlib import Path
 from statistics import fmean
@@ -14,7 +13,7 @@ from matplotlib.lines import Line2D
 
 from zslbench.report.compare.groups import mean
 from zslbench.report.plots.palette import COLOURS
-from zslbench.report.plots.style import plot
+from zslbench.report.plots.style import plot, plot_paths
 from zslbench.report.plots.time import INK, MARKERS
 from zslbench.report.tables.leaderboard import ORACLE_MARK
 from zslbench.report.tables.study import HEADINGS, Findings, Result, heading
@@ -26,19 +25,23 @@ NAMED_CLASSES = 60
 """Beyond this many, an axis of classes shows no names."""
 
 
-def save_study_plot(findings: Findings, folder: Path) -> Path:
-    """Writes a PNG, whose path is returned, and an SVG beside it."""
-    words = re.findall(r"\w+", findings.subject.lower())
-    name = "-".join([findings.study.name, *words])[:120]
-    paths = [folder / f"{name}.png", folder / f"{name}.svg"]
-    with plot(*paths) as figure:
-        explanation = PLOTS[findings.study.plot](figure, findings)
-        room = int(figure.get_figwidth())
-        title = textwrap.fill(one_line(findings.table().title), 11 * room)
-        caption = one_line(" ".join([explanation, findings.caption, *findings.notes]))
-        figure.suptitle(title, x=0.01, ha="left", fontsize=11)
-        figure.supxlabel(textwrap.fill(caption, 18 * room), x=0.01, ha="left", size=7, color=INK)
-    return paths[0]
+def save_study_plots(found: Iterable[Findings], folder: Path) -> Iterator[Path]:
+    """For each data set a PNG, whose path is yielded, and an SVG beside it."""
+    taken: set[str] = set()
+    for findings in found:
+        paths = plot_paths(folder, findings.study.name, findings.subject, taken)
+        with plot(*paths) as figure:
+            _draw(figure, findings)
+        yield paths[0]
+
+
+def _draw(figure: Figure, findings: Findings) -> None:
+    explanation = PLOTS[findings.study.plot](figure, findings)
+    room = int(figure.get_figwidth())
+    title = textwrap.fill(one_line(findings.table().title), 11 * room)
+    caption = one_line(" ".join([explanation, findings.caption, *findings.notes]))
+    figure.suptitle(title, x=0.01, ha="left", fontsize=11)
+    figure.supxlabel(textwrap.fill(caption, 18 * room), x=0.01, ha="left", size=7, color=INK)
 
 
 def scores(figure: Figure, findings: Findings) -> str:

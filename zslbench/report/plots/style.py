@@ -1,5 +1,7 @@
 """The look that every saved plot shares. No window opens and no global setting changes."""
 
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,9 +11,10 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from zslbench.report.formats.output import writing
+from zslbench.files import replacing
 from zslbench.report.plots.palette import COLOURS
 
+LONGEST_NAME = 120
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
@@ -37,5 +40,16 @@ def plot(*paths: Path, size: tuple[float, float] = (7.0, 4.2)) -> Iterator[Figur
         figure = Figure(figsize=size, layout="constrained")
         yield figure
         for path in paths:
-            with writing(path):
-                figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+            with replacing(path) as partial:
+                figure.savefig(partial, metadata={"Date": None} if path.suffix == ".svg" else None)
+
+
+def plot_paths(folder: Path, kind: str, subject: str, taken: set[str]) -> list[Path]:
+    """A PNG and an SVG, under a name that the file system can hold and that is not yet `taken`."""
+    name = "-".join([kind, *re.findall(r"\w+", subject.lower())])
+    encoding = sys.getfilesystemencoding()
+    name = name.encode(encoding, "ignore")[:LONGEST_NAME].decode(encoding, "ignore")
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return [folder / f"{name}.png", folder / f"{name}.svg"]

@@ -1,6 +1,5 @@
 """Accuracy against time as image files, for a README or a paper."""
 
-import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import cycle
@@ -13,7 +12,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from zslbench.report.compare.groups import Board, Group
 from zslbench.report.plots.palette import COLOURS
-from zslbench.report.plots.style import plot
+from zslbench.report.plots.style import plot, plot_paths
 from zslbench.report.results import Results
 from zslbench.report.tables.leaderboard import SELECTION, entry_labels
 from zslbench.report.tables.table import one_line
@@ -25,17 +24,13 @@ INK = "#444b55"
 def save_plots(results: Results, folder: Path) -> Iterator[Path]:
     """A PNG and an SVG for each data set of each board."""
     rule = results.rule
-    taken = set()
+    taken: set[str] = set()
     for board in results.boards:
         for dataset in board.datasets:
             groups = [group for group in board.on(dataset) if group.values("t1", rule)]
             if not groups:
                 continue
-            name = "-".join(["time", *re.findall(r"\w+", board.title(dataset).lower())])[:120]
-            while name in taken:
-                name += "_"
-            taken.add(name)
-            paths = [folder / f"{name}.png", folder / f"{name}.svg"]
+            paths = plot_paths(folder, "time", board.title(dataset), taken)
             with plot(*paths) as figure:
                 _accuracy_against_time(figure, board, groups, rule)
             yield from paths

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
 from zslbench.data.split import Split
+from zslbench.spreadsheets import not_a_formula
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -35,9 +35,3 @@ def prediction_table(data: Dataset, split: Split, zsl: Indices, gzsl: Indices) -
 def as_csv(table: DataFrame) -> str:
     texts = {name: table[name].map(not_a_formula) for name in table.columns if name != "row"}
     return table.assign(**texts).to_csv(index=False, lineterminator="\n")
-
-
-def not_a_formula(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a label as a formula."""
-    is_formula = re.match(r"'*[=+\-@\t\r]", cell) and not re.fullmatch(r"[+-][0-9.]+", cell)
-    return f"'{cell}" if is_formula else cell

@@ -1,0 +1,9 @@
+"""Users' text stays text when a spreadsheet opens a CSV file."""
+
+import re
+
+
+def not_a_formula(cell: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a label as a formula."""
+    is_formula = re.match(r"'*[=+\-@\t\r]", cell) and not re.fullmatch(r"[+-][0-9.]+", cell)
+    return f"'{cell}" if is_formula else cell
