@@ -1,13 +1,11 @@
-from dataclasses import replace
-
 import pytest
 import torch
 
-from zslbench.runner import Grid, plan
-from zslbench.runner.training.loop import make_task
-from zslbench.runner.training.model import build
+import zslbench
+from zslbench.registry import load_registry
 
 SMALL = {"epochs": 4, "iterations": 4, "hidden": 16, "batch_size": 16, "n_syn": 10}
+QUICK = {"ver_epochs": 1, "teacher_epochs": 1}
 
 
 @pytest.fixture(params=["fclswgan", "fvaegan", "tfvaegan", "free", "bivaegan", "ivaegan"])
@@ -16,24 +14,45 @@ def name(request):
 
 
 @pytest.fixture
-def make(tiny_dataset):
-    """A small prepared method, and an uneven prior for it."""
+def float64():
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
 
-    def make(name, device="cpu", preset="paper", **settings):
-        (run,) = plan(Grid(method=name, dataset=tiny_dataset, device="cpu"))
-        quick = {"ver_epochs": 1, "teacher_epochs": 1}
-        quick = {key: n for key, n in quick.items() if key in run.method.Settings.model_fields}
-        settings = run.method.resolve(preset, "CUB", {**SMALL, **quick, **settings})
-        task = make_task(run)
-        moved = {
-            key: value.to(device, torch.get_default_dtype() if value.is_floating_point() else None)
-            for key, value in vars(task).items()
-            if value is not None
-        }
-        torch.manual_seed(0)
-        method = build(run.method, replace(task, **moved), settings)
+
+def small_task(transductive, device):
+    """Six seen and four unseen classes of 12 rows, with 14 features and 5 attributes."""
+    torch.manual_seed(0)
+    classes, vectors = torch.arange(10), torch.rand(10, 5)
+    labels = classes.repeat_interleave(12)
+    x = (vectors[labels] @ torch.randn(5, 14) + 0.3 * torch.randn(120, 14)).abs().to(device)
+    classes = classes.to(device)
+    return zslbench.Task(
+        x=x[:72],
+        y=labels[:72].to(device),
+        class_vectors=(vectors / vectors.norm(dim=1, keepdim=True)).to(device),
+        seen=classes[:6],
+        unseen=classes[6:],
+        validation=classes[:2],
+        pool=x[72:] if transductive else None,
+        pool_classes=classes[6:],
+    )
+
+
+@pytest.fixture(scope="session")
+def make():
+    """A small prepared method, from its name or class, and an uneven prior for it."""
+    registry = load_registry()
+
+    def make(cls, device="cpu", preset="paper", **settings):
+        cls = registry.method(cls) if isinstance(cls, str) else cls
+        quick = {key: n for key, n in QUICK.items() if key in cls.Settings.model_fields}
+        settings = cls.resolve(preset, "CUB", {**SMALL, **quick, **settings})
+        method = cls(small_task(cls.uses_pool(settings), device), settings)
+        with torch.device(device):
+            method.build()
         method.prepare()
         prior = torch.tensor([0.4, 0.1, 0.3, 0.2], device=device)
-        return method, prior if run.method.uses_pool(settings) else None
+        return method, prior if cls.uses_pool(settings) else None
 
     return make

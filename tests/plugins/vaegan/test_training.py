@@ -14,13 +14,6 @@ from zslbench_plugins.vaegan.vae import kl_divergence
 from zslbench_plugins.vaegan.ver import VariationalEmbedding
 
 
-@pytest.fixture
-def float64():
-    torch.set_default_dtype(torch.float64)
-    yield
-    torch.set_default_dtype(torch.float32)
-
-
 def weights(method):
     return {key: t.clone() for key, t in method.state_dict().items() if "optimiser" not in key}
 
@@ -179,9 +172,6 @@ def test_the_paper_preset_takes_a_step_at_full_size(name, cub_sized):
 
 
 @pytest.mark.parametrize(("iterations", "expected"), [(5, 10), (0, 8)])
-def test_zero_iterations_count_as_a_pass_over_the_labelled_rows(
-    make, tiny_dataset, iterations, expected
-):
-    batch_size = len(tiny_dataset.trainval) * 32 // 100  # three batches and a part of one
-    method, _ = make("tfvaegan", iterations=iterations, batch_size=batch_size)
+def test_zero_iterations_count_as_a_pass_over_the_labelled_rows(make, iterations, expected):
+    method, _ = make("tfvaegan", iterations=iterations, batch_size=23)  # of 72 rows
     assert method.epoch_iterations() == expected
