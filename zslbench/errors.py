@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something that the user gave is wrong. The command line exits with status 2."""
 
 
+class UnsuitedData(InputError):
+    """A run that is sound in itself cannot be made on this data set, so a study leaves it out."""
+
+
 class RunError(RuntimeError):
     """A run started and could not finish. The command line exits with status 1."""
 
