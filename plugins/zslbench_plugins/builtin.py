@@ -11,7 +11,13 @@ from zslbench_plugins.methods.free import Free
 from zslbench_plugins.methods.fvaegan import FVaeGan
 from zslbench_plugins.methods.ivaegan import IVaeGan
 from zslbench_plugins.methods.mahalanobis import Mahalanobis
+from zslbench_plugins.methods.moon import Moon
+from zslbench_plugins.methods.nearest import Nearest
+from zslbench_plugins.methods.otter import Otter
+from zslbench_plugins.methods.stata import StatA
 from zslbench_plugins.methods.tfvaegan import TfVaeGan
+from zslbench_plugins.methods.transclip import TransClip
+from zslbench_plugins.methods.zlap import Zlap
 from zslbench_plugins.priors.anchor import AnchorPrior
 from zslbench_plugins.priors.bbse import BlackBoxShift
 from zslbench_plugins.priors.cpe import ClusterPrior
@@ -30,6 +36,8 @@ def register_methods(register: Callable[[type[Method]], None]) -> None:
     register(Mahalanobis)
     register(Eszsl)
     register(AnchorMix)
+    for by_names in (Nearest, Otter, Zlap, TransClip, StatA, Moon):
+        register(by_names)
 
 
 @hookimpl

@@ -1,0 +1,1 @@
+"""What the methods for class names alone share."""

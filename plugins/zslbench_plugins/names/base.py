@@ -1,0 +1,79 @@
+"""Methods for rows and class names that one vision-language model has embedded."""
+
+from abc import abstractmethod
+from typing import Literal
+
+from zslbench import Method, Settings, setting
+from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.names.neighbours import StoredPool, nearest
+
+# Rows this close differ by rounding alone, as when a photo is encoded again in another batch.
+SAME_ROW = 1 - 1e-5
+
+
+class NamesSettings(Settings):
+    scale: float = setting(100.0, "Logits per unit of cosine, as in CLIP", "paper", gt=0, le=1e4)
+
+
+class PoolSettings(NamesSettings):
+    neighbours: int = setting(3, "The nearest other rows that a row links to", "paper", ge=1)
+    search: Literal["exact", "faiss"] = setting(
+        "exact", "How they are found; faiss is approximate, for very large pools"
+    )
+
+
+class NamesMethod(Method):
+    """Its embedded rows x have unit length, like the text vectors t."""
+
+    needs_seen_classes = False
+    needs_shared_space = True
+    Settings = NamesSettings
+
+    def embed(self, x: Tensor) -> Tensor:
+        return engine.unit(x)
+
+    def log_zero_shot(self, x: Tensor) -> Tensor:
+        """log ŷ, where ŷ = softmax(scale · x·t) is the model's own answer."""
+        return (x @ (self.settings.scale * self.task.class_vectors).T).log_softmax(1)
+
+
+class PoolMethod(NamesMethod):
+    """It labels the pool as a whole, and keeps the pool with its answers.
+
+    A row of the pool then gets its stored answer, and a new row asks its neighbours in the pool.
+    """
+
+    transductive = True
+    Settings = PoolSettings
+
+    @abstractmethod
+    def label_pool(self, x: Tensor, cosines: Tensor, neighbours: Tensor) -> Tensor:
+        """Logits for the pool x, given each row's nearest other rows."""
+
+    @abstractmethod
+    def label_new(self, x: Tensor, cosines: Tensor, neighbours: Tensor) -> Tensor:
+        """Logits for rows outside the pool, given each one's nearest rows in it."""
+
+    def build(self) -> None:
+        self.pool = StoredPool()
+        self.log_prior = torch.zeros(len(self.task.classes))
+
+    def train_epoch(self, epoch: int, prior: Tensor | None) -> None:
+        assert self.task.pool is not None
+        if prior is not None:  # the papers have none, which is the same as an even one
+            self.log_prior = (prior / prior.max()).log()
+        self.pool.keep(engine.in_chunks(self.embed, self.task.pool))
+        links = self.pool.links(self.settings.neighbours, self.settings.search)
+        self.answers = self.label_pool(self.pool.rows, *links)
+
+    def score(self, x: Tensor, classes: Tensor) -> Tensor:
+        places, found = self.pool.find(x)
+        scores = self.answers[places]
+        if len(new := x[~found]):
+            cosines, neighbours = nearest(new, self.pool.rows, self.settings.neighbours)
+            scores[~found] = torch.where(
+                cosines[:, :1] > SAME_ROW,
+                self.answers[neighbours[:, 0]],
+                self.label_new(new, cosines, neighbours),
+            )
+        return scores[:, classes]

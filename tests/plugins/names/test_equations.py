@@ -1,0 +1,142 @@
+"""Each method against its equations, written out with dense arrays in float64."""
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+from scipy.special import entr, softmax
+
+
+def unit(x):
+    return x / np.linalg.norm(x, axis=-1, keepdims=True)
+
+
+def links(similarity, count):
+    top = np.argsort(-similarity, axis=1, kind="stable")[:, :count]
+    kept = np.zeros_like(similarity)
+    np.put_along_axis(kept, top, np.take_along_axis(similarity, top, 1), 1)
+    return kept
+
+
+def sweeper(x, t):
+    w = links(x @ x.T - 9 * np.eye(len(x)), min(3, len(x) - 1))
+    y_hat = softmax(100 * x @ t.T, 1)
+
+    def sweep(z, likelihood, times):
+        for _ in range(times):
+            z = softmax(np.log(y_hat) + likelihood / 50 + (w + w.T) / 6 @ z, 1)
+        return z
+
+    return y_hat, sweep
+
+
+def transclip(x, t):
+    z, sweep = sweeper(x, t)
+    mu = unit(links(z.T, 8) @ x)
+    s = np.full(x.shape[1], 1 / x.shape[1])
+    for _ in range(11):
+        z = sweep(z, -0.5 * ((x[:, None] - mu) ** 2 / s).sum(2), 5)
+        mu = unit(z.T @ x)
+        s = np.einsum("ik,ikj->j", z, (x[:, None] - mu) ** 2) / len(x)
+    return z
+
+
+def stata(x, t):
+    z, sweep = sweeper(x, t)
+    mu = t
+    s = s0 = np.einsum("ik,ikj->j", z, (x[:, None] - t) ** 2) / len(x)
+    for _ in range(11):
+        z = sweep(z, -0.5 * ((x[:, None] - mu) ** 2 / s + np.log(s)).sum(2), 5)
+        n = np.bincount(z.argmax(1), minlength=len(t))[:, None]
+        beta = n / (n + 1)
+        mu = unit(beta * unit(z.T @ x) + (1 - beta) * t)
+        spread = np.einsum("ik,ikj->kj", z, (x[:, None] - mu) ** 2) / z.sum(0)[:, None]
+        s = beta * spread + (1 - beta) * (s0 + (t - mu) ** 2)
+    return z
+
+
+def moon(x, t, most=500):
+    def kappa_of(r):
+        r = r.clip(1e-6, 0.999)
+        return (d * r - r**3) / (1 - r**2)
+
+    (z, sweep), d = sweeper(x, t), x.shape[1]
+    mu, kappa = t, kappa_of((z * (x @ t.T)).sum(0) / z.sum(0))
+    w = np.sqrt(z.mean(0) * z.max(0))
+    w /= w.max()
+    for _ in range(11):
+        z = sweep(z, kappa * (x @ mu.T) + (d - 1) / 2 * np.log(kappa) - kappa, 1)
+        g = 1 - entr(z).sum(1) / np.log(len(t))
+        v = np.einsum("i,ik,ij->kj", g, z, x) / (g @ z)[:, None]
+        n = np.bincount(z.argmax(1), minlength=len(t))
+        beta = (n / (n + 1 / w))[:, None]
+        r = beta * v + (1 - beta) * t
+        mu, kappa = unit(r), np.minimum(most, kappa_of(np.linalg.norm(r, axis=1)))
+    return z
+
+
+def zlap(x, t):
+    k = len(t)
+    w = np.zeros((k + len(x),) * 2)
+    w[k:, k:], w[k:, :k] = links(x @ x.T, 5).clip(0), links(x @ t.T, 5).clip(0) ** 5
+    a = w + w.T
+    np.fill_diagonal(a, 0)
+    degrees = np.where(a.sum(1) > 0, a.sum(1), 1)
+    f = np.linalg.inv(np.eye(len(a)) - 0.3 * a / np.sqrt(np.outer(degrees, degrees)))[k:, :k]
+    return f / f.sum(1, keepdims=True)
+
+
+def exact_plan(cosines, shares):
+    n, k = cosines.shape
+    sums = np.vstack([np.kron(np.eye(n), np.ones(k)), np.kron(np.ones(n), np.eye(k))])
+    return linprog(-cosines.ravel(), A_eq=sums, b_eq=[*np.ones(n), *n * shares]).x.reshape(n, k)
+
+
+def test_nearest(fitted, pool):
+    x, t = pool
+    z = fitted("nearest", x, t).logits(3 * x).softmax(1)
+    assert z.numpy() == pytest.approx(softmax(100 * x @ t.T, 1), abs=1e-4)
+
+
+@pytest.mark.parametrize("direct", [transclip, stata, moon, zlap])
+@pytest.mark.parametrize("rows", [slice(None), slice(0, 40, 14)], ids=["all", "three"])
+def test_pool_rows_get_the_answer_of_the_equations(fitted, pool, direct, rows):
+    x, t = pool[0][rows], pool[1]
+    expected = direct(x, t)
+    assert abs(expected - softmax(100 * x @ t.T, 1)).max() > 0.01
+    z = fitted(direct.__name__, 3 * x, t).logits(3 * x).softmax(1)
+    assert z.numpy() == pytest.approx(expected, abs=2e-4)
+
+
+@pytest.mark.parametrize("direct", [transclip, stata, moon, zlap])
+def test_copies_of_a_row_are_each_others_neighbours(fitted, pool, direct):
+    _, t = pool
+    # Every row has three copies, which are its neighbours, so no tie is left to break.
+    x = np.tile(pool[0][::4], (5 if direct is zlap else 4, 1))
+    z = fitted(direct.__name__, x, t)
+    assert z.logits(x).softmax(1).numpy() == pytest.approx(direct(x, t), abs=2e-4)
+
+
+def test_a_new_row_gets_one_sweep_from_its_neighbours(fitted, pool):
+    (x, t), new = (pool[0][::2], pool[1]), pool[0][1::2]
+    method = fitted("stata", x, t)
+    mu, s = method.means.double().numpy(), method.variances.double().numpy()
+    likelihood = -0.5 * ((new[:, None] - mu) ** 2 / s + np.log(s)).sum(2)
+    logits = 100 * new @ t.T + likelihood / 50 + links(new @ x.T, 3) @ stata(x, t) / 3
+    assert method.logits(new).softmax(1).numpy() == pytest.approx(softmax(logits, 1), abs=2e-4)
+
+
+def test_moon_caps_its_fitted_concentrations(fitted, pool):
+    x, t = pool
+    z = fitted("moon", x, t, max_kappa=10).logits(x).softmax(1)
+    assert z.numpy() == pytest.approx(moon(x, t, most=10), abs=2e-4)
+    assert abs(moon(x, t, most=10) - moon(x, t)).max() > 0.01
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_otter_gives_each_row_its_class_in_the_exact_plan(fitted, pool, seed):
+    (x, t), rng = pool, np.random.default_rng(seed)
+    shares = rng.dirichlet(np.full(7, 0.5))
+    if seed % 2:  # whole rows, and classes with none
+        shares = rng.multinomial(len(x), shares) / len(x)
+    chosen = fitted("otter", x, t, shares).logits(x).argmax(1)
+    assert chosen.tolist() == exact_plan(x @ t.T, shares).argmax(1).tolist()
