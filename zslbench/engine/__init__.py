@@ -5,7 +5,7 @@ from zslbench.engine.critic import Critic, Penalty, TunedCritic
 from zslbench.engine.graphs import Graphed
 from zslbench.engine.kits import KITS, Kit
 from zslbench.engine.kmeans import kmeans
-from zslbench.engine.networks import MLP, BatchNorm
+from zslbench.engine.networks import MLP, BatchNorm, overrides
 from zslbench.engine.optimisers import Adam
 from zslbench.engine.precision import fastest_precision, products_in
 from zslbench.engine.preprocess import MinMax, Projection, class_means, unit
@@ -31,6 +31,7 @@ __all__ = [
     "fastest_precision",
     "in_chunks",
     "kmeans",
+    "overrides",
     "products_in",
     "take_rows",
     "unit",

@@ -40,6 +40,13 @@ class Graphed(Generic[Result]):
             graph.replay()  # capturing records the work without doing it
             return result
 
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        """Nothing: a resumed run captures its graphs again."""
+        return {}
+
+    def load_state_dict(self, state: object) -> None:
+        pass
+
     def _warm_up(self, arguments: tuple[Hashable, ...]) -> Result:
         main = torch.cuda.current_stream()
         self._stream.wait_stream(main)

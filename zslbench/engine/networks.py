@@ -9,6 +9,11 @@ from torch.nn.functional import leaky_relu
 SLOPE = 0.2
 
 
+def overrides(part: object, base: type, *methods: str) -> bool:
+    """Whether a subclass, or `part` itself, replaces one of these methods of `base`."""
+    return any(getattr(getattr(part, m), "__func__", None) is not getattr(base, m) for m in methods)
+
+
 class MLP(nn.Module):
     """Affine layers of the given widths with LeakyReLU between them.
 

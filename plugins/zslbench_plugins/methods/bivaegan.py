@@ -5,9 +5,15 @@ from typing import Any, Literal
 from zslbench import Losses, Prior, View, columns, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.priors.cpe import ClusterPrior
-from zslbench_plugins.vaegan.gan import Games, Named
+from zslbench_plugins.vaegan import (
+    Games,
+    Named,
+    RegressionSettings,
+    cubic_loss,
+    kl_divergence,
+)
+from zslbench_plugins.vaegan.gan import BidirectionalVaeGan
 from zslbench_plugins.vaegan.presets import FAST, FAST_VER
-from zslbench_plugins.vaegan.regression import RegressionSettings, RegressionVaeGan, cubic_loss
 
 SidePrior = Literal["run", "uniform", "cpe"]
 
@@ -35,7 +41,7 @@ class BiSettings(RegressionSettings):
     du_prior: SidePrior = setting("run", "Another prior for the critics' steps", "paper")
 
 
-class BiVaeGan(RegressionVaeGan):
+class BiVaeGan(BidirectionalVaeGan):
     """Bi-VAEGAN: generates features and regresses attributes, both adversarially, on a sphere."""
 
     name = "bivaegan"
@@ -81,13 +87,48 @@ class BiVaeGan(RegressionVaeGan):
         "cls_epochs_gzsl": 0,
     }
 
+    # The objective. Each critic minimises its scale times `engine.Critic.loss`.
+
+    def regressor_objective(self, estimates: Tensor, a: Tensor, transductive: bool) -> Tensor:
+        """R minimises Cubic(R(x), a) − λ_r·[D_r(R(x)) + D_r(R(x_u))]."""
+        loss = self.regression_loss(estimates[: len(a)], a)
+        if transductive:
+            loss = loss - 2 * self.settings.lambda_r * self.attribute_critic(estimates).mean()
+        return loss
+
+    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
+        return {"kl": kl_divergence(mean, log_variance)}  # trains E
+
+    def generator_objective(self, games: Games, fakes: Named) -> Named:
+        """Trains E and G. R passes the cycle term's gradient on, and does not move."""
+        s = self.settings
+        error = self.reconstruction_loss(self.decoded(fakes), games["seen"].real)
+        terms = {"reconstruction": s.w_reconstruction * error}
+        for name, game in games.items():  # D_s(x̃_s, a) and D_u(x̃_u)
+            terms[name] = -s.gamma * game.weight * game.score(fakes[name])
+        if "unseen" in games:
+            error = self.regression_loss(self.regress(fakes["unseen"]), games["unseen"].attributes)
+            terms["cycle"] = s.beta * error
+        return terms
+
+    def reconstruction_loss(self, reconstruction: Tensor, x: Tensor) -> Tensor:
+        divisor = len(x) * x.numel() if self.settings.tiny_reconstruction else len(x)
+        return torch.nn.functional.mse_loss(reconstruction, x, reduction="sum") / divisor
+
+    def regression_loss(self, estimate: Tensor, a: Tensor) -> Tensor:
+        if self.settings.regression_loss == "cubic":
+            return cubic_loss(estimate, a)
+        return (estimate - a).square().sum(-1).mean()
+
+    # The networks.
+
     def build(self) -> None:
         super().build()
         self.regressor_optimiser = self.make_optimiser(self.regressor)
         self._generator_classes = engine.Classes(self.task.pool_classes)
 
     def build_critics(self) -> None:
-        s, width, attributes = self.settings, self._width, self._attributes
+        s, width, attributes = self.settings, self.visual_width, self.attribute_width
         self.seen_critic = self.make_critic(width + attributes, s.gamma_seen)
         self.unseen_critic = self.make_critic(width, s.gamma_unseen)
         # Two means of B rows and 0.1·GP are twice one mean of 2B rows and 0.05·GP.
@@ -105,10 +146,10 @@ class BiVaeGan(RegressionVaeGan):
     def make_encoder(self) -> torch.nn.Module:
         hidden = self.settings.hidden
         return torch.nn.Sequential(
-            engine.MLP(self._width + self._attributes, hidden, std=None),
+            engine.MLP(self.visual_width + self.attribute_width, hidden, std=None),
             engine.BatchNorm(hidden),
             torch.nn.LeakyReLU(0.2),
-            engine.MLP(hidden, 2 * self._noise, std=None),
+            engine.MLP(hidden, 2 * self.noise_width, std=None),
         )
 
     def make_encoder_optimiser(self) -> engine.Adam:
@@ -123,60 +164,8 @@ class BiVaeGan(RegressionVaeGan):
     def features(self, x: Tensor) -> Tensor:
         return super().features(x) if self.settings.classifier_input == "full" else x
 
-    def jitter(self, a: Tensor, strength: float) -> Tensor:
-        return engine.unit(a * (1 + strength * torch.rand_like(a))) if self.settings.jitter else a
-
     def sample(self, a: Tensor) -> Tensor:
         return super().sample(self.jitter(a, 1.0))
-
-    def reconstruction_loss(self, reconstruction: Tensor, x: Tensor) -> Tensor:
-        divisor = len(x) * x.numel() if self.settings.tiny_reconstruction else len(x)
-        return torch.nn.functional.mse_loss(reconstruction, x, reduction="sum") / divisor
-
-    def regression_loss(self, estimate: Tensor, a: Tensor) -> Tensor:
-        if self.settings.regression_loss == "cubic":
-            return cubic_loss(estimate, a)
-        return (estimate - a).square().sum(-1).mean()
-
-    def turn(self, index: int) -> bool:
-        return index % self.settings.regressor_every == 0
-
-    def iteration(self, transductive: bool, turn: bool) -> Named:
-        if turn:
-            if transductive:
-                self.attribute_critic_steps()
-            self.regressor_steps(transductive)
-        return super().iteration(transductive, turn)
-
-    def attribute_critic_steps(self) -> None:
-        """D_r tells class vectors from R's estimates, over seen and pool rows together."""
-        for batches in self._kit.groups(self.settings.regressor_steps):
-            (x, a, _), (x_u, a_u) = self.draw_seen(batches), self.draw_unseen(batches)
-            with torch.no_grad():
-                estimates = self.regress(torch.cat([x, x_u], 1))
-            for real, fake in zip(self.jitter(torch.cat([a, a_u], 1), 0.1), estimates, strict=True):
-                self.attribute_critic.step(real, fake)
-
-    def regressor_steps(self, transductive: bool) -> None:
-        """R minimises Cubic(R(x), a) − λ_r·[D_r(R(x)) + D_r(R(x_u))]."""
-        s = self.settings
-        x, a, _ = self.draw_seen(s.regressor_steps)
-        if transductive:
-            x = torch.cat([x, self.draw_unseen(s.regressor_steps)[0]], 1)
-        for rows, targets in zip(x, a, strict=True):
-            estimates = self.regress(rows)
-            loss = self.regression_loss(estimates[: len(targets)], targets)
-            if transductive:
-                loss = loss - 2 * s.lambda_r * self.attribute_critic(estimates).mean()
-            self.regressor_optimiser.minimise(loss)
-
-    def generator_losses(self, games: Games, fakes: Named) -> Named:
-        """Adds β·Cubic(R(x̃_u), a_u)."""
-        losses = super().generator_losses(games, fakes)
-        if "unseen" in games:
-            cycle = self.regression_loss(self.regress(fakes["unseen"]), games["unseen"].attributes)
-            losses["cycle"] = self.settings.beta * cycle
-        return losses
 
     # Separate priors for the generator and the critics: I-VAEGAN's Table 2.
 

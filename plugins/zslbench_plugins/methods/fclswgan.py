@@ -1,6 +1,6 @@
 from zslbench import columns, setting
-from zslbench.api.lazy import Tensor, torch
-from zslbench_plugins.vaegan.gan import Games, Gan, GanSettings, Named
+from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.vaegan import Games, Gan, GanSettings, Named
 from zslbench_plugins.vaegan.presets import FAST_MINMAX
 
 
@@ -36,21 +36,18 @@ class FClsWgan(Gan):
         "w_cls": 0.1,
     }
 
+    def generator_losses(self, games: Games, fakes: Named) -> Named:
+        """Trains G on −γ·D_s(x̃_s, a) and the frozen classifier's cross-entropy."""
+        terms, labels = super().generator_losses(games, fakes), games["seen"].labels
+        assert labels is not None
+        error = torch.nn.functional.cross_entropy(self._teacher(fakes["seen"]), labels)
+        return terms | {"classifier": self.settings.w_cls * error}
+
     def prepare(self) -> None:
         super().prepare()
-        self._teacher = self._kit.softmax()
-        task, epochs = self.task, self.settings.teacher_epochs
-        list(
-            self._teacher.fit(
-                self._x, task.y, len(task.seen), lr=1e-3, epochs=epochs, batch_size=100
-            )
-        )
+        x, task, epochs = self.labelled_rows, self.task, self.settings.teacher_epochs
+        self._teacher = engine.KITS[self.settings.engine].softmax()
+        list(self._teacher.fit(x, task.y, len(task.seen), lr=1e-3, epochs=epochs, batch_size=100))
 
     def activate(self, output: Tensor) -> Tensor:
         return output.relu()
-
-    def generator_losses(self, games: Games, fakes: Named) -> Named:
-        labels = games["seen"].labels
-        assert labels is not None
-        loss = torch.nn.functional.cross_entropy(self._teacher(fakes["seen"]), labels)
-        return {**super().generator_losses(games, fakes), "classifier": self.settings.w_cls * loss}

@@ -4,9 +4,15 @@ from typing import Literal
 
 from zslbench import columns, setting
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench_plugins.vaegan.gan import Games, Named
+from zslbench_plugins.vaegan import (
+    Games,
+    Named,
+    RegressionSettings,
+    RegressionVaeGan,
+    cubic_loss,
+    kl_divergence,
+)
 from zslbench_plugins.vaegan.presets import FAST_MINMAX, FAST_VER
-from zslbench_plugins.vaegan.regression import RegressionSettings, RegressionVaeGan, cubic_loss
 
 
 class Free(RegressionVaeGan):
@@ -53,29 +59,16 @@ class Free(RegressionVaeGan):
         "cls_epochs": 20,
     }
 
-    def build(self) -> None:
-        super().build()
-        self.regressor_optimiser = self.make_optimiser(
-            self.regressor, lr=self.settings.lr_regressor
-        )
-        self.centres = torch.randn(len(self.task.seen), self._attributes, requires_grad=True)
-        self.centre_optimiser = self.make_optimiser(self.centres)
-        if self.settings.accumulate_centre_grad:
-            self.centre_gradient = torch.zeros_like(self.centres)
-            self.centres.register_hook(lambda new: self.centre_gradient.add_(new).clone())
+    centres: Tensor
 
-    def make_regressor(self, inputs: int) -> engine.MLP:
-        """Q, whose output is [m, t]."""
-        return engine.MLP(inputs, self.settings.hidden, 2 * self._attributes)
-
-    def read_attributes(self, hidden: Tensor) -> Tensor:
-        # No noise outside training, so that a row's prediction is the same every time.
-        return self.regressor.output(hidden).chunk(2, -1)[0].sigmoid()
-
-    def refine(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """m, and â = sigmoid(m + sigmoid(t) · ε)."""
-        mean, spread = self.regressor.output(self.regressor_hidden(x)).to(x.dtype).chunk(2, -1)
-        return mean, mean.addcmul(spread.sigmoid(), torch.randn_like(mean)).sigmoid()
+    def iteration(self, transductive: bool, turn: None) -> Named:
+        """Q and the centres have their steps before the critic and the generator."""
+        s = self.settings
+        for x, a, labels in zip(*self.draw_seen(s.n_critic), strict=True):
+            mean, estimate = self.refine(x)
+            loss = 0.5 * self.centre_loss(mean, labels) + s.w_regressor * cubic_loss(estimate, a)
+            self.regressor_optimiser.minimise(loss, self.centre_optimiser)
+        return super().iteration(transductive, turn)
 
     def centre_loss(self, mean: Tensor, labels: Tensor) -> Tensor:
         s = self.settings
@@ -90,19 +83,43 @@ class Free(RegressionVaeGan):
         )
         return (s.margin + s.balance * own - (1 - s.balance) * rival).relu().mean()
 
-    def iteration(self, transductive: bool, turn: None) -> Named:
-        s = self.settings
-        for x, a, labels in zip(*self.draw_seen(s.n_critic), strict=True):
-            mean, estimate = self.refine(x)
-            loss = 0.5 * self.centre_loss(mean, labels) + s.w_regressor * cubic_loss(estimate, a)
-            self.regressor_optimiser.minimise(loss, self.centre_optimiser)
-        return super().iteration(transductive, turn)
+    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
+        return {"kl": kl_divergence(mean, log_variance)}  # trains E
 
-    def generator_losses(self, games: Games, fakes: Named) -> Named:
+    def generator_objective(self, games: Games, fakes: Named) -> Named:
+        """Trains E and G, and Q unless it is frozen."""
+        s = self.settings
+        error = self.reconstruction_loss(self.decoded(fakes), games["seen"].real)
+        terms = {"reconstruction": s.w_reconstruction * error}
+        for name, game in games.items():  # D_s(x̃_s, a)
+            terms[name] = -s.gamma * game.weight * game.score(fakes[name])
         _, estimate = self.refine(fakes["seen"])
-        cycle = self.settings.w_regressor * cubic_loss(estimate, games["seen"].attributes)
-        return {**super().generator_losses(games, fakes), "cycle": cycle}
+        terms["cycle"] = s.w_regressor * cubic_loss(estimate, games["seen"].attributes)
+        return terms
 
     def generator_optimisers(self) -> list[engine.Adam]:
         regressor = [] if self.settings.freeze_regressor else [self.regressor_optimiser]
         return [*super().generator_optimisers(), *regressor]
+
+    def build(self) -> None:
+        super().build()
+        s = self.settings
+        self.regressor_optimiser = self.make_optimiser(self.regressor, lr=s.lr_regressor)
+        self.centres = torch.randn(len(self.task.seen), self.attribute_width, requires_grad=True)
+        self.centre_optimiser = self.make_optimiser(self.centres)
+        if s.accumulate_centre_grad:
+            self.centre_gradient = total = torch.zeros_like(self.centres)
+            self.centres.register_hook(lambda new: total.add_(new).clone())
+
+    def make_regressor(self, inputs: int) -> engine.MLP:
+        """Q, whose output is [m, t]."""
+        return engine.MLP(inputs, self.settings.hidden, 2 * self.attribute_width)
+
+    def read_attributes(self, hidden: Tensor) -> Tensor:
+        # No noise outside training, so that a row's prediction is the same every time.
+        return self.regressor.output(hidden).chunk(2, -1)[0].sigmoid()
+
+    def refine(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """m, and â = sigmoid(m + sigmoid(t) · ε)."""
+        mean, spread = self.regressor.output(self.regressor_hidden(x)).to(x.dtype).chunk(2, -1)
+        return mean, mean.addcmul(spread.sigmoid(), torch.randn_like(mean)).sigmoid()

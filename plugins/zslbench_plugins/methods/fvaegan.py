@@ -1,8 +1,9 @@
 from typing import Any
 
 from zslbench import Settings, columns, setting
+from zslbench.api.lazy import Tensor
+from zslbench_plugins.vaegan import Games, Named, VaeGan, VaeGanSettings, kl_divergence
 from zslbench_plugins.vaegan.presets import FAST_MINMAX
-from zslbench_plugins.vaegan.vae import VaeGan, VaeGanSettings
 
 
 class PoolSwitch(Settings):
@@ -11,10 +12,7 @@ class PoolSwitch(Settings):
 
 
 class FVaeGan(VaeGan):
-    """f-VAEGAN-D2: a conditional VAE and WGAN that share a generator, plus a critic of the pool.
-
-    The generator minimises KL + BCE − γ·D_s(x̃_s, a) − γ·D_u(x̃_u): the shared VAE-GAN as it is.
-    """
+    """f-VAEGAN-D2: a conditional VAE and WGAN that share a generator, plus a critic of the pool."""
 
     name = "fvaegan"
     citation = (
@@ -43,6 +41,18 @@ class FVaeGan(VaeGan):
     )
     fast = {**FAST_MINMAX, "iterations": 90, "w_reconstruction": 50}
 
+    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
+        return {"kl": kl_divergence(mean, log_variance)}  # trains E
+
+    def generator_objective(self, games: Games, fakes: Named) -> Named:
+        """Trains E and G."""
+        s = self.settings
+        error = self.reconstruction_loss(self.decoded(fakes), games["seen"].real)
+        terms = {"reconstruction": s.w_reconstruction * error}
+        for name, game in games.items():  # D_s(x̃_s, a) and D_u(x̃_u)
+            terms[name] = -s.gamma * game.weight * game.score(fakes[name])
+        return terms
+
     @classmethod
     def uses_pool(cls, settings: Any) -> bool:
         return settings.transductive
@@ -53,4 +63,4 @@ class FVaeGan(VaeGan):
         if preset == "fast" or settings.transductive:
             return settings
         inductive = cls.paper_inductive.get(dataset, cls.paper_inductive["CUB"])
-        return super().resolve(preset, dataset, {**inductive, **overrides})
+        return super().resolve(preset, dataset, {**inductive, **(overrides or {})})

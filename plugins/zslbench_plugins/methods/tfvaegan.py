@@ -3,9 +3,16 @@ from __future__ import annotations
 from zslbench import columns, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.methods.fvaegan import FVaeGan, PoolSwitch
-from zslbench_plugins.vaegan.gan import Games, Named
+from zslbench_plugins.vaegan import (
+    Games,
+    Named,
+    RegressionSettings,
+    RegressionVaeGan,
+    checks,
+    cubic_loss,
+    kl_divergence,
+)
 from zslbench_plugins.vaegan.presets import FAST_MINMAX, FAST_VER
-from zslbench_plugins.vaegan.regression import RegressionSettings, RegressionVaeGan, cubic_loss
 
 
 class TfVaeGan(FVaeGan, RegressionVaeGan):
@@ -49,9 +56,43 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
         "cls_epochs_gzsl": 10,
     }
 
+    feedback: torch.nn.Module
+
+    def iteration(self, transductive: bool, turn: bool) -> Named:
+        """R minimises w_R·Cubic(R(x), a), before the critics and the generator have their steps."""
+        s = self.settings
+        self._strength = s.feedback if turn else 0
+        for x, a, _ in zip(*self.draw_seen(s.n_critic), strict=True):
+            self.regressor_optimiser.minimise(s.w_regressor * cubic_loss(self.regress(x), a))
+        return super().iteration(transductive, turn)
+
+    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
+        return {"kl": kl_divergence(mean, log_variance)}  # trains E
+
+    def generator_objective(self, games: Games, fakes: Named) -> Named:
+        """Trains E and G, F in the second pass, and R unless it is frozen."""
+        s = self.settings
+        error = self.reconstruction_loss(self.decoded(fakes), games["seen"].real)
+        terms = {"reconstruction": s.w_reconstruction * error}
+        for name, game in games.items():  # D_s(x̃_s, a) and D_u(x̃_u)
+            terms[name] = -s.gamma * game.weight * game.score(fakes[name])
+        estimates = self.regress(torch.stack([fakes[name] for name in games]))
+        targets = torch.stack([game.attributes for game in games.values()])
+        terms["cycle"] = s.w_regressor * len(games) * cubic_loss(estimates, targets)
+        return terms
+
+    def generator_optimisers(self) -> list[engine.Adam]:
+        optimisers = super().generator_optimisers()
+        if self._strength:
+            optimisers.append(self.feedback_optimiser)
+        if not self.settings.freeze_regressor:
+            optimisers.append(self.regressor_optimiser)
+        return optimisers
+
     def build(self) -> None:
         super().build()
         s = self.settings
+        checks.refuse_own_forward("generator", self.generator)
         self.regressor_optimiser = self.make_optimiser(self.regressor, lr=s.lr_regressor)
         self.feedback = torch.nn.Sequential(
             engine.MLP(s.hidden, s.hidden, s.hidden), torch.nn.LeakyReLU(0.2)
@@ -74,25 +115,4 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
         return super().sample(a)
 
     def turn(self, index: int) -> bool:
-        return index >= self._pass_length
-
-    def iteration(self, transductive: bool, turn: bool) -> Named:
-        s = self.settings
-        self._strength = s.feedback if turn else 0
-        for x, a, _ in zip(*self.draw_seen(s.n_critic), strict=True):
-            self.regressor_optimiser.minimise(s.w_regressor * cubic_loss(self.regress(x), a))
-        return super().iteration(transductive, turn)
-
-    def generator_losses(self, games: Games, fakes: Named) -> Named:
-        estimates = self.regress(torch.stack([fakes[name] for name in games]))
-        targets = torch.stack([game.attributes for game in games.values()])
-        cycle = self.settings.w_regressor * len(games) * cubic_loss(estimates, targets)
-        return {**super().generator_losses(games, fakes), "cycle": cycle}
-
-    def generator_optimisers(self) -> list[engine.Adam]:
-        optimisers = super().generator_optimisers()
-        if self._strength:
-            optimisers.append(self.feedback_optimiser)
-        if not self.settings.freeze_regressor:
-            optimisers.append(self.regressor_optimiser)
-        return optimisers
+        return index >= self.pass_length

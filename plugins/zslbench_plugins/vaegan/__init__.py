@@ -1,1 +1,29 @@
-"""The one VAE-GAN that the generative methods share, and the parts that they add to it."""
+"""What the VAE-GANs share, for writing a variant. docs/plugins.md is the reference."""
+
+from zslbench_plugins.vaegan.gan import (
+    Game,
+    Games,
+    Gan,
+    GanSettings,
+    Named,
+    RegressionSettings,
+    RegressionVaeGan,
+    VaeGan,
+    VaeGanSettings,
+)
+from zslbench_plugins.vaegan.terms import cubic_loss, draw_latent, kl_divergence
+
+__all__ = [
+    "Game",
+    "Games",
+    "Gan",
+    "GanSettings",
+    "Named",
+    "RegressionSettings",
+    "RegressionVaeGan",
+    "VaeGan",
+    "VaeGanSettings",
+    "cubic_loss",
+    "draw_latent",
+    "kl_divergence",
+]

@@ -1,15 +1,25 @@
-"""The adversarial loop: a conditional generator against one critic for each game."""
+"""The loop that the VAE-GANs share. What each of them minimises is in its own file.
+
+`Gan.iteration` is one step. `VaeGan` adds an encoder E, `RegressionVaeGan` a regressor R, and
+`BidirectionalVaeGan` R's own adversarial turn.
+"""
 
 from __future__ import annotations
 
+import weakref
+from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable, Iterator
 from math import ceil
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from zslbench import Losses, setting
+from zslbench import InputError, Losses, setting
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.vaegan import checks
 from zslbench_plugins.vaegan.synthesis import Synthesis, SynthesisSettings
+from zslbench_plugins.vaegan.terms import draw_latent, kl_divergence
+from zslbench_plugins.vaegan.ver import VariationalEmbedding, VerSettings
 
 
 class GanSettings(SynthesisSettings):
@@ -24,6 +34,17 @@ class GanSettings(SynthesisSettings):
     penalty: float = setting(10.0, "λ: the gradient penalty's first weight", "code", gt=0)
     adaptive_penalty: bool = setting(True, "Adapt the gradient penalty's weight", "code")
     graphs: bool = setting(False, "On CUDA, replay each iteration as one CUDA graph")
+
+
+class VaeGanSettings(GanSettings):
+    encoded_noise: bool = setting(True, "Seen fakes use the encoder's z, not fresh noise", "code")
+    w_reconstruction: float = setting(
+        1.0, "Weight of the reconstruction loss", "code", ge=0, search=(1, 300)
+    )
+
+
+class RegressionSettings(VerSettings, VaeGanSettings):
+    pass
 
 
 class Game(NamedTuple):
@@ -41,13 +62,15 @@ class Game(NamedTuple):
     def batch(self, index: int) -> Game:
         """One of the stacked batches."""
         labels = None if self.labels is None else self.labels[index]
-        return self._replace(
-            real=self.real[index], attributes=self.attributes[index], labels=labels
-        )
+        return Game(self.critic, self.real[index], self.attributes[index], labels, *self[4:])
 
     @property
     def condition(self) -> Tensor | None:
         return self.attributes if self.conditional else None
+
+    def score(self, x: Tensor) -> Tensor:
+        """mean D(x, a), or mean D(x) if the critic is not conditional."""
+        return self.critic(x, self.condition).mean()
 
 
 Games = dict[str, Game]
@@ -65,9 +88,140 @@ class Gan(Synthesis):
     passes = 1
     """Passes over the labelled rows in an epoch."""
 
+    generator: torch.nn.Module
+    seen_critic: engine.Critic
+    unseen_critic: engine.Critic
+    # Properties, so that saved models do not hold them.
+    visual_width = property(attrgetter("_width"))
+    attribute_width = property(attrgetter("_attributes"))
+    noise_width = property(attrgetter("_noise"))
+    labelled_rows = property(attrgetter("_x"))
+    pass_length = property(attrgetter("_pass_length"))
+
+    @classmethod
+    def resolve(cls, preset: Any = "paper", dataset: Any = None, overrides: Any = None) -> Any:
+        settings = super().resolve(preset, dataset, overrides)
+        if settings.graphs and settings.engine == "plain":
+            raise InputError("graphs=true needs engine=tuned: plain AdamW cannot be captured.")
+        return settings
+
+    # The step.
+
+    def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
+        s, transductive = self.settings, prior is not None
+        if s.lr_decay:
+            for optimiser in self._optimisers:
+                optimiser.scale_lr(min(1, (1 - epoch / s.epochs) / s.lr_decay))
+        self._seen_rows.shuffle()
+        if prior is not None:
+            self._pool_rows.shuffle()
+            self._pool_classes.set_shares(prior)
+        history = []
+        for index in range(self.epoch_iterations()):
+            losses = (self._graphed or self.iteration)(transductive, self.turn(index))
+            history.append(torch.stack(list(losses.values())))
+        checks.refuse_untrained(self, self._fingerprints, transductive, epoch + 1 == s.epochs)
+        return dict(zip(losses, torch.stack(history).mean(0), strict=True))
+
+    def iteration(self, transductive: bool, turn: Any) -> Named:
+        """Each critic takes `n_critic` steps, and the generator one on their last batches."""
+        games: Games = {}
+        penalties: dict[engine.Penalty, list[Tensor]] = defaultdict(list)
+        for name, game, fake in self._critic_batches(transductive):
+            penalties[game.critic.penalty].append(game.critic.step(game.real, fake, game.condition))
+            games[name] = game
+        means = [torch.stack(values).mean() for values in penalties.values()]
+        for weight, mean in zip(penalties, means, strict=True):
+            weight.adapt(mean)
+        return {**self.generator_step(games), "penalty": means[0]}
+
+    def draw_games(self, batches: int, transductive: bool) -> Games:
+        games = {"seen": Game(self.seen_critic, *self.draw_seen(batches))}
+        if transductive:
+            real, attributes = self.draw_unseen(batches)
+            games["unseen"] = Game(self.unseen_critic, real, attributes, conditional=False)
+        return games
+
+    def generator_step(self, games: Games) -> Named:
+        losses = self.all_losses(games)
+        first, *others = self.generator_optimisers()
+        first.minimise(torch.stack(list(losses.values())).sum(), *others)
+        return {name: loss.detach() for name, loss in losses.items()}
+
+    def all_losses(self, games: Games) -> Named:
+        inputs, on_latents = self.generator_inputs(games)
+        return on_latents | self.generator_losses(games, self.generate_each(inputs))
+
+    def generator_losses(self, games: Games, fakes: Named) -> Named:
+        """Where variants edit the objective. Their edits stack, whatever the order of bases."""
+        return self.generator_objective(games, fakes)
+
+    def generator_objective(self, games: Games, fakes: Named) -> Named:
+        """The weighted terms of the generator's step, which a method writes out in full."""
+        gamma = self.settings.gamma
+        return {
+            name: -gamma * game.weight * game.score(fakes[name]) for name, game in games.items()
+        }
+
+    def generator_optimisers(self) -> list[engine.Adam]:
+        return [self.generator_optimiser, *self._added_optimisers]
+
+    def epoch_iterations(self) -> int:
+        return self.passes * self._pass_length
+
+    def turn(self, index: int) -> Hashable:
+        """Which kind of iteration this is, where they differ. Each kind is its own CUDA graph."""
+        return None
+
+    # Batches, real and fake.
+
+    def draw_seen(self, batches: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Stacked batches of labelled rows, their class vectors and their classes."""
+        rows = self._seen_rows.draw(batches)
+        labels = self.task.y.take(rows)
+        return engine.take_rows(self._x, rows), engine.take_rows(self.vectors, labels), labels
+
+    def draw_unseen(self, batches: int) -> tuple[Tensor, Tensor]:
+        """Stacked batches of pool rows and, independently, of class vectors from the prior."""
+        assert self._pool is not None
+        rows = self._pool_rows.draw(batches)
+        labels = self._pool_classes.draw(*rows.shape)
+        return engine.take_rows(self._pool, rows), engine.take_rows(self.vectors, labels)
+
+    def _critic_batches(self, transductive: bool) -> Iterator[tuple[str, Game, Tensor]]:
+        for batches in self._kit.groups(self.settings.n_critic):
+            with torch.no_grad():
+                games = self.draw_games(batches, transductive)
+                fakes = self.generate_each(self.critic_inputs(games))
+            for name, game in games.items():
+                yield from ((name, game.batch(i), fake) for i, fake in enumerate(fakes[name]))
+
+    def critic_inputs(self, games: Games) -> Inputs:
+        """(z, a) of each game's fakes in the critics' steps."""
+        return {name: (self.noise(g.attributes), g.attributes) for name, g in games.items()}
+
+    def generator_inputs(self, games: Games) -> tuple[Inputs, Named]:
+        """(z, a) of each fake in the generator's step, and any losses on z."""
+        return Gan.critic_inputs(self, games), {}
+
+    def generate_each(self, inputs: Inputs) -> Named:
+        return self._kit.each(self.generate, inputs)
+
+    def generate(self, z: Tensor, a: Tensor) -> Tensor:
+        return self.activate(self.generator(torch.cat([z, a], -1)).to(a.dtype))
+
+    def sample(self, a: Tensor) -> Tensor:
+        return self.generate(self.noise(a), a)
+
+    def activate(self, output: Tensor) -> Tensor:
+        return output.sigmoid()
+
+    # The parts.
+
     def build(self) -> None:
         super().build()
         self._optimisers: list[engine.Adam] = []
+        self._added_optimisers: list[engine.Adam] = []
         self.generator = self.make_generator()
         self.generator_optimiser = self.make_optimiser(self.generator)
         self.build_critics()
@@ -79,6 +233,11 @@ class Gan(Synthesis):
     def make_optimiser(self, *parts: Any, **options: Any) -> engine.Adam:
         self._optimisers.append(self._kit.adam(*parts, **{"lr": self.settings.lr, **options}))
         return self._optimisers[-1]
+
+    def add_network(self, network: Any, **options: Any) -> Any:
+        """Return `network`, which the generator's step will train. `options` are Adam's."""
+        self._added_optimisers.append(self.make_optimiser(network, **options))
+        return network
 
     def make_critic(
         self,
@@ -106,106 +265,146 @@ class Gan(Synthesis):
             self._pool_rows = engine.Rows(len(task.pool), s.batch_size, task.device)
         self._pool_classes = engine.Classes(task.pool_classes)
         self._pass_length = s.iterations or ceil(len(task.x) / s.batch_size)
-        self._iteration: Callable[..., Named] = self.iteration
+        self._fingerprints, self._graphed = checks.fingerprints(self), None
         if s.graphs and task.x.is_cuda:
-            self._iteration = engine.Graphed(self.iteration, task.device)
+            step: Any = weakref.WeakMethod(self.iteration)  # or a cycle keeps the model in memory
+            self._graphed = engine.Graphed(lambda *kind: step()(*kind), task.device)
 
-    def activate(self, output: Tensor) -> Tensor:
-        return output.sigmoid()
 
-    def generate(self, z: Tensor, a: Tensor) -> Tensor:
-        return self.activate(self.generator(torch.cat([z, a], -1)).to(a.dtype))
+class VaeGan(Gan):
+    """Adds KL + reconstruction on the labelled rows to the generator's loss."""
 
-    def sample(self, a: Tensor) -> Tensor:
-        return self.generate(self.noise(a), a)
+    encoder: torch.nn.Module
 
-    def generate_each(self, inputs: Inputs) -> Named:
-        if not self._kit.batched or len(inputs) == 1:
-            return {name: self.generate(z, a) for name, (z, a) in inputs.items()}
-        z, a = (torch.stack(blocks) for blocks in zip(*inputs.values(), strict=True))
-        return dict(zip(inputs, self.generate(z, a).unbind(), strict=True))
+    def build(self) -> None:
+        super().build()
+        self.encoder = self.make_encoder()
+        self.encoder_optimiser = self.make_encoder_optimiser()
 
-    def draw_seen(self, batches: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Stacked batches of labelled rows, their class vectors and their classes."""
-        rows = self._seen_rows.draw(batches)
-        labels = self.task.y.take(rows)
-        return engine.take_rows(self._x, rows), engine.take_rows(self.vectors, labels), labels
+    def make_encoder(self) -> torch.nn.Module:
+        """[x, a] to [μ, log σ²]."""
+        latent = 2 * self._noise
+        return engine.MLP(self._width + self._attributes, self.settings.hidden, latent, latent)
 
-    def draw_unseen(self, batches: int) -> tuple[Tensor, Tensor]:
-        """Stacked batches of pool rows and, independently, of class vectors from the prior."""
-        assert self._pool is not None
-        rows = self._pool_rows.draw(batches)
-        labels = self._pool_classes.draw(*rows.shape)
-        return engine.take_rows(self._pool, rows), engine.take_rows(self.vectors, labels)
+    def make_encoder_optimiser(self) -> engine.Adam:
+        return self.make_optimiser(self.encoder, betas=(0.9, 0.999))
 
-    def draw_games(self, batches: int, transductive: bool) -> Games:
-        games = {"seen": Game(self.seen_critic, *self.draw_seen(batches))}
-        if transductive:
-            real, attributes = self.draw_unseen(batches)
-            games["unseen"] = Game(self.unseen_critic, real, attributes, conditional=False)
-        return games
+    def encode(self, seen: Game) -> tuple[Tensor, ...]:
+        posterior = self.encoder(torch.cat([seen.real, seen.attributes], -1))
+        return posterior.to(seen.real.dtype).chunk(2, -1)
 
-    def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
-        s = self.settings
-        if s.lr_decay:
-            for optimiser in self._optimisers:
-                optimiser.scale_lr(min(1, (1 - epoch / s.epochs) / s.lr_decay))
-        self._seen_rows.shuffle()
-        if prior is not None:
-            self._pool_rows.shuffle()
-            self._pool_classes.set_shares(prior)
-        history = []
-        for index in range(self.epoch_iterations()):
-            losses = self._iteration(prior is not None, self.turn(index))
-            history.append(torch.stack(list(losses.values())))
-        return dict(zip(losses, torch.stack(history).mean(0), strict=True))
-
-    def epoch_iterations(self) -> int:
-        return self.passes * self._pass_length
-
-    def turn(self, index: int) -> Hashable:
-        """Which kind of iteration this is, where they differ. Each kind is its own CUDA graph."""
-        return None
-
-    def iteration(self, transductive: bool, turn: Any) -> Named:
-        penalties: dict[engine.Penalty, list[Tensor]] = defaultdict(list)
-        for batches in self._kit.groups(self.settings.n_critic):
-            with torch.no_grad():
-                games = self.draw_games(batches, transductive)
-                fakes = self.generate_each(self.critic_inputs(games))
-            for name, stacked in games.items():
-                for index, fake in enumerate(fakes[name]):
-                    game = stacked.batch(index)
-                    penalty = game.critic.step(game.real, fake, game.condition)
-                    penalties[game.critic.penalty].append(penalty)
-        means = [torch.stack(values).mean() for values in penalties.values()]
-        for weight, mean in zip(penalties, means, strict=True):
-            weight.adapt(mean)
-        losses = self.generator_step({name: game.batch(-1) for name, game in games.items()})
-        return {**losses, "penalty": means[0]}
+    def reconstruction_loss(self, reconstruction: Tensor, x: Tensor) -> Tensor:
+        """Binary cross-entropy, summed over dimensions."""
+        log_on, log_off = (reconstruction + 1e-12).log(), (1 - reconstruction + 1e-12).log()
+        return -log_off.lerp(log_on, x).sum(-1).mean()
 
     def critic_inputs(self, games: Games) -> Inputs:
-        """(z, a) of each game's fakes in the critics' steps."""
-        return {name: (self.noise(g.attributes), g.attributes) for name, g in games.items()}
+        inputs, seen = super().critic_inputs(games), games["seen"]
+        if self.settings.encoded_noise:
+            inputs["seen"] = draw_latent(*self.encode(seen)), seen.attributes
+        return inputs
 
     def generator_inputs(self, games: Games) -> tuple[Inputs, Named]:
-        """(z, a) of each fake in the generator's step, and any losses on z."""
-        return Gan.critic_inputs(self, games), {}
+        (inputs, losses), seen = super().generator_inputs(games), games["seen"]
+        posterior = self.encode(seen)
+        name = "seen" if self.settings.encoded_noise else "reconstruction"
+        inputs[name] = draw_latent(*posterior), seen.attributes
+        return inputs, losses | self.encoder_objective(*posterior)
 
-    def generator_losses(self, games: Games, fakes: Named) -> Named:
-        """The weighted terms whose sum the generator minimises."""
-        gamma = self.settings.gamma
-        return {
-            name: game.critic(fakes[name], game.condition).mean() * (-gamma * game.weight)
-            for name, game in games.items()
-        }
+    def decoded(self, fakes: Named) -> Tensor:
+        """G(z, a) of the labelled rows, with the encoder's z."""
+        return fakes["seen" if self.settings.encoded_noise else "reconstruction"]
+
+    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
+        """The terms of the generator's step that train E alone."""
+        return {"kl": kl_divergence(mean, log_variance)}
+
+    def generator_objective(self, games: Games, fakes: Named) -> Named:
+        error = self.reconstruction_loss(self.decoded(fakes), games["seen"].real)
+        terms = {"reconstruction": self.settings.w_reconstruction * error}
+        return terms | super().generator_objective(games, fakes)
 
     def generator_optimisers(self) -> list[engine.Adam]:
-        return [self.generator_optimiser]
+        return [*super().generator_optimisers(), self.encoder_optimiser]
 
-    def generator_step(self, games: Games) -> Named:
-        inputs, losses = self.generator_inputs(games)
-        losses |= self.generator_losses(games, self.generate_each(inputs))
-        first, *others = self.generator_optimisers()
-        first.minimise(torch.stack(list(losses.values())).sum(), *others)
-        return {name: loss.detach() for name, loss in losses.items()}
+
+class RegressionVaeGan(VaeGan):
+    """R(x) and its hidden layer h(x) join x as the classifier's input. VER widens R's input."""
+
+    regressor: engine.MLP
+
+    def build(self) -> None:
+        super().build()
+        s = self.settings
+        self.ver = VariationalEmbedding(self._width, self._attributes, s) if s.ver else None
+        self.regressor = self.make_regressor(self.ver.width if self.ver else self._width)
+
+    def make_regressor(self, inputs: int) -> engine.MLP:
+        return engine.MLP(inputs, self.settings.hidden, self._attributes)
+
+    def prepare(self) -> None:
+        super().prepare()
+        checks.refuse_own_forward("regressor", self.regressor)
+        if self.ver:
+            self.ver.fit([x for x in (self._x, self._pool) if x is not None], self._kit)
+
+    def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
+        losses = super().train_epoch(epoch, prior)
+        return {**losses, "ver_dimensions": self.ver.active_dimensions} if self.ver else losses
+
+    def regressor_hidden(self, x: Tensor) -> Tensor:
+        return self.regressor.hidden(self.ver(x) if self.ver else x)
+
+    def read_attributes(self, hidden: Tensor) -> Tensor:
+        return engine.unit(self.regressor.output(hidden).to(self.vectors.dtype))
+
+    def regress(self, x: Tensor) -> Tensor:
+        return self.read_attributes(self.regressor_hidden(x))
+
+    def features(self, x: Tensor) -> Tensor:
+        hidden = self.regressor_hidden(x)
+        return torch.cat([x, self.read_attributes(hidden), hidden], -1)
+
+    def estimate_attributes(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self.regress(self.visual(x)), self.vectors
+
+
+class BidirectionalVaeGan(RegressionVaeGan):
+    """Before some iterations, R has a turn of its own against a critic D_r of class vectors."""
+
+    attribute_critic: engine.Critic
+    regressor_optimiser: engine.Adam
+
+    def turn(self, index: int) -> bool:
+        return index % self.settings.regressor_every == 0
+
+    def iteration(self, transductive: bool, turn: bool) -> Named:
+        if turn:
+            if transductive:
+                self.attribute_critic_steps()
+            self.regressor_steps(transductive)
+        return super().iteration(transductive, turn)
+
+    def attribute_critic_steps(self) -> None:
+        """D_r tells class vectors from R's estimates, over seen and pool rows together."""
+        for batches in self._kit.groups(self.settings.regressor_steps):
+            (x, a, _), (x_u, a_u) = self.draw_seen(batches), self.draw_unseen(batches)
+            with torch.no_grad():
+                estimates = self.regress(torch.cat([x, x_u], 1))
+            for real, fake in zip(self.jitter(torch.cat([a, a_u], 1), 0.1), estimates, strict=True):
+                self.attribute_critic.step(real, fake)
+
+    def regressor_steps(self, transductive: bool) -> None:
+        x, a, _ = self.draw_seen(self.settings.regressor_steps)
+        if transductive:
+            x = torch.cat([x, self.draw_unseen(len(x))[0]], 1)
+        for rows, targets in zip(x, a, strict=True):
+            loss = self.regressor_objective(self.regress(rows), targets, transductive)
+            self.regressor_optimiser.minimise(loss)
+
+    @abstractmethod
+    def regressor_objective(self, estimates: Tensor, a: Tensor, transductive: bool) -> Tensor:
+        """R's loss. `estimates` are of the rows that `a` labels, then of as many from the pool."""
+
+    def jitter(self, a: Tensor, strength: float) -> Tensor:
+        return engine.unit(a * (1 + strength * torch.rand_like(a))) if self.settings.jitter else a

@@ -9,7 +9,7 @@ from typing import Any
 
 from zslbench import Settings, Stateful, setting
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench_plugins.vaegan.vae import draw_latent, kl_divergence
+from zslbench_plugins.vaegan.terms import draw_latent, kl_divergence
 
 ACTIVE_VARIANCE = 0.01
 
@@ -43,6 +43,7 @@ class VariationalEmbedding(Stateful):
         return torch.cat([x, length * blocks.flatten(-2)], -1)
 
     def fit(self, blocks: Sequence[Tensor], kit: engine.Kit) -> None:
+        """Stage 1 of I-VAEGAN, its Eq. 24. F_pre is dropped afterwards."""
         s, x = self._settings, torch.cat(list(blocks))
         decoder = engine.MLP(self._latent, s.hidden, self._width).to(x)
         optimiser = kit.adam(self.encoder.requires_grad_(), decoder, lr=s.ver_lr, weight_decay=0.01)

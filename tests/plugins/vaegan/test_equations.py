@@ -244,7 +244,7 @@ AS_WRITTEN = {"tiny_reconstruction": False, "regression_loss": "mse", "sphere_pe
         ("bivaegan", True, {"jitter": True}),
         ("bivaegan", True, AS_WRITTEN),
         ("ivaegan", False, {}),
-        ("ivaegan", True, {"lambda_u2": 0.29}),
+        ("ivaegan", True, {"lambda_u1": 0.43, "lambda_u2": 0.29}),
         ("ivaegan", True, {"du_condition": "pseudo", **AS_WRITTEN}),
     ],
 )
