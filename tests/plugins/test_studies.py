@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -89,6 +90,13 @@ def test_curves_over_one_setting_go_across_and_labels_stay_text(own):
     assert result.out.count(r"b \& c") == 1 and "skew=3" in result.out
 
 
+def test_data_sets_of_one_name_keep_a_plot_each(own, monkeypatch, tiny_dataset):
+    folds = {"a": tiny_dataset, "b": replace(tiny_dataset, validation=tiny_dataset.seen[:2])}
+    monkeypatch.setattr(planning, "load_dataset", lambda name, **files: folds[name])
+    result = own('arms = [Arm("a", "eszsl")]', "--dataset", "a,b")
+    assert len(set(re.findall("Plot: .*", result.err))) == 2
+
+
 def test_a_failed_run_is_left_out_and_the_others_are_shown(own):
     broken = 'Arm("broken", "mahalanobis", settings={"lr": 1e30, "epochs": 1})'
     result = own(f'arms = [{broken}, Arm("fine", "eszsl")]', "--format", "json")
@@ -107,7 +115,7 @@ def test_a_plot_whose_figures_a_method_lacks_is_empty_and_no_error(own, plot):
         ("pfa-vr", "Did you mean 'pfa-ver'"),
         ("pfa-ver --set epoch=3", "Did you mean 'epochs'"),
         ("pfa-ver --set ivaegan.ver=0", "sets ver itself"),
-        ("prior-shift --skew 10", "sets the skew itself"),
+        ("prior-shift --skew 10", "sets --skew itself"),
         ("prior-shift --method anchormix --prior bbse", "No arm"),
         ("prior-bias --skew 3,10", "one --skew"),
         ("prior-bias --method ivagan", "Did you mean 'ivaegan'"),

@@ -14,6 +14,9 @@ def fabricate(method="alpha", t1=(60, 70, 80), *, unseen=None, seen=(80, 90), da
     u, s = fmean(unseen), fmean(seen)
     prior = fields.setdefault("prior", "cpe")
     last = {"t1": fmean(t1), "u": u, "s": s, "h": 2 * u * s / (u + s)}
+    if dict(data).get("names_only"):
+        last, seen, unseen = {"t1": fmean(t1), "acc": fmean(t1)}, (), [None] * len(t1)
+    last |= fields.pop("also", {})
     pb = None if prior == "none" else 0.0 if prior == "gt" else 1.5
     blank, total = [None] * len(seen), len(seen) + len(t1)
     shares = [1 / len(t1)] * len(t1)

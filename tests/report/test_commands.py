@@ -16,7 +16,7 @@ def records(run):
     return [
         run("alpha", (60, 70, 80)),
         run("alpha", (70, 80, 90), seed=1, seconds=20),
-        run("beta", prior="gt", skew=10),
+        run("beta", prior="gt", skew=10, present=(1, 4), pool_rows=64, draws=3, offset=0.5),
         run("ivaegan", data={"name": "SUN", "features": "res101"}),
     ]
 
@@ -36,6 +36,24 @@ def test_rows_have_the_documented_keys(rows, cli, saved, records):
     assert [list(line) for line in lines] == [list(row) for row in rows()]
 
 
+def test_later_keys_come_last_and_are_empty_for_older_records(rows, cli, saved, run):
+    old = rows("--published")[0]
+    assert list(old)[list(old).index("acc") - 1] == "note"
+    assert [old[key] for key in ("acc", "ausuc", "offset", "spread", "present")] == [None] * 5
+    facts = {"refine": True, "spread": 0.5, "present": (1, 4), "pool_rows": 64, "draws": 3}
+    runs = [run(seed=n, offset=n, also={"acc": 50 + n, "ausuc": 40}, **facts) for n in (0, 1)]
+    [new] = json.loads(cli("table", saved(*runs), "--format", "json").out)
+    facts |= {"present": "1-4", "offset": 0.5, "calibrate": True, "acc": 50.5, "ausuc": 40}
+    assert new.items() >= facts.items()
+
+
+@pytest.mark.parametrize("change", [{"refine": True}, {"offset": 0}, {"pool_rows": 9}], ids=str)
+def test_what_the_runner_adds_is_not_compared_with_a_paper(cli, saved, run, change):
+    folder = saved(run("ivaegan", data={"name": "SUN", "features": "res101"}, **change))
+    ours, *_ = json.loads(cli("table", folder, "--published", "--format", "json").out)
+    assert ours["t1_cited"] is None
+
+
 @pytest.mark.parametrize(
     ("flags", "methods"),
     [
@@ -43,6 +61,8 @@ def test_rows_have_the_documented_keys(rows, cli, saved, records):
         ("--method alpha --method beta --prior gt", ["beta"]),
         ("--dataset some/folder/sun/", ["ivaegan"]),
         ("--skew 10.0", ["beta"]),
+        ("--present 1-4 --pool-rows 64 --draws 3", ["beta"]),
+        ("--present all --dataset CUB", ["alpha"]),
         ("--skew 1 --features res50", ["alpha"]),
         ("--seeds 1 --preset fast --split test --pool unseen --semantics att", ["alpha"]),
     ],

@@ -22,6 +22,11 @@ def test_seeds_are_averaged(run):
         {"split": "val"},
         {"pool": "mixed"},
         {"skew": 10},
+        {"present": (1, 4)},
+        {"pool_rows": 64},
+        {"draws": 2},
+        {"offset": 0},
+        {"data": {"names_only": True}},
         *[
             {"data": {field: "other"}}
             for field in ("features", "semantics", "features_hash", "semantics_hash", "fingerprint")
@@ -32,6 +37,25 @@ def test_seeds_are_averaged(run):
 def test_other_data_or_protocol_makes_another_table(run, change):
     first, second = boards([run(), run(seed=1, **change)])
     assert (first.title(), first.caption()) != (second.title(), second.caption())
+
+
+def test_other_validation_classes_make_another_table(run):
+    def fold(labels, **fields):
+        classes = run().classes.model_copy(update={"labels": list(labels)})
+        return run(split="val", classes=classes, **fields)
+
+    # A record of format 1 says which they are only through the classes that it scores.
+    alike = [fold("12345"), fold("21543", seed=1, validation=["3", "4", "5"])]
+    first, second = boards([*alike, fold("34125", seed=2)])
+    assert sorted(len(board.groups[0].runs) for board in (first, second)) == [1, 2]
+    assert first.caption() != second.caption()
+    # On test classes they still steer a method's own search, and calibration.
+    assert len(boards([run(validation=["1"]), run(validation=["2"], seed=1)])) == 2
+    assert len(boards([run(validation=["1"]), run("older")])) == 1
+
+
+def test_a_refined_row_is_named_even_alone(run):
+    assert boards([run(refine=True)])[0].groups[0].entry.name == "alpha (refined)"
 
 
 def test_data_sets_with_like_named_features_go_across(run):
@@ -50,6 +74,8 @@ def test_data_sets_with_like_named_features_go_across(run):
         ({"settings": {"epochs": 3}}, ["epochs=2", "epochs=3"]),
         ({"prior_settings": {"k": 3}}, ["", "cpe.k=3"]),
         ({"source_hash": "6" * 16}, ["plugin-source=55555555", "plugin-source=66666666"]),
+        ({"device": "cuda"}, ["--device=cpu", "--device=cuda"]),
+        ({"refine": True, "source_hash": "6" * 16}, ["", "refined"]),
         ({"precision": "bf16"}, ["--precision=bf16", "--precision=fp32"]),
     ],
 )

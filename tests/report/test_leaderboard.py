@@ -1,3 +1,5 @@
+import pytest
+
 from zslbench.report.compare.groups import boards
 from zslbench.report.tables.leaderboard import SKEW_NOTE, leaderboard
 
@@ -48,6 +50,29 @@ def test_tables_say_what_they_rest_on(run):
     assert "synthetic" in notes(run(data={"synthetic": True}))
     assert SKEW_NOTE in notes(run("a", skew=3), run("b", skew=3, seed=1))
     assert SKEW_NOTE not in notes(run("a", skew=3), run("b", skew=3))
+
+
+@pytest.mark.parametrize(
+    ("change", "title", "columns"),
+    [
+        ({}, "(res50, att)", ["T1 PB n", "U S H n"]),
+        ({"offset": 0.5}, "calibrated", ["T1 PB n", "U S H AUSUC n"]),
+        ({"data": {"names_only": True}}, "names only", ["T1 ACC PB n"]),
+        ({"present": (3, 3)}, ", 3 classes present", ["T1 ACC PB n", "U S H n"]),
+        ({"pool_rows": 64, "draws": 5}, "64 unseen rows, 5 draws", ["T1 ACC PB n", "U S H n"]),
+    ],
+)
+def test_the_task_decides_the_title_and_the_columns(run, change, title, columns):
+    tables = leaderboard(boards([run(also={"acc": 50, "ausuc": 40}, **change)])[0], "last")
+    assert [" ".join(column.name for column in table.columns) for table in tables] == columns
+    assert all(table.title.endswith(title) for table in tables)
+
+
+def test_a_generator_that_collapsed_under_any_seed_gets_a_note(run):
+    records = [run("a", spread=0.03), run("a", spread=0.9, seed=1), run("b", spread=0.2), run("c")]
+    for table in leaderboard(boards(records)[0], "last"):
+        [note] = (note for note in table.notes if "collapsed" in note)
+        assert "of a with prior cpe" in note and "3.0%" in note
 
 
 def test_runs_without_labelled_test_rows(run):

@@ -81,6 +81,15 @@ def test_the_command_is_quoted_for_a_shell(run):
     assert {"my birds; $(x)", 'p.table={"it\'s": 1}', "on=false"} <= set(words)
 
 
+def test_the_page_shows_each_kind_of_task(run, saved, cli):
+    drawn = run(present=(1, 4), pool_rows=1, draws=5, refine=True, offset=0, also={"ausuc": 41.5})
+    assert "--present 1-4 --pool-rows 1 --draws 5 --refine --calibrate" in repeat_command(drawn)
+    assert ">41.5<" in cli("table", saved(drawn), "--format", "html").out
+    page = cli("table", saved(run(data={"names_only": True})), "--format", "html").out
+    assert re.findall(r'<option value="(\w+)"', page) == ["t1", "acc", "pb"]
+    assert ">ACC<" in page and ">H<" not in page
+
+
 def test_thinning_keeps_the_ends():
     assert thin(range(101), 5) == [0, 25, 50, 75, 100]
     assert thin(range(3), 5) == [0, 1, 2]

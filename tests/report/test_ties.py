@@ -52,6 +52,32 @@ def test_no_spread_to_judge_by(run, first, second, p):
     assert p_value(*groups(run("a", first), run("b", second)), "t1") == p
 
 
+def test_acc_weighs_classes_by_their_rows(run):
+    def weighted(method, t1, rows):
+        record = run(method, t1, also={"acc": np.average(t1, weights=rows)})
+        classes = record.classes.model_copy(update={"test_rows": [1, 1, *rows]})
+        return record.model_copy(update={"classes": classes})
+
+    # Differences 2, 4, 6 on 1, 1, 2 rows: mean 4.5, and residuals -2.5, -0.5, 1.5 that weigh
+    # 0.75, 0.75, 1.5. With equal rows it is the test of T1.
+    error = sqrt((1.875**2 + 0.375**2 + 2.25**2) / 2 / 3)
+    for rows, t in (((1, 1, 2), 4.5 / error), ((5, 5, 5), sqrt(12))):
+        a, b = groups(weighted("a", (60, 70, 80), rows), weighted("b", (58, 66, 74), rows))
+        assert p_value(a, b, "acc") == pytest.approx(two_sided(t))
+
+
+@pytest.mark.parametrize(("over_draws", "gap"), [(1, 1), (9, 4), (-9, 0)])
+def test_drawn_pools_need_the_gap_over_draws_and_over_classes(run, over_draws, gap):
+    def drawn(method, zsl, t1):
+        record = run(method, (0,) * 4, present=(1, 2), draws=9, also={"t1": t1})
+        classes = record.classes.model_copy(update={"zsl": [None, None, *zsl]})
+        return record.model_copy(update={"classes": classes})
+
+    # The last class was in no pool, and the others differ by 4 on average.
+    a, b = drawn("a", (60, 70, 80, None), 50 + over_draws), drawn("b", (58, 66, 74, None), 50)
+    assert p_value(*groups(a, b), "t1") == pytest.approx(two_sided(gap / sqrt(4 / 3)))
+
+
 def test_holm():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.6, 0.7]) == [1, 1]

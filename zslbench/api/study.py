@@ -4,10 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
-Metric = Literal["t1", "u", "s", "h", "pb"]
-Plot = Literal["scores", "prior-bias", "prior", "attribute-error", "ape", "tsne"]
+Metric = Literal["t1", "u", "s", "h", "pb", "acc", "ausuc"]
+Plot = Literal["scores", "prior-bias", "prior", "attribute-error", "ape", "tsne", "points"]
 
 SKEW = "skew"
+RUN_FLAGS = (SKEW, "present", "pool_rows", "draws", "refine", "calibrate", "seeds")
+
+
+def flag_name(key: str) -> str:
+    """`--pool-rows` as RUN_FLAGS spells it."""
+    return key.removeprefix("--").replace("-", "_")
 
 
 class Times(NamedTuple):
@@ -25,15 +31,27 @@ class Arm:
     prior: str | None = None
     """None is the method's default."""
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """By the names that `--set` takes, and `skew`."""
+    """By the names that `--set` takes, and those in RUN_FLAGS.
+
+    A plugin's own setting `draws` hides that flag, which can always be written `--draws`.
+    """
     along: str | None = None
     """The setting that this arm is a point of a curve over; see `sweep`."""
+    point: str | None = None
+    """Its name along that curve, if it is not a setting's value; see `across`."""
 
     def sweep(self, setting: str, values: Iterable[Any]) -> list["Arm"]:
-        """This arm at each value of a setting, or of `skew`."""
+        """This arm at each value of a setting, or of a flag such as `skew`."""
         return [
             replace(self, settings={**self.settings, setting: value}, along=setting)
             for value in values
+        ]
+
+    def across(self, along: str, points: Mapping[str, Mapping[str, Any]]) -> list["Arm"]:
+        """This arm with each of several named groups of settings."""
+        return [
+            replace(self, settings={**self.settings, **settings}, along=along, point=point)
+            for point, settings in points.items()
         ]
 
 
@@ -48,3 +66,8 @@ class Study:
     metrics: ClassVar[Sequence[Metric]] = ("t1", "u", "s", "h")
     """The table's columns, and the panels of the `scores` plot."""
     plot: ClassVar[Plot] = "scores"
+
+    @classmethod
+    def arms_for(cls, method: str) -> Sequence[Arm]:
+        """Override this in a study that suits any method, so that `--method` may name any."""
+        return ()

@@ -70,6 +70,7 @@ def command(
 
     from zslbench.report.formats.output import show
     from zslbench.report.plots.studies import save_study_plots
+    from zslbench.report.tables.rows import in_order
     from zslbench.report.tables.study import Findings
 
     found = []
@@ -78,7 +79,7 @@ def command(
         if (findings := Findings.of(study, arms, select)).results:
             found.append(findings)
     if found:
-        show([f.table() for f in found], [row for f in found for row in f.rows()], format)
+        show([f.table() for f in found], in_order([row for f in found for row in f.rows()]), format)
     for path in save_study_plots(found, how.out / "studies"):
         log.info("Plot: %s", path)
     if failed := len(runs) - len(records):

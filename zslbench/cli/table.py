@@ -6,20 +6,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from zslbench.report.compare.filters import FILTERS
+
 Format = Literal["rich", "markdown", "latex", "csv", "json", "html"]
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html"}
-FILTERS = (
-    "method",
-    "prior",
-    "dataset",
-    "features",
-    "semantics",
-    "preset",
-    "split",
-    "pool",
-    "skew",
-    "seeds",
-)
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="Searched for runs, at any depth.")]
 Select = Annotated[

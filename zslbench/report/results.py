@@ -1,32 +1,20 @@
 """The runs and published figures that a table or report was asked to show."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from zslbench.errors import InputError, unknown
+from zslbench.errors import InputError
 from zslbench.records import Record, read_records
-from zslbench.report.compare.groups import Board, boards, dataset_name, log
+from zslbench.report.compare.filters import FILTERS, wanted_values
+from zslbench.report.compare.groups import Board, boards, log
+from zslbench.report.compare.protocol import dataset_name
 from zslbench.report.compare.published import Cited, cited_figures
 from zslbench.report.tables.cited import cited_tables, comparisons
 from zslbench.report.tables.leaderboard import leaderboard, main_rule
-from zslbench.report.tables.rows import cited_row, measured_row
+from zslbench.report.tables.rows import cited_row, in_order, measured_row
 from zslbench.report.tables.table import Table
-
-# What each filter reads from a run, and from a published line if the papers state it.
-FILTERS: dict[str, tuple[Callable[[Record], Any], str | None]] = {
-    "method": (lambda run: run.method, "plugin"),
-    "prior": (lambda run: run.prior, "prior"),
-    "dataset": (dataset_name, "dataset"),
-    "features": (lambda run: run.data.features, "features"),
-    "semantics": (lambda run: run.data.semantics, "semantics"),
-    "preset": (lambda run: run.preset, None),
-    "split": (lambda run: run.split, None),
-    "pool": (lambda run: run.pool, None),
-    "skew": (lambda run: run.skew, None),
-    "seeds": (lambda run: run.seed, None),
-}
 
 
 @dataclass(frozen=True)
@@ -51,7 +39,7 @@ class Results:
     def rows(self) -> list[dict[str, Any]]:
         groups = [group for board in self.boards for group in board.groups]
         measured = [measured_row(group, self.select, self.published) for group in groups]
-        return measured + [cited_row(line) for line in self.cited]
+        return in_order(measured + [cited_row(line) for line in self.cited])
 
 
 def load_results(
@@ -66,7 +54,7 @@ def load_results(
             continue
         present = {read(run) for run in all_runs}
         present |= {getattr(line, field) for line in all_cited if field} - {""}
-        wanted = _wanted(name, lists, present)
+        wanted = wanted_values(name, lists, present)
         runs = [run for run in runs if read(run) in wanted]
         cited = [line for line in cited if not field or getattr(line, field) in wanted]
     if not runs and not cited:
@@ -92,22 +80,3 @@ def _read(folder: Path, may_be_empty: bool) -> list[Record]:
             raise InputError(f"{lack}. `zslbench run --out DIR` makes runs.")
         log.warning(f"{lack}: showing published figures only.")
     return runs
-
-
-def _wanted(name: str, lists: Sequence[str], present: set[Any]) -> set[Any]:
-    """The values that occur under these names, in any letter case; 10 and 10.0 are one skew."""
-    wanted = set()
-    for listed in lists:
-        # A data set's own name may hold a comma.
-        for typed in [listed] if listed in present else listed.split(","):
-            # `run` takes a data set's folder, so this does too.
-            text = Path(typed.strip()).name if name == "dataset" else typed.strip()
-            found = {value for value in present if text.casefold() in _spellings(value)}
-            if text and not found:
-                raise unknown(name.replace("seeds", "seed"), text, map(str, present))
-            wanted |= found
-    return wanted
-
-
-def _spellings(value: Any) -> set[str]:
-    return {str(value), f"{value:g}"} if isinstance(value, float) else {str(value).casefold()}

@@ -1,15 +1,18 @@
 """A study's arms become ordinary runs, so they share the cache with every other command."""
 
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Mapping
 from typing import Any, NamedTuple, get_args
 
-from zslbench.api.study import SKEW, Arm, Metric, Plot, Study, Times
-from zslbench.errors import InputError, unknown
+from zslbench.api.study import RUN_FLAGS, SKEW, Arm, Metric, Plot, Study, Times, flag_name
+from zslbench.errors import InputError, UnsuitedData, unknown
 from zslbench.records import NO_PRIOR
 from zslbench.registry import Registry
 from zslbench.runner.diagnostics import DIAGNOSTICS
 from zslbench.runner.planning.grid import Grid, setting_keys
 from zslbench.runner.planning.planner import Planner, Run
+
+log = logging.getLogger("zslbench")
 
 
 class PlannedArm(NamedTuple):
@@ -22,35 +25,33 @@ def plan_study(
     study: type[Study], flags: Mapping[str, Any], registry: Registry, planner: Planner
 ) -> list[list[PlannedArm]]:
     """For each data set, the arms and their runs. `method` and `prior` pick among the arms."""
-    _check_declaration(study)
-    priors = [arm.prior or registry.method(arm.method).default_prior for arm in study.arms]
-    methods = [arm.method for arm in study.arms]
-    asked = Grid(**{"method": methods, "prior": priors, **flags})
-    for kind, chosen, offered in (
-        ("method", asked.method, methods),
-        ("prior", asked.prior, priors),
-    ):
-        for name in chosen:
-            if name not in offered:
-                raise InputError(f"In {study.name}: {unknown(kind, str(name), offered)}")
-    arms = [
-        (arm, prior)
-        for arm, prior in zip(study.arms, priors, strict=True)
-        if arm.method in asked.method and prior in asked.prior
-    ]
-    if not arms:
-        raise InputError(f"No arm of {study.name} has such a method and such a prior.")
+    _check_declaration(study, study.arms)
+    asked = Grid(**{"method": [arm.method for arm in study.arms], **flags})
+    made = _arms_for_any(study, asked, registry) if {"method", "prior"} & set(flags) else []
+    arms = made or _chosen_arms(study, asked, registry)
     changes = _share_out(study, asked, arms, registry)
 
-    def plan_arms(dataset: Any) -> Iterator[PlannedArm]:
-        for at, ((arm, prior), changed) in enumerate(zip(arms, changes, strict=True)):
+    def plan_arms(dataset: Any) -> list[PlannedArm]:
+        planned: list[PlannedArm] = []
+        unsuited = {}
+        for (arm, prior), changed in zip(arms, changes, strict=True):
             diagnostics: list[str] = [study.plot] if study.plot in DIAGNOSTICS else []
-            if study.plot == "tsne" and at == 0:
+            if study.plot == "tsne" and not planned:
                 diagnostics.append("tsne-input")
+            settings, run_flags = _divide(arm, prior, registry)
             own = {"method": arm.method, "prior": prior, "dataset": dataset, "set": changed}
-            yield _plan_arm(arm, {**flags, **own, "diagnostics": diagnostics}, planner)
+            given = {**run_flags, **flags, **own, "diagnostics": diagnostics}
+            try:
+                planned.append(PlannedArm(arm, _plan_runs(settings, given, planner)))
+            except UnsuitedData as reason:
+                unsuited[str(reason)] = reason
+        if not planned:
+            raise next(iter(unsuited.values()))
+        for text in unsuited:
+            log.info("Left out: %s", text)
+        return planned
 
-    return [list(plan_arms(dataset)) for dataset in dict.fromkeys(asked.dataset)]
+    return [plan_arms(dataset) for dataset in dict.fromkeys(asked.dataset)]
 
 
 def distinct_runs(plans: list[list[PlannedArm]]) -> list[Run]:
@@ -60,13 +61,55 @@ def distinct_runs(plans: list[list[PlannedArm]]) -> list[Run]:
     return list(runs.values())
 
 
-def _plan_arm(arm: Arm, flags: dict[str, Any], planner: Planner) -> PlannedArm:
-    fixed = {name: value for name, value in arm.settings.items() if not isinstance(value, Times)}
-    if SKEW in fixed:
-        flags[SKEW] = fixed.pop(SKEW)
+def _arms_for_any(study: type[Study], asked: Grid, registry: Registry) -> list[tuple[Arm, str]]:
+    """Each method under each prior, if the study suits any method."""
+    arms: list[tuple[Arm, str]] = []
+    for name in map(str, dict.fromkeys(asked.method)):
+        if own := study.arms_for(name):
+            _check_declaration(study, own)
+            method = registry.method(name)
+            priors = dict.fromkeys(map(str, asked.prior)) if method.transductive else {}
+            arms += [(a, p) for a in own for p in priors or [a.prior or method.default_prior]]
+    return arms
+
+
+def _chosen_arms(study: type[Study], asked: Grid, registry: Registry) -> list[tuple[Arm, str]]:
+    arms = [(arm, arm.prior or registry.method(arm.method).default_prior) for arm in study.arms]
+    for kind, chosen, offered in (
+        ("method", asked.method, [arm.method for arm, _ in arms]),
+        ("prior", asked.prior, [prior for _, prior in arms]),
+    ):
+        for name in chosen:
+            if name not in offered:
+                raise InputError(f"In {study.name}: {unknown(kind, str(name), offered)}")
+    arms = [(a, p) for a, p in arms if a.method in asked.method and p in (asked.prior or [p])]
+    if not arms:
+        raise InputError(f"No arm of {study.name} has such a method and such a prior.")
+    return arms
+
+
+def _setting_keys(arm: Arm, prior: str, registry: Registry) -> dict[str, str]:
+    priors = [] if prior == NO_PRIOR else [registry.prior(prior)]
+    return setting_keys(registry.method(arm.method), *priors)
+
+
+def _divide(arm: Arm, prior: str, registry: Registry) -> tuple[dict[str, Any], dict[str, Any]]:
+    """An arm's settings of its plugins, and its flags of the run."""
+    of_plugins = _setting_keys(arm, prior, registry).keys() - {SKEW}
+    settings, flags = {}, {}
+    for key, value in arm.settings.items():
+        if flag_name(key) in RUN_FLAGS and key not in of_plugins:
+            flags[flag_name(key)] = value
+        else:
+            settings[key] = value
+    return settings, flags
+
+
+def _plan_runs(settings: dict[str, Any], flags: dict[str, Any], planner: Planner) -> list[Run]:
+    fixed = {name: value for name, value in settings.items() if not isinstance(value, Times)}
     flags["set"] = {**flags["set"], **fixed}
     runs = planner.plan(Grid(**flags))
-    for name, times in arm.settings.items():
+    for name, times in settings.items():
         if isinstance(times, Times):
             values = runs[0].settings.model_dump()
             numbers = {key: value for key, value in values.items() if type(value) in (int, float)}
@@ -74,8 +117,8 @@ def _plan_arm(arm: Arm, flags: dict[str, Any], planner: Planner) -> PlannedArm:
                 raise unknown("numeric setting", name, numbers)
             scaled = numbers[name] * times.factor
             is_whole = type(runs[0].settings).model_fields[name].annotation is int
-            flags["set"][f"{arm.method}.{name}"] = round(scaled) if is_whole else scaled
-    return PlannedArm(arm, planner.plan(Grid(**flags)))
+            flags["set"][f"{runs[0].method.name}.{name}"] = round(scaled) if is_whole else scaled
+    return planner.plan(Grid(**flags))
 
 
 def _share_out(
@@ -84,15 +127,17 @@ def _share_out(
     """For each arm, what `--set` changes of its method and prior."""
     if len(asked.skew) > 1:
         raise InputError("A study takes one --skew. To compare several, see the study prior-shift.")
-    if "skew" in asked.model_fields_set and any(SKEW in arm.settings for arm, _ in arms):
-        raise InputError(f"{study.name} sets the skew itself: leave out --skew.")
     changes, valid = [], set()
     for arm, prior in arms:
-        priors = [] if prior == NO_PRIOR else [registry.prior(prior)]
-        names = setting_keys(registry.method(arm.method), *priors)
+        settings, run_flags = _divide(arm, prior, registry)
+        for name in run_flags:
+            if name in asked.model_fields_set - {"seeds"}:  # an arm's seeds are only a default
+                flag = name.replace("_", "-")
+                raise InputError(f"{study.name} sets --{flag} itself: leave it out.")
+        names = _setting_keys(arm, prior, registry)
         valid |= set(names)
         changes.append({key: value for key, value in asked.set.items() if key in names})
-        own = {names.get(key) for key, v in arm.settings.items() if not isinstance(v, Times)}
+        own = {names.get(key) for key, v in settings.items() if not isinstance(v, Times)}
         for key in changes[-1]:
             if names[key] in own:
                 raise InputError(f"{study.name} sets {names[key]} itself: leave out --set {key}.")
@@ -102,8 +147,7 @@ def _share_out(
     return changes
 
 
-def _check_declaration(study: type[Study]) -> None:
-    arms = study.arms
+def _check_declaration(study: type[Study], arms: Any) -> None:
     if not (isinstance(arms, list | tuple) and arms and all(isinstance(a, Arm) for a in arms)):
         raise InputError(f"{study.name}: `arms` must be a list of Arm. Write a sweep as *sweep.")
     if isinstance(study.metrics, str) or not study.metrics:
@@ -115,12 +159,13 @@ def _check_declaration(study: type[Study]) -> None:
     identities = []
     for arm in arms:
         named = isinstance(arm.label, str) and isinstance(arm.prior, str | None)
-        if not (named and isinstance(arm.settings, Mapping) and arm.along in (None, *arm.settings)):
+        named = named and isinstance(arm.settings, Mapping)
+        if not (named and (arm.point or arm.along in (None, *arm.settings))):
             raise InputError(
                 f"{study.name}: write the arm {arm.label!r} as Arm('label', 'method', "
                 "prior='name', settings={'name': value})."
             )
-        identity = (arm.label, arm.prior, arm.along, arm.settings.get(arm.along or ""))
+        identity = (arm.label, arm.prior, arm.along, arm.point, arm.settings.get(arm.along or ""))
         if identity in identities:
             raise InputError(f"{study.name} has the arm {arm.label!r} twice: change one's label.")
         identities.append(identity)

@@ -10,30 +10,16 @@ from statistics import fmean, multimode
 from typing import Any, NamedTuple, TypeVar
 
 from zslbench.records import Record
+from zslbench.report.compare.protocol import Protocol, dataset_name
 
 log = logging.getLogger("zslbench")
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")
 
-PAPER_FEATURES = "res101"
+COLLAPSED_SPREAD = 0.2
+PAPER_FEATURES = Protocol().features
 LONGEST_VALUE = 24
-
-
-class Protocol(NamedTuple):
-    """What the runs of one table share. The fields are in the order that tables appear."""
-
-    synthetic: bool
-    split: str
-    features: str
-    semantics: str
-    mixed_pool: bool
-    skew: float
-
-    @classmethod
-    def of(cls, record: Record) -> "Protocol":
-        data, mixed = record.data, record.pool != "unseen"
-        return cls(data.synthetic, record.split, data.features, data.semantics, mixed, record.skew)
 
 
 class Entry(NamedTuple):
@@ -65,6 +51,10 @@ class Group:
 
     def mean(self, metric: str, select: str = "last") -> float | None:
         return mean(self.values(metric, select))
+
+    def facts(self, field: str) -> list[float]:
+        """A figure of the whole run, such as `offset`, from each record that has it."""
+        return [value for run in self.runs if (value := getattr(run, field)) is not None]
 
     @property
     def seconds(self) -> float:
@@ -101,15 +91,7 @@ class Board:
         return [group for group in self.groups if group.dataset == dataset]
 
     def title(self, dataset: str | None = None) -> str:
-        protocol = self.protocol
-        source = "synthetic" if protocol.synthetic else f"{protocol.features}, {protocol.semantics}"
-        parts = [
-            f"{dataset or ', '.join(self.datasets)} ({source})",
-            "validation classes" if protocol.split == "val" else "",
-            "mixed pool" if protocol.mixed_pool else "",
-            f"skew {protocol.skew:g}" if protocol.skew != 1 else "",
-        ]
-        return ", ".join(part for part in parts if part)
+        return self.protocol.title(dataset or ", ".join(self.datasets))
 
     def caption(self) -> str:
         preset = self.shared["preset"]
@@ -127,8 +109,21 @@ class Board:
         return "; ".join(part for part in parts if part) + "."
 
     def warnings(self) -> list[str]:
+        return self._data_warning() + [
+            f"The generator of {group.entry.name} with prior {group.entry.prior} has collapsed on "
+            f"{group.dataset}: within a class, its rows have {spread:.1%} of real rows' variance."
+            for group in self.groups
+            if (spread := min(group.facts("spread"), default=1)) < COLLAPSED_SPREAD
+        ]
+
+    def _data_warning(self) -> list[str]:
         if self.protocol.synthetic:
             return ["The data is synthetic: these figures say nothing about real data."]
+        if self.protocol.names_only:
+            return [
+                "A vision-language model has probably met these classes in training, "
+                "so the figures cannot be compared with those from attributes."
+            ]
         if self.protocol.features != PAPER_FEATURES:
             return [
                 f"These features are not the papers' ResNet-101 ({PAPER_FEATURES}), "
@@ -144,10 +139,6 @@ def boards(records: Iterable[Record], oracle: bool = False) -> list[Board]:
         for protocol, runs in bucket(records, Protocol.of).items()
         for content, part in _by_content(runs).items()
     ]
-
-
-def dataset_name(record: Record) -> str:
-    return record.data.standard or record.data.name
 
 
 def bucket(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -176,30 +167,48 @@ def describe(settings: Mapping[str, Any]) -> str:
 
 def _short(text: str) -> str:
     """A hash stands for a long value, so that values that differ still get other labels."""
-    digest = hashlib.sha256(text.encode()).hexdigest()[:6]
-    return text if len(text) <= LONGEST_VALUE else f"#{digest}"
+    return text if len(text) <= LONGEST_VALUE else f"#{_digest(text)[:6]}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def validation_hash(run: Record) -> str | None:
+    """Of the validation classes, or None if the record does not say which they are."""
+    labels = run.validation
+    if run.split == "val":
+        pairs = zip(run.classes.labels, run.classes.seen, strict=True)
+        labels = [label for label, seen in pairs if not seen]
+    return _digest(as_text(sorted(labels))) if labels else None
 
 
 def _by_content(runs: list[Record]) -> dict[str, list[Record]]:
     """Data sets share a board, except those whose name stands for more than one content."""
-    by_name = bucket(runs, dataset_name)
-    ambiguous = {name for name, same in by_name.items() if len(set(map(_content, same))) > 1}
-    return bucket(runs, lambda run: _content(run) if dataset_name(run) in ambiguous else "")
+    parts = defaultdict(list)
+    for same in bucket(runs, dataset_name).values():
+        folds = len(set(map(validation_hash, same)) - {None}) > 1
+        contents = [_content(run, folds) for run in same]
+        ambiguous = len(set(contents)) > 1
+        for content, run in zip(contents, same, strict=True):
+            parts[content * ambiguous].append(run)
+    return dict(sorted(parts.items()))
 
 
-def _content(record: Record) -> str:
-    data = record.data
+def _content(run: Record, with_validation: bool) -> str:
+    data = run.data
     return (
         f"hashes of features {data.features_hash[:12]}, class vectors {data.semantics_hash[:12]} "
         f"and split {data.fingerprint}"
-    )
+    ) + f"; validation classes {validation_hash(run) or 'not recorded'}" * with_validation
 
 
 def _board(protocol: Protocol, content: str, runs: list[Record], oracle: bool) -> Board:
     preset = min(multimode(run.preset for run in runs))
-    shared = {**_common([_asked(run) for run in runs]), "preset": preset}
+    shared = {**common([_asked(run) for run in runs]), "preset": preset}
     groups = []
-    for alike in bucket(runs, lambda run: (run.method, run.prior, as_text(_asked(run)))).values():
+    requests = bucket(runs, lambda run: (run.method, run.prior, run.refine, as_text(_asked(run))))
+    for alike in requests.values():
         asked = dict(item for item in _asked(alike[0]).items() if item not in shared.items())
         entries = _entries(alike, asked, oracle)
         for (entry, dataset), pairs in bucket(
@@ -216,11 +225,11 @@ def _entries(runs: list[Record], asked: dict[str, Any], oracle: bool) -> list[tu
     one_source = len({run.source_hash for run in runs}) == 1
     # A preset's values depend on the data set, so they are compared within one.
     for same_data in bucket(runs, dataset_name).values():
-        usual = _common([_traits(run, oracle) for run in same_data])
+        usual = common([_traits(run, oracle) for run in same_data])
         for run in same_data:
             own = {key: value for key, value in _traits(run, oracle).items() if key not in usual}
             own |= {} if one_source else {"plugin-source": run.source_hash[:8]}
-            variant = describe({**asked, **own})
+            variant = ", ".join(filter(None, ["refined" * run.refine, describe({**asked, **own})]))
             entry = Entry(run.oracle_prior, run.transductive, run.method, run.prior, variant)
             entries.append((entry, run))
     return entries
@@ -237,11 +246,11 @@ def resolved_settings(run: Record) -> dict[str, Any]:
 
 def _traits(run: Record, oracle: bool) -> dict[str, Any]:
     # The dashes keep flags apart from a plugin's settings of the same names.
-    found = {**resolved_settings(run), "--precision": run.precision}
+    found = {**resolved_settings(run), "--device": run.device, "--precision": run.precision}
     return {**found, "--eval-every": run.eval_every} if oracle else found
 
 
-def _common(mappings: list[dict[str, Any]]) -> dict[str, Any]:
+def common(mappings: list[dict[str, Any]]) -> dict[str, Any]:
     return {
         key: value
         for key, value in mappings[0].items()

@@ -8,10 +8,8 @@ from importlib.resources import files
 
 from zslbench.data.standard import FINGERPRINTS
 from zslbench.records import Record, Scores
-from zslbench.report.compare.groups import PAPER_FEATURES, Protocol, as_text, dataset_name
-
-# The attributes are the only published class vectors that anyone else can get.
-PAPER_PROTOCOL = Protocol(False, "test", PAPER_FEATURES, "att", mixed_pool=False, skew=1)
+from zslbench.report.compare.groups import as_text
+from zslbench.report.compare.protocol import Protocol, dataset_name
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,9 @@ def cited_figures() -> Sequence[Cited]:
 def counterpart(run: Record, metric: str) -> Cited | None:
     """The published line with a sound figure for the same experiment as `run`, if there is one."""
     dataset = dataset_name(run)
-    if Protocol.of(run) != PAPER_PROTOCOL or run.data.fingerprint != FINGERPRINTS.get(dataset):
+    # The attributes are the only published class vectors that anyone else can get.
+    is_standard = Protocol.of(run) == Protocol() and not run.refine
+    if not is_standard or run.data.fingerprint != FINGERPRINTS.get(dataset):
         return None
     lines = cited_figures()
     switches = {pair.partition("=")[0] for line in lines for pair in line.overrides.split()}

@@ -6,11 +6,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from zslbench.records import NO_PRIOR, Record
 from zslbench.report.compare.groups import as_text, resolved_settings
-from zslbench.report.page.series import plot_data
+from zslbench.report.compare.protocol import run_flags
+from zslbench.report.page.series import PLOTTED, plot_data
 from zslbench.report.plots.palette import COLOURS
 from zslbench.report.results import Results
 from zslbench.report.tables.cited import cited_tables
-from zslbench.report.tables.leaderboard import SELECTION, entry_labels
+from zslbench.report.tables.leaderboard import SELECTION, entry_labels, shown_metrics
+from zslbench.report.tables.rows import METRICS
 from zslbench.report.tables.table import figure
 
 
@@ -25,9 +27,12 @@ def to_html(results: Results) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"as_text": as_text, "figure": lambda x, n=1: figure([x], n)}
+    metrics = [shown_metrics(METRICS, board.protocol) for board in results.boards]
     return environment.get_template("page.html").render(
         results=results,
         groups=[group for board in results.boards for group in board.groups],
+        metrics=metrics,
+        plotted=[name for name in PLOTTED if any(name in shown for shown in metrics)],
         cited=cited_tables(results.cited),
         selection=SELECTION[results.select],
         colours=COLOURS,
@@ -52,10 +57,14 @@ def repeat_command(run: Record) -> str:
         ("pool", run.pool),
         ("skew", str(run.skew).removesuffix(".0")),
         ("seeds", run.seed),
+        *[(name.replace("_", "-"), value) for name, value in run_flags(run).items() if value],
         ("eval-every", run.eval_every),
         ("device", run.device),
         ("precision", run.precision),
         ("threads", run.threads),
     ]
-    words = [word for flag, value in flags if value is not None for word in (f"--{flag}", value)]
-    return shlex.join(["zslbench", "run", *map(str, words)])
+    words = ["zslbench", "run"]
+    for flag, value in flags:
+        if value is not None and (flag, value) != ("draws", 1):
+            words += [f"--{flag}"] if value is True else [f"--{flag}", str(value)]
+    return shlex.join(words)

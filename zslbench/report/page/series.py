@@ -10,6 +10,7 @@ from zslbench.report.tables.leaderboard import entry_labels
 
 Item = TypeVar("Item")
 
+PLOTTED = ("t1", "acc", "h", "pb")
 MOST_EPOCHS = 60
 MOST_CLASSES = 100
 
@@ -33,8 +34,8 @@ def plot_data(groups: Sequence[Group], select: str) -> dict[str, Any]:
                 "name": " · ".join(entry_labels(group.entry)),
                 "oracle": group.entry.oracle_prior,
                 "seconds": float(f"{group.seconds:.3g}"),
-                "scores": {key: _rounded(group.mean(key, select)) for key in ("t1", "h", "pb")},
-                "curves": {key: _curve(group, key) for key in ("t1", "h", "pb")},
+                "scores": {key: _rounded(group.mean(key, select)) for key in PLOTTED},
+                "curves": {key: _curve(group, key) for key in PLOTTED},
                 "prior": _prior(group),
                 "accuracy": [_rounded(found.get(label), 1) for label in shown],
             }
@@ -70,7 +71,9 @@ def _prior(group: Group) -> list[tuple[float, float]]:
         for true, used in zip(classes.true_prior, classes.prior, strict=True)
         if true is not None and used is not None
     ]
-    return [] if group.entry.oracle_prior else thin(sorted(pairs), MOST_CLASSES)
+    # Means over several pools would hide how far each estimate was off.
+    is_moot = group.entry.oracle_prior or group.runs[0].draws > 1
+    return [] if is_moot else thin(sorted(pairs), MOST_CLASSES)
 
 
 def _rounded(value: float | None, digits: int = 2) -> float | None:

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from zslbench.records import NO_PRIOR
 from zslbench.report.compare.groups import mean
 from zslbench.report.plots.palette import COLOURS
 from zslbench.report.plots.style import plot, plot_paths
@@ -47,6 +48,32 @@ def _draw(figure: Figure, findings: Findings) -> None:
 def scores(figure: Figure, findings: Findings) -> str:
     swept = any(result.arm.along for result in findings.results)
     (_curves if swept else _bars)(figure, findings)
+    return _over_seeds(findings)
+
+
+def points(figure: Figure, findings: Findings) -> str:
+    """Every arm side by side at each point, for sweeps whose points have no order."""
+    results, metrics = findings.results, findings.metrics
+    places = _distinct(result.place for result in results)
+    arms = _distinct((result.arm.label, result.prior) for result in results)
+    width = max(7, 2.5 + len(places) * max(1, 0.17 * len(arms)))
+    figure.set_size_inches(width, 1.8 + 3 * len(metrics))
+    panels, keys = figure.subplots(len(metrics), squeeze=False)[:, 0], {}
+    for metric, axes in zip(metrics, panels, strict=True):
+        for result in results:
+            if values := findings.values(result, metric):
+                at = arms.index((result.arm.label, result.prior))
+                x = places.index(result.place) + 0.7 * ((at + 0.5) / len(arms) - 0.5)
+                colour, marker = COLOURS[at % len(COLOURS)], MARKERS[at % len(MARKERS)]
+                name = result.arm.label + f", {result.prior}" * (result.prior != NO_PRIOR)
+                axes.vlines(x, min(values), max(values), colour, linewidth=1)
+                [keys[name]] = axes.plot(x, fmean(values), marker, color=colour)
+        for at in range(1, len(places), 2):
+            axes.axvspan(at - 0.5, at + 0.5, color="#f3f4f6", zorder=0)
+        axes.set_xticks(range(len(places)), [one_line(place) for place in places])
+        axes.set(ylabel=f"{heading(metric)} (%)", xlim=(-0.5, len(places) - 0.5))
+        axes.grid(False, axis="x")
+    _legend(panels[0], keys)
     return _over_seeds(findings)
 
 
@@ -142,12 +169,13 @@ PLOTS: dict[str, Callable[[Figure, Findings], str]] = {
     "ape": ape,
     "attribute-error": attribute_error,
     "tsne": tsne,
+    "points": points,
 }
 """Each draws on the figure, and returns a sentence for its caption."""
 
 
 def _bars(figure: Figure, findings: Findings) -> None:
-    results, metrics = findings.results, findings.study.metrics
+    results, metrics = findings.results, findings.metrics
     figure.set_size_inches(max(7, 2.5 + 1.8 * len(metrics)), 1.8 + 0.35 * len(results))
     panels = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
     for metric, axes in zip(metrics, panels, strict=True):
@@ -166,7 +194,7 @@ def _bars(figure: Figure, findings: Findings) -> None:
 
 def _curves(figure: Figure, findings: Findings) -> None:
     """A panel for each sweep and metric, a curve for each prior, a level for each other arm."""
-    results, metrics = findings.results, findings.study.metrics
+    results, metrics = findings.results, findings.metrics
     sweeps = _distinct((r.arm.label, r.arm.along) for r in results if r.arm.along)
     if len(sweeps) == 1:
         figure.set_size_inches(max(7, 3 * len(metrics)), 4)
@@ -221,8 +249,7 @@ def _class_axis(figure: Figure, axes: Any, findings: Findings) -> list[int]:
 
 def _name(findings: Findings, result: Result, with_prior: bool = True) -> str:
     priors_differ = with_prior and len({other.prior for other in findings.results}) > 1
-    point = f"{result.arm.along}={result.point}" if result.arm.along else ""
-    name = ", ".join(filter(None, [result.arm.label, point, result.prior * priors_differ]))
+    name = ", ".join(filter(None, [result.arm.label, result.place, result.prior * priors_differ]))
     return name + ORACLE_MARK * (result.group.entry.oracle_prior and not priors_differ)
 
 

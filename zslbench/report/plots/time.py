@@ -53,7 +53,8 @@ def _accuracy_against_time(figure: Figure, board: Board, groups: list[Group], ru
             label = axes.annotate(variant, point, (0, 6), textcoords="offset points", ha="right")
             label.set(fontsize=6, color=INK, in_layout=False)
     title = one_line(f"Accuracy against time on {board.title(groups[0].dataset)}")
-    axes.set(xscale="log", xlabel="Seconds per run", ylabel="T1 (%)", title=title)
+    axes.set(xscale="log", xlabel="Seconds per run", ylabel="T1 (%)")
+    axes.set_title(textwrap.fill(title, 75))
     axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
     axes.xaxis.set_major_formatter("{x:g}")
     keys = [Line2D([], [], color=colour, linewidth=6) for colour in colours.values()]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from zslbench.report.compare.groups import Board, Entry, Group, bucket
+from zslbench.report.compare.protocol import Protocol
 from zslbench.report.compare.ties import LEVEL, tied_with
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure
 
@@ -45,7 +46,16 @@ TIE_NOTE = (
     f"{TIE_MARK} Cannot be told apart from the best: t-test paired over classes, plus the variance "
     f"over seeds; Holm-corrected at {LEVEL}."
 )
-SKEW_NOTE = "The rows do not all have the same seeds, and under skew the seed picks the test rows."
+SKEW_NOTE = "The rows do not all have the same seeds, and here the seed picks the test rows."
+DRAWS_NOTE = (
+    "Each seed's figures are means over its drawn pools. Other pools give other figures, "
+    "which the test for ties allows for only with several seeds."
+)
+OWN_OFFSET_NOTE = "The offset was chosen on these same rows, so U, S and H are optimistic."
+LEGENDS = {
+    "acc": "ACC: accuracy over the unseen rows, so that large classes count for more.",
+    "ausuc": "AUSUC: the area under the curve of U against S, which no offset can move.",
+}
 UNTESTED_NOTE = "Ties are not marked: per-class accuracy is kept for the last epoch only."
 
 
@@ -56,6 +66,13 @@ def leaderboard(board: Board, select: str) -> list[Table]:
         for problem in PROBLEMS
         if problem is PROBLEMS[0] or any(g.values(problem.headline) for g in board.groups)
     ]
+
+
+def shown_metrics(usual: Sequence[str], protocol: Protocol) -> list[str]:
+    """The usual columns, with those that the task adds and without those that it lacks."""
+    companions = {"t1": ["acc"] * protocol.shows_acc, "h": ["ausuc"] * protocol.calibrated}
+    metrics = dict.fromkeys(m for metric in usual for m in (metric, *companions.get(metric, ())))
+    return [m for m in metrics if not protocol.names_only or m in ("t1", "acc", "pb")]
 
 
 def main_rule(select: str) -> str:
@@ -79,11 +96,12 @@ def best(groups: Sequence[Group], metric: str, select: str) -> list[Group]:
 
 
 def _table(board: Board, problem: Problem, select: str) -> Table:
+    protocol, metrics = board.protocol, shown_metrics(problem.metrics, board.protocol)
     columns: dict[Column, dict[Entry, Cell]] = {}
     for dataset in board.datasets:
         groups = board.on(dataset)
-        for metric in problem.metrics:
-            tested = metric == problem.headline and select != "oracle"
+        for metric in metrics:
+            tested = metric in (problem.headline, "acc") and select != "oracle"
             columns[Column(metric.upper(), dataset)] = _cells(
                 groups, metric, main_rule(select), tested
             )
@@ -107,8 +125,11 @@ def _table(board: Board, problem: Problem, select: str) -> Table:
         *[TIE_NOTE] * any(cell.mark for cell in cells),
         *[UNTESTED_NOTE] * (select == "oracle" and len(rows) > 1),
         *[ORACLE_NOTE] * any(entry.oracle_prior for entry in entries),
-        *[SKEW_NOTE] * (board.protocol.skew != 1 and len(seeds) > 1),
+        *[SKEW_NOTE] * ((protocol.skew != 1 or protocol.is_drawn) and len(seeds) > 1),
+        *[DRAWS_NOTE] * (protocol.draws > 1),
+        *[OWN_OFFSET_NOTE] * (protocol.calibrated and protocol.split == "val" and "h" in metrics),
         problem.legend,
+        *filter(None, map(LEGENDS.get, metrics)),
         *board.warnings(),
     ]
     return Table(

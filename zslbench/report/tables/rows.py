@@ -3,12 +3,19 @@
 from statistics import stdev
 from typing import Any
 
-from zslbench.report.compare.groups import Group, as_text
+from zslbench.records import Scores
+from zslbench.report.compare.groups import Group, as_text, mean, validation_hash
+from zslbench.report.compare.protocol import run_flags
 from zslbench.report.compare.published import Cited, counterpart
 from zslbench.report.tables.leaderboard import main_rule
 
 METRICS = ("t1", "u", "s", "h", "pb")
 DIGITS = 4
+# Keys that begin so come last, so that those of the first release keep their places.
+LATER = (
+    *("acc", "ausuc", "offset", "present", "pool_rows", "draws", "refine", "calibrate"),
+    *("spread", "names_only", "validation_hash"),
+)
 
 
 def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
@@ -39,6 +46,11 @@ def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
         "semantics_hash": run.data.semantics_hash,
         "source_hash": run.source_hash,
         "cited": False,
+        "offset": _rounded(mean(group.facts("offset"))),
+        **run_flags(run),
+        "spread": _rounded(mean(group.facts("spread"))),
+        "names_only": run.data.names_only,
+        "validation_hash": validation_hash(run),
     }
     if select == "both" or published:
         row |= _figures(group, "oracle", "_oracle")
@@ -63,10 +75,21 @@ def cited_row(line: Cited) -> dict[str, Any]:
     }
 
 
+def in_order(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The rows, each with every key."""
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    keys.sort(key=lambda key: key.startswith(LATER))
+    return [{key: row.get(key) for key in keys} for row in rows]
+
+
 def _figures(group: Group, select: str, suffix: str = "") -> dict[str, float | None]:
     figures = {}
-    for metric in METRICS:
-        values, mean = group.values(metric, select), group.mean(metric, select)
-        figures[f"{metric}{suffix}"] = None if mean is None else round(mean, DIGITS)
-        figures[f"{metric}{suffix}_std"] = round(stdev(values), DIGITS) if len(values) > 1 else None
+    for metric in Scores.model_fields:
+        values = group.values(metric, select)
+        figures[f"{metric}{suffix}"] = _rounded(mean(values))
+        figures[f"{metric}{suffix}_std"] = _rounded(stdev(values)) if len(values) > 1 else None
     return figures
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, DIGITS)

@@ -2,13 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from zslbench.api.study import SKEW, Arm, Study
+from zslbench.api.study import SKEW, Arm, Study, flag_name
 from zslbench.records import Record
 from zslbench.registry import summary
-from zslbench.report.compare.groups import Board, Group, as_text, boards, mean, resolved_settings
-from zslbench.report.tables.leaderboard import ORACLE_MARK, SELECTION, SPREAD
+from zslbench.report.compare.groups import (
+    Board,
+    Group,
+    as_text,
+    boards,
+    common,
+    mean,
+    resolved_settings,
+)
+from zslbench.report.compare.protocol import Protocol, run_flags
+from zslbench.report.tables.leaderboard import (
+    LEGENDS,
+    ORACLE_MARK,
+    SELECTION,
+    SPREAD,
+    shown_metrics,
+)
 from zslbench.report.tables.rows import measured_row
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure
 
@@ -30,16 +46,23 @@ class Result(NamedTuple):
     @property
     def value(self) -> Any:
         """Where the arm lies in its sweep."""
-        run = self.group.runs[0]
+        run, along = self.group.runs[0], self.arm.along
+        if self.arm.point or not along:
+            return self.arm.point
         values = {**run.prior_settings, **resolved_settings(run), SKEW: run.skew}
-        along = (self.arm.along or "").removeprefix(f"{run.method}.")
-        return values[along] if along else None
+        flags = {**run_flags(run), SKEW: run.skew, "seeds": self.arm.settings.get(along)}
+        return values.get(along.removeprefix(f"{run.method}."), flags.get(flag_name(along)))
 
     @property
     def point(self) -> str:
         if not self.arm.along:
             return ""
         return f"{self.value:g}" if isinstance(self.value, float) else as_text(self.value)
+
+    @property
+    def place(self) -> str:
+        """The point with what it lies along, unless it has a name of its own."""
+        return self.arm.point or (f"{self.arm.along}={self.point}" if self.arm.along else "")
 
 
 @dataclass(frozen=True)
@@ -61,25 +84,32 @@ class Findings:
     @property
     def subject(self) -> str:
         """The data set, and how it was split."""
-        [board, *other_skews] = self._boards()
-        if other_skews or any(result.arm.along == SKEW for result in self.results):
-            board = replace(board, protocol=board.protocol._replace(skew=1))
-        return board.title()
+        return self._shared.title()
 
     @property
     def caption(self) -> str:
-        return f"{self._boards()[0].caption()} {SELECTION[self.select]}"
+        return f"{self._shared.caption()} {SELECTION[self.select]}"
 
     @property
     def notes(self) -> list[str]:
         oracle = any(result.group.entry.oracle_prior for result in self.results)
         notes = [f"{ORACLE_MARK} An oracle prior, taken from test labels."] * oracle
-        return notes + self._boards()[0].warnings()
+        notes += filter(None, map(LEGENDS.get, self.metrics))
+        points = {r.arm.point: r.group for r in self.results if r.arm.point}
+        for point, group in points.items():
+            task = Protocol.of(group.runs[0]).departures()
+            if task := [part for part in task if part not in self._shared.protocol.departures()]:
+                notes.append(f"{point}: {', '.join(task)}.")
+        return list(dict.fromkeys(notes + [w for b in self._boards for w in b.warnings()]))
+
+    @property
+    def metrics(self) -> list[str]:
+        return shown_metrics(self.study.metrics, self._shared.protocol) or ["t1", "acc"]
 
     @property
     def measures(self) -> list[str]:
         extra = self.study.plot.replace("-", "_")
-        return [*self.study.metrics, *[extra] * (extra in HEADINGS)]
+        return [*self.metrics, *[extra] * (extra in HEADINGS)]
 
     def values(self, result: Result, measure: str) -> list[float]:
         """One figure for each seed that has it."""
@@ -99,9 +129,8 @@ class Findings:
         across = bool(along) and not others and len(curves) > 1
         rows: dict[tuple[str, ...], dict[str, Result]] = {}
         for result in self.results:
-            point = f"{result.arm.along}={result.point}" if result.arm.along else ""
-            labels = (result.arm.label, result.prior, "" if across else point)
-            rows.setdefault(labels, {})[point if across else ""] = result
+            labels = (result.arm.label, result.prior, "" if across else result.place)
+            rows.setdefault(labels, {})[result.place if across else ""] = result
         groups = list(dict.fromkeys(group for row in rows.values() for group in row))
         has_prior = any(result.group.entry.transductive for result in self.results)
         shown = [0, *[1] * has_prior, *[2] * any(labels[2] for labels in rows)]
@@ -140,9 +169,19 @@ class Findings:
         counts = sorted({len(result.group.runs) for result in row.values()})
         return [*cells, Cell(", ".join(map(str, counts)))]
 
+    @cached_property
     def _boards(self) -> list[Board]:
         runs = {run.id: run for result in self.results for run in result.group.runs}
         return boards(runs.values())
+
+    @cached_property
+    def _shared(self) -> Board:
+        """What holds for every arm."""
+        protocol = common([board.protocol._asdict() for board in self._boards])
+        if any(result.arm.along == SKEW for result in self.results):
+            protocol.pop(SKEW, None)
+        settings = common([dict(board.shared) for board in self._boards])
+        return replace(self._boards[0], protocol=Protocol(**protocol), shared=settings)
 
 
 def heading(measure: str) -> str:

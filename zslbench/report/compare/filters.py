@@ -1,0 +1,44 @@
+"""The flags of `table` and `report` that keep only some runs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from zslbench.errors import unknown
+from zslbench.report.compare.protocol import dataset_name, run_flags
+
+# What each filter reads from a run, and from a published line if the papers state it.
+FILTERS: dict[str, tuple[Callable[[Any], Any], str | None]] = {
+    "method": (lambda run: run.method, "plugin"),
+    "prior": (lambda run: run.prior, "prior"),
+    "dataset": (dataset_name, "dataset"),
+    "features": (lambda run: run.data.features, "features"),
+    "semantics": (lambda run: run.data.semantics, "semantics"),
+    "preset": (lambda run: run.preset, None),
+    "split": (lambda run: run.split, None),
+    "pool": (lambda run: run.pool, None),
+    "skew": (lambda run: run.skew, None),
+    "present": (lambda run: run_flags(run)["present"] or "all", None),
+    "pool_rows": (lambda run: run.pool_rows or "all", None),
+    "draws": (lambda run: run.draws, None),
+    "seeds": (lambda run: run.seed, None),
+}
+
+
+def wanted_values(name: str, lists: Sequence[str], present: set[Any]) -> set[Any]:
+    """The values that occur under these names, in any letter case; 10 and 10.0 are one skew."""
+    wanted = set()
+    for listed in lists:
+        # A data set's own name may hold a comma.
+        for typed in [listed] if listed in present else listed.split(","):
+            # `run` takes a data set's folder, so this does too.
+            text = Path(typed.strip()).name if name == "dataset" else typed.strip()
+            found = {value for value in present if text.casefold() in _spellings(value)}
+            if text and not found:
+                raise unknown(name.replace("seeds", "seed"), text, map(str, present))
+            wanted |= found
+    return wanted
+
+
+def _spellings(value: Any) -> set[str]:
+    return {str(value), f"{value:g}"} if isinstance(value, float) else {str(value).casefold()}

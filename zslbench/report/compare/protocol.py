@@ -1,0 +1,86 @@
+"""The task that a run was set: only runs with one protocol are ranked together."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from zslbench.records import Record
+
+
+class Protocol(NamedTuple):
+    """The fields are in the order that tables appear, and the defaults are the papers'."""
+
+    synthetic: bool = False
+    names_only: bool = False
+    split: str = "test"
+    features: str = "res101"
+    semantics: str = "att"
+    mixed_pool: bool = False
+    skew: float = 1
+    present: tuple[int, ...] = ()
+    pool_rows: int = 0
+    draws: int = 1
+    calibrated: bool = False
+
+    @classmethod
+    def of(cls, run: Record) -> Protocol:
+        return cls(
+            synthetic=run.data.synthetic,
+            names_only=run.data.names_only,
+            split=run.split,
+            features=run.data.features,
+            semantics=run.data.semantics,
+            mixed_pool=run.pool != "unseen",
+            skew=run.skew,
+            present=run.present or (),
+            pool_rows=run.pool_rows or 0,
+            draws=run.draws,
+            calibrated=run.offset is not None,
+        )
+
+    @property
+    def is_drawn(self) -> bool:
+        return bool(self.present or self.pool_rows)
+
+    @property
+    def shows_acc(self) -> bool:
+        """Work on such tasks reports accuracy over rows."""
+        return self.names_only or self.is_drawn
+
+    def title(self, datasets: str) -> str:
+        source = "synthetic" if self.synthetic else f"{self.features}, {self.semantics}"
+        return ", ".join([f"{datasets} ({source})", *self.departures()])
+
+    def departures(self) -> list[str]:
+        """How the task differs from the standard one."""
+        parts = {
+            "names only": self.names_only,
+            "validation classes": self.split == "val",
+            "mixed pool": self.mixed_pool,
+            f"skew {self.skew:g}": self.skew != 1,
+            f"{_span(self.present)} classes present": self.present,
+            f"at most {self.pool_rows} unseen rows": self.pool_rows,
+            f"{self.draws} draws": self.draws > 1,
+            "calibrated": self.calibrated,
+        }
+        return [part for part, applies in parts.items() if applies]
+
+
+def dataset_name(run: Record) -> str:
+    return run.data.standard or run.data.name
+
+
+def run_flags(run: Record) -> dict[str, Any]:
+    """How the pool was drawn and what the runner added, as the flags of these names take it."""
+    return {
+        "present": _span(run.present) if run.present else None,
+        "pool_rows": run.pool_rows,
+        "draws": run.draws,
+        "refine": run.refine,
+        "calibrate": run.offset is not None,
+    }
+
+
+def _span(ends: tuple[int, ...]) -> str:
+    return "-".join(map(str, dict.fromkeys(ends)))
