@@ -1,6 +1,8 @@
 """Extraction, with tiny random models in local folders."""
 
 import shutil
+from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -101,3 +103,110 @@ def test_images_are_turned_upright_and_scaled_to_8_bits(tmp_path):
     assert open_image(tmp_path / "a.jpg").size == (2, 4)
     Image.fromarray(np.full((2, 2), 0x8000, np.uint16)).save(tmp_path / "b.png")
     assert open_image(tmp_path / "b.png").getpixel((0, 0)) == (128, 128, 128)
+
+
+def vision_language_model(folder, kind):
+    """A tiny random SigLIP or CLIP, with a tokenizer of its own kind."""
+    transformers.set_seed(0)
+    if kind == "Siglip":
+        import sentencepiece
+
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter([ascii_lowercase]),
+            model_prefix=folder,
+            model_type="char",
+            minloglevel=2,
+        )
+        tokenizer = transformers.SiglipTokenizer(f"{folder}.model", model_max_length=64)
+    else:
+        letters = [c + end for c in f"{ascii_lowercase}.,-" for end in ("", "</w>")]
+        pieces = [*letters, "<|startoftext|>", "<|endoftext|>"]
+        tokenizer = transformers.CLIPTokenizer({piece: i for i, piece in enumerate(pieces)}, [])
+    text = {"vocab_size": len(tokenizer), "eos_token_id": tokenizer.eos_token_id, **SMALL}
+    vision = {"image_size": 16, "patch_size": 8, **SMALL}
+    config = getattr(transformers, f"{kind}Config")(text_config=text, vision_config=vision)
+    model = getattr(transformers, f"{kind}Model")(config).eval()
+    processor = transformers.ViTImageProcessorPil(size={"height": 16, "width": 16})
+    for part in (model, tokenizer, processor):
+        part.save_pretrained(folder)
+    return model, tokenizer, processor
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("classes.txt").write_text("Red-winged_Blackbird\nblue jay\nowl\n")
+    for i, name in enumerate(["007.Blue_Jay/1", "007.Blue_Jay/2", "owl/1", "owl/2", "loose"]):
+        (path := Path("photos", f"{name}.png")).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (20, 30), (200, 60 * i, 0)).save(path)
+    return ("data", "extract", "photos", "--names-only", "--classes", "classes.txt")
+
+
+@pytest.mark.parametrize("kind", ["Siglip", "CLIP"])
+def test_names_only_vectors_are_the_models_own(cli, photos, kind):
+    model, tokenizer, processor = vision_language_model("model", kind)
+    prompts = ["A photo of a {}.", "{}"]
+    flags = ["--model", "model", "--prompt", prompts[0], "--prompt", prompts[1], "--out", "set"]
+    result = cli(*photos, *flags)
+    assert result.code == 0, result.err
+    data = load_dataset("set")
+    assert data.origin.names_only and data.labels.tolist() == [1, 1, -1, 2, 2]
+    assert data.text_extractor.preprocessing["prompts"] == prompts
+
+    images = [open_image(Path("photos", name)) for name in data.ids]
+    pixels = processor(images, return_tensors="pt")["pixel_values"]
+    padding = {"Siglip": "max_length", "CLIP": False}[kind]
+    for name, vector in zip(
+        ["Red-winged Blackbird", "blue jay", "owl"], data.class_vectors, strict=True
+    ):
+        texts = [tokenizer(p.format(name), padding=padding, return_tensors="pt") for p in prompts]
+        alone = [model(input_ids=text["input_ids"], pixel_values=pixels) for text in texts]
+        mean = sum(output.text_embeds[0].detach() for output in alone)
+        np.testing.assert_allclose(vector, mean / mean.norm(), atol=1e-5)
+    unit = data.features / np.linalg.norm(data.features, axis=1, keepdims=True)
+    np.testing.assert_allclose(unit, alone[0].image_embeds.detach(), atol=1e-5)
+
+
+def test_an_interrupted_extraction_goes_on(cli, photos, monkeypatch):
+    vision_language_model("model", "CLIP")
+    opened, stop_at = [], [4]
+
+    def watched(path):
+        if len(opened) in stop_at:
+            raise KeyboardInterrupt
+        opened.append(path.as_posix())
+        return open_image(path)
+
+    def extract(out):
+        opened.clear()
+        return cli(*photos, "--model", "model", "--batch-size", 2, "--out", out).code
+
+    monkeypatch.setattr("zslbench.data.encoders.open_image", watched)
+    assert extract("set") and extract("damaged") and extract("other") and not Path("set").exists()
+    stop_at.clear()
+    Image.new("RGB", (9, 9), "white").save("photos/007.Blue_Jay/2.png")
+    assert extract("set") == 0 and opened == ["photos/007.Blue_Jay/2.png", "photos/owl/2.png"]
+    assert not Path(".set.extracting").exists()
+
+    for block in Path(".damaged.extracting").iterdir():
+        content = block.read_bytes()
+        block.write_bytes(content[:-900] + bytes(99) + content[-801:])
+    assert extract("damaged") == 0 and len(opened) == 5
+    np.testing.assert_allclose(*(load_dataset(s).features for s in ("set", "damaged")), atol=1e-5)
+
+    transformers.ViTImageProcessorPil(
+        size={"height": 16, "width": 16}, do_normalize=False
+    ).save_pretrained("model")
+    assert extract("other") == 0 and len(opened) == 5
+
+
+def test_bad_names_only_input(cli, photos):
+    save_image_model("vit", "vit")
+    flags = [*photos, "--model", "vit", "--out", "set"]
+    assert "embeds both images and texts" in cli(*flags).err
+    assert "needs {} where" in cli(*flags, "--prompt", "a photo").err
+    assert "Leave out --text-model" in cli(*flags, "--text-model", "bert").err
+    Path("photos/owl").rename("photos/olw")
+    assert "Did you mean 'owl'" in cli(*flags).err
+    Path("photos/007.Blue_Jay").rename("photos/2024")
+    assert "all images are unlabelled" in cli(*flags).err

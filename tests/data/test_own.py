@@ -96,7 +96,7 @@ def test_bad_tables_exit_2_and_write_nothing(import_, tmp_path, tables, message)
     [
         ("arrays.npz", lambda content: content[:-1], "checksum"),
         ("dataset.json", lambda content: content[:40], "is damaged"),
-        ("dataset.json", lambda text: text.replace(b'"format": 1', b'"format": 2'), "upgrade"),
+        ("dataset.json", lambda text: text.replace(b'"format": 1', b'"format": 3'), "upgrade"),
     ],
 )
 def test_a_damaged_or_newer_folder(tmp_path, name, change, message):

@@ -1,22 +1,34 @@
 """`zslbench data`: get, check and make data sets."""
 
+import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from zslbench.cli.options import DataRoot, Device, Features, Semantics
 from zslbench.data.standard import XLSA17_URL, data_folder
+from zslbench.errors import InputError
 
 IMAGE_MODEL = "microsoft/resnet-101"
 TEXT_MODEL = "google-bert/bert-base-uncased"
+NAMES_MODEL = "google/siglip-base-patch16-224"
+CLASSES_HELP = (
+    "A table: label, optionally split, and numeric columns or a description. "
+    "With --names-only or --class-vectors, one name a line is enough."
+)
 
-Classes = Annotated[
-    Path,
-    typer.Option(help="A table: label, optionally split, and numeric columns or a description."),
+NamesOnly = Annotated[
+    bool,
+    typer.Option(
+        "--names-only", help="No class is seen, and one model embeds the images and the names."
+    ),
 ]
 NewFolder = Annotated[Path, typer.Option(help="The folder to write; give it to run --dataset.")]
-TextModel = Annotated[str, typer.Option(help="The hub model or folder that encodes descriptions.")]
+TextModel = Annotated[
+    str | None,
+    typer.Option(help="The hub model or folder for descriptions.", show_default=TEXT_MODEL),
+]
 Replace = Annotated[bool, typer.Option("--force", help="Replace a data set that is in --out.")]
 
 app = typer.Typer(help="Download, check or make a data set.", no_args_is_help=True)
@@ -59,20 +71,35 @@ def check(
 @app.command("import")
 def import_(
     features: Annotated[
-        Path, typer.Option(help="A table: label, optionally id, and numeric columns.")
+        Path,
+        typer.Option(help="A table (label, optionally id, and numeric columns), or an array."),
     ],
-    classes: Classes,
     out: NewFolder,
-    text_model: TextModel = TEXT_MODEL,
+    classes: Annotated[Path | None, typer.Option(help=CLASSES_HELP)] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="An array of each row's position in --classes, from 0.")
+    ] = None,
+    class_vectors: Annotated[
+        Path | None, typer.Option(help="An array with a vector for each class, or for each prompt.")
+    ] = None,
+    names_only: NamesOnly = False,
+    vectors_in: Annotated[
+        Literal["rows", "columns"] | None,
+        typer.Option(help="How to read an array whose shape fits either way round."),
+    ] = None,
+    text_model: TextModel = None,
     force: Replace = False,
 ) -> None:
-    """Make a data set from two tables: CSV, TSV, xlsx, Parquet or npz."""
+    """Make a data set from CSV, TSV, xlsx, Parquet, npz, pt, npy, safetensors or mat files."""
     from zslbench.data.describe import describe
-    from zslbench.data.own import import_tables
+    from zslbench.data.importing import ImportFlags, import_files
     from zslbench.data.stored import check_free, write_stored
 
     check_free(out, force)
-    dataset = import_tables(features, classes, out.resolve().name, text_model)
+    flags = ImportFlags(
+        features, labels, class_vectors, classes, names_only, vectors_in, text_model or TEXT_MODEL
+    )
+    dataset = import_files(flags, out.resolve().name)
     write_stored(dataset, out, force)
     print(describe(dataset))
 
@@ -82,25 +109,52 @@ def extract(
     images: Annotated[
         Path, typer.Argument(help="A subfolder for each class; loose images are unlabelled.")
     ],
-    classes: Classes,
+    classes: Annotated[Path, typer.Option(help=CLASSES_HELP)],
     out: NewFolder,
+    names_only: NamesOnly = False,
     model: Annotated[
-        str, typer.Option(help="The hub model or folder that encodes images.")
-    ] = IMAGE_MODEL,
-    text_model: TextModel = TEXT_MODEL,
+        str | None,
+        typer.Option(
+            help="The hub model or folder that encodes images, and with --names-only the names.",
+            show_default=f"{IMAGE_MODEL}, or {NAMES_MODEL} with --names-only",
+        ),
+    ] = None,
+    prompt: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="With --names-only, a sentence with {} for the name. Repeat it to average.",
+            show_default="a photo of a {}.",
+        ),
+    ] = None,
+    text_model: TextModel = None,
     batch_size: Annotated[int, typer.Option(min=1, help="Images at a time.")] = 16,
     device: Device = None,
     force: Replace = False,
 ) -> None:
-    """Make a data set from folders of images and a table of classes."""
+    """Make a data set from folders of images and their classes. If interrupted, it resumes."""
     from zslbench.data.describe import describe
-    from zslbench.data.own import extract_images
+    from zslbench.data.extracting import ExtractFlags, extract_images
     from zslbench.data.stored import check_free, write_stored
     from zslbench.runner.hardware import choose_device
 
+    if prompt and not names_only:
+        raise InputError("--prompt needs --names-only. Otherwise, give each class a description.")
+    model = model or (NAMES_MODEL if names_only else IMAGE_MODEL)
+    if names_only and text_model not in (None, model):
+        raise InputError("Leave out --text-model: with --names-only, --model encodes the names.")
     check_free(out, force)
-    device = device and choose_device(device)
-    name = out.resolve().name
-    dataset = extract_images(images, classes, name, model, text_model, device, batch_size)
+    flags = ExtractFlags(
+        images,
+        classes,
+        model,
+        text_model=None if names_only else text_model or TEXT_MODEL,
+        prompts=prompt or (),
+        device=device and choose_device(device),
+        batch_size=batch_size,
+    )
+    folder = out.resolve()
+    scratch = folder.parent / f".{folder.name}.extracting"
+    dataset = extract_images(flags, folder.name, scratch)
     write_stored(dataset, out, force)
+    shutil.rmtree(scratch, ignore_errors=True)
     print(describe(dataset))

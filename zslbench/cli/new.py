@@ -19,10 +19,15 @@ def command(
     out: Annotated[
         Path | None, typer.Option(help="The folder to create.", show_default="./NAME")
     ] = None,
+    names_only: Annotated[
+        bool, typer.Option("--names-only", help="Start a method for data with class names only.")
+    ] = False,
 ) -> None:
     """Write a pip-installable package with a working method or prior, and a test."""
     from zslbench.registry import NAME_RULE, is_valid_name, load_registry
 
+    if names_only and kind != "method":
+        raise InputError("--names-only is for methods. A prior serves both kinds of data.")
     if not is_valid_name(name):
         raise InputError(f"{name!r} cannot be a plugin's name. {NAME_RULE}")
     words = re.split("[-_]+", name)
@@ -39,7 +44,7 @@ def command(
     }
     templates = {
         "pyproject.toml": "pyproject.toml.tmpl",
-        f"{module}.py": f"{kind}.py.tmpl",
+        f"{module}.py": f"{'names_method' if names_only else kind}.py.tmpl",
         f"tests/test_{module}.py": "test.py.tmpl",
     }
     try:
@@ -58,4 +63,5 @@ def command(
     typer.echo(f"Wrote {source}, its pyproject.toml and a test. Next:")
     typer.echo(f"  zslbench check {source}")
     typer.echo(f"  pip install -e {shlex.quote(where)}")
-    typer.echo(f"  zslbench run {'--method METHOD ' if kind == 'prior' else ''}--{kind} {name}")
+    needed = "--dataset DIR " if names_only else "--method METHOD " if kind == "prior" else ""
+    typer.echo(f"  zslbench run {needed}--{kind} {name}")

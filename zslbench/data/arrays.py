@@ -1,7 +1,7 @@
 """A user's own rows, labels and class vectors as a Dataset, and how they are split."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from zslbench.data import checks
 from zslbench.data.checks import Matrix, some
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices, Origin
-from zslbench.data.labels import as_text, folded, match_labels
+from zslbench.data.labels import as_text, folded, match_labels, valid_text
+from zslbench.data.orientation import has_unit_rows
 from zslbench.data.standard import standard_name
 from zslbench.errors import InputError
 
@@ -32,6 +33,16 @@ class ClassList:
             raise InputError(f"{self.where}: class {self.labels.index('') + 1} has no label.")
         if repeated := [label for label, count in Counter(self.labels).items() if count > 1]:
             raise InputError(f"{self.where} lists classes more than once: {some(repeated)}.")
+
+    def match(self, labels: Sequence[str], where: Callable[[int], str]) -> Indices:
+        """Each label's class. With names only, numbers are positions unless a name is a number."""
+        by_position = (
+            self.names_only
+            and all(label.isdecimal() for label in labels if label)
+            and not any(folded(name).isdecimal() for name in self.labels)
+        )
+        classes = list(map(str, range(len(self.labels)))) if by_position else self.labels
+        return match_labels(labels, classes, where)
 
     def divide(self, labels: Indices) -> tuple[Indices, Indices]:
         """The seen and the unseen classes, given each row's."""
@@ -76,7 +87,7 @@ def from_arrays(
     of `classes` (by default 0, 1, ...). `unseen` defaults to the classes with no labelled row.
 
     With `names_only`, no class is seen, the class vectors lie in the features' space, and
-    `labels` serve only for scoring, so they may be left out.
+    `labels` serve only for scoring, so they may be left out. They may be positions in `classes`.
     """
     if class_vectors is None:
         raise InputError("Give `class_vectors`: a vector for each class.")
@@ -86,22 +97,42 @@ def from_arrays(
         if classes is not None:
             raise InputError("Give `classes` only with a matrix: a dict names its own classes.")
         classes, class_vectors = list(class_vectors), list(class_vectors.values())
-    rows = checks.feature_matrix(_array(features, "features"), "features")
-    vectors = checks.unit_class_vectors(_array(class_vectors, "class_vectors"), "class_vectors")
+    rows = checks.feature_matrix(as_array(features, "features"), "features")
+    matrix = as_array(class_vectors, "class_vectors")
+    vectors = checks.unit_class_vectors(matrix, "class_vectors")
     names = _texts(range(len(vectors)) if classes is None else classes, "classes", len(vectors))
     listed = ClassList("class_vectors", names, None, names_only)
     if unseen is not None:
         marked = match_labels(list(filter(None, _texts(unseen))), names, lambda _: "unseen")
         listed = replace(listed, unseen=marked)
     texts = ("",) * len(rows) if labels is None else _texts(labels, "labels", len(rows))
-    return own_dataset(
+    data = own_dataset(
         name,
         rows,
-        match_labels(texts, names, lambda row: f"labels[{row}]"),
+        listed.match(texts, lambda row: f"labels[{row}]"),
         vectors,
         listed,
         ids=None if ids is None else _texts(ids, "ids", len(rows)),
     )
+    doubts = {
+        "features": _has_unit_columns_only(rows),
+        "class_vectors": _has_unit_columns_only(matrix)
+        # With no class named, nothing else tells attributes × classes from its transpose.
+        or (
+            classes is None and not names_only and data.labels.max() < matrix.shape[1] < len(matrix)
+        ),
+    }
+    warnings = (
+        f"`{what}` is read with a vector in each row. If they are its columns, transpose it."
+        for what, doubtful in doubts.items()
+        if doubtful
+    )
+    return replace(data, warnings=(*warnings, *data.warnings))
+
+
+def _has_unit_columns_only(matrix: NDArray) -> bool:
+    is_square = len(matrix) == matrix.shape[1]
+    return is_square and has_unit_rows(matrix.T) and not has_unit_rows(matrix)
 
 
 def own_dataset(
@@ -119,19 +150,23 @@ def own_dataset(
     if classes.names_only and vectors.shape[1] != features.shape[1]:
         raise InputError(
             f"{classes.where}: the class vectors have {vectors.shape[1]:,} dimensions and the "
-            f"features {features.shape[1]:,}. With names only, both must come from one model."
+            f"features {features.shape[1]:,}. With names only, both must come from one model, "
+            "with a vector in each row."
         )
     seen, unseen = classes.divide(labels)
     trainval, test_seen = _hold_out(np.flatnonzero(np.isin(labels, seen)), labels)
     test_unseen = np.flatnonzero(np.isin(labels, unseen))
     # Names decide what predictions say, so a run on renamed data must not count as done.
     row_names = np.array([*(ids or ()), *map(folded, feature_names or ())], np.str_)
+    warnings = checks.class_warnings(vectors, classes.labels, seen, labels[test_seen])
+    if classes.names_only:
+        warnings += checks.chance_warnings(features, labels, vectors)
     return Dataset(
         origin=Origin(
-            name=standard_name(name) or name,
+            name=standard_name(name) or valid_text(name),
             standard=standard_name(name),
-            features=sources[0],
-            semantics=sources[1],
+            features=valid_text(sources[0]),
+            semantics=valid_text(sources[1]),
             features_hash=checks.content_hash(features, labels, row_names),
             semantics_hash=checks.content_hash(vectors, np.array(classes.labels), unseen),
             fingerprint=checks.fingerprint(trainval, test_seen, test_unseen),
@@ -151,7 +186,7 @@ def own_dataset(
         test_unseen=test_unseen,
         unlabelled=np.flatnonzero(labels == UNLABELLED),
         ids=None if ids is None else tuple(ids),
-        warnings=tuple(checks.class_warnings(vectors, classes.labels, seen, labels[test_seen])),
+        warnings=tuple(warnings),
         feature_names=feature_names,
     )
 
@@ -166,7 +201,7 @@ def _hold_out(rows: Indices, labels: Indices) -> tuple[Indices, Indices]:
     return np.sort(rows[~held]), np.sort(rows[held])
 
 
-def _array(values: Any, what: str) -> NDArray:
+def as_array(values: Any, what: str) -> NDArray:
     try:
         return np.asarray(_on_host(values))
     except ValueError:
@@ -179,7 +214,7 @@ def _on_host(values: Any) -> Any:
         return [_on_host(item) for item in values]
     if not hasattr(values, "detach"):
         return values
-    tensor = values.detach().cpu()
+    tensor = values.detach().cpu().to_dense()
     return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
 
 

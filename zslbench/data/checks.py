@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,14 @@ def unit_class_vectors(values: NDArray, where: str, lines: Sequence[int] | None 
     vectors = _checked_rows(values, where, "row" if lines else "class", lines).astype(np.float64)
     check_limit(where, "classes", len(vectors), MAX_CLASSES)
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+
+
+def unit_mean_vectors(stack: NDArray, where: str) -> Matrix:
+    """Each class's unit mean of its unit vectors, from prompts × classes × dimensions."""
+    if len(stack) == 1:
+        return unit_class_vectors(stack[0], where)
+    each = (unit_class_vectors(matrix, f"{where}, prompt {n}") for n, matrix in enumerate(stack, 1))
+    return unit_class_vectors(reduce(np.add, each), where)
 
 
 def _checked_rows(values: NDArray, where: str, item: str, lines: Sequence[int] | None) -> Matrix:
@@ -70,6 +79,23 @@ def class_warnings(
     if twins:
         warnings.append(f"Identical class vectors cannot be told apart: {some(twins)}.")
     return warnings
+
+
+def chance_warnings(features: Matrix, labels: Indices, vectors: Matrix) -> list[str]:
+    """For names only: labels that the nearest names do not predict point to mismatched files."""
+    rows = np.flatnonzero(labels >= 0)
+    rows = rows[:: 1 + len(rows) // 2000]
+    if len(rows) < 50 or len(vectors) < 4:
+        return []
+    hits = [
+        (features[part] @ vectors.T).argmax(1) == labels[part] for part in np.array_split(rows, 16)
+    ]
+    if (accuracy := np.concatenate(hits).mean()) > 1.5 / len(vectors):
+        return []
+    return [
+        f"The nearest name is right for {accuracy:.1%} of the rows, which is about chance. Check "
+        "that labels count from 0 in the class vectors' order, and that one model made both."
+    ]
 
 
 def some(items: Sequence[object], shown: int = 8) -> str:

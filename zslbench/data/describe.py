@@ -23,6 +23,11 @@ def describe(data: Dataset) -> str:
         "Generation": origin.generation,
         "Fingerprint": origin.fingerprint + (f" (the standard {known[0]} split)" if known else ""),
     }
+    if origin.names_only:
+        facts["Classes"] = f"{len(data.unseen)}, known by their names only"
+        for title in ("trainval", "test_seen", "Generation"):
+            del facts[title]
+        facts = {title.replace("test_unseen", "Labelled"): fact for title, fact in facts.items()}
     for title, used in (("Image model", data.image_extractor), ("Text model", data.text_extractor)):
         if used:
             facts[title] = f"{used.model}, {used.pooling}"

@@ -1,9 +1,10 @@
-"""Images and descriptions as vectors, by a pretrained model from the hub or a folder."""
+"""Images and texts as vectors, by a pretrained model from the hub or a folder."""
 
 import json
 import logging
+import string
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from zslbench.data.dataset import Extractor
 from zslbench.data.images import open_image
 from zslbench.data.limits import check_matrix
 from zslbench.data.progress import progress_bar
+from zslbench.data.resuming import FinishedImages, image_key
 from zslbench.errors import InputError
 
 try:
@@ -54,6 +56,7 @@ class Encoder:
         weights = sorted(model.state_dict().items())
         self.weights_hash = content_hash(*(w.numpy() for key, w in weights if key not in missing))
         self.model = model.to(self.device).eval()
+        self.has_two_towers = all(hasattr(model, f"get_{of}_features") for of in ("image", "text"))
 
     def record(self, pooling: str, preprocessing: dict[str, Any]) -> Extractor:
         return Extractor(
@@ -82,46 +85,68 @@ class Encoder:
 def encode_images(
     folder: Path,
     images: Sequence[Path],
-    model: str | Extractor,
+    model: str | Extractor | Encoder,
     device: str | None = None,
     batch_size: int = 16,
+    scratch: Path | None = None,
 ) -> tuple[Matrix, list[int], Extractor]:
-    """The features, which of `images` they are of, and the record that repeats the extraction."""
+    """The features, which of `images` they are of, and the record that repeats the extraction.
+
+    The folder `scratch` keeps finished images for a later call.
+    """
     encoder, processor = _image_model(model, device)
-    features, readable, pooling = None, list[int](), ""
-    with progress_bar(MofNCompleteColumn()) as progress:
-        task = progress.add_task("Images", total=len(images))
+    preprocessing = json.loads(processor.to_json_string())
+    finished = FinishedImages(scratch, json.dumps([encoder.weights_hash, preprocessing]))
+    keys = [image_key(folder / image) for image in images]
+    places = {key: index for index, key in enumerate(keys)}
+    features, done, pooling = np.empty((0, 0), np.float32), np.zeros(len(images), bool), ""
+
+    def keep(block_keys: list[str], rows: Matrix, how: str) -> None:
+        nonlocal features, pooling
+        if not features.size:
+            check_matrix(str(folder), len(images), rows.shape[1])
+            features, pooling = np.empty((len(images), rows.shape[1]), np.float32), how
+        for key, row in zip(block_keys, rows, strict=True):
+            if key in places:
+                features[places[key]], done[places[key]] = row, True
+
+    for block in finished.earlier():
+        keep(*block)
+    if done.any():
+        log.warning("Resuming: %d of %d images are done already.", done.sum(), len(images))
+    with progress_bar(MofNCompleteColumn()) as progress, ExitStack() as at_the_end:
+        at_the_end.callback(finished.save)
+        task = progress.add_task("Images", total=len(images), completed=int(done.sum()))
         for start in range(0, len(images), batch_size):
-            batch = range(start, min(start + batch_size, len(images)))
-            pixels = []
-            for index in batch:
-                if (image := open_image(folder / images[index])) is None:
-                    log.warning(
-                        "%s is not a readable image, and is left out.", folder / images[index]
-                    )
-                    continue
-                pixels.append(processor(image, return_tensors="pt")["pixel_values"])
-                readable.append(index)
+            batch = start + np.flatnonzero(~done[start : start + batch_size])
+            pixels = {
+                keys[i]: processor(image, return_tensors="pt")["pixel_values"]
+                for i in batch
+                if (image := _open(folder / images[i]))
+            }
             if pixels:
-                rows, pooling = _image_vectors(encoder, pixels)
-                if features is None:
-                    check_matrix(str(folder), len(images), rows.shape[1])
-                    features = np.empty((len(images), rows.shape[1]), np.float32)
-                features[len(readable) - len(rows) : len(readable)] = rows
+                block = (list(pixels), *_image_vectors(encoder, list(pixels.values())))
+                keep(*block)
+                finished.add(*block)
             progress.advance(task, len(batch))
-    if features is None:
+    if not done.any():
         raise InputError(f"None of the images in {folder} can be read.")
-    record = encoder.record(pooling, json.loads(processor.to_json_string()))
     return (
-        feature_matrix(features[: len(readable)], f"The output of {encoder.name}"),
-        readable,
-        record,
+        feature_matrix(features if done.all() else features[done], f"The output of {encoder.name}"),
+        np.flatnonzero(done).tolist(),
+        encoder.record(pooling, preprocessing),
     )
 
 
-def _image_model(model: str | Extractor, device: str | None) -> tuple[Encoder, Any]:
-    if isinstance(model, str):
-        encoder = Encoder(model, device)
+def _open(path: Path) -> Any:
+    if (image := open_image(path)) is None:
+        log.warning("%s is not a readable image, and is left out.", path)
+    return image
+
+
+def _image_model(model: str | Extractor | Encoder, device: str | None) -> tuple[Encoder, Any]:
+    if not isinstance(model, Extractor):
+        encoder = model if isinstance(model, Encoder) else Encoder(model, device)
     else:
         encoder = Encoder(model.model, device, model.revision)
         if encoder.weights_hash != model.weights_hash:
@@ -153,37 +178,53 @@ def _image_vectors(encoder: Encoder, pixels: list[torch.Tensor]) -> tuple[Matrix
 
 @torch.inference_mode()
 def encode_texts(
-    texts: Sequence[str], model: str, device: str | None = None, batch_size: int = 32
+    texts: Sequence[str], model: str | Encoder, device: str | None = None, batch_size: int = 32
 ) -> tuple[Matrix, Extractor]:
-    encoder = Encoder(model, device)
-    if encoder.model.main_input_name != "input_ids":
-        raise InputError(f"{model} is not a text model.")
+    """A text's vector does not depend on the others: a batch has texts of one length only."""
+    encoder = model if isinstance(model, Encoder) else Encoder(model, device)
+    if encoder.model.main_input_name != "input_ids" and not encoder.has_two_towers:
+        raise InputError(f"{encoder.name} is not a text model.")
+    tokens, preprocessing = _tokens(texts, encoder)
+    lengths = np.array([len(ids) for ids in tokens["input_ids"]])
+    vectors: dict[int, Matrix] = {}
+    with progress_bar(MofNCompleteColumn()) as progress:
+        task = progress.add_task("Texts", total=len(texts))
+        for length in np.unique(lengths):
+            alike = np.flatnonzero(lengths == length)
+            for batch in np.split(alike, range(batch_size, len(alike), batch_size)):
+                inputs = {
+                    name: torch.tensor([values[i] for i in batch], device=encoder.device)
+                    for name, values in tokens.items()
+                }
+                rows, pooling = _text_vectors(encoder.model, inputs)
+                vectors.update(zip(batch, rows.cpu().numpy(), strict=True))
+                progress.advance(task, len(batch))
+    return np.stack([vectors[i] for i in range(len(texts))]), encoder.record(pooling, preprocessing)
+
+
+def _tokens(texts: Sequence[str], encoder: Encoder) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The model's inputs for each text, and a record of how they were made."""
     with encoder.loading():
         tokenizer = transformers.AutoTokenizer.from_pretrained(encoder.name, **encoder.options)
-    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     config = encoder.model.config.get_text_config()
     limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512))
-    forward = getattr(encoder.model, "get_text_features", None)
-    blocks, cut = [], 0
-    with progress_bar(MofNCompleteColumn()) as progress:
-        task = progress.add_task("Descriptions", total=len(texts))
-        for start in range(0, len(texts), batch_size):
-            batch = list(texts[start : start + batch_size])
-            tokens = tokenizer(
-                batch, padding=True, truncation=True, max_length=limit, return_tensors="pt"
-            ).to(encoder.device)
-            mask = tokens["attention_mask"]
-            cut += int((mask.sum(1) == limit).sum())
-            if forward:
-                vectors = forward(**tokens).pooler_output
-            else:
-                body = encoder.model.get_encoder() if config.is_encoder_decoder else encoder.model
-                states = body(**tokens).last_hidden_state
-                vectors = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
-            blocks.append(vectors.cpu().numpy())
-            progress.advance(task, len(batch))
-    if cut:
-        log.warning("%d descriptions reach the model's limit and are cut to %d tokens.", cut, limit)
-    pooling = "pooler output" if forward else "mean of the tokens"
-    preprocessing = {"tokenizer": type(tokenizer).__name__, "max_length": limit}
-    return np.concatenate(blocks), encoder.record(pooling, preprocessing)
+    # SigLIP pools its last position, so a text must look as it did in training: in lower case,
+    # without punctuation, and padded to the full length with no mask.
+    is_siglip = config.model_type.startswith("siglip")
+    if is_siglip:
+        bare = str.maketrans("", "", string.punctuation)
+        texts = [" ".join(text.lower().translate(bare).split()) for text in texts]
+    tokens = dict(tokenizer(list(texts), truncation=True, max_length=limit))
+    if cut := sum(len(ids) == limit for ids in tokens["input_ids"]):
+        log.warning("%d texts reach the model's limit and are cut to %d tokens.", cut, limit)
+    if is_siglip:
+        padding = [tokenizer.pad_token_id] * limit
+        tokens = {"input_ids": [(ids + padding)[:limit] for ids in tokens["input_ids"]]}
+    return tokens, {"tokenizer": type(tokenizer).__name__, "max_length": limit}
+
+
+def _text_vectors(model: Any, inputs: dict[str, torch.Tensor]) -> tuple[torch.Tensor, str]:
+    if hasattr(model, "get_text_features"):
+        return model.get_text_features(**inputs).pooler_output, "pooler output"
+    body = model.get_encoder() if model.config.get_text_config().is_encoder_decoder else model
+    return body(**inputs).last_hidden_state.mean(1), "mean of the tokens"

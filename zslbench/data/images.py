@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zslbench.data.labels import as_text
+from zslbench.data.labels import as_text, valid_text
 from zslbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,9 +45,13 @@ def list_images(folder: Path) -> list[Path]:
     return visible
 
 
+def id_of(image: Path) -> str:
+    return valid_text(image.as_posix())
+
+
 def label_of(image: Path) -> str:
     loose = len(image.parts) == 1 or image.parts[0].casefold() in UNLABELLED_FOLDERS
-    return "" if loose else as_text(image.parts[0])
+    return "" if loose else as_text(valid_text(image.parts[0]))
 
 
 def open_image(path: Path) -> "Image | None":

@@ -25,6 +25,11 @@ def as_text(cell: object) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
+def valid_text(name: str) -> str:
+    """A file's name, with bytes that are not UTF-8 written as \\xe9, so that it can be stored."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def folded(text: str) -> str:
     """Without what people and spreadsheets vary: letter case, spacing and a number's format."""
     number = WHOLE_NUMBER.fullmatch(text)

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 from zslbench.data.dataset import Dataset
+from zslbench.data.labels import valid_text
 from zslbench.data.standard import COUNTS, FLO_URL, XLSA17_URL, data_folder, standard_name
 from zslbench.data.stored import MANIFEST, read_stored
 from zslbench.errors import InputError, unknown
@@ -29,7 +30,7 @@ def load_dataset(
         return _without_choices(demo_dataset(), features, semantics)
     folder = _find(spec, data_root)
     # Not resolve(): a link named CUB stands for CUB, wherever it leads.
-    name = Path(os.path.normpath(folder.absolute())).name
+    name = valid_text(Path(os.path.normpath(folder.absolute())).name)
     if (folder / MANIFEST).is_file():
         return _without_choices(read_stored(folder, name), features, semantics)
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from zslbench.data import checks
 from zslbench.data.checks import some
 from zslbench.data.dataset import Dataset, Indices, Origin
+from zslbench.data.labels import valid_text
 from zslbench.data.limits import check_matrix
 from zslbench.data.mat import MatFile
 from zslbench.data.standard import FINGERPRINTS, XLSA17_URL, standard_name
@@ -57,13 +58,13 @@ def read_xlsa17(folder: Path, name: str, features: str | None, semantics: str) -
         origin=Origin(
             name=standard or name,
             standard=standard,
-            features=feature_file.path.stem,
-            semantics=split_file.path.stem.removesuffix(SPLITS),
+            features=valid_text(feature_file.path.stem),
+            semantics=valid_text(split_file.path.stem.removesuffix(SPLITS)),
             features_hash=checks.content_hash(rows, labels),
             semantics_hash=checks.content_hash(vectors),
             fingerprint=fingerprint,
             generation=generation,
-            file_hashes={path.name: checks.file_hash(path) for path in paths},
+            file_hashes={valid_text(path.name): checks.file_hash(path) for path in paths},
         ),
         features=rows,
         labels=labels,
@@ -77,7 +78,7 @@ def read_xlsa17(folder: Path, name: str, features: str | None, semantics: str) -
         test_seen=test_seen,
         test_unseen=test_unseen,
         unlabelled=np.empty(0, np.int64),
-        warnings=tuple(warnings),
+        warnings=tuple(map(valid_text, warnings)),
     )
 
 

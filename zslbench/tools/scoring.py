@@ -10,7 +10,7 @@ import numpy as np
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
 from zslbench.data.labels import as_text, folded, match_labels
 from zslbench.data.split import Split
-from zslbench.data.tables import Table, read_table
+from zslbench.data.tables import InputTable, read_table
 from zslbench.errors import InputError
 from zslbench.records import Scores
 from zslbench.runner import metrics
@@ -21,7 +21,7 @@ log = logging.getLogger("zslbench")
 COLUMNS = ("row", "zsl", "gzsl")
 
 
-def read_predictions(source: Any) -> Table:
+def read_predictions(source: Any) -> InputTable:
     """The cells as a file has them, from a file, a DataFrame or a dict of columns."""
     if isinstance(source, str | Path):
         return read_table(Path(source), COLUMNS, required=("row",), numbers=False)
@@ -32,10 +32,10 @@ def read_predictions(source: Any) -> Table:
     }
     if "row" not in texts or len({len(cells) for cells in texts.values()}) > 1:
         raise InputError("Predictions need the columns row and zsl or gzsl, of equal length.")
-    return Table(Path("predictions"), texts)
+    return InputTable(Path("predictions"), texts)
 
 
-def grade(table: Table, data: Dataset, split: Split) -> Scores:
+def grade(table: InputTable, data: Dataset, split: Split) -> Scores:
     """T1 needs a `zsl` for each unseen test row, U a `gzsl` for each, and S one for each seen."""
     given = [name for name in COLUMNS[1:] if any(table.texts.get(name, ()))]
     if not given:
@@ -63,7 +63,7 @@ def grade(table: Table, data: Dataset, split: Split) -> Scores:
     return metrics.joined(zsl, gzsl)
 
 
-def _places(table: Table, data: Dataset) -> Indices:
+def _places(table: InputTable, data: Dataset) -> Indices:
     """Where each row of the data set is in the table, or -1."""
     count = len(data.labels)
     places = np.full(count, -1)
@@ -80,7 +80,9 @@ def _places(table: Table, data: Dataset) -> Indices:
     return places
 
 
-def _choices(table: Table, column: str, data: Dataset, split: Split, places: Indices) -> Indices:
+def _choices(
+    table: InputTable, column: str, data: Dataset, split: Split, places: Indices
+) -> Indices:
     """The run's class that the table has at each of `places`, or UNLABELLED."""
     originals = {not_a_formula(text): text for text in (*data.class_names, *data.class_labels)}
     cells = [""] * len(table.texts[column])  # a cell that is not scored may hold anything, as NA
@@ -112,7 +114,7 @@ def _without_exponent(text: str) -> str:
     return as_text(float(text)) if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d+", text) else text
 
 
-def _require(table: Table, column: str, missing: Indices) -> None:
+def _require(table: InputTable, column: str, missing: Indices) -> None:
     if len(missing):
         raise InputError(
             f"{table.path} has no {column} prediction for {len(missing):,} of the test rows, the "

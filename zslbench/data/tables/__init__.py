@@ -11,7 +11,7 @@ import numpy as np
 from zslbench.data.labels import folded
 from zslbench.data.tables.columns import read_npz, read_parquet
 from zslbench.data.tables.sheets import read_text, read_xlsx
-from zslbench.data.tables.table import Table, Wanted
+from zslbench.data.tables.table import InputTable, Wanted
 from zslbench.errors import InputError
 
 TOTAL = {"total", "totals", "grand total", "sum"}
@@ -33,7 +33,7 @@ def read_table(
     numbers: bool = True,
     expected: Iterable[str] = (),
     sheet: str | None = None,
-) -> Table:
+) -> InputTable:
     """Columns that are not among `texts` must hold numbers, or are skipped without `numbers`.
 
     The `expected` names help to find the header. `sheet` settles a workbook with several tables.
@@ -68,7 +68,7 @@ def read_table(
     return table
 
 
-def _drop_total(table: Table) -> None:
+def _drop_total(table: InputTable) -> None:
     """A last row that is named as a total and holds the columns' sums is not data."""
     if not table.lines or not TOTAL & {folded(cells[-1]) for cells in table.texts.values()}:
         return

@@ -10,11 +10,11 @@ import numpy as np
 from zslbench.data.checks import some
 from zslbench.data.labels import as_text, folded
 from zslbench.data.limits import check_matrix, check_unpacked
-from zslbench.data.tables.table import Table, Wanted, check_archive, find_columns
+from zslbench.data.tables.table import InputTable, Wanted, check_archive, find_columns
 from zslbench.errors import InputError
 
 
-def read_parquet(path: Path, wanted: Wanted) -> Table:
+def read_parquet(path: Path, wanted: Wanted) -> InputTable:
     import pyarrow as pa
     from pyarrow.parquet import ParquetFile
 
@@ -23,7 +23,7 @@ def read_parquet(path: Path, wanted: Wanted) -> Table:
         header = [as_text(name) for name in fields]
         texts, numeric = find_columns(path, header, wanted)
         check_matrix(str(path), count, len(numeric))
-        table = Table(path, names=tuple(header[i] for i in numeric))
+        table = InputTable(path, names=tuple(header[i] for i in numeric))
         for name, i in texts.items():
             table.texts[name] = list(map(as_text, file.read([fields[i]])[0].to_pylist()))
         table.values = np.empty((count, len(numeric)), np.float32)
@@ -46,14 +46,14 @@ def read_parquet(path: Path, wanted: Wanted) -> Table:
     return table
 
 
-def read_npz(path: Path, wanted: Wanted) -> Table:
+def read_npz(path: Path, wanted: Wanted) -> InputTable:
     """Text columns are vectors under their names, and the numbers are one matrix."""
     check_archive(path)
     with zipfile.ZipFile(path) as archive:
         shapes = {}
         for member in archive.namelist():
             with archive.open(member) as file:
-                shapes[member.removesuffix(".npy")] = _npy_shape(file, f"{path}, array {member!r}")
+                shapes[member.removesuffix(".npy")] = npy_shape(file, f"{path}, array {member!r}")
     keys = list(shapes)
     singular = [
         key[:-1] if folded(key[:-1]) in wanted.texts and key[-1] == "s" else key for key in keys
@@ -65,7 +65,7 @@ def read_npz(path: Path, wanted: Wanted) -> Table:
         raise InputError(
             f"{path} holds {found}; beside {some(wanted.texts)}, expected one matrix of numbers."
         )
-    table = Table(path)
+    table = InputTable(path)
     with np.load(path, allow_pickle=False) as arrays:
         for key in others:
             check_matrix(str(path), *shapes[key])
@@ -80,7 +80,7 @@ def read_npz(path: Path, wanted: Wanted) -> Table:
     return table
 
 
-def _npy_shape(file: IO[bytes], where: str) -> tuple[int, ...]:
+def npy_shape(file: IO[bytes], where: str) -> tuple[int, ...]:
     npy = np.lib.format
     is_first_version = npy.read_magic(file) == (1, 0)
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0

@@ -13,7 +13,7 @@ from zslbench.data.checks import some
 from zslbench.data.labels import as_text, folded
 from zslbench.data.limits import check_matrix
 from zslbench.data.tables.numbers import NumberReader
-from zslbench.data.tables.table import Table, Wanted, check_archive, find_columns
+from zslbench.data.tables.table import InputTable, Wanted, check_archive, find_columns
 from zslbench.errors import InputError
 
 Cells = Sequence[object]
@@ -36,13 +36,13 @@ def _find_header(head: Iterable[Cells], wanted: Wanted) -> tuple[int, int, int]:
 
 def _from_rows(
     path: Path, rows: Iterator[Cells], header_at: int, wanted: Wanted, usual_mark: str = "."
-) -> Table:
+) -> InputTable:
     header = [as_text(cell) for cell in next(islice(rows, header_at, None), [])]
     texts, numeric = find_columns(path, header, wanted)
     names = tuple(header[i] for i in numeric)
     unnamed = [i for i, name in enumerate(header) if i and not name] if wanted.numbers else []
     lines, values, reader = array("q"), bytearray(), NumberReader(usual_mark)
-    table = Table(path, {name: [] for name in texts}, names=names, lines=lines)
+    table = InputTable(path, {name: [] for name in texts}, names=names, lines=lines)
     for line, cells in enumerate(rows, header_at + 2):
         if not any(map(as_text, cells)):
             continue
@@ -63,7 +63,7 @@ def _from_rows(
     return table
 
 
-def read_text(path: Path, wanted: Wanted) -> Table:
+def read_text(path: Path, wanted: Wanted) -> InputTable:
     with path.open(encoding="utf-8-sig", newline="") as file:
         head = list(islice(file, HEADER_WITHIN))
 
@@ -87,7 +87,7 @@ def read_text(path: Path, wanted: Wanted) -> Table:
             raise InputError(f"{path}, line {line}: {error}. Is a quote left open?") from None
 
 
-def read_xlsx(path: Path, wanted: Wanted) -> Table:
+def read_xlsx(path: Path, wanted: Wanted) -> InputTable:
     from openpyxl import load_workbook
 
     check_archive(path)

@@ -20,7 +20,7 @@ ROW_INDEX = re.compile(r"|Unnamed: 0|__index_level_0__")
 
 
 @dataclass
-class Table:
+class InputTable:
     path: Path
     texts: dict[str, list[str]] = field(default_factory=dict)
     """Those of the requested text columns that the table has."""

@@ -1,0 +1,237 @@
+"""`data import` of arrays, in the layouts that other projects leave them."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+from scipy.io import savemat
+
+from zslbench import InputError, from_arrays
+from zslbench.data import load_dataset, read_rows
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.integers(1, 9, (7, 5)).astype(np.float32), np.array([0, 1, 2, 2, 1, 0, 0])
+T = np.array([[3, 4, 0, 0, 0], [0, 0, 5, 0, 0], [0, 4, 0, 0, 3]], np.float32)
+NAMES = "owl\ntench, Tinca tinca\némeu\n"
+STORED = Path(__file__).with_name("stored-v2")
+
+
+def save(path, content):
+    if isinstance(content, str | bytes):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    elif path.suffix == ".npy":
+        np.save(path, content)
+    elif path.suffix == ".mat":
+        savemat(path, content if isinstance(content, dict) else {"any": content})
+    elif path.suffix == ".safetensors":
+        save_file({"any": torch.as_tensor(content).contiguous()}, path)
+    else:
+        torch.save(torch.tensor(content) if isinstance(content, np.ndarray) else content, path)
+
+
+@pytest.fixture
+def import_(cli, tmp_path):
+    """A flag's value is its file's content, or its suffix and content. None leaves it out."""
+
+    def call(*flags, suffix=".pt", **given):
+        files = {"features": X, "labels": Y, "class_vectors": T, "classes": (".txt", NAMES)} | given
+        for name, value in files.items():
+            if value is not None:
+                ending, content = value if isinstance(value, tuple) else (suffix, value)
+                save(path := tmp_path / f"{name}{ending}", content)
+                flags += (f"--{name.replace('_', '-')}", path)
+        result = cli("data", "import", *flags, "--out", tmp_path / "set", "--force")
+        result.data = load_dataset(tmp_path / "set") if result.code == 0 else None
+        return result
+
+    return call
+
+
+def assert_is_the_sample(data):
+    assert data.features.tolist() == X.tolist()
+    assert data.labels.tolist() == Y.tolist()
+    np.testing.assert_allclose(data.class_vectors, T / 5, atol=1e-6)
+    assert data.class_names == ("owl", "tench, Tinca tinca", "émeu")
+    assert data.origin.names_only and not len(data.seen) and data.warnings == ()
+
+
+@pytest.mark.parametrize("suffix", [".pt", ".npy", ".safetensors", ".mat"])
+def test_every_format_either_way_round(import_, suffix):
+    for x, t in [(X, T), (X, T.T), (X.T, T), (X.T.astype(np.float64), T.T.astype(np.float16))]:
+        assert_is_the_sample(
+            import_("--names-only", suffix=suffix, features=x, class_vectors=t).data
+        )
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"features": torch.tensor(X).half().requires_grad_(), "labels": Y[:, None] * 1.0},
+        {"features": (".safetensors", torch.tensor(X).bfloat16()), "labels": Y.tolist()},
+        {"labels": (".npy", np.array(NAMES.splitlines())[Y])},
+        {"class_vectors": np.stack([T, 9 * T]).swapaxes(1, 2)},
+        {"class_vectors": np.stack([T, 9 * T])},
+        {"class_vectors": np.stack([T, 9 * T], 1)},
+        {"classes": (".txt", "\ufeff 1\towl\r\n 2\ttench, Tinca tinca\r\n\r\n 3\témeu")},
+        {"classes": (".txt", "label;notes\nowl;a\ntench, Tinca tinca;\némeu;b\n")},
+        {
+            "features": {
+                "image_features": torch.tensor(X),
+                "text_features": torch.tensor(T),
+                "labels": torch.tensor(Y),
+            },
+            "labels": None,
+            "class_vectors": None,
+        },
+        {
+            "features": (
+                ".csv",
+                "label,a,b,c,d,e\n" + "\n".join(",".join(map(str, row)) for row in np.c_[Y, X]),
+            ),
+            "labels": None,
+        },
+    ],
+)
+def test_other_layouts(import_, files):
+    result = import_("--names-only", **files)
+    assert result.code == 0, result.err
+    assert_is_the_sample(result.data)
+
+
+def test_a_tensor_saved_from_a_gpu(import_, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("torch.serialization.location_tag", lambda _: "cuda:0")
+        save(tmp_path / "gpu.pt", X)
+    assert b"cuda:0" in (content := (tmp_path / "gpu.pt").read_bytes())
+    assert_is_the_sample(import_("--names-only", features=content).data)
+
+
+def test_prompts_count_alike_whatever_their_length(import_):
+    prompts = np.stack([np.eye(5)[:3], 9 * np.eye(5)[2:]])
+    result = import_("--names-only", class_vectors=prompts, classes=None)
+    np.testing.assert_allclose(result.data.class_vectors[0], [0.5**0.5, 0, 0.5**0.5, 0, 0])
+    assert "read as 2 prompts for each of 3 classes" in result.out
+
+
+def test_labels_and_classes_are_optional(import_):
+    data = import_("--names-only", features=X.T, labels=None, classes=None).data
+    assert (data.features.shape, data.class_names) == ((7, 5), ("0", "1", "2"))
+    assert len(data.unlabelled) == 7
+
+
+def test_a_repeated_name_is_numbered(import_):
+    result = import_("--names-only", classes=(".txt", "missile\nowl\nmissile\n"))
+    assert result.data.class_names == ("missile", "owl", "missile (2)")
+    assert "numbered: missile (2)" in result.out
+
+
+def test_arrays_with_seen_classes(import_):
+    table = "label,split\nowl,seen\ntench,unseen\némeu,seen\n"
+    data = import_(class_vectors=T[:, 1:3].T, classes=(".csv", table)).data
+    assert (data.seen.tolist(), data.test_unseen.tolist()) == ([0, 2], [1, 4])
+    assert data.class_vectors.tolist() == [[1, 0], [0, 1], [1, 0]] and not data.origin.names_only
+    assert "Give --classes" in import_(classes=None).err
+    assert "need --labels" in import_(labels=None).err
+    assert "--names-only" in import_(classes=(".csv", table.replace(",seen", ",unseen"))).err
+
+
+def test_a_square_matrix_is_read_by_its_unit_vectors_or_refused(import_, tmp_path):
+    square = X[:5] / np.linalg.norm(X[:5], axis=1, keepdims=True)
+    for stored in (square, square.T):
+        data = import_("--names-only", features=stored, labels=Y[:5]).data
+        np.testing.assert_array_equal(data.features, square)
+        np.testing.assert_array_equal(read_rows(tmp_path / "features.pt", data.layout)[0], square)
+    for files in (
+        {"features": X[:5], "labels": Y[:5]},
+        {"class_vectors": X[:5], "classes": None},
+        {"features": X[:3], "labels": None, "classes": None},
+    ):
+        assert "fits either way round" in import_("--names-only", **files).err
+    told = import_("--names-only", "--vectors-in", "columns", features=X[:5], labels=Y[:5])
+    assert told.data.features.tolist() == X[:5].T.tolist()
+
+
+def test_from_arrays_says_when_a_matrix_may_be_transposed():
+    columns = X[:5] / np.linalg.norm(X[:5], axis=0)
+    assert "`class_vectors` is read" in from_arrays(X, Y, columns, names_only=True).warnings[0]
+    assert "`class_vectors` is read" in from_arrays(X, Y % 2, X[:3].T).warnings[0]
+    assert not from_arrays(X, Y, columns.T, names_only=True).warnings
+    with pytest.raises(InputError, match="3 dimensions and the features 5"):
+        from_arrays(X, Y, T.T + 1, names_only=True)
+
+
+def test_from_arrays_takes_positions_and_notices_a_wrong_order():
+    y = np.arange(60) % 5
+    x, t = np.eye(5)[y], np.eye(5)
+    data = from_arrays(x, y, t, classes=list("edcba"), names_only=True)
+    assert (data.labels.tolist(), data.warnings) == (y.tolist(), ())
+    assert "about chance" in from_arrays(x, y, t[::-1], names_only=True).warnings[0]
+
+
+def with_nan(matrix):
+    return np.where(np.arange(matrix.size).reshape(matrix.shape) == 6, np.nan, matrix)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"labels": Y + 1}, "label 3 is 3; expected a position in the list of 3 classes"),
+        ({"labels": Y + 1}, "seem to count from 1"),
+        ({"labels": Y - 1}, "label 1 is -1"),
+        ({"labels": Y / 2}, "label 2 is 0.5"),
+        ({"labels": with_nan(Y)}, "label 7 is nan"),
+        ({"labels": Y[:6]}, "(7, 5); expected an axis of 6 (the labels in"),
+        ({"labels": np.eye(3)[Y]}, "one label for each row"),
+        ({"features": with_nan(X)}, "row 2, dimension 2 is nan"),
+        ({"features": X[0]}, "expected a matrix of numbers"),
+        ({"features": {"a": 1, "b": 2}}, "has the keys 'a', 'b'"),
+        ({"features": b""}, "not a readable .pt file"),
+        ({"features": (".npy", b"<html>")}, "not a readable .npy file"),
+        ({"features": (".safetensors", b"\0" * 9)}, "not a readable .safetensors file"),
+        ({"features": (".npy", np.array([{}]))}, "pickled objects"),
+        ({"class_vectors": T[:, :4]}, "and an axis of 5 (the dimensions of"),
+        ({"class_vectors": T[:2]}, "expected an axis of 3 (the classes in"),
+        ({"class_vectors": np.stack([T, with_nan(T)])}, "prompt 2: class 2, dimension 2 is nan"),
+        ({"class_vectors": (".pkl", b"")}, "not a file of arrays"),
+        ({"class_vectors": None}, "needs --class-vectors"),
+        ({"classes": (".txt", "\n")}, "is empty"),
+        ({"classes": (".txt", b"\xe9meu")}, "not UTF-8"),
+    ],
+)
+def test_bad_arrays_exit_2_and_name_the_cause(import_, tmp_path, files, message):
+    result = import_("--names-only", **files)
+    assert result.code == 2 and message in result.err
+    assert not (tmp_path / "set").exists()
+
+
+def test_a_pt_file_never_runs_code(import_, tmp_path):
+    class Toucher:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "touched",)
+
+    for content in (Toucher(), pickle.dumps(Toucher())):
+        assert "could run code" in import_("--names-only", features=content).err
+    assert not (tmp_path / "touched").exists()
+
+
+def test_a_folder_of_format_2_opens():
+    assert_is_the_sample(load_dataset(STORED))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"names_only": true', '"names_only": false'),
+        ('"format": 2', '"format": 1'),
+        ('"checksum"', '"checksun"'),
+    ],
+)
+def test_a_changed_manifest_is_refused(tmp_path, old, new):
+    manifest = shutil.copytree(STORED, tmp_path / "set") / "dataset.json"
+    manifest.write_text(manifest.read_text().replace(old, new))
+    with pytest.raises(InputError, match="damaged"):
+        load_dataset(manifest.parent)

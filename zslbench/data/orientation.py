@@ -1,0 +1,55 @@
+"""Whether a stored matrix holds its vectors in rows or in columns."""
+
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslbench.errors import InputError
+
+Direction = Literal["rows", "columns"]
+
+
+class Axis(NamedTuple):
+    """What is known of one axis of a matrix."""
+
+    sizes: Collection[int]
+    reason: str
+
+
+def direction_of(
+    matrix: NDArray, where: str, count: Axis | None, width: Axis | None
+) -> Direction | None:
+    """The direction that gives `count` vectors of `width` dimensions, or None if it is open.
+
+    Where the shape fits both ways, vectors of unit length in one direction alone decide.
+    """
+    if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "biuf":
+        raise InputError(
+            f"{where} holds {matrix.dtype} of shape {matrix.shape}; expected a matrix of numbers."
+        )
+    readings: dict[Direction, NDArray] = {"rows": matrix, "columns": matrix.T}
+    fitting = [
+        direction
+        for direction, rows in readings.items()
+        if all(
+            not axis or n in axis.sizes for axis, n in zip((count, width), rows.shape, strict=True)
+        )
+    ]
+    if not fitting:
+        expected = " and ".join(
+            f"an axis of {' or '.join(map(str, sorted(axis.sizes)))} ({axis.reason})"
+            for axis in filter(None, (count, width))
+        )
+        raise InputError(f"{where} has shape {matrix.shape}; expected {expected}.")
+    if len(fitting) == 1 or np.array_equal(matrix, matrix.T):
+        return fitting[0]
+    unit = [direction for direction in fitting if has_unit_rows(readings[direction])]
+    return unit[0] if len(unit) == 1 else None
+
+
+def has_unit_rows(matrix: NDArray) -> bool:
+    """To the precision of bfloat16."""
+    squares = np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64, casting="unsafe")
+    return bool(np.allclose(squares, 1, atol=0.02))
