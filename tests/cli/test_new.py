@@ -51,6 +51,13 @@ def test_the_prior_template_and_the_example_pass_check(cli):
         assert cli("check", file).code == 0
 
 
+def test_a_names_only_method_passes_check(cli):
+    assert cli("new", "prior", "shift", "--names-only").code == 2
+    assert cli("new", "method", "shift", "--names-only").code == 0
+    result = cli("check", "shift/zslbench_shift.py")
+    assert result.code == 0, result.out + result.err
+
+
 @pytest.mark.parametrize("name", ["ivaegan", "plugins", "none", "../up", "a b", "2x", "a-", ""])
 def test_a_bad_name_writes_nothing(cli, name):
     assert cli("new", "method", name).code == 2

@@ -106,7 +106,8 @@ def test_a_tensor_saved_from_a_gpu(import_, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("torch.serialization.location_tag", lambda _: "cuda:0")
         save(tmp_path / "gpu.pt", X)
-    assert b"cuda:0" in (content := (tmp_path / "gpu.pt").read_bytes())
+    content = (tmp_path / "gpu.pt").read_bytes()
+    assert b"cuda:0" in content
     assert_is_the_sample(import_("--names-only", features=content).data)
 
 

@@ -1,4 +1,7 @@
+import os
 import shutil
+import sys
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +62,37 @@ def test_only_a_data_set_is_replaced_and_only_when_forced(import_, tmp_path):
     (tmp_path / "birds/notes.txt").write_text("mine")
     assert import_("--force").code == 2
     assert (tmp_path / "birds/notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+@pytest.mark.parametrize("step", [0, 1])
+def test_a_failed_replacement_keeps_the_earlier_set(import_, tmp_path, monkeypatch, error, step):
+    import_()
+    rename, calls = Path.rename, count()
+
+    def fail_once(*paths):
+        if next(calls) == step:
+            raise error
+        return rename(*paths)
+
+    monkeypatch.setattr(Path, "rename", fail_once)
+    assert import_("--force", rows=ROWS + "z,,1,1\n").code != 0
+    assert_is_the_birds(load_dataset(tmp_path / "birds"))
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others refuse such names")
+def test_names_that_are_not_valid_text_give_a_result(import_, cli, tmp_path):
+    import_()
+    odd = tmp_path / os.fsdecode(b"caf\xe9")
+    rows = (tmp_path / "rows.csv").rename(odd.with_suffix(".csv"))
+    made = cli(
+        "data", "import", "--features", rows, "--classes", tmp_path / "classes.csv", "--out", odd
+    )
+    assert made.code == 0 and r"caf\xe9" in made.out
+    ran = cli("run", "--method", "anchormix", "--dataset", odd, "--out", tmp_path / "runs")
+    assert ran.code == 0, ran.err
+    assert r"caf\xe9" in cli("table", tmp_path / "runs", "--format", "csv").out
 
 
 def test_a_full_disk_leaves_nothing(import_, tmp_path, monkeypatch):

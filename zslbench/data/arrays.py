@@ -38,7 +38,7 @@ class ClassList:
         """Each label's class. With names only, numbers are positions unless a name is a number."""
         by_position = (
             self.names_only
-            and all(label.isdecimal() for label in labels if label)
+            and all(folded(label).isdecimal() for label in set(labels) - {""})
             and not any(folded(name).isdecimal() for name in self.labels)
         )
         classes = list(map(str, range(len(self.labels)))) if by_position else self.labels
@@ -114,13 +114,12 @@ def from_arrays(
         listed,
         ids=None if ids is None else _texts(ids, "ids", len(rows)),
     )
+    count, width = matrix.shape
+    # With no class named, nothing tells attributes × classes from its transpose.
+    fits_transposed = classes is None and not names_only and data.labels.max() < width < count
     doubts = {
         "features": _has_unit_columns_only(rows),
-        "class_vectors": _has_unit_columns_only(matrix)
-        # With no class named, nothing else tells attributes × classes from its transpose.
-        or (
-            classes is None and not names_only and data.labels.max() < matrix.shape[1] < len(matrix)
-        ),
+        "class_vectors": _has_unit_columns_only(matrix) or fits_transposed,
     }
     warnings = (
         f"`{what}` is read with a vector in each row. If they are its columns, transpose it."

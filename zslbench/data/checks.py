@@ -87,10 +87,8 @@ def chance_warnings(features: Matrix, labels: Indices, vectors: Matrix) -> list[
     rows = rows[:: 1 + len(rows) // 2000]
     if len(rows) < 50 or len(vectors) < 4:
         return []
-    hits = [
-        (features[part] @ vectors.T).argmax(1) == labels[part] for part in np.array_split(rows, 16)
-    ]
-    if (accuracy := np.concatenate(hits).mean()) > 1.5 / len(vectors):
+    nearest = [(part @ vectors.T).argmax(1) for part in np.array_split(features[rows], 16)]
+    if (accuracy := np.mean(np.concatenate(nearest) == labels[rows])) > 1.5 / len(vectors):
         return []
     return [
         f"The nearest name is right for {accuracy:.1%} of the rows, which is about chance. Check "

@@ -33,9 +33,7 @@ def direction_of(
     fitting = [
         direction
         for direction, rows in readings.items()
-        if all(
-            not axis or n in axis.sizes for axis, n in zip((count, width), rows.shape, strict=True)
-        )
+        if (not count or len(rows) in count.sizes) and (not width or rows.shape[1] in width.sizes)
     ]
     if not fitting:
         expected = " and ".join(

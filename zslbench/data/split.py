@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
-from zslbench.errors import InputError
+from zslbench.errors import InputError, UnsuitedData
 
 SplitName = Literal["test", "val"]
 PoolName = Literal["unseen", "mixed"]
@@ -161,7 +161,7 @@ def rows_of_some_classes(
     classes = _by_label(data, np.flatnonzero(np.bincount(labels)))
     fewest, most = present
     if fewest > len(classes):
-        raise InputError(
+        raise UnsuitedData(
             f"--present asks for at least {fewest} classes, and {data.origin.name} has "
             f"{len(classes)} unseen classes with rows."
         )
