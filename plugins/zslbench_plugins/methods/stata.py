@@ -6,7 +6,7 @@ formed.
 """
 
 from zslbench import setting
-from zslbench.api.lazy import Tensor, engine, torch
+from zslbench.api.lazy import Tensor, engine
 from zslbench_plugins.names.mixture import (
     LEAST_VARIANCE,
     MixtureMethod,
@@ -41,7 +41,9 @@ class StatA(MixtureMethod):
         """L_ik = −½ Σ_j [(x_ij − μ_kj)² / s_kj + log s_kj]."""
         slopes = self.means / self.variances
         constants = -0.5 * (self.means * slopes + self.variances.log()).sum(1)
-        return torch.addmm(constants, x, slopes.T).addmm_(x.square(), -0.5 / self.variances.T)
+        # With few classes, the products are faster this way round.
+        by_class = (slopes @ x.T).addmm_(-0.5 / self.variances, x.square().T)
+        return by_class.T.contiguous().add_(constants)
 
     def fit(self, x: Tensor, z: Tensor) -> None:
         """With β_k = n_k / (n_k + anchor_rows):

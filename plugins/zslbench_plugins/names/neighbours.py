@@ -53,7 +53,7 @@ class StoredPool(Stateful):
         self.keys, self.places = engine.in_chunks(_keys, rows).sort(stable=True)
 
     def find(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's first place in the pool, and whether the row is really there."""
+        """Each row's first place in the pool, if it was found. Rarely, another row's key hides it."""
         ranks = torch.searchsorted(self.keys, _keys(x)).clamp(max=len(self.keys) - 1)
         places = self.places[ranks]
         return places, (self.rows[places] == x).all(1)
@@ -75,5 +75,5 @@ class StoredPool(Stateful):
 
 def _keys(x: Tensor) -> Tensor:
     """A hash of each row's bits. It is summed in integers, so no batch or device rounds it."""
-    multipliers = torch.arange(1, x.shape[1] + 1, device=x.device) ** 3
-    return (x.contiguous().view(torch.int32) * multipliers).sum(1)
+    multipliers = torch.arange(1, 2 * x.shape[1], 2, dtype=torch.int32, device=x.device) ** 3
+    return (x.contiguous().view(torch.int32) * multipliers).sum(1, dtype=torch.int32)
