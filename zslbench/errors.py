@@ -1,4 +1,4 @@
-"""The two ways in which zslbench fails on purpose."""
+"""The ways in which zslbench fails on purpose."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,10 @@ class InputError(ValueError):
 
 class UnsuitedData(InputError):
     """A run that is sound in itself cannot be made on this data set, so a study leaves it out."""
+
+
+class WriteError(InputError, OSError):
+    """A file could not be written, and any earlier one is as it was."""
 
 
 class RunError(RuntimeError):

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
 
-from zslbench.errors import InputError
+from zslbench.errors import WriteError
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` once it is whole. Raises InputError."""
+    """A file to write, which takes the place of `path` once it is whole. Raises WriteError."""
     try:
         if path.exists() and not path.is_file():  # such as /dev/stdout or a pipe
             yield path
@@ -28,8 +28,10 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+    except WriteError:
+        raise
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+        raise WriteError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,8 +1,10 @@
 """`record.json`: all that is known about one finished run. Figures are in percent."""
 
+import hashlib
+import json
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -11,6 +13,9 @@ from zslbench.errors import InputError
 
 RECORD_FILE = "record.json"
 NO_PRIOR = "none"
+COLLAPSED_SPREAD = 0.2
+
+Content = TypeVar("Content", bound=BaseModel)
 
 
 class Part(BaseModel):
@@ -65,7 +70,7 @@ class PerClassFigures(Part):
 
 
 class Record(Part):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     id: str
     finished: datetime
 
@@ -79,7 +84,7 @@ class Record(Part):
     settings: dict[str, Any]
     prior_settings: dict[str, Any]
     source_hash: str
-    """Of the method's, the prior's and the engine's source."""
+    """Of the code that the run used: the method's, the prior's and zslbench's own."""
 
     data: Origin
     split: str
@@ -114,11 +119,25 @@ class Record(Part):
     spread: float | None = None
     """A generator's variance within a class, over that of real rows."""
     diagnostics: dict[str, Any] = {}
+    predictions_hash: str | None = None
 
 
-def read_record(path: Path) -> Record:
+def sealed(content: BaseModel) -> bytes:
+    """As a JSON file, with a checksum of its values that reformatting it does not change."""
+    values = json.loads(content.model_dump_json())
+    text = json.dumps({**values, "checksum": _checksum(values)}, indent=1, ensure_ascii=False)
+    return f"{text}\n".encode()
+
+
+def read_sealed(path: Path, kind: type[Content]) -> Content:
+    """Files of format 1 have no checksum."""
     try:
-        return Record.model_validate_json(path.read_bytes())
+        values = {**json.loads(path.read_bytes())}
+        if "checksum" in values and values.pop("checksum") != _checksum(values):
+            is_later = type(values.get("format")) is int and values["format"] > 2
+            if not is_later:  # whose checksum may be of another kind
+                raise ValueError("its checksum has changed")
+        return kind.model_validate(values)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except ValidationError as error:
@@ -126,7 +145,38 @@ def read_record(path: Path) -> Record:
         if first["loc"] == ("format",):
             raise InputError(f"{path} has format {first['input']}: upgrade zslbench.") from None
         where = "".join(f"{part}: " for part in first["loc"])
-        raise InputError(f"{path} is damaged: {where}{first['msg']}.") from None
+        reason = where + first["msg"].removeprefix("Value error, ")
+    except (ValueError, TypeError, RecursionError) as error:
+        reason = str(error)
+    raise InputError(f"{path} is damaged: {reason}.")
+
+
+def text_hash(content: bytes) -> str:
+    """Line endings aside, which git may change."""
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
+
+
+def _checksum(values: dict[str, Any]) -> str:
+    # Other programs write 1.0 as 1, so whole numbers are read as floats.
+    plain = json.loads(json.dumps(values), parse_int=float)
+    return text_hash(json.dumps(plain, sort_keys=True).encode())
+
+
+def read_record(path: Path) -> Record:
+    return read_sealed(path, Record)
+
+
+def check_predictions(path: Path, record: Record) -> None:
+    """Raises InputError unless the file is the one that the record's run wrote."""
+    try:
+        found = text_hash(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if record.predictions_hash not in (None, found):
+        raise InputError(
+            f"{path} is damaged or edited: it is not the file that its run wrote. Repeat the run, "
+            "or give an edited copy another name."
+        )
 
 
 def read_records(folder: Path) -> tuple[list[Record], list[str]]:

@@ -18,6 +18,7 @@ import pluggy
 from zslbench.api import API_VERSION, Method, Prior, Settings, hooks
 from zslbench.api.study import Study
 from zslbench.errors import InputError, unknown
+from zslbench.loaded import remember, remember_local_modules
 
 PROJECT = "zslbench"
 HOOKS = {"method": "register_methods", "prior": "register_priors", "study": "register_studies"}
@@ -111,6 +112,7 @@ def load_registry(files: Iterable[str | Path] = ()) -> Registry:
         if not resolved.is_file():
             raise InputError(f"There is no plugin file {given}.")
         registry._load(str(given), partial(_import_file, resolved))
+    remember_local_modules()
     return registry
 
 
@@ -135,10 +137,12 @@ def describe_error(error: BaseException) -> str:
 
 def _import_file(path: Path) -> ModuleType:
     # Not importlib: its bytecode cache can miss an edit, and it would write beside the file.
-    module = ModuleType(f"zslbench_file_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    source = path.read_bytes()
+    module = ModuleType(f"zslbench_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}")
+    remember(module, source)
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    exec(compile(source, path, "exec"), vars(module))
     return module
 
 

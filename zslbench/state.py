@@ -1,30 +1,39 @@
-"""Checkpoints and saved models, with no code in the plugin and no pickle."""
+"""Saved models, with no code in the plugin and no pickle."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
+from zslbench.errors import RunError
 from zslbench.lazy import Tensor, torch
 
 
 class Stateful:
     """An object whose public attributes are its state.
 
-    Tensors, NumPy arrays, numbers, modules, optimisers and other Stateful objects are saved.
-    Attributes that start with an underscore are not: keep copies of the data there. Modules,
-    optimisers and Stateful parts must exist before their state is loaded.
+    A saved model has those that are tensors, NumPy arrays, numbers, modules or Stateful objects.
+    It has none that starts with an underscore: keep copies of the data there. Modules, optimisers
+    and Stateful parts must exist before their state is loaded. A checkpoint has every attribute.
     """
 
     training_only: ClassVar[bool] = False
     """Whether a saved model leaves this part out."""
+    not_saved: ClassVar[tuple[str, ...]] = ()
+    """Attributes that no checkpoint or model holds, since `build` or `prepare` remakes them."""
 
     def state_dict(self, training: bool = True) -> dict[str, Tensor]:
         """The state as flat tensors. Without `training`, only what prediction needs."""
         state: dict[str, Tensor] = {}
         for name, value in vars(self).items():
-            if not name.startswith("_"):
-                state |= {f"{name}.{key}": t for key, t in _flatten(value, training).items()}
+            if name.startswith("_") or name in self.not_saved:
+                continue
+            if isinstance(value, np.ndarray) and value.dtype.kind not in "biuf":
+                raise RunError(
+                    f"{type(self).__name__}.{name} is an array of {value.dtype}, and a saved model "
+                    "holds only numbers. Start its name with _, or list it in not_saved."
+                )
+            state |= {f"{name}.{key}": t for key, t in _flatten(value, training).items()}
         return unshared(state)
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:

@@ -1,6 +1,7 @@
 import pytest
 
-from zslbench import InputError, TrainingSettings, columns
+from zslbench import InputError, TrainingSettings, columns, setting
+from zslbench.api.settings import Plugin
 
 
 def test_columns_borrow_from_the_nearest_data_set():
@@ -20,3 +21,25 @@ def test_columns_borrow_from_the_nearest_data_set():
 def test_bad_settings_name_the_cause(values, message):
     with pytest.raises(InputError, match=message):
         TrainingSettings.parse(values)
+
+
+def test_a_subclasss_own_default_wins_over_inherited_presets():
+    class Base(Plugin):
+        class Settings(TrainingSettings):
+            beta: float = setting(1.0, "A weight")
+
+        paper = columns("CUB", beta=[10], epochs=[7])
+        fast = {"beta": 20}
+
+    class Mine(Base):
+        class Settings(Base.Settings):
+            beta: float = setting(0.0, "A weight")
+
+    class Tuned(Mine):
+        fast = {"beta": 5}
+
+    for dataset in ("CUB", None):
+        for preset in ("paper", "fast"):
+            assert Mine.resolve(preset, dataset) == Mine.Settings(beta=0, epochs=7)
+    assert [each.resolve("fast").beta for each in (Base, Tuned)] == [20, 5]
+    assert (Tuned.resolve("paper").beta, Mine.resolve("fast", None, {"beta": 3}).beta) == (0, 3)

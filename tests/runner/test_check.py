@@ -40,7 +40,11 @@ def failures(result):
         ("def prepare(self): self.task.x.mul_(2)", "task unchanged", "task.x was changed"),
         (TRAIN + "assert len(self.task.pool_classes) == 4", "mixed", "task.pool_classes"),
         (TRAIN + "self.w *= 1 + np.random.default_rng().random()", "repeats", "default_rng"),
-        (TRAIN + "self._n = getattr(self, '_n', 0) + 1; self.w *= self._n", "resumes", "saved"),
+        (
+            "not_saved = ['n']\n" + TRAIN + "self.n = getattr(self, 'n', 0) + 1; self.w *= self.n",
+            "resumes",
+            "not_saved",
+        ),
         (
             "n = 1\ndef fit_classifier(self, classes):\n    self.n += 1\n    yield\n"
             + TRAIN
@@ -71,11 +75,12 @@ def test_a_fault_breaks_its_own_rule_alone(cli, tmp_path, fault, rule, advice):
         ("def initial(self, classes): return [0.25] * 4", "seen classes too"),
         (
             """
+            not_saved = ["log"]
             def estimate(self, view):
                 self.log = [*getattr(self, "log", []), 1]
                 return (view.pool_scores.mean(0) / 10 / len(self.log)).softmax(0)
             """,
-            "Lists, dicts",
+            "ends differently",
         ),
     ],
 )

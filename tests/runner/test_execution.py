@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -160,7 +161,24 @@ def test_a_stop_while_a_run_is_replaced_loses_nothing(run, tmp_path, monkeypatch
         patch.setattr(Path, "rename", rename_or_stop)
         execute([planned], Execution(out=tmp_path, force=True))
     [outcome] = execute([planned], Execution(out=tmp_path))
-    assert outcome.cached and predictions(tmp_path) == before
+    assert outcome.cached == (renames > 0) and predictions(tmp_path) == before
+
+
+def test_force_starts_afresh_and_the_grid_can_then_be_finished(
+    cli, sweep, tmp_path, monkeypatch, expected
+):
+    cli(*sweep)
+    for fault, epochs in (("raise:4:0.25", 4 + 12), ("interrupt:2:0.5", 6 + 2)):
+        monkeypatch.setenv("TOY_FAULT", fault)
+        monkeypatch.setattr(signal, "raise_signal", lambda _: signal.default_int_handler(2, None))
+        (tmp_path / "log").write_text("")
+        result = cli(*sweep, "--force")
+        assert len(epochs_trained(tmp_path)) == epochs
+    assert "the same command without --force resumes" in result.err
+    monkeypatch.delenv("TOY_FAULT")
+    assert cli(*sweep).code == 0
+    assert len(epochs_trained(tmp_path)) == 18 and predictions(tmp_path / "out") == expected
+    assert "0 to run" in cli(*sweep, "--dry-run").out
 
 
 @pytest.mark.parametrize("epoch", [0, 2, 5])
@@ -243,7 +261,8 @@ def test_workers_are_reused_and_survive_a_killed_run(cli, sweep, tmp_path, monke
     assert [record.threads for record in records] == [1, 1]
     monkeypatch.delenv("TOY_FAULT")
     (tmp_path / "log").write_text("")
-    result = cli(*sweep, "--jobs", 1, "--force")
+    shutil.rmtree(tmp_path / "out" / records[0].id)
+    result = cli(*sweep, "--jobs", 1)
     assert result.code == 0 and "resuming after epoch 4" in result.err
     assert len({line[0] for line in epochs_trained(tmp_path)} - {str(os.getpid())}) == 1
     assert predictions(tmp_path / "out") == expected

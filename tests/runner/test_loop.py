@@ -149,22 +149,6 @@ def test_a_resumed_run_equals_an_uninterrupted_one(run, tmp_path, last):
     )
 
 
-def test_a_vaegan_resumes_exactly(run, tmp_path):
-    flags = {"method": "ivaegan", "prior": "cpe", "set": TINY_GAN}
-    with pytest.raises(KeyboardInterrupt):
-        train(run(**flags), Checkpoint(tmp_path / "state", 0), stop_after(2))
-    resumed = train(run(**flags), Checkpoint(tmp_path / "state", 0))
-    assert answers(resumed) == answers(train(run(**flags, eval_every=0)))
-
-
-def test_a_damaged_checkpoint_restarts_the_run(run, tmp_path, caplog):
-    path = tmp_path / "state"
-    whole = train(run(), Checkpoint(path, 0))
-    path.write_bytes(path.read_bytes()[:-10])
-    assert answers(train(run(), Checkpoint(path, 0))) == answers(whole)
-    assert "is damaged" in caplog.text
-
-
 def test_a_short_run_writes_no_checkpoint(run, tmp_path):
     train(run(), Checkpoint(tmp_path / "state", 3600))
     assert not list(tmp_path.iterdir())

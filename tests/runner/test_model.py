@@ -66,8 +66,7 @@ def test_bad_rows_are_refused(saved, toys, rows, message):
     ("file", "change", "message"),
     [
         ("model.json", lambda text: text[:40], "is damaged"),
-        ("model.json", lambda text: text.replace(b'"format": 1', b'"format": 2'), "upgrade"),
-        ("model.json", lambda text: text.replace(b'"toy"', b'"gone"'), "Unknown method 'gone'"),
+        ("model.json", lambda text: text.replace(b'"format": 2', b'"format": 3'), "upgrade"),
         ("model.safetensors", lambda content: content[:-8], "missing or damaged"),
     ],
 )
@@ -77,6 +76,11 @@ def test_a_damaged_model_is_refused(saved, toys, tmp_path, file, change, message
         (tmp_path / path.name).write_bytes(change(content) if path.name == file else content)
     with pytest.raises(InputError, match=message):
         zslbench.load_model(tmp_path, plugin=toys, device="cpu")
+
+
+def test_a_model_needs_its_plugin(saved):
+    with pytest.raises(InputError, match="Unknown method 'toy'"):
+        zslbench.load_model(saved, device="cpu")
 
 
 def test_predict_needs_a_saved_model_and_spares_its_input(cli, saved, toys, tmp_path):

@@ -1,14 +1,13 @@
 import shutil
-import sys
 from dataclasses import replace
 
 import pytest
 import torch
 
 from zslbench import InputError, Prior
-from zslbench.runner import Grid, plan, planning
+from zslbench.runner import Grid, plan
+from zslbench.runner.planning import planner
 from zslbench.runner.planning.grid import read_flags
-from zslbench.runner.planning.identity import source_hash
 
 
 class NeedsGenerator(Prior):
@@ -112,6 +111,11 @@ def test_all_that_decides_a_result_changes_the_id(run, tiny_dataset):
         {"skew": 2},
         {"eval_every": 1},
         {"preset": "paper"},
+        {"calibrate": True},
+        {"refine": True},
+        {"present": 2},
+        {"pool_rows": 9},
+        {"pool_rows": 9, "draws": 2},
         *({"dataset": data} for data in datasets),
     ]
     assert len({run(**change).id for change in changes}) == len(changes)
@@ -128,35 +132,17 @@ def test_spellings_and_places_do_not_change_the_id(run, toys, tmp_path):
         {"plugin": moved},
     ]
     assert {run(**flags).id for flags in same} == {run().id}
-    moved.write_text(moved.read_text() + "# edited\n")
-    assert run(plugin=moved).id != run().id
 
 
-def test_the_source_hash_follows_bases_and_imports_within_a_package(tmp_path, monkeypatch):
-    files = {
-        "__init__": "",
-        "main": "from .base import Base\nclass Main(Base):\n def f(self):\n  import pack.late",
-        "base": "from pack import constants\nclass Base: pass",
-        "constants": "A = 1",
-        "late": "B = 1",
-        "unused": "C = 1",
-    }
-    (tmp_path / "pack").mkdir()
-    for name, text in files.items():
-        (tmp_path / "pack" / f"{name}.py").write_text(text)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "modules", dict(sys.modules))
-    from pack.main import Main
-
-    for name in ("main", "base", "constants", "late", "unused"):
-        before = source_hash(Main)
-        (tmp_path / "pack" / f"{name}.py").write_text(files[name] + "\n# edited")
-        assert (source_hash(Main) == before) == (name == "unused")
+def test_a_folder_may_have_a_comma_in_its_name(tmp_path):
+    (tmp_path / "a,b").mkdir()
+    assert Grid(method="toy", dataset=f"{tmp_path}/a,b").dataset == (f"{tmp_path}/a,b",)
+    assert Grid(method="toy", dataset="a,b").dataset == ("a", "b")
 
 
 def test_a_data_set_is_loaded_once(runs, monkeypatch, tiny_dataset):
     loads = []
-    monkeypatch.setattr(planning, "load_dataset", lambda d, **_: loads.append(d) or tiny_dataset)
+    monkeypatch.setattr(planner, "load_dataset", lambda d, **_: loads.append(d) or tiny_dataset)
     assert len(runs(dataset="here", method="toy,closed", seeds="0,1")) == 4
     assert loads == ["here"]
 

@@ -12,7 +12,7 @@ from zslbench.records import Scores, read_records
 
 # Rows 2 and 4 are seen test rows, of cat and dog; 5 to 7 are fox, and 8 is owl.
 CLEAN = "row,zsl,gzsl\n2,,cat\n4,,cat\n5,fox,fox\n6,fox,dog\n7,owl,dog\n8,owl,owl\n"
-SCORES = Scores(t1=250 / 3, u=200 / 3, s=50, h=400 / 7)
+SCORES = Scores(acc=75, t1=250 / 3, u=200 / 3, s=50, h=400 / 7)
 
 
 @pytest.fixture
@@ -60,9 +60,9 @@ def test_a_case_worked_by_hand(score, text):
 
 def test_part_of_a_file_gives_part_of_the_figures(score):
     only_zsl = score("row,zsl\n5,fox\n6,fox\n7,owl\n8,owl\n")
-    assert only_zsl == pytest.approx(Scores(t1=250 / 3).model_dump())
+    assert only_zsl == pytest.approx(Scores(t1=250 / 3, acc=75).model_dump())
     only_unseen = score(CLEAN.replace("2,,cat\n4,,cat\n", ""))
-    assert only_unseen == pytest.approx(Scores(t1=250 / 3, u=200 / 3).model_dump())
+    assert only_unseen == pytest.approx(Scores(t1=250 / 3, acc=75, u=200 / 3).model_dump())
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_labels_that_look_like_formulas_stay_text_and_are_read_back(tiny_dataset
     assert list(cells) == ["row", "zsl", "gzsl", "id"]
     assert set(cells.zsl) == {"", "'=1+1", "''=1+1", '\'@x,"y"', "'Apapane"}
     assert {"-1", "NA"} <= set(cells.gzsl) and cells.id[0] == "'=id0"
-    expected = model.record.last.model_copy(update={"pb": None})
+    expected = model.record.last.model_copy(update={"pb": None, "ausuc": None})
     assert zslbench.score(tmp_path / "predictions.csv", data) == expected
     assert zslbench.score(model.predictions, data) == expected
 

@@ -40,7 +40,8 @@ class View:
         return self.score(self.pool)
 
     def embed(self, x: Tensor) -> Tensor:
-        return engine.in_chunks(self._method.embed, x)
+        # A method gets copies, since it may change them in place.
+        return engine.in_chunks(lambda rows: self._method.embed(rows.clone()), x)
 
     def score(self, embedded: Tensor) -> Tensor:
         """Logits over `classes` from the method's classifier at its last epoch."""
@@ -49,7 +50,9 @@ class View:
                 for _ in self._method.fit_classifier(self.classes):
                     pass
             self._fitted = True
-        return engine.in_chunks(lambda rows: self._method.score(rows, self.classes), embedded)
+        return engine.in_chunks(
+            lambda rows: self._method.score(rows.clone(), self.classes), embedded
+        )
 
     def synthesize(self, per_class: int) -> tuple[Tensor, Tensor]:
         """Fresh embedded rows for every class, and each row's position in `classes`."""

@@ -1,9 +1,12 @@
 """Typed, documented settings, and the presets that fill them."""
 
+import inspect
+import json
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import to_json
 
 from zslbench.errors import InputError, unknown
 
@@ -58,7 +61,13 @@ def columns(
 class Settings(BaseModel):
     """Subclass this and declare each field with `setting`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, ser_json_inf_nan="strings"
+    )
+
+    def as_json(self) -> dict[str, Any]:
+        """What `parse` takes back."""
+        return json.loads(self.model_dump_json())
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -67,7 +76,9 @@ class Settings(BaseModel):
             if name not in cls.model_fields:
                 raise unknown("setting", name, cls.model_fields)
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(
+                {k: v for k, v in values.items() if not cls._is_endless(k, v)}
+            )
         except ValidationError as error:
             problems = [
                 f"{problem['loc'][0]}={problem['input']}: {problem['msg']}"
@@ -77,6 +88,21 @@ class Settings(BaseModel):
             ]
             message = "; ".join(problems).replace("Value error, ", "")
             raise InputError(f"Bad setting: {message}") from None
+
+    @classmethod
+    def _is_endless(cls, name: str, value: Any) -> bool:
+        """Whether the value spells a default with inf or NaN in it, as no other value may."""
+        default = cls.model_fields[name].default
+        as_text, as_null = (
+            to_json(default, inf_nan_mode=mode, serialize_unknown=True)
+            for mode in ("strings", "null")
+        )
+        if as_text == as_null:
+            return False
+        # Models of format 1 have null in its place.
+        takes_none = type(None) in get_args(cls.model_fields[name].annotation)
+        spellings = [default, str(default), json.loads(as_text)]
+        return value in spellings or (value == json.loads(as_null) and not takes_none)
 
 
 class TrainingSettings(Settings):
@@ -109,9 +135,17 @@ class Plugin:
         overrides: Mapping[str, Any] | None = None,
     ) -> Any:
         """The settings of `preset` for a standard data set's name, with `overrides` on top."""
-        values = cls.paper.get(OTHER_DATA, {})
+        column = dataset if preset == "paper" and dataset in cls.paper else OTHER_DATA
+        values = cls.without_own_defaults("paper", cls.paper.get(column, {}))
         if preset == "fast":
-            values = {**values, **cls.fast}
-        elif dataset is not None:
-            values = cls.paper.get(dataset, values)
+            values |= cls.without_own_defaults("fast", cls.fast)
         return cls.Settings.parse({**values, **(overrides or {})})
+
+    @classmethod
+    def without_own_defaults(cls, preset: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        """`values` of the attribute `preset`, less the settings declared since it was inherited."""
+        author: Any = next(base for base in cls.__mro__ if preset in vars(base))
+        known = getattr(author, "Settings", cls.Settings).__mro__
+        later = [settings for settings in cls.Settings.__mro__ if settings not in known]
+        declared = {name for settings in later for name in inspect.get_annotations(settings)}
+        return {name: value for name, value in values.items() if name not in declared}

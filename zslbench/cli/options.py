@@ -29,6 +29,10 @@ EvalEvery = Annotated[
 Plugin = Annotated[
     list[Path] | None, flag("--plugin", "FILE.py", "Load a plugin file. Repeatable.", WHAT)
 ]
+Calibrate = Annotated[
+    bool, flag("--calibrate", "", "Offset the seen classes, as suits validation classes.", WHAT)
+]
+Refine = Annotated[bool, flag("--refine", "", "Finish by k-means on the pool.", WHAT)]
 
 Datasets = Annotated[
     str | None, flag("--dataset", "A,B", "Standard names or folders. Default: demo.", DATA)
@@ -50,6 +54,11 @@ Pool = Annotated[
 Skew = Annotated[
     str | None, flag("--skew", "R", "Thin the unseen classes, the rarest to 1/R of its rows.", DATA)
 ]
+Present = Annotated[
+    str | None, flag("--present", "K|A-B", "Keep only this many unseen classes in the pool.", DATA)
+]
+PoolRows = Annotated[int | None, flag("--pool-rows", "N", "Keep only N rows of the pool.", DATA)]
+Draws = Annotated[int | None, flag("--draws", "N", "Average over N such pools. Default: 1.", DATA)]
 
 Device = Annotated[
     str | None, flag("--device", "cpu|cuda|cuda:N", "Default: CUDA if present.", HOW)

@@ -7,6 +7,7 @@ import typer
 
 from zslbench.cli import options
 from zslbench.errors import InputError
+from zslbench.files import write_text
 
 
 def command(
@@ -20,7 +21,8 @@ def command(
 ) -> None:
     """Classify new rows with a saved model: zsl among its unseen classes, gzsl among all."""
     from zslbench.data import read_rows
-    from zslbench.runner.training.model import load_model, read_card
+    from zslbench.runner.training.card import read_card
+    from zslbench.runner.training.model import load_model
     from zslbench.runner.training.predictions import as_csv
 
     rows = read_rows(file, read_card(run).layout)
@@ -31,8 +33,5 @@ def command(
     text = as_csv(table if rows.ids is None else table.assign(id=rows.ids))
     if out is None:
         print(text, end="")
-        return
-    try:
-        out.write_bytes(text.encode())
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    else:
+        write_text(out, text)

@@ -59,6 +59,11 @@ def command(
     published: Annotated[
         bool, flag("--published", "", "Then print OUT's tables beside the papers' figures.", HOW)
     ] = False,
+    calibrate: options.Calibrate = False,
+    refine: options.Refine = False,
+    present: options.Present = None,
+    pool_rows: options.PoolRows = None,
+    draws: options.Draws = None,
 ) -> None:
     """Train and score every combination of methods, priors, data sets, skews and seeds."""
     own = ("grid", "dry_run", "published", "own")
@@ -86,13 +91,19 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     from tabulate import tabulate
 
     finished = [(outcome, outcome.record) for outcome in outcomes if outcome.record]
+    metrics = {"T1": "t1"}
+    if any(r.data.names_only or r.present or r.pool_rows for _, r in finished):
+        metrics["Acc"] = "acc"
+    if not all(record.data.names_only for _, record in finished):
+        metrics |= {"U": "u", "S": "s", "H": "h"}
     rows = [
         [
             outcome.run.data_label,
-            record.method,
+            record.method + " (refined)" * record.refine,
             record.prior + " (oracle)" * record.oracle_prior,
             record.seed,
-            *record.last.model_dump(include={"t1", "u", "s", "h", "pb"}).values(),
+            *(getattr(record.last, metric) for metric in metrics.values()),
+            record.last.pb,
             "cached" if outcome.cached else f"{record.seconds:.0f} s",
             out / record.id,
         ]
@@ -100,8 +111,8 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     ]
     figures = tabulate(
         rows,
-        ["Data", "Method", "Prior", "Seed", "T1", "U", "S", "H", "PB", "Time", "Folder"],
-        floatfmt=[*[".1f"] * 8, ".2f"],
+        ["Data", "Method", "Prior", "Seed", *metrics, "PB", "Time", "Folder"],
+        floatfmt=[*[".1f"] * (4 + len(metrics)), ".2f"],
         missingval="-",
         disable_numparse=[0, 1, 2],
     )

@@ -17,7 +17,9 @@ def command(
     semantics: options.Semantics = None,
     split: options.Split = None,
     skew: Annotated[float | None, flag("--skew", "R", "As in the run.", DATA)] = None,
-    seed: Annotated[int | None, flag("--seed", "N", "The run's, with a skew or val.", DATA)] = None,
+    seed: Annotated[int | None, flag("--seed", "N", "The run's, if it chose rows.", DATA)] = None,
+    present: options.Present = None,
+    pool_rows: options.PoolRows = None,
 ) -> None:
     """Grade a predictions.csv from any program, by the metrics that `run` uses."""
     from tabulate import tabulate
@@ -28,8 +30,15 @@ def command(
     data = load_dataset(
         dataset, data_root=data_root, features=features, semantics=semantics or "att"
     )
-    scores = score(file, data, split=split, skew=skew, seed=seed)
+    scores = score(
+        file, data, split=split, skew=skew, seed=seed, present=present, pool_rows=pool_rows
+    )
     name = data.origin.name + " (synthetic)" * data.origin.synthetic
-    row = [name, scores.t1, scores.u, scores.s, scores.h]
-    headers = ["Data", "T1", "U", "S", "H"]
-    print(tabulate([row], headers, floatfmt=".2f", missingval="-", disable_numparse=[0]))
+    shown = {"T1": scores.t1, "U": scores.u, "S": scores.s, "H": scores.h}
+    if data.origin.names_only:
+        shown = {"T1": scores.t1, "Acc": scores.acc}
+    print(
+        tabulate(
+            [{"Data": name, **shown}], "keys", floatfmt=".2f", missingval="-", disable_numparse=[0]
+        )
+    )

@@ -3,7 +3,8 @@
 from zslbench.runner.execution.executors import execute
 from zslbench.runner.execution.store import Outcome
 from zslbench.runner.planning.grid import Execution, Grid
-from zslbench.runner.planning.planner import Planner, Run, plan
-from zslbench.runner.training.loop import train
+from zslbench.runner.planning.planner import Planner, plan
+from zslbench.runner.planning.run import Run
+from zslbench.runner.training.whole_run import train
 
 __all__ = ["Execution", "Grid", "Outcome", "Planner", "Run", "execute", "plan", "train"]

@@ -1,7 +1,8 @@
 """The field's figures, in percent. Classes are the run's, the seen ones first."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,27 @@ from zslbench.errors import RunError
 from zslbench.records import Scores
 
 PerClass = NDArray[np.float64]
+
+
+class Choices(NamedTuple):
+    """Each row's best seen class and best unseen class, and how much higher the seen one scores."""
+
+    seen: Indices
+    unseen: Indices
+    margin: NDArray[np.float64]
+
+    def of_rows(self, rows: Indices) -> "Choices":
+        return Choices(self.seen[rows], self.unseen[rows], self.margin[rows])
+
+    def among_all(self, offset: float) -> Indices:
+        """With `offset` taken from the seen classes' scores."""
+        return np.where(self.margin >= offset, self.seen, self.unseen)
+
+
+class Curve(NamedTuple):
+    offsets: NDArray[np.float64]
+    u: NDArray[np.float64]
+    s: NDArray[np.float64]
 
 
 def class_accuracy(labels: Indices, predicted: Indices, n_classes: int) -> PerClass:
@@ -28,9 +50,11 @@ def mean_accuracy(per_class: PerClass) -> float | None:
 
 
 def zsl_scores(split: Split, predicted: Indices) -> Scores:
-    """T1, from a choice among the unseen classes for each row of `split.test`."""
+    """T1 and acc, from a choice among the unseen classes for each row of `split.test`."""
     accuracy = class_accuracy(split.test_labels, predicted, len(split.classes))
-    return Scores(t1=mean_accuracy(accuracy[split.n_seen :]))
+    correct = (predicted == split.test_labels)[split.test_labels >= split.n_seen]
+    over_rows = 100 * float(correct.mean()) if len(correct) else None
+    return Scores(t1=mean_accuracy(accuracy[split.n_seen :]), acc=over_rows)
 
 
 def gzsl_scores(split: Split, predicted: Indices) -> Scores:
@@ -42,8 +66,56 @@ def gzsl_scores(split: Split, predicted: Indices) -> Scores:
     return Scores(u=u, s=s, h=2 * u * s / (u + s) if u + s else 0)
 
 
+def seen_unseen_curve(split: Split, choices: Choices) -> Curve | None:
+    """Each U and S that some offset gives (Chao et al. 2016), if there are rows for both."""
+    labels = split.test_labels
+    sides = [labels >= split.n_seen, (labels != UNLABELLED) & (labels < split.n_seen)]
+    if not all(side.any() for side in sides):
+        return None
+    margins = np.unique(choices.margin[np.isfinite(choices.margin) & (labels != UNLABELLED)])
+    ends = np.concatenate([margins[:1] - 1, margins, margins[-1:] + 1]) if len(margins) else [0, 0]
+    offsets = np.add(ends[:-1], ends[1:]) / 2
+
+    def accuracy_below(side: NDArray[np.bool_], chosen: Indices) -> tuple[PerClass, float]:
+        """At each offset, what the rows that then count as unseen add up to; and the total."""
+        sizes, order = np.bincount(labels[side]), choices.margin[side].argsort()
+        worth = 100 * (chosen == labels)[side] / sizes[labels[side]] / np.count_nonzero(sizes)
+        totals = np.concatenate([[0], worth[order].cumsum()])
+        return totals[np.searchsorted(choices.margin[side][order], offsets)], totals[-1]
+
+    u, _ = accuracy_below(sides[0], choices.unseen)
+    lost, most = accuracy_below(sides[1], choices.seen)
+    return Curve(offsets, u, most - lost)
+
+
+def area_under(curve: Curve | None) -> float | None:
+    if curve is None:
+        return None
+    return float((np.trapezoid(curve.s, curve.u) + curve.u[0] * curve.s[0]) / 100)
+
+
+def best_offset(curve: Curve | None) -> float:
+    """The middle one of those with the highest H."""
+    if curve is None:
+        raise RunError("--calibrate needs validation rows of both seen and unseen classes.")
+    h = curve.u * curve.s / np.maximum(curve.u + curve.s, 1e-12)
+    best = curve.offsets[h >= h.max() - 1e-9]
+    return float(best[len(best) // 2])
+
+
 def joined(zsl: Scores, gzsl: Scores) -> Scores:
-    return gzsl.model_copy(update={"t1": zsl.t1, "pb": zsl.pb})
+    return gzsl.model_copy(update={"t1": zsl.t1, "acc": zsl.acc, "pb": zsl.pb})
+
+
+def mean_of(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def mean_scores(scores: Sequence[Scores]) -> Scores:
+    return Scores(
+        **{name: mean_of(getattr(s, name) for s in scores) for name in Scores.model_fields}
+    )
 
 
 def best_of(earlier: Scores, later: Scores) -> Scores:

@@ -137,7 +137,7 @@ def _measure(run: Run, seconds: float) -> Timing:
         with torch.no_grad():
             prior_seconds = _time(lambda: prior.estimate(View(method, shares)), device, seconds)
     evaluation_seconds = _time(
-        lambda: evaluate(method, run.data.features, run.split, None), device, seconds
+        lambda: evaluate(method, run.data.features, [run.split]), device, seconds
     )
     peak_bytes = _peak_bytes(device)
     return Timing(

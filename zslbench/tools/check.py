@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import fields
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,16 +9,19 @@ from typing import Any, Literal, NamedTuple
 
 from zslbench.api import Method, Prior, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench.data.demo import tiny_dataset
+from zslbench.data.demo import tiny_dataset, tiny_names_dataset
 from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import Epoch
 from zslbench.registry import describe_error
 from zslbench.runner.planning.grid import Grid, setting_keys
-from zslbench.runner.planning.planner import Planner, Run
+from zslbench.runner.planning.planner import Planner
+from zslbench.runner.planning.run import Run
 from zslbench.runner.training.checkpoint import Checkpoint
-from zslbench.runner.training.loop import make_task, train
-from zslbench.runner.training.model import Model, TrainedModel, load_model
+from zslbench.runner.training.evaluation import scores_of
+from zslbench.runner.training.loop import make_task, tensors_of
+from zslbench.runner.training.model import MODEL_RULE, Model, TrainedModel, alike, load_model
 from zslbench.runner.training.seeding import seed_phase
+from zslbench.runner.training.whole_run import train
 
 Checked = type[Method] | type[Prior]
 
@@ -28,10 +30,6 @@ _train = partial(train, threads=1)
 SHORT_RUN = {"epochs": 3, "warmup": 1}
 # Guessing among the tiny data's four unseen classes scores 25 ± 5.
 CHANCE, ABOVE_CHANCE = 25, 40
-STATE_RULE = (
-    "Keep what is learned in public attributes that are tensors, arrays, numbers, modules or "
-    "optimisers. Lists, dicts, other objects and names that start with _ are not saved."
-)
 
 
 class Finding(NamedTuple):
@@ -86,7 +84,9 @@ class Check:
 
     def __init__(self, plugin: Checked, settings: Mapping[str, Any], files: list[Path]) -> None:
         self._plugin, self._given, self._files = plugin, settings, files
-        self._data, self._planner = tiny_dataset(), Planner(quiet=True)
+        names_only = issubclass(plugin, Method) and plugin.needs_shared_space
+        self._data = tiny_names_dataset() if names_only else tiny_dataset()
+        self._planner = Planner(quiet=True)
 
     def findings(self) -> Iterator[Finding]:
         is_method = issubclass(self._plugin, Method)
@@ -144,7 +144,7 @@ class Check:
         method, task = model.method, model.method.task
         with torch.no_grad():
             x = method.embed(torch.from_numpy(self._data.features[self._run.split.test[rows]]))
-            return torch.cat([method.score(x, task.unseen), method.score(x, task.classes)], 1)
+            return torch.cat([scores_of(method, x, c) for c in (task.unseen, task.classes)], 1)
 
     def _same_scores(self, model: Model) -> bool:
         scores = []
@@ -164,7 +164,9 @@ class Check:
         method, pb = self._model.method, self._model.record.last.pb
         if method.has_generator():
             with torch.no_grad():
-                real = method.embed(method.task.x[: len(method.task.classes)])
+                real = method.embed(
+                    torch.from_numpy(self._data.features[: len(method.task.classes)].copy())
+                )
                 fake = method.synthesize(method.task.classes)
             if fake.shape != real.shape or not fake.isfinite().all():
                 raise RunError(
@@ -175,11 +177,10 @@ class Check:
 
     def _reads_only(self) -> None:
         fresh, used = make_task(self._run), self._model.method.task
-        for field in fields(fresh):
-            before = getattr(fresh, field.name)
-            if isinstance(before, Tensor) and not torch.equal(before, getattr(used, field.name)):
+        for name, before in tensors_of(fresh).items():
+            if not torch.equal(before, getattr(used, name)):
                 raise RunError(
-                    f"task.{field.name} was changed in place. Clone it first, "
+                    f"task.{name} was changed in place. Clone it first, "
                     "or write x = x / n for x /= n."
                 )
 
@@ -205,6 +206,8 @@ class Check:
     def _mixed_pool(self) -> None:
         if not self._run.transductive:
             raise Skipped("it is inductive")
+        if self._data.origin.names_only:
+            raise Skipped("names-only data has no seen class")
         try:
             _train(self._plan(pool="mixed"))
         except (InputError, RunError) as error:
@@ -236,13 +239,16 @@ class Check:
 
         with TemporaryDirectory() as folder:
             checkpoint = Checkpoint(Path(folder, "checkpoint"), interval=0)
-            try:
-                with suppress(Interruption):
-                    _train(self._run, checkpoint, interrupt)
-                if not self._same_run(_train(self._run, checkpoint)):
-                    raise RunError("A resumed run ends differently.")
-            except RunError as error:
-                raise RunError(f"{error}\n{STATE_RULE}") from None
+            with suppress(Interruption):
+                _train(self._run, checkpoint, interrupt)
+            epochs: list[Epoch] = []
+            if not self._same_run(_train(self._run, checkpoint, epochs.append)):
+                raise RunError(
+                    "A resumed run ends differently. Keep what training changes in attributes of "
+                    "self that not_saved does not name, and none of it in the class or the module."
+                )
+            if len(epochs) > left:
+                raise Skipped("an interrupted run starts again: see the warning")
 
     def _evaluation_is_harmless(self) -> None:
         if self._run.epochs == 1:
@@ -256,16 +262,9 @@ class Check:
 
     def _saves(self) -> None:
         with TemporaryDirectory() as folder:
-            try:
-                self._model.save(folder)
-                loaded = load_model(folder, device="cpu", method=self._run.method)
-                if not self._same_scores(loaded):
-                    raise RunError("The loaded model gives other scores.")
-            except Exception as error:
-                raise RunError(
-                    f"{_explain(error)}\n{STATE_RULE} A loaded model's task has no rows, and "
-                    "only build is called."
-                ) from None
+            self._model.save(folder)
+            if not self._same_scores(load_model(folder, device="cpu", method=self._run.method)):
+                raise RunError(f"The loaded model gives other scores.\n{MODEL_RULE}")
 
 
 class Interruption(KeyboardInterrupt):
@@ -273,9 +272,8 @@ class Interruption(KeyboardInterrupt):
 
 
 def _alike(one: Tensor, other: Tensor) -> bool:
-    """Equal but for rounding, which moves with a batch's size and a tensor's layout."""
-    scale = one.nan_to_num(neginf=0).abs().max().item()
-    return torch.allclose(one, other, rtol=0, atol=1e-4 * scale)
+    """Rounding moves with a batch's size and a tensor's layout."""
+    return alike(one, other, 1e-4)
 
 
 def _apply(rule: str, test: Callable[[], str | None]) -> Finding:

@@ -1,7 +1,6 @@
 """`zslbench.fit` and `zslbench.score`: the commands `run` and `score`, for Python."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +8,14 @@ from zslbench.api import Method, Prior
 from zslbench.data import Dataset, load_dataset
 from zslbench.data.split import make_split
 from zslbench.errors import InputError
-from zslbench.records import RECORD_FILE, Scores, read_record
+from zslbench.records import RECORD_FILE, Scores, check_predictions, read_record
+from zslbench.runner.metrics import mean_scores
 from zslbench.runner.planning.grid import Grid, Scoring
 from zslbench.runner.planning.planner import plan
-from zslbench.runner.training.loop import train
 from zslbench.runner.training.model import TrainedModel
-from zslbench.tools.scoring import grade, read_predictions
+from zslbench.runner.training.predictions import PREDICTIONS_FILE
+from zslbench.runner.training.whole_run import train
+from zslbench.tools.scoring import draws, grade, read_predictions
 
 
 def fit(
@@ -46,17 +47,26 @@ def score(
     split: str | None = None,
     skew: float | None = None,
     seed: int | None = None,
+    present: int | str | tuple[int, int] | None = None,
+    pool_rows: int | None = None,
 ) -> Scores:
-    """Grade a predictions.csv, or a DataFrame like it.
+    """Grade a predictions.csv, or a DataFrame like it. With a column `draw`, give the means.
 
-    A file in a run's folder is graded on that run's split, skew and seed, unless they are given.
+    A file in a run's folder is graded on that run's rows, unless these arguments choose others.
     """
-    table = read_predictions(predictions)
-    data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
-    given: dict[str, Any] = {"split": split, "skew": skew, "seed": seed}
+    given = {"split": split, "skew": skew, "seed": seed, "present": present, "pool_rows": pool_rows}
     recorded = {}
     if isinstance(predictions, str | Path):
-        with suppress(InputError):
-            recorded = read_record(table.path.with_name(RECORD_FILE)).model_dump(include=set(given))
+        path = Path(predictions)
+        if path.is_file() and path.with_name(RECORD_FILE).exists():
+            record = read_record(path.with_name(RECORD_FILE))
+            recorded = record.model_dump(include=set(given))
+            if path.name == PREDICTIONS_FILE:
+                check_predictions(path, record)
+    table = read_predictions(predictions)
+    data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
     task = Scoring(**recorded | {name: x for name, x in given.items() if x is not None})
-    return grade(table, data, make_split(data, task.split, skew=task.skew, seed=task.seed))
+    shape = (task.split, "unseen", task.skew, task.seed, task.present, task.pool_rows)
+    return mean_scores(
+        [grade(table, data, make_split(data, *shape, draw), lines) for draw, lines in draws(table)]
+    )

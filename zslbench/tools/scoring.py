@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ from zslbench.spreadsheets import not_a_formula
 
 log = logging.getLogger("zslbench")
 
-COLUMNS = ("row", "zsl", "gzsl")
+COLUMNS = ("row", "zsl", "gzsl", "draw")
 
 
 def read_predictions(source: Any) -> InputTable:
@@ -35,15 +37,27 @@ def read_predictions(source: Any) -> InputTable:
     return InputTable(Path("predictions"), texts)
 
 
-def grade(table: InputTable, data: Dataset, split: Split) -> Scores:
+def draws(table: InputTable) -> list[tuple[int, Sequence[int]]]:
+    """Each pool's number from 0, and its places in the table."""
+    if "draw" not in table.texts:
+        return [(0, range(len(table.texts["row"])))]
+    places = defaultdict(list)
+    for place, text in enumerate(table.texts["draw"]):
+        if not (text.isdecimal() and len(text) < 10 and int(text)):
+            raise InputError(f"{table.where(place, 'draw')} holds {text!r}; draws count from 1.")
+        places[int(text) - 1].append(place)
+    return sorted(places.items())
+
+
+def grade(table: InputTable, data: Dataset, split: Split, lines: Sequence[int]) -> Scores:
     """T1 needs a `zsl` for each unseen test row, U a `gzsl` for each, and S one for each seen."""
-    given = [name for name in COLUMNS[1:] if any(table.texts.get(name, ()))]
+    given = [name for name in ("zsl", "gzsl") if any(table.texts.get(name, ()))]
     if not given:
         raise InputError(f"{table.path} has no prediction in a column 'zsl' or 'gzsl'.")
     if (split.test_labels == UNLABELLED).all():
         raise InputError(f"{data.origin.name} has no labelled test row to score.")
-    places = _places(table, data)[split.test]
-    if extra := len(table.texts["row"]) - np.count_nonzero(places >= 0):
+    places = _places(table, data, lines)[split.test]
+    if extra := len(lines) - np.count_nonzero(places >= 0):
         log.warning("%d rows of %s are not test rows, and are left out.", extra, table.path)
 
     unseen = split.test_labels >= split.n_seen
@@ -53,7 +67,7 @@ def grade(table: InputTable, data: Dataset, split: Split) -> Scores:
         predicted = _choices(table, "zsl", data, split, np.where(unseen, places, -1))
         _require(table, "zsl", split.test[unseen & (predicted == UNLABELLED)])
         zsl = metrics.zsl_scores(split, predicted)
-    if "gzsl" in given:
+    if "gzsl" in given and (split.n_seen or "zsl" not in given):
         predicted = _choices(table, "gzsl", data, split, places)
         absent = predicted == UNLABELLED
         without_seen = absent[seen].all() and unseen.any()
@@ -63,11 +77,12 @@ def grade(table: InputTable, data: Dataset, split: Split) -> Scores:
     return metrics.joined(zsl, gzsl)
 
 
-def _places(table: InputTable, data: Dataset) -> Indices:
+def _places(table: InputTable, data: Dataset, lines: Sequence[int]) -> Indices:
     """Where each row of the data set is in the table, or -1."""
     count = len(data.labels)
     places = np.full(count, -1)
-    for place, text in enumerate(table.texts["row"]):
+    for place in lines:
+        text = table.texts["row"][place]
         digits = folded(_without_exponent(text))
         if not (digits.isdecimal() and len(digits) < 20 and 1 <= int(digits) <= count):
             raise InputError(
@@ -118,6 +133,6 @@ def _require(table: InputTable, column: str, missing: Indices) -> None:
     if len(missing):
         raise InputError(
             f"{table.path} has no {column} prediction for {len(missing):,} of the test rows, the "
-            f"first being row {missing.min() + 1}. Rows count from 1. If the run used --split or "
-            "--skew, give the same here, with its --seed."
+            f"first being row {missing.min() + 1}. Rows count from 1. If the run used --split, "
+            "--skew, --present or --pool-rows, give the same here, with its --seed."
         )

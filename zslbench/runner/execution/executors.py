@@ -10,7 +10,8 @@ from zslbench.runner.execution.slurm import on_slurm
 from zslbench.runner.execution.store import Outcome, Slot, open_folder
 from zslbench.runner.execution.workers import in_workers
 from zslbench.runner.planning.grid import Execution
-from zslbench.runner.planning.planner import Run
+from zslbench.runner.planning.run import Run
+from zslbench.runner.training.health import doubts
 
 log = logging.getLogger("zslbench")
 
@@ -18,6 +19,12 @@ log = logging.getLogger("zslbench")
 def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
     """One outcome per run, in order. A finished run is skipped, and a failed one stops no other."""
     how = how or Execution()
+    again = "the same command"
+    if how.force:
+        open_folder(how.out)
+        for run in runs:
+            Slot(run, how).force()
+        how, again = how.model_copy(update={"force": False}), "the same command without --force"
     outcomes = {
         run.id: Outcome(run, record, cached=True)
         for run in runs
@@ -25,6 +32,9 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
     }
     if outcomes:
         log.info("Skipping %d finished run%s.", len(outcomes), "s" * (len(outcomes) > 1))
+    for outcome in outcomes.values():
+        for doubt in doubts(outcome.record) if outcome.record else ():
+            log.warning("%s: %s", outcome.run, doubt)
     pending = list({run.id: run for run in runs if run.id not in outcomes}.values())
     if pending:
         open_folder(how.out)
@@ -33,7 +43,7 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
             try:
                 outcomes |= {outcome.run.id: outcome for outcome in executor(pending, how, shown)}
             except KeyboardInterrupt:
-                log.info("Interrupted. Finished runs are kept, and the same command resumes.")
+                log.info("Finished runs are kept, and %s resumes.", again)
                 raise
     return [outcomes[run.id] for run in runs]
 
@@ -56,9 +66,10 @@ def listing(runs: Sequence[Run], how: Execution) -> str:
     from tabulate import tabulate
 
     rows = []
-    for run in runs:
+    needed = [each for run in runs for each in (run.validation, run) if each]
+    for run in {each.id: each for each in needed}.values():
         slot = Slot(run, how)
-        status = "cached" if slot.cached() else "resume" if slot.checkpoint_file.exists() else "run"
+        status = "cached" if slot.cached() else "resume" if slot.can_resume() else "run"
         rows.append([status, run.data_label, run.method.name, run.prior_name, run.seed, run.id])
     headers = ["Status", "Data", "Method", "Prior", "Seed", "Id"]
     cached = sum(row[0] == "cached" for row in rows)

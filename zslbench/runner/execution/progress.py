@@ -16,7 +16,7 @@ from rich.progress import (
 
 from zslbench.records import Epoch, Scores
 from zslbench.runner.execution.store import Outcome
-from zslbench.runner.planning.planner import Run
+from zslbench.runner.planning.run import Run
 
 log = logging.getLogger("zslbench")
 

@@ -1,9 +1,11 @@
 """The results folder. `OUT/<id>` is a whole run or absent; all else is under `OUT/.work`."""
 
+import gc
 import logging
 import os
 import shutil
 import traceback
+import weakref
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +13,17 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from zslbench.errors import InputError, RunError
-from zslbench.records import RECORD_FILE, Record, read_record
+from zslbench.files import write_text
+from zslbench.records import RECORD_FILE, Record, check_predictions, read_record
+from zslbench.registry import describe_error
 from zslbench.runner.planning.grid import Execution
-from zslbench.runner.planning.planner import Run
-from zslbench.runner.training.checkpoint import Checkpoint, flush
-from zslbench.runner.training.loop import OnEpoch, train
-from zslbench.runner.training.model import CARD_FILE, WEIGHTS_FILE, TrainedModel
+from zslbench.runner.planning.run import Run
+from zslbench.runner.training.card import CARD_FILE, WEIGHTS_FILE, read_card, read_weights
+from zslbench.runner.training.checkpoint import Checkpoint
+from zslbench.runner.training.loop import OnEpoch
+from zslbench.runner.training.model import TrainedModel
 from zslbench.runner.training.predictions import PREDICTIONS_FILE
+from zslbench.runner.training.whole_run import train
 
 log = logging.getLogger("zslbench")
 
@@ -41,13 +47,26 @@ class Slot:
         self.folder = how.out / run.id
         self._work = how.out / WORK / run.id
         self.checkpoint_file = self._work / "checkpoint.safetensors"
+        # `--force` leaves the first mark, which becomes the second once the run has begun anew.
+        self._forced, self._begun = how.out / WORK / f"{run.id}.forced", self._work / "forced"
+
+    def force(self) -> None:
+        """Make the run due from its start. It stays due, whatever command comes next."""
+        if self._run.validation:
+            Slot(self._run.validation, self._how).force()
+        write_text(self._forced, "")
 
     def cached(self) -> Record | None:
-        """The stored record, unless the run is forced or asks for more than was kept."""
+        """The stored record, unless the run is due again or asks for more than was kept."""
+        if self._how.force or self._forced.exists() or self._begun.exists():
+            return None
         grid, record = self._run.grid, self._stored()
-        if not record or self._how.force or (grid.save_model and not self._has_model()):
+        if not record or (grid.save_model and not self._has_model()):
             return None
         return record if record.diagnostics.keys() >= set(grid.diagnostics) else None
+
+    def can_resume(self) -> bool:
+        return self.checkpoint_file.exists() and not (self._how.force or self._forced.exists())
 
     def attempt(self, wait: bool, on_epoch: OnEpoch | None = None) -> Outcome | None:
         """Finish the run. Without `wait`, None means that another process is at it."""
@@ -59,27 +78,46 @@ class Slot:
                 return Outcome(self._run, self._train_and_store(on_epoch))
         except Timeout:
             return None
-        except RunError as error:
-            return Outcome(self._run, error=f"{error}{self._keep_traceback(error)}")
         except OSError as error:
-            return Outcome(
-                self._run,
-                error=f"Cannot write to {self._how.out}: {error.strerror or error}. "
-                "The same command resumes from the last checkpoint.",
+            said = (
+                f"Cannot write to {self._how.out}: {error.strerror}." if error.strerror else error
             )
+            return Outcome(
+                self._run, error=f"{said} The same command resumes from the last checkpoint."
+            )
+        except RunError as error:
+            return Outcome(self._run, error=f"{error}{self._keep_traceback(error.__cause__)}")
+        except Exception as error:  # no run's failure may end the grid
+            return Outcome(self._run, error=f"{describe_error(error)}{self._keep_traceback(error)}")
 
     def _train_and_store(self, on_epoch: OnEpoch | None) -> Record:
-        run, earlier = self._run, self._stored()
-        if earlier:  # a rerun keeps all that the folder held
-            run = run.with_extras(earlier.diagnostics, self._has_model())
-        elif self.folder.exists():
-            log.warning("%s is damaged, so it runs again.", self.folder)
+        run, how = self._run, self._how
         self._work.mkdir(exist_ok=True)
-        interval = self._how.checkpoint_every
-        model = train(run, Checkpoint(self.checkpoint_file, interval), on_epoch, self._how.threads)
+        if self._forced.exists():
+            self.checkpoint_file.unlink(missing_ok=True)
+            self._forced.replace(self._begun)
+        if self.folder.exists():  # a rerun keeps all that the folder held
+            if not self._stored():
+                log.warning("%s is damaged, so it runs again.", self.folder)
+            run = run.with_extras(self._diagnostics(), self._has_model())
+        checkpoint = Checkpoint(self.checkpoint_file, how.checkpoint_every)
+        model = train(run, checkpoint, on_epoch, how.threads, self._offset())
         self._stage(model, run.grid.save_model)
         self._move_in()
-        return model.record
+        record, method = model.record, weakref.ref(model.method)
+        del model
+        if method():  # it refers to itself, and would hold its memory through later runs
+            gc.collect()
+        return record
+
+    def _offset(self) -> float | None:
+        if self._run.validation is None:
+            return None
+        outcome = Slot(self._run.validation, self._how).attempt(wait=True)
+        assert outcome is not None
+        if outcome.record is None:
+            raise RunError(f"Its run on the validation classes failed: {outcome.error}")
+        return outcome.record.offset
 
     def _stage(self, model: TrainedModel, with_weights: bool) -> None:
         staging = self._work / "staging"
@@ -87,8 +125,6 @@ class Slot:
         staging.mkdir()
         try:
             (model.save if with_weights else model.save_results)(staging)
-            for file in staging.iterdir():
-                flush(file)
             staging.rename(self._work / "complete")
         finally:
             _remove(staging)
@@ -104,21 +140,31 @@ class Slot:
             _remove(self._work)
 
     def _stored(self) -> Record | None:
+        """The record, if every file of the run is whole."""
         with suppress(InputError):
             record = read_record(self.folder / RECORD_FILE)
-            if record.id == self._run.id and (self.folder / PREDICTIONS_FILE).is_file():
+            check_predictions(self.folder / PREDICTIONS_FILE, record)
+            if self._has_model():
+                read_weights(self.folder, read_card(self.folder))
+            if record.id == self._run.id:
                 return record
         return None
 
-    def _has_model(self) -> bool:
-        return all((self.folder / name).is_file() for name in (CARD_FILE, WEIGHTS_FILE))
+    def _diagnostics(self) -> list[str]:
+        with suppress(InputError):
+            return list(read_record(self.folder / RECORD_FILE).diagnostics)
+        return []
 
-    def _keep_traceback(self, error: RunError) -> str:
+    def _has_model(self) -> bool:
+        return any((self.folder / name).exists() for name in (CARD_FILE, WEIGHTS_FILE))
+
+    def _keep_traceback(self, cause: BaseException | None) -> str:
         """Where to read more about a plugin's exception."""
         file = self._work / "traceback.txt"
-        if error.__cause__ and not isinstance(error.__cause__, InputError):
+        if cause and not isinstance(cause, InputError):
             with suppress(OSError):
-                file.write_text("".join(traceback.format_exception(error.__cause__)), "utf-8")
+                text = "".join(traceback.format_exception(cause))
+                file.write_text(text, "utf-8", errors="backslashreplace")
                 return f"\nThe traceback is in {file}"
         return ""
 

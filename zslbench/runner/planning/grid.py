@@ -1,5 +1,6 @@
 """What to run and how: `zslbench run`'s flags, from the command line, Python or a TOML file."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,6 +32,22 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple | range) else [value]
 
 
+def _as_folders(value: Any) -> Any:
+    """A comma in the name of a folder that exists separates nothing."""
+    is_folder = isinstance(value, str) and os.path.isdir(Path(value).expanduser())  # noqa: PTH112
+    return [value] if is_folder else _as_list(value)
+
+
+def _as_range(value: Any) -> Any:
+    """K, "A-B" or a pair."""
+    ends = value if isinstance(value, list | tuple) else str(value).replace("–", "-").split("-")
+    if len(ends) not in (1, 2) or not all(str(end).strip().isdecimal() for end in ends):
+        raise ValueError("write a number of classes, such as 5, or a range, such as 1-4")
+    if not 1 <= int(ends[0]) <= int(ends[-1]):
+        raise ValueError("a pool has at least one class, and a range starts with its lower end")
+    return ends[0], ends[-1]
+
+
 def _as_paths(value: Any) -> Any:
     return [value] if isinstance(value, str | Path) else value
 
@@ -52,6 +69,8 @@ Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 Assignments = Annotated[dict[str, Any], BeforeValidator(_as_assignments)]
 Skew = Annotated[float, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Present = Annotated[tuple[int, int], BeforeValidator(_as_range)]
+Draws = Annotated[int, Field(ge=1, le=10_000)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
@@ -79,7 +98,9 @@ class Grid(Flags):
 
     method: Several[str | type[Method]] = Field(min_length=1)
     prior: Several[str | type[Prior]] = ()
-    dataset: Several[str | Path | InstanceOf[Dataset]] = Field(default=("demo",), min_length=1)
+    dataset: Annotated[
+        tuple[str | Path | InstanceOf[Dataset], ...], BeforeValidator(_as_folders)
+    ] = Field(default=("demo",), min_length=1)
     skew: Several[Skew] = Field(default=(1.0,), min_length=1)
     seeds: Several[Seed] = Field(default=(0,), min_length=1)
     data_root: UserPath | None = None
@@ -95,6 +116,11 @@ class Grid(Flags):
     plugin: Annotated[tuple[UserPath, ...], BeforeValidator(_as_paths)] = ()
     diagnostics: Several[str] = ()
     save_model: bool = False
+    present: Present | None = None
+    pool_rows: int | None = Field(default=None, ge=1)
+    draws: Draws = 1
+    calibrate: bool = False
+    refine: bool = False
 
 
 class Scoring(Flags):
@@ -103,6 +129,8 @@ class Scoring(Flags):
     split: SplitName = "test"
     skew: Skew = 1
     seed: Seed = 0
+    present: Present | None = None
+    pool_rows: int | None = Field(default=None, ge=1)
 
 
 class Execution(Flags):

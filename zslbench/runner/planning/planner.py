@@ -1,86 +1,32 @@
 """Grids become runs here, and all that can be refused before training is."""
 
 import logging
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import product
 from math import ceil
 from typing import Any, TypeVar
 
-from zslbench.api import ClassName, Method, Prior
+from zslbench.api import Method, Prior
 from zslbench.api.settings import Plugin
 from zslbench.data import Dataset, load_dataset
-from zslbench.data.split import Split, make_split
-from zslbench.errors import InputError, RunError, unknown
+from zslbench.data.split import Split
+from zslbench.errors import InputError, unknown
 from zslbench.records import NO_PRIOR
-from zslbench.registry import describe_error, load_registry
+from zslbench.registry import load_registry
 from zslbench.runner.diagnostics import check_diagnostics
 from zslbench.runner.hardware import choose_device, choose_precision
-from zslbench.runner.metrics import checked_shares
-from zslbench.runner.planning import identity
+from zslbench.runner.planning import identity, refusals
 from zslbench.runner.planning.grid import Grid, setting_keys
+from zslbench.runner.planning.run import Run, initial_shares, split_of
+from zslbench.runner.planning.sources import Sources
 
 log = logging.getLogger("zslbench")
 T = TypeVar("T")
 
 EVALUATIONS = 5
 MAX_RUNS = 100_000
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    id: str
-    grid: Grid
-    """This run alone, with every default resolved. `set` is what differs from the preset."""
-    data: Dataset
-    split: Split
-    method: type[Method]
-    settings: Any
-    prior: type[Prior] | None
-    prior_settings: Any
-    initial_shares: list[float] | None
-    source_hash: str
-
-    @property
-    def seed(self) -> int:
-        return self.grid.seeds[0]
-
-    @property
-    def epochs(self) -> int:
-        return getattr(self.settings, "epochs", 1)
-
-    @property
-    def prior_name(self) -> str:
-        return self.prior.name if self.prior else NO_PRIOR
-
-    @property
-    def transductive(self) -> bool:
-        return self.method.uses_pool(self.settings)
-
-    @property
-    def data_label(self) -> str:
-        """The data set, with whatever sets this run's task apart from the standard one."""
-        grid = self.grid
-        notes = {
-            "synthetic": self.data.origin.synthetic,
-            "val": grid.split == "val",
-            "mixed": grid.pool == "mixed",
-            f"skew {grid.skew[0]:g}": grid.skew[0] != 1,
-        }
-        listed = ", ".join(note for note, applies in notes.items() if applies)
-        return self.data.origin.name + (f" ({listed})" if listed else "")
-
-    def with_extras(self, diagnostics: Iterable[str], save_model: bool) -> "Run":
-        """The same run, asked to keep more."""
-        extras = {
-            "diagnostics": tuple(dict.fromkeys([*self.grid.diagnostics, *diagnostics])),
-            "save_model": self.grid.save_model or save_model,
-        }
-        return replace(self, grid=self.grid.model_copy(update=extras))
-
-    def __str__(self) -> str:
-        prior = f" + {self.prior.name}" if self.prior else ""
-        return f"{self.method.name}{prior} on {self.data_label}, seed {self.seed}"
+OWN_OFFSET = "seen_offset"
+"""A method's setting of this name is 0 under `--calibrate`, which takes its place."""
 
 
 def plan(*grids: Grid) -> list[Run]:
@@ -113,7 +59,7 @@ class Planner:
     def _runs(self, grid: Grid) -> Iterator[Run]:
         device = choose_device(grid.device, self._remote)
         preset = grid.preset or ("fast" if device == "cpu" else "paper")
-        grid = grid.model_copy(update={"device": device, "preset": preset})
+        grid = _changed(grid, device=device, preset=preset)
         self._say(logging.INFO, f"Preset {preset}, on {device}.")
         if grid.precision == "tf32" and device == "cpu":
             self._say(logging.WARNING, "tf32 needs CUDA, so these runs use fp32.")
@@ -124,16 +70,27 @@ class Planner:
             for prior, seed in product(priors, grid.seeds):
                 point = {"dataset": dataset, "skew": skew, "method": method, "prior": prior}
                 one = {name: (value,) for name, value in {**point, "seeds": seed}.items()}
-                yield self._run(grid.model_copy(update=one))
+                yield self._run(_changed(grid, **one))
 
     def _run(self, grid: Grid) -> Run:
         data, split = self._data(grid)
         method = self._find(grid, "method", grid.method[0])
+        refusals.check_data(method, data)
+        refusals.check_flags(grid, data)
+        if grid.calibrate and OWN_OFFSET in method.Settings.model_fields:
+            grid = _changed(grid, set={**grid.set, f"{method.name}.{OWN_OFFSET}": 0})
         settings, method_changes = _resolve(method, grid, data)
-        prior = self._find(grid, "prior", grid.prior[0]) if method.uses_pool(settings) else None
-        _check_pair(method, settings, prior)
+        transductive = method.uses_pool(settings)
+        prior = self._find(grid, "prior", grid.prior[0]) if transductive else None
+        refusals.check_prior(method, settings, prior)
         check_diagnostics(grid.diagnostics, method)
-        if split.validation_is_cut and self._once(("searches", method), lambda: _searches(method)):
+        if grid.refine and not transductive:
+            self._say(logging.WARNING, f"{method.name} is inductive, so it runs without --refine.")
+        if (
+            split.validation_is_cut
+            and split.n_seen
+            and self._once(method, lambda: _searches(method))
+        ):
             self._say(
                 logging.WARNING,
                 f"This split of {data.origin.name} names no validation classes, so {method.name} "
@@ -143,17 +100,22 @@ class Planner:
         prior_settings, shares, changes = None, None, {method: method_changes}
         if prior:
             prior_settings, changes[prior] = _resolve(prior, grid, data)
-            shares = _initial_shares(prior, prior_settings, data, split)
-        epochs = getattr(settings, "epochs", 1)
-        resolved = {
-            "eval_every": ceil(epochs / EVALUATIONS)
-            if grid.eval_every is None
-            else grid.eval_every,
-            "precision": choose_precision(grid.precision, grid.device, method, self._remote),
-            "set": _as_flags(changes),
-        }
-        grid = grid.model_copy(update=resolved | ({} if prior else {"prior": (NO_PRIOR,)}))
-        source = self._once(("source", *changes), lambda: identity.source_hash(*changes))
+            shares = initial_shares(prior, prior_settings, data, split)
+        usual = 0 if grid.draws > 1 else ceil(getattr(settings, "epochs", 1) / EVALUATIONS)
+        grid = _changed(
+            grid,
+            eval_every=usual if grid.eval_every is None else grid.eval_every,
+            precision=choose_precision(grid.precision, grid.device, method, self._remote),
+            set=_as_flags(changes),
+            prior=grid.prior if prior else (NO_PRIOR,),
+            refine=grid.refine and transductive,
+        )
+        code = (method, prior, grid.refine)
+        sources = self._once(code, lambda: identity.sources_of(*code))
+        source_hash = self._once(sources, sources.hash)
+        validation = (
+            self._validation(grid, prior) if grid.calibrate and grid.split == "test" else None
+        )
         return Run(
             id=identity.run_id(
                 data.origin.name,
@@ -161,11 +123,12 @@ class Planner:
                 prior.name if prior else NO_PRIOR,
                 grid.seeds[0],
                 content=self._once(("hash", id(data)), lambda: identity.data_hash(data)),
-                settings=[s.model_dump(mode="json") for s in (settings, prior_settings) if s],
+                settings=[s.as_json() for s in (settings, prior_settings) if s],
                 shares=shares,
-                flags=[grid.preset, grid.split, grid.pool, grid.skew[0], grid.eval_every],
-                device=[grid.device.partition(":")[0], grid.precision],
-                source=source,
+                flags=grid.model_dump(include=identity.FLAGS),
+                device=grid.device.partition(":")[0],
+                source=source_hash,
+                validation=validation and validation.id,
             ),
             grid=grid,
             data=data,
@@ -175,8 +138,24 @@ class Planner:
             prior=prior,
             prior_settings=prior_settings,
             initial_shares=shares,
-            source_hash=source,
+            source_hash=source_hash,
+            sources=sources,
+            validation=validation,
         )
+
+    def _validation(self, grid: Grid, prior: type[Prior] | None) -> Run:
+        """The same run on the validation classes, keeping nothing more than its offset."""
+        grid = _changed(grid, split="val", eval_every=0, save_model=False, diagnostics=())
+        try:
+            return self._run(grid)
+        except InputError as error:
+            if prior is None or prior.warms_up:
+                raise InputError(
+                    f"--calibrate needs a run on validation classes. {error}"
+                ) from None
+        # Shares that are known for the test classes say nothing of the validation classes.
+        default = self._find(grid, "method", grid.method[0]).default_prior
+        return self._run(_changed(grid, prior=(default,)))
 
     def _data(self, grid: Grid) -> tuple[Dataset, Split]:
         spec = grid.dataset[0]
@@ -185,8 +164,8 @@ class Planner:
             data = self._once(id(spec), lambda: spec)  # kept, so that its id stays its own
         else:
             data = self._once(("data", spec, *files.values()), lambda: load_dataset(spec, **files))
-        task = (grid.split, grid.pool, grid.skew[0], grid.seeds[0])
-        split = self._once(("split", id(data), *task), lambda: make_split(data, *task))
+        task = (grid.split, grid.pool, grid.skew, grid.seeds, grid.present, grid.pool_rows)
+        split = self._once(("split", id(data), *task), lambda: split_of(data, grid))
         for warning in (*data.warnings, *split.warnings):
             self._say(logging.WARNING, warning)
         return data, split
@@ -225,6 +204,10 @@ class Planner:
         return self._known[key]
 
 
+def _changed(grid: Grid, **flags: Any) -> Grid:
+    return grid.model_copy(update=flags)
+
+
 def _resolve(plugin: type[Plugin], grid: Grid, data: Dataset) -> tuple[Any, dict[str, Any]]:
     """The plugin's settings, and those of them that differ from the preset."""
     assert grid.preset is not None
@@ -235,10 +218,10 @@ def _resolve(plugin: type[Plugin], grid: Grid, data: Dataset) -> tuple[Any, dict
     except InputError as error:
         raise InputError(f"{plugin.name}: {error}") from None
     try:
-        preset = plugin.resolve(grid.preset, data.origin.standard).model_dump(mode="json")
+        preset = plugin.resolve(grid.preset, data.origin.standard).as_json()
     except InputError:  # it has a setting that must be given
         preset = {}
-    values = settings.model_dump(mode="json")
+    values = settings.as_json()
     return settings, {k: values[k] for k in overrides if k not in preset or preset[k] != values[k]}
 
 
@@ -256,43 +239,4 @@ def _as_flags(changes: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
 
 def _searches(method: type[Method]) -> bool:
     """Whether its code mentions `Task.validation`. Only a warning depends on this."""
-    return any(b".validation" in file.read_bytes() for file in identity.source_files(method))
-
-
-def _check_pair(method: type[Method], settings: Any, prior: type[Prior] | None) -> None:
-    if prior is None:
-        if method.needs_prior and method.uses_pool(settings):
-            raise InputError(f"{method.name} needs a prior: try --prior {method.default_prior}.")
-        return
-    epochs, warmup = getattr(settings, "epochs", 1), method.warmup_epochs(settings, prior)
-    if prior.needs_generator and not method.has_generator():
-        raise InputError(f"The prior {prior.name} needs a generator, and {method.name} has none.")
-    if warmup >= epochs:
-        raise InputError(
-            f"{method.name} would never use the prior {prior.name}: its warm-up ({warmup} epochs) "
-            f"is as long as the run ({epochs}). Lower warmup or raise epochs with --set."
-        )
-    if prior.is_estimated() and epochs == 1:
-        raise InputError(
-            f"The prior {prior.name} is estimated between epochs, and {method.name} has only one."
-        )
-
-
-def _initial_shares(prior: type[Prior], settings: Any, data: Dataset, split: Split) -> list[float]:
-    classes = split.classes[split.pool_classes]
-    names = [ClassName(data.class_labels[c], data.class_names[c]) for c in classes]
-    try:
-        if not prior.oracle:
-            shares = prior(settings).initial(names)
-        elif split.pool_counts is not None:
-            shares = prior(settings).from_counts(split.pool_counts.tolist())
-        else:
-            raise InputError(
-                f"The prior {prior.name} needs the label of every row of the pool, and "
-                f"{data.origin.name} has {len(data.unlabelled)} unlabelled rows."
-            )
-        return checked_shares(shares, len(classes), f"The prior {prior.name}")
-    except (InputError, RunError) as error:
-        raise InputError(str(error)) from None
-    except Exception as error:
-        raise InputError(f"The prior {prior.name} failed: {describe_error(error)}") from error
+    return any(b".validation" in text for text in Sources([method]).texts.values())

@@ -1,16 +1,19 @@
 """What a run needs in order to go on after an interruption."""
 
+import json
 import logging
-import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from zslbench.api.lazy import Tensor
+from zslbench.files import replacing
 from zslbench.records import Epoch, Scores
-from zslbench.runner.training.tensors import load_tensors, save_tensors
+from zslbench.runner.training.snapshot import Snapshot
+from zslbench.runner.training.tensors import CHECKSUM, load_tensors, save_tensors
 
 log = logging.getLogger("zslbench")
 
@@ -18,13 +21,36 @@ TIME_SHARE = 0.03
 """The most of a run's time that goes on checkpoints: large ones are spaced out."""
 
 
+class PoolResult(BaseModel):
+    """What became of one pool. A run has one for each draw."""
+
+    zsl: list[int]
+    """The class chosen for each row of the split's `test`."""
+    gzsl: list[int]
+    last: Scores
+    best: Scores
+    offset: float | None
+    shares: list[float] | None
+    spread: float | None
+    history: list[Epoch]
+
+
 class Progress(BaseModel):
     """The loop's own state between two epochs."""
 
     threads: int
-    shares: list[float] | None
+    seconds: float = 0
+    finished: list[PoolResult] = []
+    shares: list[float] | None = None
     history: list[Epoch] = []
-    best: Scores = Scores()
+    best: list[Scores] = []
+    """So far, for each pool that the method in training is scored on."""
+
+
+class Saved(NamedTuple):
+    progress: Progress
+    tree: Any
+    tensors: dict[str, Tensor]
 
 
 class Checkpoint:
@@ -34,34 +60,29 @@ class Checkpoint:
         self._path, self._interval = path, interval
         self._due = time.monotonic() + interval
 
-    def save_if_due(self, progress: Progress, state: Callable[[], Mapping[str, Tensor]]) -> None:
+    def save_if_due(self, progress: Progress, snapshot: Callable[[], Snapshot | None]) -> None:
         start = time.monotonic()
-        if start < self._due:
+        if start < self._due or (taken := snapshot()) is None:
             return
-        partial = self._path.with_suffix(".partial")
+        notes = {"progress": progress.model_dump_json(), "tree": json.dumps(taken.tree)}
         try:
-            save_tensors(partial, state(), {"progress": progress.model_dump_json()})
-            flush(partial)
-            partial.replace(self._path)
+            with replacing(self._path) as partial:
+                save_tensors(partial, taken.tensors, notes)
         except OSError as error:  # the run can go on, and the last checkpoint still stands
-            partial.unlink(missing_ok=True)
-            log.warning("Cannot write the checkpoint %s: %s", self._path, error)
+            log.warning("%s", error)
         if self._interval:
             end = time.monotonic()
             self._due = end + max(self._interval, (end - start) / TIME_SHARE)
 
-    def load(self, device: str) -> tuple[Progress, dict[str, Tensor]] | None:
+    def load(self) -> Saved | None:
         if not self._path.exists():
             return None
         try:
-            tensors, notes = load_tensors(self._path, device)
-            return Progress.model_validate_json(notes.get("progress", "")), tensors
-        except (OSError, ValueError):
-            log.warning("The checkpoint %s is damaged, so the run starts again.", self._path)
-            return None
-
-
-def flush(path: Path) -> None:
-    """Reach the disk before a rename says that the file is complete."""
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
+            tensors, notes = load_tensors(self._path)
+            if CHECKSUM in notes:
+                progress = Progress.model_validate_json(notes["progress"])
+                return Saved(progress, json.loads(notes["tree"]), tensors)
+        except (OSError, ValueError, KeyError):
+            pass
+        log.warning("The checkpoint %s is damaged, so the run starts again.", self._path)
+        return None

@@ -1,8 +1,8 @@
 """Score a method on the test rows. Their labels go no further than this module's metrics."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,44 +14,64 @@ from zslbench.data.split import Split
 from zslbench.errors import RunError
 from zslbench.records import Scores
 from zslbench.runner import metrics
+from zslbench.runner.metrics import Choices
 
 Features = NDArray[np.float32]
 
 
-@dataclass(frozen=True)
-class Evaluation:
+class Evaluation(NamedTuple):
     zsl: Indices
     """The class chosen for each row of `split.test` by the last classifier epoch."""
     gzsl: Indices
     last: Scores
     best: Scores
-    attribute_error: float | None
+    offset: float
 
 
-def evaluate(method: Method, features: Features, split: Split, pb: float | None) -> Evaluation:
+def evaluate(
+    method: Method,
+    features: Features,
+    splits: Sequence[Split],
+    pb: float | None = None,
+    offset: float | None = 0,
+) -> list[Evaluation]:
+    """One for each split. An offset of None is the best on these rows: for validation only."""
     # Both classifiers get every test row: handing one the unseen rows alone would label them.
-    embedded = map_rows(method.embed, features, split.test, method.task.device)
+    rows, task = splits[0].test, method.task
+    if len(splits) > 1:
+        rows = np.random.default_rng(0).permutation(
+            np.unique(np.concatenate([s.test for s in splits]))
+        )
+    places = np.empty(len(features), np.int64)
+    places[rows] = np.arange(len(rows))
+    embedded = map_rows(method.embed, features, rows, task.device)
+    zsl_steps = list(_classifier_epochs(method, embedded, task.unseen))
+    gzsl_steps = list(_classifier_epochs(method, embedded, task.classes)) if len(task.seen) else []
 
-    def follow(
-        classes: Tensor, grade: Callable[[Split, Indices], Scores]
-    ) -> tuple[Indices, Scores, Scores]:
-        steps = []
-        for _ in method.fit_classifier(classes):
-            predicted = classify(method, embedded, classes)
-            steps.append(grade(split, predicted).model_copy(update={"pb": pb}))
-        if not steps:
-            raise RunError("fit_classifier must yield at least once.")
-        return predicted, steps[-1], reduce(metrics.best_of, steps)
+    def graded(split: Split) -> Evaluation:
+        own = places[split.test]
+        zsl = [metrics.zsl_scores(split, step.unseen[own]) for step in zsl_steps]
+        zsl = [scores.model_copy(update={"pb": pb}) for scores in zsl]
+        gzsl, predicted, used = [Scores()], zsl_steps[-1].unseen[own], 0.0
+        for step in gzsl_steps:
+            choices = step.of_rows(own)
+            curve = metrics.seen_unseen_curve(split, choices)
+            used = metrics.best_offset(curve) if offset is None else offset
+            predicted, area = choices.among_all(used), metrics.area_under(curve)
+            gzsl.append(metrics.gzsl_scores(split, predicted).model_copy(update={"ausuc": area}))
+        best = metrics.joined(reduce(metrics.best_of, zsl), reduce(metrics.best_of, gzsl))
+        last = metrics.joined(zsl[-1], gzsl[-1])
+        return Evaluation(zsl_steps[-1].unseen[own], predicted, last, best, used)
 
-    zsl, last_zsl, best_zsl = follow(method.task.unseen, metrics.zsl_scores)
-    gzsl, last_gzsl, best_gzsl = follow(method.task.classes, metrics.gzsl_scores)
-    return Evaluation(
-        zsl=zsl,
-        gzsl=gzsl,
-        last=metrics.joined(last_zsl, last_gzsl),
-        best=metrics.joined(best_zsl, best_gzsl),
-        attribute_error=attribute_error(method, features, split),
-    )
+    return [graded(split) for split in splits]
+
+
+def _classifier_epochs(method: Method, embedded: Tensor, classes: Tensor) -> Iterator[Choices]:
+    choices = None
+    for _ in method.fit_classifier(classes.clone()):
+        yield (choices := choose(method, embedded, classes))
+    if choices is None:
+        raise RunError("fit_classifier must yield at least once.")
 
 
 def on_device(array: NDArray[np.generic], device: "str | torch.device") -> Tensor:
@@ -67,24 +87,32 @@ def map_rows(
     )
 
 
-def classify(method: Method, embedded: Tensor, classes: Tensor) -> Indices:
-    """The best of `classes` for each row. A score of -inf rules a class out."""
+def scores_of(method: Method, embedded: Tensor, classes: Tensor) -> Tensor:
+    scores = method.score(embedded.clone(), classes.clone())  # which it may change in place
+    shape = (len(embedded), len(classes))
+    if not isinstance(scores, Tensor) or scores.shape != shape:
+        found = tuple(scores.shape) if isinstance(scores, Tensor) else type(scores).__name__
+        raise RunError(f"score must return a tensor of rows × classes, {shape}, not {found}.")
+    return scores
 
-    def choose(rows: Tensor) -> Tensor:
-        scores = method.score(rows, classes)
-        shape = (len(rows), len(classes))
-        if not isinstance(scores, torch.Tensor) or scores.shape != shape:
-            found = (
-                tuple(scores.shape) if isinstance(scores, torch.Tensor) else type(scores).__name__
-            )
-            raise RunError(f"score must return a tensor of rows × classes, {shape}, not {found}.")
-        top, position = scores.max(1)  # NaN wins a maximum
-        return torch.where(top.isfinite(), classes[position], -1)
 
-    predicted = engine.in_chunks(choose, embedded).cpu().numpy()
-    if broken := np.count_nonzero(predicted < 0):
-        raise RunError(f"The scores of {broken} of {len(predicted)} rows are not finite.")
-    return predicted
+def choose(method: Method, embedded: Tensor, classes: Tensor) -> Choices:
+    """The best seen and unseen of `classes` for each row. A score of -inf rules a class out."""
+    n_seen = len(classes) - len(method.task.unseen)
+
+    def best_of_each_side(rows: Tensor) -> Tensor:
+        scores = scores_of(method, rows, classes)
+        unseen_top, unseen = scores[:, n_seen:].max(1)  # NaN wins a maximum
+        seen_top, seen = scores[:, :n_seen].max(1) if n_seen else (unseen_top - torch.inf, unseen)
+        columns = (classes[seen], classes[n_seen + unseen], seen_top, unseen_top)
+        return torch.stack([column.double() for column in columns], 1)
+
+    seen, unseen, seen_top, unseen_top = (
+        engine.in_chunks(best_of_each_side, embedded).cpu().numpy().T
+    )
+    if broken := np.count_nonzero(~np.isfinite(np.maximum(seen_top, unseen_top))):
+        raise RunError(f"The scores of {broken} of {len(seen)} rows are not finite.")
+    return Choices(seen.astype(np.int64), unseen.astype(np.int64), seen_top - unseen_top)
 
 
 def attribute_error(method: Method, features: Features, split: Split) -> float | None:

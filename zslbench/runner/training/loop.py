@@ -1,64 +1,36 @@
-"""One run, from a Task to a trained model and its record."""
+"""One method, from a Task through its epochs to its scores."""
 
-import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import fields, replace
+from functools import cached_property
 from math import isfinite
 from typing import Any
 
-from zslbench.api import Losses, Stateful, Task, View
+from zslbench.api import Losses, Method, Task, View
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench.data.dataset import UNLABELLED
-from zslbench.errors import InputError, RunError
-from zslbench.records import Epoch
-from zslbench.registry import describe_error
-from zslbench.runner import hardware, metrics
-from zslbench.runner.diagnostics import DIAGNOSTICS
-from zslbench.runner.planning.planner import Run
-from zslbench.runner.training.checkpoint import Checkpoint, Progress
-from zslbench.runner.training.evaluation import Evaluation, evaluate, on_device
-from zslbench.runner.training.model import TrainedModel, build, describe
-from zslbench.runner.training.predictions import prediction_table
-from zslbench.runner.training.recording import make_record
+from zslbench.data.split import Split
+from zslbench.errors import RunError
+from zslbench.records import Epoch, Scores
+from zslbench.runner import metrics
+from zslbench.runner.planning.run import Run, initial_shares
+from zslbench.runner.training.checkpoint import PoolResult, Progress
+from zslbench.runner.training.evaluation import Evaluation, attribute_error, evaluate, on_device
+from zslbench.runner.training.health import generator_spread
+from zslbench.runner.training.model import build
+from zslbench.runner.training.refinement import Refinement
 from zslbench.runner.training.seeding import seed_phase
-
-log = logging.getLogger("zslbench")
 
 OnEpoch = Callable[[Epoch], None]
 
 
-def train(
-    run: Run,
-    checkpoint: Checkpoint | None = None,
-    on_epoch: OnEpoch | None = None,
-    threads: int | None = None,
-) -> TrainedModel:
-    """Train and score, going on from `checkpoint` if there is one. Raises RunError."""
-    try:
-        fresh = Progress(threads=threads or torch.get_num_threads(), shares=run.initial_shares)
-        progress, state = (checkpoint and checkpoint.load(run.grid.device)) or (fresh, {})
-        # Sums round differently under another thread count, so a run keeps its first if it can.
-        if progress.threads > hardware.cores():
-            progress.threads = fresh.threads
-        device = run.grid.device
-        with (
-            hardware.using_threads(progress.threads),
-            nullcontext() if device == "cpu" else torch.cuda.device(device),
-        ):
-            return Training(run, progress, state).finish(checkpoint, on_epoch)
-    except RunError:
-        raise
-    except InputError as error:
-        raise RunError(str(error)) from error
-    except (Exception, SystemExit) as error:
-        if hardware.is_out_of_memory(error):
-            raise RunError(f"Out of memory. {hardware.memory_advice(run.method)}") from error
-        raise RunError(describe_error(error)) from error
-
-
-def make_task(run: Run) -> Task:
-    data, split, device = run.data, run.split, run.grid.device
+def make_task(run: Run, split: Split | None = None, earlier: Task | None = None) -> Task:
+    """The `earlier` task of the same run lends all that does not depend on the pool."""
+    data, split, device = run.data, split or run.split, run.grid.device
+    pool = on_device(data.features[split.pool], device) if run.transductive else None
+    if earlier and not _changed_in_place(earlier):
+        return replace(earlier, pool=pool)
     classes = torch.arange(len(split.classes), device=device)
     return Task(
         x=on_device(data.features[split.train], device),
@@ -67,73 +39,109 @@ def make_task(run: Run) -> Task:
         seen=classes[: split.n_seen].clone(),
         unseen=classes[split.n_seen :].clone(),
         validation=torch.tensor(split.validation, device=device),
-        pool=on_device(data.features[split.pool], device) if run.transductive else None,
+        pool=pool,
         pool_classes=torch.tensor(split.pool_classes, device=device),
     )
 
 
-class Training(Stateful):
-    """The method and the prior are its state, which is all that a checkpoint holds in tensors."""
+def tensors_of(task: Task) -> dict[str, Tensor]:
+    values = {field.name: getattr(task, field.name) for field in fields(task)}
+    return {name: value for name, value in values.items() if isinstance(value, Tensor)}
 
-    def __init__(self, run: Run, progress: Progress, state: dict[str, Tensor]) -> None:
-        self._run, self._progress = run, progress
+
+def _changed_in_place(task: Task) -> bool:
+    return any(tensor._version for tensor in tensors_of(task).values())
+
+
+class Training:
+    """A fresh method and prior, scored on `splits`. Only an inductive method has several."""
+
+    def __init__(
+        self,
+        run: Run,
+        task: Task,
+        splits: Sequence[Split],
+        progress: Progress,
+        offset: float | None,
+    ) -> None:
+        self._run, self._splits, self._progress, self._offset = run, splits, progress, offset
         self._began = time.perf_counter()
         seed_phase(run.seed, "build")
-        self.method = build(run.method, make_task(run), run.settings)
+        self.method = build(run.method, task, run.settings)
         self.prior = run.prior(run.prior_settings) if run.prior else None
         self._warmup = run.method.warmup_epochs(run.settings, run.prior) if run.prior else 0
         seed_phase(run.seed, "prepare")
         self.method.prepare()
-        if progress.history:
-            self.load_state_dict(state)
-            state.clear()
-            self._began = time.perf_counter() - progress.history[-1].seconds
-            log.info("%s: resuming after epoch %d.", run, len(progress.history))
+        if progress.history:  # the first attempt's time has this preparation already
+            self._began = time.perf_counter()
+        else:
+            progress.best = [Scores()] * len(splits)
+            progress.shares = run.prior and initial_shares(
+                run.prior, run.prior_settings, run.data, splits[0]
+            )
+        self._began -= progress.seconds
 
-    def finish(self, checkpoint: Checkpoint | None, on_epoch: OnEpoch | None) -> TrainedModel:
+    @cached_property
+    def refinement(self) -> Refinement | None:
+        if not self._run.grid.refine:
+            return None
+        refinement = Refinement(make_task(self._run, self._splits[0], self.method.task))
+        refinement.prepare()
+        return refinement
+
+    def finish(self, after_epoch: OnEpoch) -> list[PoolResult]:
         run, progress = self._run, self._progress
         for epoch in range(len(progress.history), run.epochs):
-            shares, evaluation = self._step(epoch)
-            if checkpoint and epoch + 1 < run.epochs:
-                checkpoint.save_if_due(progress, self.state_dict)
-            if on_epoch:
-                on_epoch(progress.history[-1])
-        assert evaluation is not None
-        return TrainedModel(
-            method=self.method,
-            card=describe(run),
-            record=make_record(run, progress, evaluation, shares, self._diagnose(shares)),
-            predictions=prediction_table(run.data, run.split, evaluation.zsl, evaluation.gzsl),
-        )
+            shares, evaluations = self._step(epoch)
+            after_epoch(progress.history[-1])
+        seed_phase(run.seed, "diagnose")
+        spread = generator_spread(self.method)
+        return [
+            PoolResult(
+                zsl=each.zsl.tolist(),
+                gzsl=each.gzsl.tolist(),
+                last=each.last,
+                best=best,
+                offset=each.offset if run.grid.calibrate else None,
+                shares=shares,
+                spread=spread,
+                history=progress.history,
+            )
+            for each, best in zip(evaluations, progress.best, strict=True)
+        ]
 
-    def _step(self, epoch: int) -> tuple[list[float] | None, Evaluation | None]:
+    def _step(self, epoch: int) -> tuple[list[float] | None, list[Evaluation]]:
         """One epoch and all that follows it. Returns the shares to record, and any evaluation."""
-        run, progress = self._run, self._progress
+        run, progress, split = self._run, self._progress, self._splits[0]
         is_last = epoch + 1 == run.epochs
         shares = progress.shares if epoch >= self._warmup else None
         losses = self._train(epoch, shares)
         if self.prior is None:
             shares = self._own_estimate(epoch)
-        pb = metrics.prior_bias(shares, metrics.true_shares(run.split))
+        pb = metrics.prior_bias(shares, metrics.true_shares(split))
 
         if self.prior and self.prior.is_estimated() and epoch + 1 >= self._warmup and not is_last:
             progress.shares = self._estimate(epoch)
-        evaluation = None
+        evaluations, error = [], None
         if is_last or (run.grid.eval_every and (epoch + 1) % run.grid.eval_every == 0):
-            seed_phase(run.seed, "evaluate", epoch)
-            evaluation = evaluate(self.method, run.data.features, run.split, pb)
-            progress.best = metrics.best_of(progress.best, evaluation.best)
+            evaluations = evaluate(
+                self._scorer(epoch), run.data.features, self._splits, pb, self._offset
+            )
+            error = attribute_error(self.method, run.data.features, split)
+            bests = (each.best for each in evaluations)
+            progress.best = list(map(metrics.best_of, progress.best, bests))
+        progress.seconds = time.perf_counter() - self._began
         progress.history.append(
             Epoch(
                 epoch=epoch + 1,
-                seconds=time.perf_counter() - self._began,
+                seconds=progress.seconds,
                 losses=losses,
                 pb=pb,
-                scores=evaluation.last if evaluation else None,
-                attribute_error=evaluation.attribute_error if evaluation else None,
+                scores=metrics.mean_scores([e.last for e in evaluations]) if evaluations else None,
+                attribute_error=error,
             )
         )
-        return shares, evaluation
+        return shares, evaluations
 
     def _train(self, epoch: int, shares: list[float] | None) -> dict[str, float]:
         seed_phase(self._run.seed, "train", epoch)
@@ -142,6 +150,12 @@ class Training(Stateful):
         with products if self.method.low_precision else nullcontext():
             losses = self.method.train_epoch(epoch, prior)
         return _finite(losses, epoch)
+
+    def _scorer(self, epoch: int) -> Method:
+        seed_phase(self._run.seed, "evaluate", epoch)
+        if self.refinement:
+            self.refinement.refine(self.method)
+        return self.refinement or self.method
 
     def _estimate(self, epoch: int) -> list[float]:
         assert self.prior is not None
@@ -157,19 +171,6 @@ class Training(Stateful):
         with torch.no_grad():
             shares = self.method.estimate_prior()
         return None if shares is None else self._checked(shares, "estimate_prior")
-
-    def _diagnose(self, shares: list[float] | None) -> dict[str, Any]:
-        run, split = self._run, self._run.split
-        if not run.grid.diagnostics:
-            return {}
-        labelled = split.test_labels != UNLABELLED
-        x = on_device(run.data.features[split.test[labelled]], run.grid.device)
-        y = on_device(split.test_labels[labelled], run.grid.device)
-        results = {}
-        for name in run.grid.diagnostics:
-            seed_phase(run.seed, "diagnose")  # so that none depends on which others are asked for
-            results[name] = DIAGNOSTICS[name](self.method, x, y, self._tensor(shares))
-        return results
 
     def _checked(self, shares: Any, source: str) -> list[float]:
         return metrics.checked_shares(shares, len(self._run.split.pool_classes), source)

@@ -2,76 +2,98 @@
 
 from __future__ import annotations
 
-import json
+import logging
 import shutil
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import BaseModel
 
 from zslbench.api import Method, Task
 from zslbench.api.lazy import Tensor, torch
-from zslbench.data.dataset import Layout
 from zslbench.errors import InputError, RunError
-from zslbench.records import RECORD_FILE, Record
+from zslbench.files import replacing
+from zslbench.records import RECORD_FILE, Record, sealed
 from zslbench.registry import describe_error, load_registry
 from zslbench.runner.hardware import choose_device
-from zslbench.runner.planning.planner import Run
-from zslbench.runner.training.evaluation import classify, map_rows
+from zslbench.runner.training.card import CARD_FILE, WEIGHTS_FILE, Card, read_card, read_weights
+from zslbench.runner.training.evaluation import choose, map_rows, scores_of
 from zslbench.runner.training.predictions import PREDICTIONS_FILE, as_csv
-from zslbench.runner.training.seeding import seed_phase
-from zslbench.runner.training.tensors import load_tensors, save_tensors
+from zslbench.runner.training.refinement import Refinement
+from zslbench.runner.training.seeding import own_randomness, seed_phase
+from zslbench.runner.training.tensors import save_tensors
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
-CLASS_VECTORS = "@class_vectors"  # no attribute of a method can have this name
+log = logging.getLogger("zslbench")
 
-
-class Card(BaseModel):
-    """`model.json`: with the class vectors, all that rebuilds a Task with no rows."""
-
-    format: Literal[1] = 1
-    method: str
-    settings: dict[str, Any]
-    seed: int
-    layout: Layout
-    class_labels: list[str]
-    class_names: list[str]
-    n_seen: int
-    validation: list[int]
-    pool: Literal["unseen", "mixed"]
+# No attribute of a method can have these names.
+CLASS_VECTORS, PROBE_ROWS, PROBE_SCORES = "@class_vectors", "@probe_rows", "@probe_scores"
+REFINEMENT = "@refinement."
+MODEL_RULE = (
+    "A saved model keeps public attributes that are tensors, arrays, numbers, modules or Stateful, "
+    "and no list, dict or name that starts with _. Its task has no rows, and only build is called."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     method: Method
     card: Card
+    refinement: Refinement | None = field(default=None, kw_only=True)
 
     def predict(self, x: Any) -> DataFrame:
         """Class names for rows × features: `zsl` among the unseen classes, `gzsl` among all."""
         from pandas import DataFrame
 
-        features, task = self._features(x), self.method.task
+        features, scorer = self._features(x), self.refinement or self.method
         rows, names = np.arange(len(features)), np.array(self.card.class_names, dtype=object)
-        embedded = map_rows(self.method.embed, features, rows, task.device)
-        zsl, gzsl = (classify(self.method, embedded, c) for c in (task.unseen, task.classes))
+        embedded = map_rows(scorer.embed, features, rows, scorer.task.device)
+        zsl = choose(scorer, embedded, scorer.task.unseen).unseen
+        gzsl = choose(scorer, embedded, scorer.task.classes).among_all(self.card.offset)
         return DataFrame({"row": rows + 1, "zsl": names[zsl], "gzsl": names[gzsl]})
 
     def save(self, folder: str | Path) -> None:
         """Write what `load_model` and `zslbench predict` read."""
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        state = self.method.state_dict(training=False)
-        save_tensors(
-            folder / WEIGHTS_FILE, {**state, CLASS_VECTORS: self.method.task.class_vectors}
-        )
-        (folder / CARD_FILE).write_text(self.card.model_dump_json(indent=1), encoding="utf-8")
-        shutil.copymode(folder / CARD_FILE, folder / WEIGHTS_FILE)  # safetensors makes it private
+        with ExitStack() as files:
+            self._write(Path(folder), files)
+
+    def _write(self, folder: Path, files: ExitStack) -> None:
+        """No file takes an earlier one's place until `files` closes, when all are whole."""
+        state = self._state()
+        try:
+            with own_randomness():
+                copy = _restored(type(self.method), self.method.settings, self.card, state)
+            if not _agrees(copy, state):
+                raise RunError("it gives other scores")
+        except Exception as error:
+            reason = str(error) if isinstance(error, RunError) else describe_error(error)
+            raise RunError(
+                f"{self.card.method} cannot be saved, since once loaded {reason}.\n{MODEL_RULE}"
+            ) from None
+        card_file = files.enter_context(replacing(folder / CARD_FILE))
+        weights_file = files.enter_context(replacing(folder / WEIGHTS_FILE))
+        written = {"format": 2, "weights_checksum": save_tensors(weights_file, state)}
+        card_file.write_bytes(sealed(self.card.model_copy(update=written)))
+        shutil.copymode(card_file, weights_file)  # safetensors makes it private
+
+    def _state(self) -> dict[str, Tensor]:
+        task, state = self.method.task, self.method.state_dict(training=False)
+        if self.refinement:
+            state |= {REFINEMENT + k: t for k, t in self.refinement.state_dict(False).items()}
+        # Random rows and their scores, by which a loaded model shows that it is this one.
+        rows = np.random.default_rng(0).random((4, self.card.layout.dimensions), np.float32)
+        probe = torch.from_numpy(rows).to(task.device)
+        own = {
+            CLASS_VECTORS: task.class_vectors,
+            PROBE_ROWS: probe,
+            PROBE_SCORES: _probe(self, probe),
+        }
+        return state | own
 
     def _features(self, x: Any) -> Any:
         try:
@@ -92,18 +114,25 @@ class Model:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedModel(Model):
+    """With several draws, the method is that of the last pool."""
+
     record: Record
     predictions: DataFrame
     """As in predictions.csv."""
 
     def save(self, folder: str | Path) -> None:
         """Write a whole run's folder: the model, the predictions and the record."""
-        super().save(folder)
-        self.save_results(Path(folder))
+        with ExitStack() as files:
+            self._write(Path(folder), files)
+            self.save_results(Path(folder))
 
     def save_results(self, folder: Path) -> None:
-        (folder / PREDICTIONS_FILE).write_bytes(as_csv(self.predictions).encode())
-        (folder / RECORD_FILE).write_bytes(f"{self.record.model_dump_json(indent=1)}\n".encode())
+        with (
+            replacing(folder / RECORD_FILE) as record,
+            replacing(folder / PREDICTIONS_FILE) as table,
+        ):
+            record.write_bytes(sealed(self.record))
+            table.write_bytes(as_csv(self.predictions).encode())
 
 
 def build(method: type[Method], task: Task, settings: Any) -> Method:
@@ -111,21 +140,6 @@ def build(method: type[Method], task: Task, settings: Any) -> Method:
         built = method(task, settings)
         built.build()
     return built
-
-
-def describe(run: Run) -> Card:
-    data, split = run.data, run.split
-    return Card(
-        method=run.method.name,
-        settings=run.settings.model_dump(mode="json"),
-        seed=run.seed,
-        layout=data.layout,
-        class_labels=[data.class_labels[c] for c in split.classes],
-        class_names=[data.class_names[c] for c in split.classes],
-        n_seen=split.n_seen,
-        validation=split.validation.tolist(),
-        pool=run.grid.pool,
-    )
 
 
 def load_model(
@@ -136,43 +150,68 @@ def load_model(
     method: type[Method] | None = None,
 ) -> Model:
     """A saved model. If its method is not installed, give the `plugin` files or the class."""
-    folder = Path(folder)
+    folder, device = Path(folder), choose_device(device)
     card = read_card(folder)
     files = [plugin] if isinstance(plugin, str | Path) else plugin
     method = method or load_registry(files).method(card.method)
     settings = method.Settings.parse(card.settings)
+    state = {name: tensor.to(device) for name, tensor in read_weights(folder, card).items()}
+    if len(state.get(CLASS_VECTORS, ())) != len(card.class_labels):
+        raise InputError(f"{folder / WEIGHTS_FILE} is damaged: it lacks the classes' vectors.")
     try:
-        state, _ = load_tensors(folder / WEIGHTS_FILE, choose_device(device))
-        task = _task_without_rows(card, state.pop(CLASS_VECTORS), method.uses_pool(settings))
-    except (OSError, KeyError) as error:
-        raise InputError(f"{folder / WEIGHTS_FILE} is missing or damaged: {error}") from None
-    try:
-        seed_phase(card.seed, "build")
-        built = build(method, task, settings)
-        built.load_state_dict(state)
+        model = _restored(method, settings, card, state)
+        agrees = _agrees(model, state)
     except Exception as error:
+        reason = str(error) if isinstance(error, RunError) else describe_error(error)
         raise RunError(
-            f"The model in {folder} does not fit this version of {card.method}: "
-            f"{describe_error(error)}"
+            f"{folder / WEIGHTS_FILE} is incomplete or damaged, or does not fit this version of "
+            f"{card.method}: {reason}"
         ) from error
-    return Model(built, card)
-
-
-def read_card(folder: Path) -> Card:
-    path = folder / CARD_FILE
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a run's folder.")
-    if not path.is_file():
-        raise InputError(
-            f"{folder} holds no saved model: name the folder of a run with --save-model."
+    if not agrees:
+        log.warning(
+            "The model in %s no longer gives the scores that it gave when it was saved. Has the "
+            "code of %s changed?",
+            *(folder, card.method),
         )
-    try:
-        content = json.loads(path.read_bytes())
-        if content["format"] == 1:
-            return Card.model_validate(content)
-    except (OSError, ValueError, LookupError, TypeError):
-        raise InputError(f"{path} is damaged: repeat the run with --force.") from None
-    raise InputError(f"{path} has format {content['format']}: upgrade zslbench.")
+    return model
+
+
+def _restored(kind: type[Method], settings: Any, card: Card, state: Mapping[str, Tensor]) -> Model:
+    task = _task_without_rows(card, state[CLASS_VECTORS], kind.uses_pool(settings))
+    seed_phase(card.seed, "build")
+    method, refinement = build(kind, task, settings), None
+    own = {key: tensor for key, tensor in state.items() if not key.startswith("@")}
+    # Whatever `build` made and the file lacks would keep its random start.
+    built = {key for key in method.state_dict(training=False) if not key.endswith("@number")}
+    if missing := {key for key in built - own.keys() if card.format == 1}:
+        raise RunError(f"it lacks {min(missing).split('.@')[0]}")
+    method.load_state_dict(own)
+    if refined := {k.removeprefix(REFINEMENT): t for k, t in state.items() if REFINEMENT in k}:
+        refinement = Refinement(task)
+        refinement.load_state_dict(refined)
+    return Model(method, card, refinement=refinement)
+
+
+def _probe(model: Model, rows: Tensor) -> Tensor:
+    scorer = model.refinement or model.method
+    with torch.no_grad(), own_randomness():
+        seed_phase(model.card.seed, "evaluate")
+        x, task = scorer.embed(rows.clone()), scorer.task
+        return torch.cat([scores_of(scorer, x, c).float() for c in (task.unseen, task.classes)], 1)
+
+
+def _agrees(model: Model, state: Mapping[str, Tensor]) -> bool:
+    """Whether it scores the probe's rows as it did. A model of format 1 only has to score some."""
+    if PROBE_ROWS not in state:
+        _probe(model, state[CLASS_VECTORS].new_ones(2, model.card.layout.dimensions))
+        return True
+    return alike(_probe(model, state[PROBE_ROWS]), state[PROBE_SCORES], 1e-2)
+
+
+def alike(one: Tensor, other: Tensor, share: float) -> bool:
+    """Equal but for rounding, up to a share of the largest value."""
+    scale = one.nan_to_num(0, 0, 0).abs().max().item()
+    return torch.allclose(one, other, rtol=0, atol=share * scale, equal_nan=True)
 
 
 def _task_without_rows(card: Card, class_vectors: Tensor, transductive: bool) -> Task:

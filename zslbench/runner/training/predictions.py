@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zslbench.data.dataset import UNLABELLED, Dataset, Indices
+from zslbench.data.dataset import UNLABELLED, Dataset
 from zslbench.data.split import Split
 from zslbench.spreadsheets import not_a_formula
 
@@ -16,22 +17,30 @@ if TYPE_CHECKING:
 PREDICTIONS_FILE = "predictions.csv"
 
 
-def prediction_table(data: Dataset, split: Split, zsl: Indices, gzsl: Indices) -> DataFrame:
-    """`row`, `zsl` and `gzsl` in the input's own terms, and `id` if the input has one."""
+def prediction_table(
+    data: Dataset, splits: Sequence[Split], chosen: Sequence[tuple[list[int], list[int]]]
+) -> DataFrame:
+    """`row`, `zsl` and `gzsl` in the input's own terms, then any `id` and, from 1, any `draw`."""
     from pandas import DataFrame
 
-    labels = np.array(data.class_labels, dtype=object)[split.classes]
-    is_seen = (split.test_labels != UNLABELLED) & (split.test_labels < split.n_seen)
-    columns = {
-        "row": split.test + 1,
-        "zsl": np.where(is_seen, "", labels[zsl]),
-        "gzsl": labels[gzsl],
-    }
+    labels = np.array(data.class_labels, dtype=object)[splits[0].classes]
+    rows = np.concatenate([split.test for split in splits])
+    truth = np.concatenate([split.test_labels for split in splits])
+    zsl, gzsl = (np.concatenate(column) for column in zip(*chosen, strict=True))
+    draws = np.repeat(np.arange(len(splits)) + 1, [len(split.test) for split in splits])
+    is_seen = (truth != UNLABELLED) & (truth < splits[0].n_seen)
+    columns = {"row": rows + 1, "zsl": np.where(is_seen, "", labels[zsl]), "gzsl": labels[gzsl]}
     if data.ids is not None:
-        columns["id"] = np.array(data.ids, dtype=object)[split.test]
-    return DataFrame(columns).sort_values("row", ignore_index=True)
+        columns["id"] = np.array(data.ids, dtype=object)[rows]
+    if len(splits) > 1:
+        columns["draw"] = draws
+    return DataFrame(columns).iloc[np.lexsort([rows, draws])].reset_index(drop=True)
 
 
 def as_csv(table: DataFrame) -> str:
-    texts = {name: table[name].map(not_a_formula) for name in table.columns if name != "row"}
+    texts = {
+        name: table[name].map(not_a_formula)
+        for name in table.columns
+        if name not in ("row", "draw")
+    }
     return table.assign(**texts).to_csv(index=False, lineterminator="\n")

@@ -1,21 +1,29 @@
-"""A finished run as a Record."""
+"""A finished run as a Record. With several pools, each figure is the mean over them."""
 
+from __future__ import annotations
+
+import os
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from zslbench.data.dataset import UNLABELLED
-from zslbench.records import PerClassFigures, Record
+from zslbench.data.split import Split
+from zslbench.records import Epoch, PerClassFigures, Record, text_hash
 from zslbench.runner import metrics
 from zslbench.runner.hardware import hardware_name
-from zslbench.runner.planning.planner import Run
-from zslbench.runner.training.checkpoint import Progress
-from zslbench.runner.training.evaluation import Evaluation
+from zslbench.runner.metrics import mean_of, mean_scores
+from zslbench.runner.planning.run import Run
+from zslbench.runner.training.checkpoint import PoolResult, Progress
+from zslbench.runner.training.predictions import as_csv
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 PACKAGES = ("zslbench", "torch", "numpy", "scikit-learn")
 
@@ -23,13 +31,12 @@ PACKAGES = ("zslbench", "torch", "numpy", "scikit-learn")
 def make_record(
     run: Run,
     progress: Progress,
-    evaluation: Evaluation,
-    shares: list[float] | None,
+    splits: Sequence[Split],
+    predictions: DataFrame,
     diagnostics: dict[str, Any],
 ) -> Record:
-    grid = run.grid
+    grid, results = run.grid, progress.finished
     assert grid.preset is not None and grid.eval_every is not None
-    prior_settings = run.prior_settings.model_dump(mode="json") if run.prior else {}
     return Record(
         id=run.id,
         finished=datetime.now(UTC).replace(microsecond=0),
@@ -39,8 +46,8 @@ def make_record(
         oracle_prior=bool(run.prior and run.prior.oracle),
         preset=grid.preset,
         overrides=_without_folders(grid.set),
-        settings=_without_folders(run.settings.model_dump(mode="json")),
-        prior_settings=_without_folders(prior_settings),
+        settings=_without_folders(run.settings.as_json()),
+        prior_settings=_without_folders(run.prior_settings.as_json() if run.prior else {}),
         source_hash=run.source_hash,
         data=run.data.origin,
         split=grid.split,
@@ -48,51 +55,69 @@ def make_record(
         skew=grid.skew[0],
         seed=run.seed,
         eval_every=grid.eval_every,
+        validation=[run.data.class_labels[c] for c in run.data.validation],
+        present=grid.present,
+        pool_rows=grid.pool_rows,
+        draws=grid.draws,
+        refine=grid.refine,
+        offset=mean_of(result.offset for result in results),
         versions={"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
         device=grid.device.partition(":")[0],
         hardware=hardware_name(grid.device),
         precision=grid.precision,
         threads=progress.threads,
-        seconds=progress.history[-1].seconds,
-        last=evaluation.last,
-        oracle=progress.best,
-        classes=_classes(run, evaluation, shares),
-        history=progress.history,
+        seconds=progress.seconds,
+        last=mean_scores([result.last for result in results]),
+        oracle=mean_scores([result.best for result in results]),
+        classes=_classes(run, splits, results),
+        history=[_mean_epoch(same) for same in zip(*(r.history for r in results), strict=True)],
+        spread=mean_of(result.spread for result in results),
         diagnostics=diagnostics,
+        predictions_hash=text_hash(as_csv(predictions).encode()),
     )
 
 
-def _classes(run: Run, evaluation: Evaluation, shares: list[float] | None) -> PerClassFigures:
-    split, count = run.split, len(run.split.classes)
-    labels = split.test_labels
+def _mean_epoch(epochs: Sequence[Epoch]) -> Epoch:
+    scores = [epoch.scores for epoch in epochs if epoch.scores]
+    means = {
+        "losses": {name: mean_of(e.losses.get(name) for e in epochs) for name in epochs[-1].losses},
+        "pb": mean_of(epoch.pb for epoch in epochs),
+        "scores": mean_scores(scores) if scores else None,
+        "attribute_error": mean_of(epoch.attribute_error for epoch in epochs),
+    }
+    return epochs[-1].model_copy(update=means)
 
-    def over_all_classes(pool_shares: Any) -> list[float | None]:
-        values = np.full(count, np.nan)
-        if pool_shares is not None:
-            values[split.pool_classes] = pool_shares
-        return _optional(values)
 
-    zsl = metrics.class_accuracy(labels, evaluation.zsl, count)
-    zsl[: split.n_seen] = np.nan
+def _classes(run: Run, splits: Sequence[Split], results: Sequence[PoolResult]) -> PerClassFigures:
+    classes, n_seen, count = run.split.classes, run.split.n_seen, len(run.split.classes)
+    # Pools × (zsl, gzsl, prior, true prior) × classes, with NaN where there is no figure.
+    figures, rows = np.full((len(splits), 4, count), np.nan), np.zeros(count, int)
+    for own, split, result in zip(figures, splits, results, strict=True):
+        labels = split.test_labels
+        rows += np.bincount(labels[labels != UNLABELLED], minlength=count)
+        own[0, n_seen:] = metrics.class_accuracy(labels, np.array(result.zsl), count)[n_seen:]
+        if n_seen:
+            own[1] = metrics.class_accuracy(labels, np.array(result.gzsl), count)
+        own[2, split.pool_classes] = result.shares
+        own[3, split.pool_classes] = metrics.true_shares(split)
+    zsl, gzsl, prior, true_prior = np.ma.masked_invalid(figures).mean(0).tolist()
     return PerClassFigures(
-        labels=[run.data.class_labels[c] for c in split.classes],
-        names=[run.data.class_names[c] for c in split.classes],
-        seen=[c < split.n_seen for c in range(count)],
-        test_rows=np.bincount(labels[labels != UNLABELLED], minlength=count).tolist(),
-        zsl=_optional(zsl),
-        gzsl=_optional(metrics.class_accuracy(labels, evaluation.gzsl, count)),
-        prior=over_all_classes(shares),
-        true_prior=over_all_classes(metrics.true_shares(split)),
+        labels=[run.data.class_labels[c] for c in classes],
+        names=[run.data.class_names[c] for c in classes],
+        seen=[c < n_seen for c in range(count)],
+        test_rows=rows.tolist(),
+        zsl=zsl,
+        gzsl=gzsl,
+        prior=prior,
+        true_prior=true_prior,
     )
-
-
-def _optional(values: Iterable[float]) -> list[float | None]:
-    return [None if np.isnan(value) else float(value) for value in values]
 
 
 def _without_folders(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Records are shared, so a setting that is an absolute path keeps its last part alone."""
+    """Records are shared, so an absolute path keeps its name, and a hash to tell it from others."""
     return {
-        name: Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+        name: f"{Path(value).name} #{text_hash(os.fsencode(value))[:6]}"
+        if isinstance(value, str) and Path(value).is_absolute()
+        else value
         for name, value in settings.items()
     }

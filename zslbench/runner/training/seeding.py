@@ -4,6 +4,8 @@ So evaluating cannot move training, and a checkpoint needs no generator state.
 """
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal, get_args
 
 import numpy as np
@@ -19,3 +21,16 @@ def seed_phase(seed: int, phase: Phase, epoch: int = 0) -> None:
     torch.manual_seed(for_torch)
     np.random.seed(for_numpy)
     random.seed(for_python)
+
+
+@contextmanager
+def own_randomness() -> Iterator[None]:
+    """The caller's generators are afterwards as they were."""
+    for_numpy, for_python = np.random.get_state(), random.getstate()
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    try:
+        with torch.random.fork_rng(gpus):
+            yield
+    finally:
+        np.random.set_state(for_numpy)
+        random.setstate(for_python)

@@ -1,0 +1,110 @@
+"""One checked run, and what follows from its flags."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from zslbench.api import ClassName, Method, Prior
+from zslbench.data import Dataset
+from zslbench.data.split import Split, make_split
+from zslbench.errors import InputError, RunError
+from zslbench.records import NO_PRIOR
+from zslbench.registry import describe_error
+from zslbench.runner.metrics import checked_shares
+from zslbench.runner.planning.grid import Grid
+from zslbench.runner.planning.sources import Sources
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    id: str
+    grid: Grid
+    """This run alone, with every default resolved. `set` is what differs from the preset."""
+    data: Dataset
+    split: Split
+    """The first of its pools."""
+    method: type[Method]
+    settings: Any
+    prior: type[Prior] | None
+    prior_settings: Any
+    initial_shares: list[float] | None
+    source_hash: str
+    sources: Sources = field(default_factory=lambda: Sources(()))
+    validation: "Run | None" = None
+    """The run on validation classes that chooses the offset, under `--calibrate`."""
+
+    @property
+    def seed(self) -> int:
+        return self.grid.seeds[0]
+
+    @property
+    def epochs(self) -> int:
+        return getattr(self.settings, "epochs", 1)
+
+    @property
+    def prior_name(self) -> str:
+        return self.prior.name if self.prior else NO_PRIOR
+
+    @property
+    def transductive(self) -> bool:
+        return self.method.uses_pool(self.settings)
+
+    @property
+    def data_label(self) -> str:
+        """The data set, with whatever sets this run's task apart from the standard one."""
+        grid = self.grid
+        notes = {
+            "synthetic": self.data.origin.synthetic,
+            "val": grid.split == "val",
+            "mixed": grid.pool == "mixed",
+            f"skew {grid.skew[0]:g}": grid.skew[0] != 1,
+            f"{'-'.join(map(str, dict.fromkeys(grid.present or ())))} present": grid.present,
+            f"{grid.pool_rows} rows": grid.pool_rows,
+            f"{grid.draws} draws": grid.draws > 1,
+            "calibrated": grid.calibrate,
+        }
+        listed = ", ".join(note for note, applies in notes.items() if applies)
+        return self.data.origin.name + (f" ({listed})" if listed else "")
+
+    def splits(self) -> list[Split]:
+        """One for each draw."""
+        later = [split_of(self.data, self.grid, draw) for draw in range(1, self.grid.draws)]
+        return [self.split, *later]
+
+    def with_extras(self, diagnostics: Iterable[str], save_model: bool) -> "Run":
+        """The same run, asked to keep more."""
+        extras = {
+            "diagnostics": tuple(dict.fromkeys([*self.grid.diagnostics, *diagnostics])),
+            "save_model": self.grid.save_model or save_model,
+        }
+        return replace(self, grid=self.grid.model_copy(update=extras))
+
+    def __str__(self) -> str:
+        prior = f" + {self.prior.name}" if self.prior else ""
+        refined = ", refined," * self.grid.refine
+        return f"{self.method.name}{prior}{refined} on {self.data_label}, seed {self.seed}"
+
+
+def split_of(data: Dataset, grid: Grid, draw: int = 0) -> Split:
+    task = (grid.split, grid.pool, grid.skew[0], grid.seeds[0])
+    return make_split(data, *task, grid.present, grid.pool_rows, draw)
+
+
+def initial_shares(prior: type[Prior], settings: Any, data: Dataset, split: Split) -> list[float]:
+    classes = split.classes[split.pool_classes]
+    names = [ClassName(data.class_labels[c], data.class_names[c]) for c in classes]
+    try:
+        if not prior.oracle:
+            shares = prior(settings).initial(names)
+        elif split.pool_counts is not None:
+            shares = prior(settings).from_counts(split.pool_counts.tolist())
+        else:
+            raise InputError(
+                f"The prior {prior.name} needs the label of every row of the pool, and "
+                f"{data.origin.name} has {len(data.unlabelled)} unlabelled rows."
+            )
+        return checked_shares(shares, len(classes), f"The prior {prior.name}")
+    except (InputError, RunError) as error:
+        raise InputError(str(error)) from None
+    except Exception as error:
+        raise InputError(f"The prior {prior.name} failed: {describe_error(error)}") from error

@@ -1,0 +1,52 @@
+"""`--refine`: a last step that any transductive method may take, the same for all of them."""
+
+from zslbench.api import Method, Task, View
+from zslbench.api.lazy import Tensor, engine, torch
+
+DIMENSIONS = 512
+SHRINKAGE_ROWS_PER_DIMENSION = 2
+STEPS = 10
+SHARPNESS = 30
+
+
+class Refinement(Method):
+    """The nearest class centre, after k-means on the pool from the classes that a method gave it.
+
+    Seen classes keep the means of their labelled rows. A class that is given no row has no centre.
+    """
+
+    centres: Tensor
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task, None)
+        dims = min(DIMENSIONS, task.x.shape[1])
+        doubt = SHRINKAGE_ROWS_PER_DIMENSION * dims
+        self.projection = engine.Projection(dims, True, doubt / (doubt + len(task.x)))
+
+    def prepare(self) -> None:
+        task = self.task
+        assert task.pool is not None
+        if len(task.seen):
+            self.projection.fit(task.visible, task.y, len(task.seen))
+        self._pool = engine.in_chunks(self.embed, task.pool)
+        labelled = engine.in_chunks(self.embed, task.x)
+        self._seen_means = engine.class_means(labelled, task.y, len(task.seen))
+
+    def train_epoch(self, epoch: int, prior: Tensor | None) -> None:
+        raise NotImplementedError("it follows another method: call `refine`")
+
+    def refine(self, method: Method) -> None:
+        task, classes = self.task, self.task.pool_classes
+        even = task.x.new_full(classes.shape, 1 / len(classes))
+        with torch.no_grad():
+            chosen = View(method, even).pool_scores.argmax(1)
+        for _ in range(STEPS):
+            means = engine.class_means(self._pool, classes[chosen], len(task.classes))
+            self.centres = engine.unit(torch.cat([self._seen_means, means[len(task.seen) :]]))
+            chosen = engine.in_chunks(lambda x: self.score(x, classes).argmax(1), self._pool)
+
+    def embed(self, x: Tensor) -> Tensor:
+        return self.projection(x) if len(self.task.seen) else engine.unit(x)
+
+    def score(self, x: Tensor, classes: Tensor) -> Tensor:
+        return SHARPNESS * x @ self.centres[classes].T

@@ -1,0 +1,172 @@
+"""One run from start to record: its offset, each of its pools, and its checkpoints."""
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from zslbench.api import Method, Task
+from zslbench.api.lazy import torch
+from zslbench.data.dataset import UNLABELLED
+from zslbench.data.split import Split
+from zslbench.errors import InputError, RunError
+from zslbench.loaded import local_modules
+from zslbench.records import Epoch
+from zslbench.registry import describe_error
+from zslbench.runner import hardware
+from zslbench.runner.diagnostics import DIAGNOSTICS
+from zslbench.runner.planning.run import Run
+from zslbench.runner.training.card import describe
+from zslbench.runner.training.checkpoint import Checkpoint, Progress, Saved
+from zslbench.runner.training.evaluation import on_device
+from zslbench.runner.training.health import doubts
+from zslbench.runner.training.loop import OnEpoch, Training, make_task
+from zslbench.runner.training.model import TrainedModel
+from zslbench.runner.training.predictions import prediction_table
+from zslbench.runner.training.recording import make_record
+from zslbench.runner.training.resuming import Keeper
+from zslbench.runner.training.seeding import seed_phase
+from zslbench.runner.training.snapshot import Snapshot
+
+log = logging.getLogger("zslbench")
+
+SECONDS_BETWEEN_NOTES = 20
+
+
+def train(
+    run: Run,
+    checkpoint: Checkpoint | None = None,
+    on_epoch: OnEpoch | None = None,
+    threads: int | None = None,
+    offset: float | None = None,
+) -> TrainedModel:
+    """Train and score, going on from `checkpoint` if there is one. Raises RunError.
+
+    `offset` is the result of `run.validation`, which is trained here unless it is given.
+    """
+    if not run.grid.calibrate:
+        offset = 0
+    elif run.validation and offset is None:
+        offset = train(run.validation, threads=threads).record.offset
+    with failing_as_a_run(run), watching_imports(run):
+        saved, threads = checkpoint and checkpoint.load(), threads or torch.get_num_threads()
+        progress = saved.progress if saved else Progress(threads=threads)
+        # Sums round differently under another thread count, so a run keeps its first if it can.
+        if progress.threads > hardware.cores():
+            progress.threads = threads
+        device = run.grid.device
+        with (
+            hardware.using_threads(progress.threads),
+            nullcontext() if device == "cpu" else torch.cuda.device(device),
+        ):
+            model = Attempt(run, progress, checkpoint, on_epoch, offset).finish(saved)
+    for doubt in doubts(model.record):
+        log.warning("%s: %s", run, doubt)
+    return model
+
+
+@contextmanager
+def failing_as_a_run(run: Run) -> Iterator[None]:
+    """Whatever a plugin raises becomes a RunError."""
+    try:
+        yield
+    except RunError:
+        raise
+    except InputError as error:
+        raise RunError(str(error)) from error
+    except (Exception, SystemExit) as error:
+        if hardware.is_out_of_memory(error):
+            raise RunError(f"Out of memory. {hardware.memory_advice(run.method)}") from error
+        raise RunError(describe_error(error)) from error
+
+
+@contextmanager
+def watching_imports(run: Run) -> Iterator[None]:
+    """Modules that a method imports only as it trains must be those that its id names."""
+    before = set(sys.modules)
+    yield
+    late = local_modules(sys.modules.keys() - before)
+    for file in run.sources.edited(local_modules()):
+        raise RunError(f"{file} was edited after the run was planned. Give the command again.")
+    for file, module in late.items():
+        if file not in run.sources.texts and not module.__name__.startswith("zslbench"):
+            log.warning(
+                "%s: its id does not cover %s, which it imported by a computed name.", run, file
+            )
+
+
+@dataclass
+class Attempt:
+    run: Run
+    progress: Progress
+    checkpoint: Checkpoint | None
+    on_epoch: OnEpoch | None
+    offset: float | None
+
+    def finish(self, saved: Saved | None) -> TrainedModel:
+        run, progress, splits = self.run, self.progress, self.run.splits()
+        task, noted = None, progress.seconds
+        while (done := len(progress.finished)) < len(splits):
+            # An inductive method is the same whatever the pool, so it is trained once.
+            own = splits[done : done + 1] if run.transductive else splits
+            task = make_task(run, own[0], task)
+            if (training := self._train(task, own, saved)) is None:
+                task, progress.history = None, []
+            elif len(progress.finished) < len(splits):
+                if self.checkpoint:
+                    self.checkpoint.save_if_due(progress, lambda: Snapshot(None, {}))
+                if progress.seconds > noted + SECONDS_BETWEEN_NOTES:
+                    log.info("%s: pool %d of %d is done.", run, done + 1, len(splits))
+                    noted = progress.seconds
+        assert training is not None
+        predictions = prediction_table(
+            run.data, splits, [(r.zsl, r.gzsl) for r in progress.finished]
+        )
+        diagnostics = _diagnose(run, training.method, progress.finished[-1].shares)
+        record = make_record(run, progress, splits, predictions, diagnostics)
+        card = describe(run, record.offset)
+        return TrainedModel(
+            training.method, card, record, predictions, refinement=training.refinement
+        )
+
+    def _train(self, task: Task, splits: Sequence[Split], saved: Saved | None) -> Training | None:
+        """None if the checkpoint could not be restored."""
+        run, progress, checkpoint = self.run, self.progress, self.checkpoint
+        training = Training(run, task, splits, progress, self.offset)
+        keeper = Keeper(run, training) if checkpoint and run.epochs > 1 else None
+        if progress.history and not (keeper and saved and keeper.restore(saved)):
+            return None
+
+        def after_epoch(epoch: Epoch) -> None:
+            if epoch.epoch == 1:
+                check_model()
+            if checkpoint and keeper and epoch.epoch < run.epochs:
+                checkpoint.save_if_due(progress, keeper.snapshot)
+            if self.on_epoch:
+                self.on_epoch(epoch)
+
+        def check_model() -> None:
+            if run.grid.save_model:  # so that it fails now, and not after all its training
+                training.method.state_dict(training=False)
+
+        check_model()
+        progress.finished += training.finish(after_epoch)
+        progress.history = []
+        return training
+
+
+def _diagnose(run: Run, method: Method, shares: list[float] | None) -> dict[str, Any]:
+    if not run.grid.diagnostics:
+        return {}
+    split, device = run.split, run.grid.device
+    labelled = split.test_labels != UNLABELLED
+    x = on_device(run.data.features[split.test[labelled]], device)
+    y = on_device(split.test_labels[labelled], device)
+    prior = None if shares is None else torch.tensor(shares, device=device)
+    results = {}
+    for name in run.grid.diagnostics:
+        seed_phase(run.seed, "diagnose")  # so that none depends on which others are asked for
+        results[name] = DIAGNOSTICS[name](method, x, y, prior)
+    return results
