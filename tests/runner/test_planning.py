@@ -193,6 +193,17 @@ def test_a_bad_grid_file(tmp_path, text, message):
         read_flags({}, tmp_path / "grid.toml")
 
 
+def test_a_files_setting_for_one_plugin_reaches_no_other_and_gives_way_to_a_flag(toys, tmp_path):
+    (file := tmp_path / "grid.toml").write_text(f"plugin = '{toys}'\nset.toy.epochs = 9")
+
+    def changed(**flags):
+        return [run.grid.set for run in plan(*read_flags({"device": "cpu", **flags}, file)[0])]
+
+    assert changed(method="toy,anchormix") == [{"epochs": 9}, {}]
+    assert changed(method="anchormix") == [{}]
+    assert changed(method="toy", set="epochs=4") == [{"epochs": 4}]
+
+
 def test_a_run_in_two_grids_keeps_what_either_asks_for(toys):
     flags = {"method": "closed", "plugin": toys, "device": "cpu"}
     [merged] = plan(Grid(**flags, save_model=True), Grid(**flags))

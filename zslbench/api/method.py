@@ -61,6 +61,12 @@ class Method(Plugin, Stateful, ABC):
         return getattr(settings, "warmup", 0) if prior.warms_up else 0
 
     @classmethod
+    def memory_advice(cls, settings: Any, n_rows: int, n_classes: int) -> str:
+        """What to do when memory runs out. Override this where it depends on the data's size."""
+        names = " or ".join(cls.memory_settings)
+        return f"Lower {names} with --set, or use fewer --jobs." if names else "Use fewer --jobs."
+
+    @classmethod
     def has_generator(cls) -> bool:
         return cls.synthesize is not Method.synthesize
 

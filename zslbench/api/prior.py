@@ -69,6 +69,7 @@ class Prior(Plugin, Stateful):
     warms_up: ClassVar[bool] = True
     """False for a prior that is known from the start."""
     needs_generator: ClassVar[bool] = False
+    needs_seen_classes: ClassVar[bool] = False
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings

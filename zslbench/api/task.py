@@ -1,7 +1,8 @@
 """What a method is given."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 from zslbench.api.lazy import Tensor, torch
@@ -30,7 +31,16 @@ class Task:
     """Unlabelled test rows in shuffled order, or None for an inductive method."""
     pool_classes: Tensor
     """What a prior ranges over: the unseen classes, or all classes if the pool is mixed."""
-    _shared: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    @cached_property
+    def _shared(self) -> dict[Hashable, Any]:
+        return {}
+
+    def with_pool(self, pool: Tensor | None) -> "Task":
+        """The same task with another pool. It keeps what `once` has computed."""
+        other = replace(self, pool=pool)
+        vars(other)["_shared"] = self._shared
+        return other
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, kept for all the pools of `--draws`. It must not depend on the pool.

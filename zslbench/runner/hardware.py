@@ -77,8 +77,3 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or (
         isinstance(error, RuntimeError) and re.search(signs, str(error)) is not None
     )
-
-
-def memory_advice(method: type[Method]) -> str:
-    names = " or ".join(method.memory_settings)
-    return f"Lower {names} with --set, or use fewer --jobs." if names else "Use fewer --jobs."

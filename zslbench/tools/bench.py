@@ -108,7 +108,8 @@ def _alone(load: Workload, method: type[Method]) -> Timing:
             return pool.submit(measure, load).result()
         except Exception as error:
             if isinstance(error, BrokenProcessPool) or hardware.is_out_of_memory(error):
-                raise RunError(f"Out of memory. {hardware.memory_advice(method)}") from error
+                sizes = " or ".join(["--rows", *method.memory_settings])
+                raise RunError(f"Out of memory. Lower {sizes}.") from error
             raise
 
 

@@ -135,7 +135,7 @@ class Worker:
 
 def _cause_of_death(code: int, run: Run) -> str:
     if code == -9:
-        advice = hardware.memory_advice(run.method)
+        advice = run.memory_advice()
         return f"Its process was killed, most likely for running out of memory. {advice}"
     if code < 0:
         return f"Its process died: {signal.strsignal(-code)}."

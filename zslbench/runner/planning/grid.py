@@ -195,9 +195,13 @@ def _merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
         for name, value in layer.items():
             if name in ("set", "slurm") and value is not None:
                 try:
-                    merged[name] = {**merged.get(name, {}), **_dotted(_as_assignments(value))}
+                    later = _dotted(_as_assignments(value))
                 except (ValueError, AttributeError):
                     raise InputError(f"Bad --{name} {value!r}: write name=value.") from None
+                earlier = merged.get(name, {})
+                if layer is layers[-1]:  # the flag `--set lr=` wins over a file's `plugin.lr` too
+                    earlier = {k: v for k, v in earlier.items() if k.partition(".")[2] not in later}
+                merged[name] = earlier | later
             elif value is not None:
                 merged[name] = value
     return merged

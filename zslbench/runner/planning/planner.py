@@ -99,6 +99,7 @@ class Planner:
 
         prior_settings, shares, changes = None, None, {method: method_changes}
         if prior:
+            refusals.check_data(prior, data)
             prior_settings, changes[prior] = _resolve(prior, grid, data)
             shares = initial_shares(prior, prior_settings, data, split)
         usual = 0 if grid.draws > 1 else ceil(getattr(settings, "epochs", 1) / EVALUATIONS)
@@ -181,8 +182,15 @@ class Planner:
             for key in grid.set:
                 valid.setdefault(key, set()).update(k for k in keys if ("." in k) == ("." in key))
         for key, names in valid.items():
-            if key not in names:
+            if key in names:
+                continue
+            # A tuned grid file names its plugin, and may be run with another.
+            known = (self._registry(grid) for grid in grids)
+            others = [p for r in known for p in (*r.methods.values(), *r.priors.values())]
+            if "." not in key or key not in setting_keys(*others):
                 raise unknown("setting", key, names)
+            absent = key.partition(".")[0]
+            self._say(logging.WARNING, f"{absent} is in no run, so its settings are not used.")
 
     def _find(self, grid: Grid, kind: str, plugin: Any) -> Any:
         if not isinstance(plugin, str):

@@ -4,19 +4,19 @@ from typing import Any
 
 from zslbench.api import Method, Prior
 from zslbench.data import Dataset
-from zslbench.errors import InputError
+from zslbench.errors import InputError, UnsuitedData
 from zslbench.runner.planning.grid import Grid
 
 
-def check_data(method: type[Method], data: Dataset) -> None:
+def check_data(plugin: type[Method] | type[Prior], data: Dataset) -> None:
     name, names_only = data.origin.name, data.origin.names_only
-    if method.needs_seen_classes and names_only:
-        raise InputError(
-            f"{method.name} learns from seen classes, and {name} has none: it is names-only data."
+    if plugin.needs_seen_classes and names_only:
+        raise UnsuitedData(
+            f"{plugin.name} learns from seen classes, and {name} has none: it is names-only data."
         )
-    if method.needs_shared_space and not names_only:
-        raise InputError(
-            f"{method.name} needs class vectors in the features' own space, as a vision-language "
+    if issubclass(plugin, Method) and plugin.needs_shared_space and not names_only:
+        raise UnsuitedData(
+            f"{plugin.name} needs class vectors in the features' own space, as a vision-language "
             f"model gives, and {name} is not such data. Import or extract it with --names-only."
         )
 
@@ -42,7 +42,7 @@ def check_prior(method: type[Method], settings: Any, prior: type[Prior] | None) 
 
 def check_flags(grid: Grid, data: Dataset) -> None:
     if grid.calibrate and data.origin.names_only:
-        raise InputError(
+        raise UnsuitedData(
             f"--calibrate balances seen against unseen classes, and {data.origin.name} has no "
             "seen class."
         )

@@ -66,6 +66,10 @@ class Run:
         listed = ", ".join(note for note, applies in notes.items() if applies)
         return self.data.origin.name + (f" ({listed})" if listed else "")
 
+    def memory_advice(self) -> str:
+        rows = len(self.split.train) + len(self.split.pool)
+        return self.method.memory_advice(self.settings, rows, len(self.split.classes))
+
     def splits(self) -> list[Split]:
         """One for each draw."""
         later = [split_of(self.data, self.grid, draw) for draw in range(1, self.grid.draws)]

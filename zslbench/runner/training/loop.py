@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import cached_property
 from math import isfinite
 from typing import Any
@@ -30,7 +30,7 @@ def make_task(run: Run, split: Split | None = None, earlier: Task | None = None)
     data, split, device = run.data, split or run.split, run.grid.device
     pool = on_device(data.features[split.pool], device) if run.transductive else None
     if earlier and not _changed_in_place(earlier):
-        return replace(earlier, pool=pool)
+        return earlier.with_pool(pool)
     classes = torch.arange(len(split.classes), device=device)
     return Task(
         x=on_device(data.features[split.train], device),

@@ -78,7 +78,7 @@ def failing_as_a_run(run: Run) -> Iterator[None]:
         raise RunError(str(error)) from error
     except (Exception, SystemExit) as error:
         if hardware.is_out_of_memory(error):
-            raise RunError(f"Out of memory. {hardware.memory_advice(run.method)}") from error
+            raise RunError(f"Out of memory. {run.memory_advice()}") from error
         raise RunError(describe_error(error)) from error
 
 
