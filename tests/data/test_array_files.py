@@ -76,7 +76,7 @@ def test_every_format_either_way_round(import_, suffix):
         {"class_vectors": np.stack([T, 9 * T]).swapaxes(1, 2)},
         {"class_vectors": np.stack([T, 9 * T])},
         {"class_vectors": np.stack([T, 9 * T], 1)},
-        {"classes": (".txt", "\ufeff 1\towl\r\n 2\ttench, Tinca tinca\r\n\r\n 3\témeu")},
+        {"classes": (".txt", "\ufeff 1\towl\r\n 2\ttench, Tinca\xa0tinca\r\n\r\n 3\témeu")},
         {"classes": (".txt", "label;notes\nowl;a\ntench, Tinca tinca;\némeu;b\n")},
         {
             "features": {

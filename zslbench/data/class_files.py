@@ -43,7 +43,7 @@ def _as_list(path: Path) -> InputTable | None:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as that.") from None
     lines = {n: name for n, line in enumerate(text.split("\n"), 1) if (name := as_text(line))}
-    names = list(lines.values())
+    names = [name.replace("\N{NO-BREAK SPACE}", " ") for name in lines.values()]
     if not names:
         raise InputError(f"{path} is empty; expected a class name on each line.")
     if "label" in map(folded, re.split(r'[\t;,|"]', names[0])):

@@ -53,7 +53,7 @@ class StoredPool(Stateful):
         self.keys, self.places = engine.in_chunks(_keys, rows).sort(stable=True)
 
     def find(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's first place in the pool, if it was found. Rarely, another row's key hides it."""
+        """Each row's first place, and whether it was found. Rarely, an equal key hides a row."""
         ranks = torch.searchsorted(self.keys, _keys(x)).clamp(max=len(self.keys) - 1)
         places = self.places[ranks]
         return places, (self.rows[places] == x).all(1)
