@@ -26,6 +26,7 @@ from zslbench_plugins.priors.gt import GroundTruth
 from zslbench_plugins.priors.shares import Shares
 from zslbench_plugins.priors.uniform import Uniform
 from zslbench_plugins.studies import ivaegan, mahalanobis
+from zslbench_plugins.studies.pool_shapes import PoolShapes
 from zslbench_plugins.studies.prior_shift import PriorShift
 
 
@@ -53,5 +54,5 @@ def register_priors(register: Callable[[type[Prior]], None]) -> None:
 
 @hookimpl
 def register_studies(register: Callable[[type[Study]], None]) -> None:
-    for study in (*ivaegan.STUDIES, *mahalanobis.STUDIES, PriorShift):
+    for study in (*ivaegan.STUDIES, *mahalanobis.STUDIES, PriorShift, PoolShapes):
         register(study)

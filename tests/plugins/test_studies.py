@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from zslbench.data.demo import tiny_names_dataset
 from zslbench.registry import load_registry
 from zslbench.runner import diagnostics
 from zslbench.runner.planning import planner as planning
@@ -44,7 +46,7 @@ def own(study, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", sorted(STUDIES.keys() - {"pool-shapes"}))
 def test_every_study_runs_and_is_documented(study, out, name):
     arms, flags = STUDIES[name].arms, sets(MAHALANOBIS if "mahalanobis" in name else GAN)
     if name == "prior-shift":  # every arm can be planned, and two methods' arms are run
@@ -60,6 +62,61 @@ def test_every_study_runs_and_is_documented(study, out, name):
         assert all(row[name.replace("-", "_")] > 0 for row in rows)
     assert (out / f"studies/{name}-tiny-synthetic.png").read_bytes().startswith(b"\x89PNG")
     assert f"`{name}`" in DOCS
+
+
+@pytest.fixture
+def names_only(study, monkeypatch):
+    data = tiny_names_dataset()
+    monkeypatch.setattr(planning, "load_dataset", lambda *args, **files: data)
+
+
+def test_pool_shapes_on_names_alone(study, names_only, out):
+    result = study("pool-shapes", "--method", "nearest,eszsl", "--format", "json")
+    assert result.code == 0, result.err
+    assert re.findall(r"Left out: (\S+)", result.err) == ["--present", "eszsl"]
+    keys = ("arm", "value", "skew", "n", "present", "pool_rows", "draws")
+    assert [tuple(row[key] for key in keys) for row in json.loads(result.out)] == [
+        ("nearest", "all", 1, 1, None, None, 1),
+        ("nearest", "skew", 10, 3, None, None, 1),
+        ("nearest", "few", 1, 1, "1-4", 64, 100),
+    ]
+    assert list(out.glob("studies/pool-shapes-tiny-names*.png")) and "`pool-shapes`" in DOCS
+    refused = study("pool-shapes", "--method", "eszsl")
+    assert refused.code == 2 and "learns from seen classes" in refused.err
+
+
+def test_pool_shapes_takes_any_method_and_prior(study):
+    def planned(*flags):
+        listing = study("pool-shapes", "--dry-run", "--seeds", "5", *flags).out
+        return Counter(re.findall(r"tiny-(\w+-\w+)-s5", listing))
+
+    assert planned() == {"eszsl-none": 3, "anchormix-none": 3}
+    toys = Path(__file__).parents[1] / "runner/toys.py"
+    found = planned("--plugin", toys, "--method", "toy,closed", "--prior", "gt,votes")
+    assert found == {"toy-gt": 3, "toy-votes": 3, "closed-none": 3}
+
+
+def test_an_arm_sets_flags_of_the_run_unless_its_method_has_such_a_setting(own):
+    body = """arms = [
+        *Arm("flag", "eszsl", settings={"calibrate": True}).sweep("pool_rows", [9, 20]),
+        Arm("both", "mine", settings={"draws": 7, "--draws": 2, "present": 3}),
+    ]
+class Mine(Method):
+    name = "mine"
+    class Settings(Settings):
+        draws: int = setting(1, "Its own")
+    def train_epoch(self, epoch, prior): pass
+    def score(self, x, classes): return x[:, classes]
+"""
+    first, second, both = json.loads(own(body, "--format", "json").out)
+    assert [(row["value"], row["calibrate"]) for row in (first, second)] == [(9, True), (20, True)]
+    assert (both["draws"], both["present"], both["overrides"]) == (2, "3", '{"draws": 7}')
+    assert "sets --pool-rows itself" in own(body, "--pool-rows", "5").err
+
+
+def test_a_study_of_names_alone_has_no_seen_columns(own, names_only):
+    table = own('arms = [Arm("a", "nearest")]', "--present", "2", "--format", "markdown").out
+    assert re.search(r"names only, 2 classes present\n(?s:.*)Arm +\| +T1 \| +ACC \| +n \|", table)
 
 
 def test_an_arm_that_equals_the_preset_is_the_run_that_run_makes(study, cli):

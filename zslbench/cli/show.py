@@ -43,10 +43,11 @@ def command(
 def _print_arms(study: Any) -> None:
     from zslbench.cli.listing import print_rows
 
-    rows = [
-        (arm.label, arm.method, arm.prior or "default", " ".join(_assignments(arm.settings)))
-        for arm in study.arms
-    ]
+    rows = []
+    for arm in study.arms:
+        label = f"{arm.label}, {arm.point}" if arm.point else arm.label
+        settings = " ".join(_assignments(arm.settings))
+        rows.append((label, arm.method, arm.prior or "default", settings))
     print_rows(["Arm", "Method", "Prior", "Settings"], rows)
 
 

@@ -22,15 +22,17 @@ def command(
         typer.Option(help="The final epoch, or the best epoch on test data."),
     ] = "last",
     method: Annotated[
-        str | None, flag("--method", "A,B", "Keep only the arms with these methods.", WHAT)
+        str | None, flag("--method", "A,B", "Only these methods; pool-shapes takes any.", WHAT)
     ] = None,
     prior: Annotated[
-        str | None, flag("--prior", "A,B", "Keep only the arms with these priors.", WHAT)
+        str | None, flag("--prior", "A,B", "Only these priors; pool-shapes takes any.", WHAT)
     ] = None,
     seeds: options.Seeds = None,
     preset: options.Preset = None,
     set: options.Set = None,
     eval_every: options.EvalEvery = None,
+    calibrate: options.Calibrate = False,
+    refine: options.Refine = False,
     plugin: options.Plugin = None,
     dataset: options.Datasets = None,
     data_root: options.DataRoot = None,
@@ -39,6 +41,9 @@ def command(
     split: options.Split = None,
     pool: options.Pool = None,
     skew: options.Skew = None,
+    present: options.Present = None,
+    pool_rows: options.PoolRows = None,
+    draws: options.Draws = None,
     device: options.Device = None,
     precision: options.Precision = None,
     jobs: options.Jobs = None,
@@ -58,7 +63,7 @@ def command(
     from zslbench.tools.study import distinct_runs, plan_study
 
     how = Execution(**{key: given[key] for key in given if key in Execution.model_fields})
-    flags = {key: given[key] for key in given if key in Grid.model_fields}
+    flags = {k: v for k, v in given.items() if k in Grid.model_fields and v is not False}
     registry = load_registry(plugin or ())
     study = registry.study(name)
     plans = plan_study(study, flags, registry, Planner(remote=how.executor == "slurm"))

@@ -10,7 +10,8 @@ from zslbench.records import NO_PRIOR
 from zslbench.registry import Registry
 from zslbench.runner.diagnostics import DIAGNOSTICS
 from zslbench.runner.planning.grid import Grid, setting_keys
-from zslbench.runner.planning.planner import Planner, Run
+from zslbench.runner.planning.planner import Planner
+from zslbench.runner.planning.run import Run
 
 log = logging.getLogger("zslbench")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean, multimode
 from typing import Any, NamedTuple, TypeVar
 
-from zslbench.records import Record
+from zslbench.records import COLLAPSED_SPREAD, Record
 from zslbench.report.compare.protocol import Protocol, dataset_name
 
 log = logging.getLogger("zslbench")
@@ -17,7 +17,6 @@ log = logging.getLogger("zslbench")
 Item = TypeVar("Item")
 Key = TypeVar("Key")
 
-COLLAPSED_SPREAD = 0.2
 PAPER_FEATURES = Protocol().features
 LONGEST_VALUE = 24
 

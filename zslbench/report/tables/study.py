@@ -95,6 +95,10 @@ class Findings:
         oracle = any(result.group.entry.oracle_prior for result in self.results)
         notes = [f"{ORACLE_MARK} An oracle prior, taken from test labels."] * oracle
         notes += filter(None, map(LEGENDS.get, self.metrics))
+        if refined := [r for r in self.results if r.group.runs[0].refine]:
+            names = (" ".join(filter(None, [r.arm.label, r.place])) for r in refined)
+            every = len(refined) == sum(r.group.entry.transductive for r in self.results)
+            notes.append(f"Refined: {'every transductive arm' if every else ', '.join(names)}.")
         points = {r.arm.point: r.group for r in self.results if r.arm.point}
         for point, group in points.items():
             task = Protocol.of(group.runs[0]).departures()

@@ -28,9 +28,13 @@ class Display:
         self._active: dict[str, TaskID] = {}
 
     def started(self, run: Run) -> None:
-        self._active[run.id] = self._bars.add_task(str(run), total=run.epochs, figures="")
+        epochs = run.epochs * (run.grid.draws if run.transductive else 1)
+        self._active[run.id] = self._bars.add_task(str(run), total=epochs, figures="")
 
     def epoch(self, run: Run, epoch: Epoch) -> None:
+        if run.grid.draws > 1:  # epochs begin again with each pool, whose figures say little
+            self._bars.advance(self._active[run.id])
+            return
         self._bars.update(self._active[run.id], completed=epoch.epoch)
         if epoch.scores:
             self._bars.update(self._active[run.id], figures=figures(epoch.scores))

@@ -14,7 +14,8 @@ from zslbench.runner.execution.progress import Display
 from zslbench.runner.execution.store import WORK, Outcome
 from zslbench.runner.execution.workers import Report, attempt_grid, reported
 from zslbench.runner.planning.grid import Execution, Grid
-from zslbench.runner.planning.planner import Planner, Run
+from zslbench.runner.planning.planner import Planner
+from zslbench.runner.planning.run import Run
 
 log = logging.getLogger("zslbench")
 

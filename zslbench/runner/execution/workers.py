@@ -23,7 +23,8 @@ from zslbench.runner import hardware
 from zslbench.runner.execution.progress import Display
 from zslbench.runner.execution.store import Outcome, Slot
 from zslbench.runner.planning.grid import Execution, Grid
-from zslbench.runner.planning.planner import Planner, Run
+from zslbench.runner.planning.planner import Planner
+from zslbench.runner.planning.run import Run
 from zslbench.runner.training.loop import OnEpoch
 from zslbench.streams import ignoring, outliving_the_terminal
 
