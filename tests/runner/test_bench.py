@@ -1,17 +1,24 @@
 import json
+import sys
 
 import pytest
 import torch
 
-from zslbench.tools.bench import ProductCounter
+from zslbench.tools import bench
 
 
 def test_the_counter_sees_forward_backward_and_written_out_products():
     x, layer = torch.ones(2, 3), torch.nn.Linear(3, 5)
-    with ProductCounter() as counter:
+    with bench.ProductCounter() as counter:
         torch.autograd.grad(layer(x).sum(), layer.weight)
         torch.mm(x, x.T, out=torch.empty(2, 2))
     assert counter.flops == 2 * (2 * 2 * 3 * 5) + 2 * 2 * 3 * 2
+
+
+def test_the_peak_is_left_empty_on_windows(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setitem(sys.modules, "resource", None)
+    assert bench._peak_bytes(torch.device("cpu")) is None
 
 
 def test_bench_reports_both_engines_and_their_ratio(cli):

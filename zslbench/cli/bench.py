@@ -98,7 +98,7 @@ def _rows(comparison: "Comparison") -> list[dict[str, Any]]:
                     "evaluation_seconds": timing.evaluation_seconds,
                     "evaluation_ratio": base
                     and base.evaluation_seconds / timing.evaluation_seconds,
-                    "peak_gb": timing.peak_bytes / 1e9,
+                    "peak_gb": timing.peak_bytes and timing.peak_bytes / 1e9,
                 }
             )
     return rows

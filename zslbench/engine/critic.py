@@ -1,9 +1,11 @@
 """Wasserstein critics with a gradient penalty: by autograd, and in closed form."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor, nn
 
-from zslbench.engine.networks import MLP, SLOPE
+from zslbench.engine.networks import MLP, SLOPE, overrides
 from zslbench.engine.optimisers import Adam
 from zslbench.engine.preprocess import unit
 from zslbench.state import Stateful
@@ -74,11 +76,26 @@ class TunedCritic(Critic):
 
     D(x, a) = w · LeakyReLU(W_x x + W_a a + b). Write v for w times the activation's slopes at a
     row. Then ∇ₓD = v W_x, and v is piecewise constant, so each gradient is a matrix product.
+    Any other network, loss or optimiser is trained by autograd, as `Critic` does it.
     """
 
     _gradient: Tensor | None = None  # reused, because fresh pages cost half as much as the product
 
+    @cached_property
+    def _has_closed_form(self) -> bool:
+        net = self.net
+        return overrides(self, TunedCritic, "gradients") or (
+            isinstance(net, MLP)
+            and net.is_plain()
+            and [len(weight) for weight in net.weights[2:]] == [1, 1]  # the head, and no more
+            and list(map(id, net.weights)) == list(map(id, self.optimiser.weights))
+            and not overrides(self, Critic, "loss", "__call__")
+            and not overrides(self.optimiser, Adam, "minimise")
+        )
+
     def step(self, real: Tensor, fake: Tensor, condition: Tensor | None = None) -> Tensor:
+        if not self._has_closed_form:
+            return super().step(real, fake, condition)
         gradients, penalty = self.gradients(real, fake, condition, torch.rand_like(real[:, :1]))
         self.optimiser.step(gradients)
         return penalty
@@ -93,21 +110,23 @@ class TunedCritic(Critic):
         batch, width = real.shape
         cast = weight.to(_product_type(weight))
         w_x, w_a = cast[:, :width], cast[:, width:]
-        # The head's gradient divides by the head, below.
-        head = torch.where(head.abs() < TINY, TINY, head)
+        head = torch.where(head.abs() < TINY, TINY, head).T  # its gradient divides by it, below
 
+        # Activations are units × rows, which BLAS multiplies faster than the other way round.
         # The first layer is linear, so the interpolate's product is a mix of the other two.
         rows = torch.cat([real, fake.to(real.dtype), real])
-        pre = cast.new_empty(3, batch, len(weight))
-        _product(rows[: 2 * batch], w_x.T, out=pre[:2].flatten(0, 1))
-        torch.lerp(pre[1], pre[0], mix.to(pre.dtype), out=pre[2])
+        pre = cast.new_empty(len(weight), 3 * batch)
+        at_real, at_fake, at_between = pre.split(batch, 1)
+        _product(w_x, rows[: 2 * batch].T, out=pre[:, : 2 * batch])
+        torch.lerp(at_fake, at_real, mix.T.to(pre.dtype), out=at_between)
         if self._radius is not None:
-            between = rows[batch : 2 * batch].lerp(real, mix)
-            pre[2].mul_(self._radius / _lengths(between))
-        pre += bias if condition is None else torch.addmm(bias, condition, w_a.T)
-        v = torch.ops.aten.leaky_relu_backward(head.to(pre.dtype), pre, SLOPE, False)
+            at_between.mul_(self._radius / _lengths(rows[batch : 2 * batch].lerp(real, mix)).T)
+        shift = bias[:, None] if condition is None else torch.addmm(bias[:, None], w_a, condition.T)
+        pre.unflatten(1, (3, batch)).add_(shift[:, None])
+        torch.ops.aten.leaky_relu_backward(head.to(pre.dtype), pre, SLOPE, False, grad_input=pre)
+        v, v_real, v_fake, v_between = pre, at_real, at_fake, at_between  # overwritten in place
 
-        slope = (v[2] @ w_x).to(real.dtype)
+        slope = (w_x.T @ v_between).T.to(real.dtype)
         length = _lengths(slope)
         excess = length - 1
         torch.mul(slope, excess / length * (2 * self.penalty.weight), out=rows[2 * batch :])
@@ -117,16 +136,16 @@ class TunedCritic(Critic):
             self._gradient = torch.empty_like(weight)
         d_weight, share = self._gradient, self._scale / batch
         rows[:batch].neg_()
-        _product(v.flatten(0, 1).T, rows.mul_(share), out=d_weight[:, :width])
-        d_pre = (v[1] - v[0]).mul_(share)
+        _product(v, rows.mul_(share), out=d_weight[:, :width])
+        d_pre = (v_fake - v_real).mul_(share)
         if condition is not None:
-            _product(d_pre.T, condition, out=d_weight[:, width:])
-        d_bias = d_pre.sum(0, dtype=bias.dtype)
+            _product(d_pre, condition, out=d_weight[:, width:])
+        d_bias = d_pre.sum(1, dtype=bias.dtype)
 
         # Scaling a unit's inputs or its head changes the loss alike, which saves a product.
         with torch.autocast(weight.device.type if weight.is_cuda else "cpu", enabled=False):
             along_weight = torch.bmm(weight[:, None], d_weight[:, None].mT).flatten()
-        d_head = along_weight.addcmul_(bias, d_bias) / head
+        d_head = along_weight.addcmul_(bias, d_bias) / head.T
         return [d_weight, d_bias, d_head, torch.zeros_like(head_bias)], excess.square().mean()
 
 

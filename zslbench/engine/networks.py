@@ -34,11 +34,21 @@ class MLP(nn.Module):
         """Each layer's weight and bias in turn."""
         return [tensor for layer in self.layers.children() for tensor in layer.parameters(False)]
 
+    def is_plain(self) -> bool:
+        """Whether it computes what it was made to: no override, other layer, hook or freezing."""
+        return (
+            not overrides(self, MLP, "__call__", "forward", "hidden", "output")
+            and all(type(layer) is nn.Linear and layer.bias is not None for layer in self.layers)
+            and not any(m._forward_hooks or m._forward_pre_hooks for m in self.modules())
+            and all(weight.requires_grad and not weight._backward_hooks for weight in self.weights)
+        )
+
     def hidden(self, x: Tensor) -> Tensor:
         """The last hidden layer, after its activation."""
         *layers, _ = self.layers
         for layer in layers:
-            x = leaky_relu(layer(x), SLOPE)
+            spare = not torch.is_grad_enabled() and type(layer) is nn.Linear
+            x = leaky_relu(layer(x), SLOPE, inplace=spare and not layer._forward_hooks)
         return x
 
     def output(self, hidden: Tensor) -> Tensor:

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from zslbench.engine.networks import overrides
+from zslbench.errors import InputError
 from zslbench.state import Stateful
 
 
@@ -35,6 +37,10 @@ class Adam(Stateful):
         ]
         self._start()
 
+    @property
+    def weights(self) -> list[Tensor]:
+        return self._weights
+
     def _start(self) -> None:
         sizes = [weight.numel() for weight in self._weights]
         self.moments = self._weights[0].new_zeros(2, sum(sizes))
@@ -51,10 +57,16 @@ class Adam(Stateful):
 
     def minimise(self, loss: Tensor, *others: "Adam") -> None:
         """Take one step on `loss`, together with any other optimisers."""
+        for other in others:
+            if not isinstance(self, type(other)) and overrides(other, Adam, "minimise"):
+                raise InputError(f"A joint step skips {type(other).__name__}.minimise: use step.")
         weights = [weight for optimiser in (self, *others) for weight in optimiser._weights]
-        gradients = iter(torch.autograd.grad(loss, weights, materialize_grads=True))
+        gradients = iter(self._gradients(loss, weights))
         for optimiser in (self, *others):
             optimiser.step(list(islice(gradients, len(optimiser._weights))))
+
+    def _gradients(self, loss: Tensor, weights: list[Tensor]) -> Sequence[Any]:
+        return torch.autograd.grad(loss, weights, materialize_grads=True)
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> None:
@@ -79,7 +91,7 @@ class Adam(Stateful):
 
 
 class PlainAdam(Adam):
-    """torch.optim's default implementation, driven by `zero_grad`, `backward` and `step`."""
+    """torch.optim's default implementation, driven by `backward` and `step`."""
 
     def _start(self) -> None:
         self.optimiser = torch.optim.AdamW(
@@ -89,12 +101,11 @@ class PlainAdam(Adam):
     def scale_lr(self, factor: float) -> None:
         self.optimiser.param_groups[0]["lr"] = self._lr * factor
 
-    def minimise(self, loss: Tensor, *others: Any) -> None:
-        for each in (self, *others):
-            each.optimiser.zero_grad()
+    def _gradients(self, loss: Tensor, weights: list[Tensor]) -> Sequence[Any]:
+        for weight in weights:
+            weight.grad = None
         loss.backward()
-        for each in (self, *others):
-            each.optimiser.step()
+        return [weight.grad for weight in weights]
 
     def step(self, gradients: Sequence[Tensor]) -> None:
         for weight, gradient in zip(self._weights, gradients, strict=True):

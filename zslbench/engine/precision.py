@@ -1,7 +1,8 @@
 """Which number format the matrix products use. Weights and optimiser state stay in fp32."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 
@@ -18,11 +19,17 @@ def fastest_precision(device: torch.device) -> str:
 @contextmanager
 def products_in(precision: str, device: torch.device) -> Iterator[None]:
     """Run the block's matrix products in fp32, tf32 (CUDA only) or bf16."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("high" if precision == "tf32" else "highest")
-    try:
+    # Newer torch has a switch for each backend, and its old getter raises if they disagree with it.
+    newer = hasattr(torch.backends, "fp32_precision")
+    backends: list[Any] = (
+        [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul] if newer else []
+    )
+    with ExitStack() as restore:
+        for backend in backends:
+            restore.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+            backend.fp32_precision = "ieee"
+        restore.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        torch.set_float32_matmul_precision("high" if precision == "tf32" else "highest")
         # The cache would keep serving a weight's old cast after an optimiser step.
         with torch.autocast(device.type, torch.bfloat16, precision == "bf16", cache_enabled=False):
             yield
-    finally:
-        torch.set_float32_matmul_precision(before)

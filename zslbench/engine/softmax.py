@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, linear
 
+from zslbench.engine.networks import overrides
 from zslbench.engine.optimisers import Adam, PlainAdam
 from zslbench.state import Stateful
 
@@ -48,17 +49,22 @@ class Softmax(Stateful):
             yield
 
     def gradients(self, x: Tensor, y: Tensor) -> list[Tensor]:
+        if overrides(self, Softmax, "__call__"):
+            return self._by_autograd(x, y)
         error = self(x).softmax(1)
         error.scatter_add_(1, y[:, None], error.new_full((len(y), 1), -1)).div_(len(y))
         return [error.T @ x, error.sum(0)]
+
+    @torch.enable_grad()
+    def _by_autograd(self, x: Tensor, y: Tensor) -> list[Tensor]:
+        weights = [self.weight.requires_grad_(), self.bias.requires_grad_()]
+        gradients = torch.autograd.grad(cross_entropy(self(x), y), weights, materialize_grads=True)
+        self.weight.requires_grad = self.bias.requires_grad = False
+        return list(gradients)
 
 
 class PlainSoftmax(Softmax):
     """The same by autograd and torch.optim."""
 
     optimiser_type = PlainAdam
-
-    @torch.enable_grad()
-    def gradients(self, x: Tensor, y: Tensor) -> list[Tensor]:
-        weights = [self.weight.detach().requires_grad_(), self.bias.detach().requires_grad_()]
-        return list(torch.autograd.grad(cross_entropy(linear(x, *weights), y), weights))
+    gradients = Softmax._by_autograd

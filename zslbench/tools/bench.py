@@ -50,7 +50,7 @@ class Timing:
     iteration_seconds: float
     prior_seconds: float | None
     evaluation_seconds: float
-    peak_bytes: int
+    peak_bytes: int | None
     product_share: float
     """The iteration's matrix products per second, over the device's rate for large ones."""
 
@@ -181,9 +181,11 @@ def _times(work: Callable[[], object], device: torch.device, seconds: float) -> 
     return times
 
 
-def _peak_bytes(device: torch.device) -> int:
+def _peak_bytes(device: torch.device) -> int | None:
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device)
+    if sys.platform == "win32":  # which has no `resource`
+        return None
     import resource
 
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
