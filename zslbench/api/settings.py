@@ -135,7 +135,7 @@ class Plugin:
         overrides: Mapping[str, Any] | None = None,
     ) -> Any:
         """The settings of `preset` for a standard data set's name, with `overrides` on top."""
-        column = dataset if preset == "paper" and dataset in cls.paper else OTHER_DATA
+        column = dataset if preset == "paper" and dataset and dataset in cls.paper else OTHER_DATA
         values = cls.without_own_defaults("paper", cls.paper.get(column, {}))
         if preset == "fast":
             values |= cls.without_own_defaults("fast", cls.fast)

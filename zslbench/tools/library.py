@@ -54,8 +54,14 @@ def score(
 
     A file in a run's folder is graded on that run's rows, unless these arguments choose others.
     """
-    given = {"split": split, "skew": skew, "seed": seed, "present": present, "pool_rows": pool_rows}
-    recorded = {}
+    given: dict[str, Any] = {
+        "split": split,
+        "skew": skew,
+        "seed": seed,
+        "present": present,
+        "pool_rows": pool_rows,
+    }
+    recorded: dict[str, Any] = {}
     if isinstance(predictions, str | Path):
         path = Path(predictions)
         if path.is_file() and path.with_name(RECORD_FILE).exists():
@@ -66,7 +72,14 @@ def score(
     table = read_predictions(predictions)
     data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
     task = Scoring(**recorded | {name: x for name, x in given.items() if x is not None})
-    shape = (task.split, "unseen", task.skew, task.seed, task.present, task.pool_rows)
+    shape: tuple[Any, ...] = (
+        task.split,
+        "unseen",
+        task.skew,
+        task.seed,
+        task.present,
+        task.pool_rows,
+    )
     return mean_scores(
         [grade(table, data, make_split(data, *shape, draw), lines) for draw, lines in draws(table)]
     )

@@ -76,9 +76,8 @@ class Training:
             self._began = time.perf_counter()
         else:
             progress.best = [Scores()] * len(splits)
-            progress.shares = run.prior and initial_shares(
-                run.prior, run.prior_settings, run.data, splits[0]
-            )
+            if run.prior:
+                progress.shares = initial_shares(run.prior, run.prior_settings, run.data, splits[0])
         self._began -= progress.seconds
 
     @cached_property

@@ -166,7 +166,7 @@ class Restoration:
         return twin
 
     def _array(self, _: int, twin: Any, is_free: bool, name: str, *kinds: bool) -> Any:
-        array = np.load(BytesIO(self._tensors[name].numpy()))
+        array = np.load(BytesIO(self._tensors[name].numpy().data))
         is_bytes, is_scalar = kinds
         return array.tobytes() if is_bytes else array[()] if is_scalar else array
 
@@ -191,7 +191,7 @@ class Restoration:
         return tensor
 
 
-def _reduce(value: Any) -> tuple[Any, tuple[Any, ...], Any, Any, Any]:
+def _reduce(value: Any) -> tuple[Any, ...]:
     """Pickle's account of an object: what makes it, from what, its state, items and entries."""
     if (state := _attributes(value)) is not None:
         return None, (), state, None, None

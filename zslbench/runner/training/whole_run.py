@@ -51,7 +51,8 @@ def train(
     elif run.validation and offset is None:
         offset = train(run.validation, threads=threads).record.offset
     with failing_as_a_run(run), watching_imports(run):
-        saved, threads = checkpoint and checkpoint.load(), threads or torch.get_num_threads()
+        saved = checkpoint.load() if checkpoint else None
+        threads = threads or torch.get_num_threads()
         progress = saved.progress if saved else Progress(threads=threads)
         # Sums round differently under another thread count, so a run keeps its first if it can.
         if progress.threads > hardware.cores():
