@@ -28,6 +28,7 @@ from zslbench_plugins.priors.uniform import Uniform
 from zslbench_plugins.studies import ivaegan, mahalanobis
 from zslbench_plugins.studies.pool_shapes import PoolShapes
 from zslbench_plugins.studies.prior_shift import PriorShift
+from zslbench_plugins.studies.same_embedding import SameEmbedding
 
 
 @hookimpl
@@ -54,5 +55,5 @@ def register_priors(register: Callable[[type[Prior]], None]) -> None:
 
 @hookimpl
 def register_studies(register: Callable[[type[Study]], None]) -> None:
-    for study in (*ivaegan.STUDIES, *mahalanobis.STUDIES, PriorShift, PoolShapes):
+    for study in (*ivaegan.STUDIES, *mahalanobis.STUDIES, PriorShift, PoolShapes, SameEmbedding):
         register(study)

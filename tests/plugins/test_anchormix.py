@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -26,7 +27,7 @@ def problem(sizes, n_seen=20, width=32, labelled=10, mixed=False):
 
 
 def prepared(task, device="cpu", **settings):
-    task = Task(**{name: tensor.to(device) for name, tensor in vars(task).items()})
+    task = Task(**{k: v.to(device) for k, v in vars(task).items() if torch.is_tensor(v)})
     method = build(AnchorMix, task, AnchorMix.resolve(overrides=settings))
     method.prepare()
     return method
@@ -53,6 +54,59 @@ def test_one_inverse_gives_every_leave_one_out_regression():
         rest = torch.arange(6) != c
         weights = torch.linalg.solve((kernel + noise.diag())[rest][:, rest], kernel[rest, c])
         torch.testing.assert_close(found, weights @ means[rest])
+
+
+def unit(x):
+    return x / np.linalg.norm(x, axis=-1, keepdims=True)
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_three_rounds_follow_the_equations(mixed):
+    task, _ = problem([7, 2, 4], n_seen=4, width=6, labelled=3, mixed=mixed)
+    settings = {"sharpness": 3, "gamma": 0.7, "ridge": 0.2, "pull": 1.5, "smoothing": 0.3}
+    method = prepared(task, pca=0, epochs=1, rounds=3, **settings)
+    x, pool, y = unit(task.x.double().numpy()), unit(task.pool.double().numpy()), task.y.numpy()
+
+    roots = unit(np.sqrt(task.class_vectors.double().numpy()))
+    directions = unit(roots - roots.mean(0))
+    kernel = np.exp(-0.7 * ((directions[:, None] - directions) ** 2).sum(-1) / 2)
+
+    def regress(c, known, means, noise):
+        among = kernel[np.ix_(known, known)] + np.diag(noise[known])
+        return kernel[c, known] @ np.linalg.inv(among) @ means[known]
+
+    seen = np.array([x[y == c].mean(0) for c in range(4)])
+    starts = [regress(c, [0, 1, 2, 3], seen, np.full(4, 0.2)) for c in (4, 5, 6)]
+    centres, classes = unit(np.vstack([seen, starts])), task.pool_classes.numpy()
+    sizes = np.ones(len(classes))
+    for t in (1 / 3, 2 / 3, 1):
+        cosines = pool @ centres[classes].T + 0.1 * (1 - t) * (classes >= 4)
+        weights = np.exp(3 * cosines) * (sizes + 0.3 * sizes.mean()) ** t
+        weights /= weights.sum(1, keepdims=True)
+        sizes = weights.sum(0)
+        n = sizes[-3:]
+        means = np.vstack([seen, weights[:, -3:].T @ pool / n[:, None]])
+        noise = 0.2 * np.concatenate([np.ones(4), 1 + 5 / n])
+        for c, rows in zip((4, 5, 6), n, strict=True):
+            anchor = regress(c, np.delete(np.arange(7), c), means, noise)
+            centres[c] = unit(unit(anchor) + 1.5 * t * rows / (rows + 3) * unit(means[c]))
+    distance = 1 - (weights[:, -3:] * (pool @ centres[4:].T)).sum() / n.sum()
+
+    assert method.train_epoch(0, None)["distance"] == pytest.approx(distance, abs=1e-4)
+    assert method.estimate_prior().numpy() == pytest.approx(sizes / len(pool), abs=1e-4)
+    scores = method.score(method.embed(task.pool), task.classes)
+    assert scores.numpy() == pytest.approx(3 * pool @ centres.T, abs=1e-3)
+
+
+def test_seeded_epochs_keep_their_losses():
+    method = prepared(problem([30, 10, 20])[0])
+    losses = [method.train_epoch(epoch, None)["distance"].item() for epoch in range(3)]
+    assert losses == pytest.approx([0.11009, 0.10047, 0.09568], rel=1e-3)
+
+
+@pytest.mark.parametrize(("classes", "advice"), [(200, "Lower pca"), (32_000, "32,000 classes")])
+def test_its_advice_on_memory_names_the_larger_cause(classes, advice):
+    assert advice in AnchorMix.memory_advice(AnchorMix.resolve(), 100_000, classes)
 
 
 def test_balancing_by_hand():

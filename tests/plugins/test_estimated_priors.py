@@ -65,6 +65,21 @@ def test_bbse_inverts_the_confusion_and_clips_negative_shares(predicted, expecte
     assert shares.tolist() == pytest.approx(expected, abs=1e-5)
 
 
+def test_bbse_follows_its_equations_where_the_classifier_errs():
+    # Synthetic rows of class 0 lie on class 1 a quarter of the time, and the reverse never.
+    class Erring(Nearest):
+        def synthesize(self, labels):
+            return self.settings[labels.where(torch.arange(len(labels)) % 4 > 0, 1)]
+
+    centres = [[3, 0], [0, 3]]
+    prior = BlackBoxShift(BlackBoxShift.resolve("fast", None, {"n_bbse": 20, "bbse_lr": 0.1}))
+    torch.manual_seed(0)
+    shares = prior.estimate(view(Erring, centres, [centres[0]] * 3 + [centres[1]] * 7))
+    c, q = torch.tensor([[15, 0], [5, 20]]) / 40, torch.tensor([0.3, 0.7])
+    w = (c.T @ c + torch.eye(2) / 10).inverse() @ c.T @ q
+    torch.testing.assert_close(shares, w / w.sum())
+
+
 @pytest.mark.parametrize("soft", [False, True])
 def test_bbse_recovers_the_shares_of_separate_classes(soft):
     torch.manual_seed(0)

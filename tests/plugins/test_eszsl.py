@@ -1,11 +1,14 @@
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 import torch
 
+from zslbench import InputError
 from zslbench.runner import Grid, plan, train
 from zslbench.runner.training.loop import make_task
+from zslbench_plugins.methods.eszsl import Eszsl
 
 
 def closed_form(x, y, vectors, classes, alpha, gamma):
@@ -18,7 +21,9 @@ def closed_form(x, y, vectors, classes, alpha, gamma):
 
 @pytest.mark.parametrize("fixed", [{}, {"alpha": 2}, {"alpha": -1, "gamma": 1}])
 def test_the_best_pair_on_validation_classes_is_refitted_on_all_seen_ones(tiny_dataset, fixed):
-    [run] = plan(Grid(method="eszsl", dataset=tiny_dataset, device="cpu", set=fixed))
+    [run] = plan(
+        Grid(method="eszsl", dataset=tiny_dataset, device="cpu", preset="paper", set=fixed)
+    )
     task, model = make_task(run), train(run)
     x, y, vectors = task.x.double().numpy(), task.y.numpy(), task.class_vectors.double().numpy()
     seen, validation = task.seen.numpy(), task.validation.numpy()
@@ -36,8 +41,23 @@ def test_the_best_pair_on_validation_classes_is_refitted_on_all_seen_ones(tiny_d
     torch.testing.assert_close(model.method.map, expected)
 
 
+def test_it_scores_embedded_rows_by_the_bilinear_form(tiny_dataset):
+    method = train(*plan(Grid(method="eszsl", dataset=tiny_dataset, device="cpu"))).method
+    task, alpha, gamma = method.task, *method.train_epoch(0, None).values()
+    x, vectors = method.project(task.x).double().numpy(), task.class_vectors.double().numpy()
+    v = closed_form(x, task.y.numpy(), vectors, task.seen.numpy(), alpha, gamma)
+    scores = method.score(method.embed(task.x), task.classes)
+    assert scores.numpy() == pytest.approx(x @ v @ vectors.T, abs=1e-4)
+
+
+def test_one_seen_class_is_refused_by_name(tiny_dataset):
+    task = make_task(*plan(Grid(method="eszsl", dataset=tiny_dataset, device="cpu")))
+    with pytest.raises(InputError, match="two seen classes"):
+        Eszsl(replace(task, seen=task.seen[:1]), Eszsl.resolve()).train_epoch(0, None)
+
+
 def test_on_cub(real_data):
-    [run] = plan(Grid(method="eszsl", dataset=real_data / "CUB", device="cpu"))
+    [run] = plan(Grid(method="eszsl", dataset=real_data / "CUB", device="cpu", preset="paper"))
     record = train(run).record
     assert record.history[0].losses == {"alpha": 1, "gamma": -1}
     assert (record.last.t1, record.last.h) == pytest.approx((59.79, 23.19), abs=0.1)

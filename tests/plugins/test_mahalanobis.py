@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 import torch
 
@@ -56,11 +58,81 @@ def test_the_repaired_loss_can():
 
 
 def test_the_repaired_metric_inverts_the_shrunk_running_covariance():
-    metric, y = RunningMetric(2, 0.5), torch.zeros(2, 2)
-    metric.losses(torch.tensor([[[2.0, 0]], [[0, 4]]]), y)  # Σ = diag(2, 8)
-    metric.losses(torch.zeros(2, 1, 2), y)  # Σ ← 0.95 Σ
+    metric, y = RunningMetric(2, 0.5), torch.zeros(4, 2)
+    corners = torch.tensor([[1.0, 2], [1, -2], [-1, 2], [-1, -2]]) * 2**0.5
+    metric.losses(7 + corners[:, None], y)  # Σ = diag(2, 8), whatever the offset
+    metric.losses(torch.ones(4, 1, 2), y)  # Σ ← 0.95 Σ
     expected = (1 / (0.95 * torch.tensor([3.5, 6.5]))).diag()
     torch.testing.assert_close(metric.whitener @ metric.whitener.T, expected)
+
+
+def network(net, x):
+    first, first_bias, second, second_bias = net.weights
+    hidden = x @ first.T + first_bias
+    return torch.maximum(hidden, 0.2 * hidden) @ second.T + second_bias
+
+
+@pytest.mark.parametrize("variant", ["repaired", "literal"])
+def test_a_step_follows_the_equations(variant, monkeypatch):
+    weights = {"lambda_adv": 70, "lambda_vae": 3, "lambda_mse": 5, "lambda_m": 2}
+    m = make(SMALL | weights | {"variant": variant, "proj_dim": 3, "candidates": 20})
+    x, y, minimised = m._x[:9], m.task.y[:9], []
+    for optimiser in (m.critic_optimiser, m.optimiser):
+        monkeypatch.setattr(optimiser, "minimise", minimised.append)
+    monkeypatch.setattr(torch, "randn_like", lambda like: torch.full_like(like, 0.6))
+    monkeypatch.setattr(torch, "rand_like", lambda like: torch.full_like(like, 0.3))
+    if variant == "literal":  # sets Y apart, so that the sum of Eq. 11 has a logarithm
+        m.d_b.weights[-1].data += 1
+    found = m._step(x, y)
+
+    s = m.task.class_vectors[:20]
+    if variant == "repaired":
+        s = (s - s.mean(0)) / (s - s.mean(0)).square().mean().sqrt() + 0.5 * 0.6
+    every_f = (1 + network(m.alpha, s)) * x[:, None] + network(m.theta, s)  # Eq. 2
+    f = every_f[range(9), y]
+    mean, log_variance = network(m.encoder, f).chunk(2, 1)
+    posterior = torch.distributions.Normal(mean, log_variance.exp().sqrt())
+    fake = network(m.generator, mean + 0.6 * posterior.scale)
+
+    def critic(rows):
+        return network(m.d_a, rows).mean(-1)
+
+    slopes = torch.vmap(torch.func.grad(critic))(0.3 * f + 0.7 * fake)
+    wgan = critic(f).mean() - critic(fake).mean() - 10 * ((slopes.norm(dim=1) - 1) ** 2).mean()
+    kl = torch.distributions.kl_divergence(posterior, torch.distributions.Normal(0, 1))
+    terms = {
+        "adversarial": -critic(fake).mean(),
+        "vae": (kl.sum() + ((f - fake) ** 2).sum() / 2) / 9,
+        "mse": ((f - fake) ** 2).mean(),
+    }
+    b = network(m.d_b, x)
+
+    def d2(u, v, covariance):
+        return ((u - v) @ (covariance + 1e-6 * torch.eye(3)).inverse() * (u - v)).sum(-1)
+
+    if variant == "literal":
+        a = network(m.d_a, fake)
+        cov, pairs = torch.cat([a, b]).T.cov(), permutations(range(9), 2)
+        terms["metric"] = -sum(d2(a[i], b[j], cov) - d2(a[i], a[j], cov) for i, j in pairs).log()
+    else:
+        a = network(m.d_a, network(m.generator, network(m.encoder, every_f)[..., :8]))
+        cov = (a[range(9), y] - b).T.cov(correction=0)
+        logits = -d2(a, b[:, None], (cov + cov.trace() / 3 * torch.eye(3)) / 2) / 2
+        terms["metric"] = torch.nn.functional.cross_entropy(logits, y)
+        terms["adversarial"], terms["vae"] = terms["adversarial"] / 100, terms["vae"] / 12
+
+    total = sum(w * term for w, term in zip(weights.values(), terms.values(), strict=True))
+    close = {"rtol": 1e-4, "atol": 1e-5}
+    torch.testing.assert_close({name: found[name] for name in terms}, terms, **close)
+    torch.testing.assert_close(minimised, [-wgan, total], **close)
+
+
+def test_seeded_epochs_keep_their_losses():
+    method = make(SMALL | {"min_steps": 3})
+    losses = [float(v) for epoch in (0, 1) for v in method.train_epoch(epoch, None).values()]
+    first = [6.2853, -0.0042095, 1.7374, 2.1831, 2.8718]
+    second = [6.0613, -0.0045799, 1.5931, 2.0067, 2.758]
+    assert losses == pytest.approx(first + second, rel=1e-3, abs=1e-5)
 
 
 def test_candidates_are_the_true_class_then_distinct_others():

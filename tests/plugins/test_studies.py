@@ -53,6 +53,10 @@ def test_every_study_runs_and_is_documented(study, out, name):
         assert f"{len(arms)} to run" in study(name, *flags, "--force", "--dry-run").out
         arms = [arm for arm in arms if arm.method in ("bivaegan", "anchormix")]
         flags += ["--method", "bivaegan,anchormix", *sets("n_bbse=20")]
+    if name == "same-embedding":
+        assert f"{len(arms)} to run" in study(name, "--force", "--dry-run").out
+        arms = [arm for arm in arms if arm.method in ("eszsl", "anchormix")]
+        flags = ["--method", "eszsl,anchormix"]
     result = study(name, *flags, "--format", "json")
     assert result.code == 0, result.err
     rows = json.loads(result.out)

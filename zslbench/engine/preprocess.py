@@ -1,6 +1,7 @@
 """Feature maps that are fitted once and then saved with the model."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -35,6 +36,14 @@ def leading_span(covariance: Tensor, dims: int) -> Tensor:
     return torch.linalg.qr(axes).Q
 
 
+class Moments(NamedTuple):
+    """Sums over rows less `origin`, in float64. `scatter` is whole on and below its diagonal."""
+
+    origin: Tensor
+    total: Tensor
+    scatter: Tensor
+
+
 class Projection(Stateful):
     """Unit length, PCA to at most `dims` dimensions, then unit length again.
 
@@ -46,18 +55,21 @@ class Projection(Stateful):
     def __init__(self, dims: int, whiten: bool = False, shrinkage: float = 0.5) -> None:
         self._dims, self._whiten, self._shrinkage = dims, whiten, shrinkage
 
-    def fit(self, blocks: Sequence[Tensor], y: Tensor | None = None, n_classes: int = 0) -> None:
-        """Fit on every block of rows. Whitening needs `y`, the classes of the first block."""
-        width, count = blocks[0].shape[1], sum(len(block) for block in blocks)
-        total = blocks[0].new_zeros(width, dtype=torch.float64)
-        scatter = total.new_zeros(width, width)
-        # Rows are centred roughly first, so that float32 products lose nothing to a large mean.
-        origin = self._scale(blocks[0][:CHUNK_ROWS]).mean(0)
-        for block in blocks:
-            for chunk in block.split(CHUNK_ROWS):
-                rows = self._scale(chunk) - origin
-                total += rows.sum(0)
-                add_lower_scatter(scatter, rows)
+    def fit(
+        self,
+        blocks: Sequence[Tensor],
+        y: Tensor | None = None,
+        n_classes: int = 0,
+        first: Moments | None = None,
+    ) -> None:
+        """Fit on every block of rows. Whitening needs `y`, the classes of the first block.
+
+        `first` is that block's `moments`, for callers who fit it with many other blocks in turn.
+        """
+        moments, count = first or self.moments(blocks[0]), sum(len(block) for block in blocks)
+        for block in blocks[1:]:
+            moments = self.moments(block, moments)
+        origin, total, scatter = moments
         scatter = scatter.tril() + scatter.tril(-1).T
         covariance = (scatter - total.outer(total) / count).to(origin.dtype)
         self.mean = origin + (total / count).to(origin.dtype)
@@ -67,6 +79,21 @@ class Projection(Stateful):
             self.basis = self.basis @ self._whitener(blocks[0], y, n_classes)
         else:
             self.basis = torch.linalg.eigh(covariance).eigenvectors.flip(1)[:, : self._dims].clone()
+
+    def moments(self, x: Tensor, earlier: Moments | None = None) -> Moments:
+        """Of the rows `x`, together with any `earlier` ones."""
+        if earlier:
+            origin, total, scatter = (part.clone() for part in earlier)
+        else:
+            # Rows are centred roughly, so that float32 products lose nothing to a large mean.
+            origin = self._scale(x[:CHUNK_ROWS]).mean(0)
+            total = origin.new_zeros(len(origin), dtype=torch.float64)
+            scatter = total.new_zeros(len(origin), len(origin))
+        for chunk in x.split(CHUNK_ROWS):
+            rows = self._scale(chunk) - origin
+            total += rows.sum(0)
+            add_lower_scatter(scatter, rows)
+        return Moments(origin, total, scatter)
 
     def __call__(self, x: Tensor) -> Tensor:
         return unit(self._project(x))
@@ -80,7 +107,9 @@ class Projection(Stateful):
 
     def _whitener(self, x: Tensor, y: Tensor, n_classes: int) -> Tensor:
         rows = in_chunks(self._project, x)
-        rows -= class_means(rows, y, n_classes)[y]
+        means = class_means(rows, y, n_classes)
+        for chunk, labels in zip(rows.split(CHUNK_ROWS), y.split(CHUNK_ROWS), strict=True):
+            chunk -= means[labels]
         variances, axes = torch.linalg.eigh((rows.T @ rows).double() / len(rows))
         variances = variances.lerp(variances.mean(), self._shrinkage).clamp(min=1e-12)
         return (axes * variances.rsqrt()).to(x.dtype)

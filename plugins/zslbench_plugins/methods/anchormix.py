@@ -2,34 +2,36 @@
 
 Each round shares the pool among the classes. It then moves each unseen centre to a blend of its
 rows' mean and its anchor: where the other classes say that a class with its vector should lie.
-The defaults were chosen on validation classes, and are the same for all data.
 """
 
-from zslbench import Losses, Method, TrainingSettings, setting
+from typing import Any
+
+from zslbench import Losses, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins import embedding
 
 # The pool is shuffled, so a chunk this large has the whole pool's shares and is balanced alone.
 CHUNK_ROWS = 32768
 BALANCING_STEPS = 20
 ROWS_FOR_HALF_PULL = 3
 ROWS_FOR_DOUBLE_NOISE = 5
-SHRINKAGE_ROWS_PER_DIMENSION = 2
+SHRINKAGE_ROWS_PER_DIMENSION = embedding.SHRINKAGE_ROWS_PER_DIMENSION
 
 
-class AnchorMixSettings(TrainingSettings):
+class AnchorMixSettings(embedding.EmbeddingSettings, TrainingSettings):
+    pca: int = embedding.pca_setting(512)
+    whiten: bool = embedding.whiten_setting(True)
+    whiten_shrinkage: embedding.Shrinkage = embedding.shrinkage_setting("auto")
     epochs: int = setting(4, "Groups of rounds; an estimated prior is refreshed after each", ge=1)
     warmup: int = setting(1, "First epochs, run with no prior unless it is known", ge=0)
     rounds: int = setting(3, "Rounds of assigning rows and moving centres per epoch", ge=1)
-    pca: int = setting(512, "Principal components kept of the features", ge=1)
-    sharpness: float = setting(30.0, "Logits per unit of cosine", gt=0, le=1e3, search=(10, 100))
-    gamma: float = setting(0.5, "The class kernel's decay", gt=0, le=1e3, search=(0.1, 4))
-    ridge: float = setting(0.05, "The kernel's noise", ge=1e-4, le=1e3, search=(0.01, 1))
+    sharpness: float = setting(30.0, "Logits per unit of cosine", gt=0, le=1e3, search=(20, 50))
+    gamma: float = setting(0.5, "The class kernel's decay", gt=0, le=1e3, search=(0.25, 1.5))
+    ridge: float = setting(0.05, "The kernel's noise", ge=1e-4, le=1e3)
     pull: float = setting(
-        2.0, "Final weight of a class's rows against its anchor", ge=0, le=1e3, search=(0.5, 8)
+        2.0, "Final weight of a class's rows against its anchor", ge=0, le=1e3, search=(1, 4)
     )
-    smoothing: float = setting(
-        0.2, "Rows added to each mixing weight, in mean class sizes", gt=0, le=1e3, search=(0.05, 5)
-    )
+    smoothing: float = setting(0.2, "Rows added to each class, in mean class sizes", gt=0, le=1e3)
     head_start: float = setting(
         0.1, "Cosine lent to unseen classes in a mixed pool; it fades to 0", ge=0, le=2
     )
@@ -60,7 +62,7 @@ def balance(logits: Tensor, shares: Tensor) -> Tensor:
     return odds.div_(odds.sum(1, keepdim=True))
 
 
-class AnchorMix(Method):
+class AnchorMix(embedding.Embedded):
     """An attribute-anchored mixture that needs no prior and takes seconds."""
 
     name = "anchormix"
@@ -69,17 +71,16 @@ class AnchorMix(Method):
     memory_settings = ("pca",)
     Settings = AnchorMixSettings
 
-    def build(self) -> None:
-        task = self.task
-        dims = min(self.settings.pca, task.x.shape[1])
-        # The fewer labelled rows per dimension, the less their covariance is trusted.
-        doubt = SHRINKAGE_ROWS_PER_DIMENSION * dims
-        self.projection = engine.Projection(dims, True, doubt / (doubt + len(task.x)))
+    @classmethod
+    def memory_advice(cls, settings: Any, n_rows: int, n_classes: int) -> str:
+        if n_classes**2 < n_rows * (settings.pca or n_classes):
+            return super().memory_advice(settings, n_rows, n_classes)
+        return f"It inverts a matrix of {n_classes:,} × {n_classes:,} classes: use fewer of them."
 
     def prepare(self) -> None:
+        super().prepare()
         task, s, n_seen = self.task, self.settings, len(self.task.seen)
         assert task.pool is not None
-        self.projection.fit(task.visible, task.y, n_seen)
         self._pool = engine.in_chunks(self.embed, task.pool)
         self._seen_means = engine.class_means(engine.in_chunks(self.embed, task.x), task.y, n_seen)
         self._kernel = class_kernel(task.class_vectors, s.gamma)
@@ -126,7 +127,7 @@ class AnchorMix(Method):
         self.centres[n_seen:] = engine.unit(blend)
 
     def embed(self, x: Tensor) -> Tensor:
-        return self.projection(x)
+        return self.project(x) if self.projection else engine.unit(x)
 
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         return x @ (self.settings.sharpness * self.centres[classes]).T

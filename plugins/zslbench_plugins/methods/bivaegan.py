@@ -20,12 +20,14 @@ SidePrior = Literal["run", "uniform", "cpe"]
 
 class BiSettings(RegressionSettings):
     warmup: int = setting(3, "First epochs, inductive unless the prior is known", "code", ge=0)
+    sphere: bool = setting(True, "Real and fake rows have length r, not a range of 0 to r", "paper")
+    batch_norm: bool = setting(True, "The encoder has one batch-normalised layer", "code")
     radius: float = setting(1.0, "r: the length of every visual row", "code", gt=0)
     gamma_seen: float = setting(10.0, "Scale of D_s's loss", "code", gt=0)
     gamma_unseen: float = setting(1000.0, "Scale of D_u's loss", "code", gt=0)
     gamma_attribute: float = setting(10.0, "Scale of D_r's loss", "code", gt=0)
-    lambda_r: float = setting(0.1, "Weight of D_r in R's loss", "code", ge=0, search=(0.01, 1))
-    beta: float = setting(10.0, "β: weight of the cycle term", "code", ge=0, search=(0.1, 100))
+    lambda_r: float = setting(0.1, "Weight of D_r in R's loss", "code", ge=0)
+    beta: float = setting(10.0, "β: weight of the cycle term", "code", ge=0, search=(5, 60))
     regressor_every: int = setting(5, "Iterations between R's turns", "code", ge=1)
     regressor_steps: int = setting(5, "Steps of D_r, then of R, in a turn", "code", ge=1)
     regression_loss: Literal["cubic", "mse"] = setting(
@@ -137,29 +139,18 @@ class BiVaeGan(BidirectionalVaeGan):
         )
 
     def make_critic(self, *args: Any, **options: Any) -> engine.Critic:
-        radius = self.settings.radius if self.settings.sphere_penalty else None
+        s = self.settings
+        radius = s.radius if s.sphere and s.sphere_penalty else None
         return super().make_critic(*args, **{"radius": radius, **options})
 
     def make_optimiser(self, *parts: Any, **options: Any) -> engine.Adam:
         return super().make_optimiser(*parts, **{"weight_decay": 0.01, **options})
 
-    def make_encoder(self) -> torch.nn.Module:
-        hidden = self.settings.hidden
-        return torch.nn.Sequential(
-            engine.MLP(self.visual_width + self.attribute_width, hidden, std=None),
-            engine.BatchNorm(hidden),
-            torch.nn.LeakyReLU(0.2),
-            engine.MLP(hidden, 2 * self.noise_width, std=None),
-        )
-
-    def make_encoder_optimiser(self) -> engine.Adam:
-        return self.make_optimiser(self.encoder)
-
     def visual(self, x: Tensor) -> Tensor:
-        return self.activate(self.project(x))
+        return self.settings.radius * super().visual(x)
 
     def activate(self, output: Tensor) -> Tensor:
-        return self.settings.radius * engine.unit(output)
+        return self.settings.radius * super().activate(output)
 
     def features(self, x: Tensor) -> Tensor:
         return super().features(x) if self.settings.classifier_input == "full" else x

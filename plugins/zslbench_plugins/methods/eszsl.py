@@ -1,13 +1,14 @@
 """ESZSL: V = (XXᵀ + 10^α I)⁻¹ X Y Aᵀ (AAᵀ + 10^γ I)⁻¹, and the class with the highest xᵀV a."""
 
-from zslbench import Losses, Method, Settings, setting
+from zslbench import InputError, Losses, setting
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.embedding import Embedded, EmbeddingSettings
 
 EXPONENTS = range(-3, 4)
 CHUNK_ROWS = 4096
 
 
-class EszslSettings(Settings):
+class EszslSettings(EmbeddingSettings):
     alpha: float | None = setting(
         None, "log10 of the features' ridge; searched from -3 to 3 if unset", "code", ge=-9, le=9
     )
@@ -16,7 +17,7 @@ class EszslSettings(Settings):
     )
 
 
-class Eszsl(Method):
+class Eszsl(Embedded):
     """A bilinear map from features to class vectors, in closed form."""
 
     name = "eszsl"
@@ -25,30 +26,37 @@ class Eszsl(Method):
         "ICML 2015"
     )
     Settings = EszslSettings
+    fast = {"pca": 256, "whiten": True}
+    map: Tensor
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
+        self.map, alpha, gamma = self.task.once((type(self), repr(self.settings)), self._solve)
+        return {"alpha": alpha, "gamma": gamma}
+
+    def embed(self, x: Tensor) -> Tensor:
+        return self.project(x) @ self.map
+
+    def score(self, x: Tensor, classes: Tensor) -> Tensor:
+        return x @ self.task.class_vectors[classes].T
+
+    def _solve(self) -> tuple[Tensor, float, float]:
+        if len(self.task.seen) < 2:
+            raise InputError("eszsl needs two seen classes or more, and the data has one.")
         held_out = torch.isin(self.task.y, self.task.validation)
         gram, sums = self._moments(~held_out)
         alpha, gamma = self._search(gram, sums, held_out)
         more_gram, more_sums = self._moments(held_out)
         a = self.task.class_vectors[self.task.seen].double()
         left = _ridge(gram + more_gram, alpha, (sums + more_sums).T)
-        self.map = (left @ _ridge(a.T @ a, gamma, a.T).T).float()
-        return {"alpha": alpha, "gamma": gamma}
-
-    def embed(self, x: Tensor) -> Tensor:
-        return x @ self.map
-
-    def score(self, x: Tensor, classes: Tensor) -> Tensor:
-        return x @ self.task.class_vectors[classes].T
+        return (left @ _ridge(a.T @ a, gamma, a.T).T).float(), alpha, gamma
 
     def _moments(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
         """XXᵀ and (XY)ᵀ of the chosen labelled rows, in float64."""
-        width = self.task.x.shape[1]
+        width = self.projected_width
         gram = self.task.x.new_zeros(width, width, dtype=torch.float64)
         sums = gram.new_zeros(len(self.task.seen), width)
         for rows in chosen.nonzero().flatten().split(CHUNK_ROWS):
-            x = self.task.x[rows].double()
+            x = self.project(self.task.x[rows]).double()
             gram.addmm_(x.T, x)
             sums.index_add_(0, self.task.y[rows], x)
         return gram, sums
@@ -65,7 +73,8 @@ class Eszsl(Method):
         rights = {gamma: a @ _ridge(a.T @ a, gamma, targets.T) for gamma in gammas}
         scales, axes = torch.linalg.eigh(gram)  # in this basis, each α is only a division
         rotated = axes.T @ sums[training].T
-        x, y = task.x[held_out], task.y[held_out]
+        y = task.y[held_out]
+        x = engine.in_chunks(lambda rows: self.project(task.x[rows]), held_out.nonzero()[:, 0])
         accuracies: dict[tuple[float, float], float] = {}
         for alpha in alphas:
             left = x @ (axes @ (rotated / (scales[:, None] + 10.0**alpha))).float()

@@ -1,7 +1,7 @@
 from zslbench import columns, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.vaegan import Games, Gan, GanSettings, Named
-from zslbench_plugins.vaegan.presets import FAST_MINMAX
+from zslbench_plugins.vaegan.presets import FAST_SPHERE
 
 
 class FClsWgan(Gan):
@@ -12,8 +12,9 @@ class FClsWgan(Gan):
 
     class Settings(GanSettings):
         gamma: float = setting(1.0, "γ: weight of the adversarial term", "code", gt=0)
+        penalty: float = setting(10.0, "λ: the penalty's weight", "code", gt=0, search=(0.03, 1))
         adaptive_penalty: bool = setting(False, "Adapt the gradient penalty's weight", "code")
-        w_cls: float = setting(0.01, "Weight of the classifier", "code", ge=0, search=(1e-3, 1))
+        w_cls: float = setting(0.01, "Weight of the classifier", "code", ge=0, search=(0.01, 1))
         teacher_epochs: int = setting(50, "Epochs of the frozen classifier", "code", ge=1)
 
     paper = columns(
@@ -27,12 +28,11 @@ class FClsWgan(Gan):
         lr_cls_gzsl=(0, 0, 1e-3, 0),
     )
     fast = {
-        **FAST_MINMAX,
+        **FAST_SPHERE,
         "pca": 64,
         "iterations": 120,
         "n_critic": 3,
         "lr": 4e-3,
-        "penalty": 1,
         "w_cls": 0.1,
     }
 
@@ -50,4 +50,4 @@ class FClsWgan(Gan):
         list(self._teacher.fit(x, task.y, len(task.seen), lr=1e-3, epochs=epochs, batch_size=100))
 
     def activate(self, output: Tensor) -> Tensor:
-        return output.relu()
+        return engine.unit(output) if self.settings.sphere else output.relu()

@@ -12,7 +12,7 @@ from zslbench_plugins.vaegan import (
     cubic_loss,
     kl_divergence,
 )
-from zslbench_plugins.vaegan.presets import FAST_MINMAX, FAST_VER
+from zslbench_plugins.vaegan.presets import FAST_VAE, FAST_VER
 
 
 class Free(RegressionVaeGan):
@@ -24,7 +24,7 @@ class Free(RegressionVaeGan):
 
     class Settings(RegressionSettings):
         lr_regressor: float = setting(1e-4, "Q's learning rate", "code", gt=0)
-        w_regressor: float = setting(1e-3, "Weight of Q's losses", "code", ge=0, search=(1e-3, 10))
+        w_regressor: float = setting(1e-3, "Weight of Q's losses", "code", ge=0)
         freeze_regressor: bool = setting(False, "Leave Q out of the generator's step", "code")
         margin: float = setting(200.0, "Δ: the centre loss's margin", "code", ge=0)
         balance: float = setting(0.8, "η: own centre against the rival's", "code", ge=0, le=1)
@@ -50,13 +50,13 @@ class Free(RegressionVaeGan):
         lr_cls=(1e-3, 1e-3, 1e-3, 5e-4, 1e-3),
     )
     fast = {
-        **FAST_MINMAX,
+        **FAST_VAE,
         **FAST_VER,
         "iterations": 40,
-        "w_reconstruction": 50,
+        "gamma": 5,
         "freeze_regressor": True,
         "lr_cls": 3e-3,
-        "cls_epochs": 20,
+        "cls_epochs": 10,
     }
 
     centres: Tensor

@@ -3,7 +3,7 @@ from typing import Any
 from zslbench import Settings, columns, setting
 from zslbench.api.lazy import Tensor
 from zslbench_plugins.vaegan import Games, Named, VaeGan, VaeGanSettings, kl_divergence
-from zslbench_plugins.vaegan.presets import FAST_MINMAX
+from zslbench_plugins.vaegan.presets import FAST_VAE
 
 
 class PoolSwitch(Settings):
@@ -39,7 +39,7 @@ class FVaeGan(VaeGan):
         epochs=(120, 300, 400, 500),
         encoded_noise=(True, True, True, False),
     )
-    fast = {**FAST_MINMAX, "iterations": 90, "w_reconstruction": 50}
+    fast = {**FAST_VAE, "iterations": 90}
 
     def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
         return {"kl": kl_divergence(mean, log_variance)}  # trains E
@@ -63,4 +63,5 @@ class FVaeGan(VaeGan):
         if preset == "fast" or settings.transductive:
             return settings
         inductive = cls.paper_inductive.get(dataset, cls.paper_inductive["CUB"])
+        inductive = cls.without_own_defaults("paper_inductive", inductive)
         return super().resolve(preset, dataset, {**inductive, **(overrides or {})})

@@ -21,7 +21,7 @@ class IVaeGan(BiVaeGan):
         ver: bool = setting(True, "Give the regressor a pre-trained VAE's embedding too", "paper")
         pfa: bool = setting(True, "Add the pseudo-conditional critic D_u2", "paper")
         lambda_u1: float = setting(1.0, "Weight of D_u", ge=0)
-        lambda_u2: float = setting(0.09, "Weight of D_u2", "paper", ge=0, search=(0.01, 1))
+        lambda_u2: float = setting(0.09, "Weight of D_u2", "paper", ge=0)
         du_condition: Literal["prior", "pseudo"] = setting(
             "prior", "What D_u's fakes are generated from; Algorithm 1 has pseudo", "paper"
         )

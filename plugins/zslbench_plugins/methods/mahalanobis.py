@@ -1,6 +1,7 @@
 """Mahalanobis VAEGAN.
 
-    f = α(s)·x + θ(s)      X = D_A(G(E(f)))      Y = D_B(x)      d²(X, Y) = (X − Y)ᵀM(X − Y)
+    f = α(s)·x + θ(s)      (Eq. 2)        X = D_A(G(E(f)))      (Eq. 8)
+    Y = D_B(x)             (Eq. 9)        d² = (X − Y)ᵀM(X − Y) (Eq. 7)
 
 A row x goes to the class whose vector s makes d² smallest. The paper's loss for M is a constant,
 so the default variant replaces it: docs/mahalanobis.md has the reason and the differences.
@@ -11,8 +12,9 @@ from __future__ import annotations
 from math import ceil
 from typing import Literal
 
-from zslbench import Losses, Method, TrainingSettings, setting
+from zslbench import Losses, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.embedding import Embedded, EmbeddingSettings
 from zslbench_plugins.methods.mahalanobis_metrics import BatchMetric, RunningMetric
 
 PAPER_BATCH = 32
@@ -23,7 +25,7 @@ SCORED_PAIRS = 4096
 """Rows × classes that go through branch A at once."""
 
 
-class MahalanobisSettings(TrainingSettings):
+class MahalanobisSettings(EmbeddingSettings, TrainingSettings):
     variant: Literal["repaired", "literal"] = setting(
         "repaired", "literal is the loss as printed, which cannot learn; repaired is ours"
     )
@@ -41,21 +43,19 @@ class MahalanobisSettings(TrainingSettings):
     hidden: int = setting(1024, "Hidden width of E, G, D_A and D_B", ge=1)
     epochs: int = setting(30, "Passes over the labelled rows", ge=1)
     min_steps: int = setting(50, "Fewest steps in an epoch, however few the rows", ge=1)
-    lr: float = setting(1e-3, "Adam's learning rate", "paper", gt=0, search=(1e-4, 3e-3))
-    pca: int = setting(0, "Dimensions that PCA keeps; 0 is off", ge=0)
-    whiten: bool = setting(False, "After the PCA, whiten the within-class covariance")
+    lr: float = setting(1e-3, "Adam's learning rate", "paper", gt=0, search=(1e-3, 5e-3))
     batch_size: int = setting(64, f"repaired: rows a step (literal takes {PAPER_BATCH})", ge=1)
     candidates: int = setting(16, "repaired: classes that L_M compares, the true one too", ge=2)
     shrinkage: float = setting(
-        0.5, "repaired: pull of M's covariance towards I", gt=0, le=1, search=(0.05, 1.0)
+        0.5, "repaired: pull of M's covariance towards I", gt=0, le=1, search=(0.4, 0.95)
     )
     class_noise: float = setting(
-        0.5, "repaired: noise on s in training, in units of its spread", ge=0, search=(0.0, 1.5)
+        0.5, "repaired: noise on s in training, in units of its spread", ge=0, search=(0.2, 1.0)
     )
-    seen_offset: float = setting(0.0, "Taken from the seen classes' logits, for U, S and H")
+    seen_offset: float = setting(0.0, "Taken from seen classes' logits; --calibrate finds one")
 
 
-class Mahalanobis(Method):
+class Mahalanobis(Embedded):
     """Two branches over a VAE-GAN, compared under a learned Mahalanobis distance."""
 
     name = "mahalanobis"
@@ -71,21 +71,20 @@ class Mahalanobis(Method):
         "latent_dim": 64,
         "proj_dim": 64,
         "epochs": 8,
-        "seen_offset": 1.0,
     }
     memory_settings = ("candidates", "batch_size", "hidden", "pca")
     settings: MahalanobisSettings
 
     def build(self) -> None:
+        super().build()
         settings = self.settings
         self._literal = settings.variant == "literal"
-        width, k = self.task.x.shape[1], self.task.class_vectors.shape[1]
-        d, m, latent = min(settings.pca or width, width), settings.proj_dim, settings.latent_dim
+        d, k = self.projected_width, self.task.class_vectors.shape[1]
+        m, latent = settings.proj_dim, settings.latent_dim
         self._s = self.task.class_vectors
         if not self._literal:  # at unit length, s is drowned by x
             mean, spread = _moments(self._s[self.task.seen], per_dimension=False)
             self._s = (self._s - mean) / spread
-        self.projection = engine.Projection(settings.pca, settings.whiten)
 
         if settings.fusion == "atf":
             hidden = min(settings.hidden, FUSION_HIDDEN)
@@ -109,12 +108,10 @@ class Mahalanobis(Method):
         self.critic_optimiser = engine.Adam(self.d_a, lr=settings.lr, betas=BETAS)
 
     def prepare(self) -> None:
-        x = self.task.x
-        if self.settings.pca:
-            self.projection.fit([x], self.task.y, len(self.task.seen))
-            x = engine.in_chunks(self.projection, x)
+        super().prepare()
+        x = engine.in_chunks(self.project, self.task.x)
         self.mean, self.spread = _moments(x, per_dimension=self._literal)
-        self._x = (x - self.mean).div_(self.spread)
+        self._x = x.sub_(self.mean).div_(self.spread)
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
         size = PAPER_BATCH if self._literal else self.settings.batch_size
@@ -132,7 +129,7 @@ class Mahalanobis(Method):
         return {name: total / steps for name, total in totals.items()}
 
     def embed(self, x: Tensor) -> Tensor:
-        return ((self.projection(x) if self.settings.pca else x) - self.mean) / self.spread
+        return (self.project(x) - self.mean) / self.spread
 
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         every_class = torch.arange(len(classes), device=x.device)[None]
@@ -149,7 +146,7 @@ class Mahalanobis(Method):
         return self._branch_b(self.embed(x))
 
     def _step(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
-        """One step of the critic alone, then one of every network."""
+        """The critic D_A takes a step on Eq. 5, and then every network takes one on Eq. 12."""
         settings, d = self.settings, x.shape[1]
         s, compared = self._s[self.task.seen], y[:, None]
         if not self._literal:
@@ -159,20 +156,21 @@ class Mahalanobis(Method):
         mean, log_variance = self.encoder(f).chunk(2, -1)
         log_variance = log_variance.clamp(max=10)  # without L_VAE, nothing else bounds it
         fake = self.generator(mean + (log_variance / 2).exp() * torch.randn_like(mean))
+
         critic = self._critic_loss(f.detach(), fake.detach())
         self.critic_optimiser.minimise(critic)
 
         self.d_a.requires_grad_(False)
-        adversarial = -self.d_a(fake).mean()
+        adversarial = -self.d_a(fake).mean()  # Eq. 5, for the generator
         self.d_a.requires_grad_(True)
-        error = (fake - f.detach()).square().sum(1).mean()
         kl = (mean.square() + log_variance.exp() - 1 - log_variance).sum(1).mean() / 2
-        vae, mse = kl + error / 2, error / d
-        if self._literal:
-            losses = self.metric.losses(self.d_a(fake), self._branch_b(x))
-        else:
+        error = (fake - f.detach()).square().sum(1).mean()
+        vae = kl + error / 2  # Eq. 4
+        mse = error / d  # Eq. 6
+        branch_a = self.d_a(fake) if self._literal else self._branch_a(fused)
+        losses = self.metric.losses(branch_a, self._branch_b(x))  # Eq. 11, or its repair
+        if not self._literal:
             adversarial, vae = adversarial / 100, vae / d  # so that neither drowns L_M
-            losses = self.metric.losses(self._branch_a(fused), self._branch_b(x))
         lambda_m = 0 if settings.metric == "euclidean_no_loss" else settings.lambda_m
         self.optimiser.minimise(
             settings.lambda_adv * adversarial
@@ -183,7 +181,7 @@ class Mahalanobis(Method):
         return {"critic": critic, "adversarial": adversarial, "vae": vae, "mse": mse, **losses}
 
     def _critic_loss(self, real: Tensor, fake: Tensor) -> Tensor:
-        """WGAN-GP, where a row's score is the mean of D_A's outputs."""
+        """Minus Eq. 5, where a row's score is the mean of D_A's outputs."""
         mixed = fake.lerp(real, torch.rand_like(real[:, :1])).requires_grad_()
         [slope] = torch.autograd.grad(self.d_a(mixed).mean(1).sum(), mixed, create_graph=True)
         penalty = (slope.norm(dim=1) - 1).square().mean()

@@ -10,8 +10,8 @@ SMALLEST_SUM = 1e-8
 UPDATE_RATE = 0.05
 
 
-class Metric(Stateful):
-    """Logits −τ·d², with M = WWᵀ kept as W."""
+class Distance(Stateful):
+    """Logits −τ·d² (Eq. 7), with M = WWᵀ kept as W."""
 
     def __init__(self, width: int) -> None:
         self.whitener = torch.eye(width)
@@ -22,15 +22,15 @@ class Metric(Stateful):
         return -self.log_scale.exp() * ((x - y) @ self.whitener).square().sum(-1)
 
 
-class BatchMetric(Metric):
-    """As printed: M inverts the covariance of one batch's stacked X and Y."""
+class BatchMetric(Distance):
+    """Eq. 10: M inverts the covariance of one batch's stacked X and Y."""
 
     def __init__(self, width: int, euclidean: bool) -> None:
         super().__init__(width)
         self._euclidean = euclidean
 
     def losses(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
-        """L_M = −log Σ_{i≠j} [d²(X_i, Y_j) − d²(X_i, X_j)], and the figures that show it flat."""
+        """Eq. 11, −log Σ_{i≠j} [d²(X_i, Y_j) − d²(X_i, X_j)], and figures that show it flat."""
         n = len(x)
         rows = torch.cat([x, y]).double()
         if not self._euclidean:
@@ -50,7 +50,7 @@ class BatchMetric(Metric):
         }
 
 
-class RunningMetric(Metric):
+class RunningMetric(Distance):
     """Repaired: M inverts a shrunk running covariance of X − Y at the true class."""
 
     def __init__(self, width: int, shrinkage: float) -> None:
@@ -62,11 +62,15 @@ class RunningMetric(Metric):
     def losses(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
         """L_M is cross-entropy over X: rows × candidate classes × m, the true class first."""
         residuals = (x[:, 0] - y).detach()
+        residuals = residuals - residuals.mean(0)
         self.covariance.lerp_(residuals.T @ residuals / len(y), self.rate)
         self.rate.fill_(UPDATE_RATE)
         sphere = self.covariance.diagonal().mean().expand(y.shape[1]).diag()
         self.whitener = _whitener(self.covariance.lerp(sphere, self._shrinkage))
         return {"metric": -self.logits(x, y[:, None]).log_softmax(1)[:, 0].mean()}
+
+
+Metric = Distance  # its name in release 0.1.0
 
 
 def _whitener(covariance: Tensor) -> Tensor:

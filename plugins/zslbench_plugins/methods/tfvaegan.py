@@ -12,7 +12,7 @@ from zslbench_plugins.vaegan import (
     cubic_loss,
     kl_divergence,
 )
-from zslbench_plugins.vaegan.presets import FAST_MINMAX, FAST_VER
+from zslbench_plugins.vaegan.presets import FAST_VAE, FAST_VER
 
 
 class TfVaeGan(FVaeGan, RegressionVaeGan):
@@ -28,7 +28,7 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
     class Settings(PoolSwitch, RegressionSettings):
         lr_regressor: float = setting(1e-4, "R's learning rate", "code", gt=0)
         lr_feedback: float = setting(1e-5, "F's learning rate", "code", gt=0)
-        w_regressor: float = setting(0.01, "Weight of R's losses", "code", ge=0, search=(1e-3, 10))
+        w_regressor: float = setting(0.01, "Weight of R's losses", "code", ge=0, search=(3, 40))
         feedback: float = setting(1.0, "δ: the feedback's strength in training", "code", ge=0)
         feedback_syn: float = setting(1.0, "δ in synthesis", "code", ge=0)
         freeze_regressor: bool = setting(False, "Leave R out of the generator's step", "code")
@@ -43,17 +43,14 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
         freeze_regressor=(True, False, False, False),
     )
     fast = {
-        **FAST_MINMAX,
+        **FAST_VAE,
         **FAST_VER,
         "iterations": 50,
-        "w_reconstruction": 20,
-        "lr_regressor": 5e-4,
+        "lr_regressor": 2e-3,
         "w_regressor": 10,
         "feedback": 0.1,
         "feedback_syn": 0.1,
-        "lr_cls": 1e-3,
-        "lr_cls_gzsl": 3e-3,
-        "cls_epochs_gzsl": 10,
+        "lr_cls": 1e-2,
     }
 
     feedback: torch.nn.Module

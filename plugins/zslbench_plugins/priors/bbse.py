@@ -31,7 +31,7 @@ class BlackBoxShift(Prior):
     needs_generator = True
     Settings = BbseSettings
     paper = columns("AWA1 AWA2 CUB SUN FLO", n_bbse=(3000, 3000, 1000, 1000, 3000))
-    fast = {"n_bbse": 100, "bbse_lr": 0.01, "bbse_epochs": 5, "bbse_batch_size": 100}
+    fast = {"n_bbse": 100, "bbse_lr": 0.01, "bbse_epochs": 20, "bbse_batch_size": 100}
 
     def estimate(self, view: View) -> Tensor:
         s, n_classes = self.settings, len(view.classes)

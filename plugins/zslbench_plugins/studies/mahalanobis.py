@@ -15,7 +15,7 @@ def arm(label: str, **settings: Any) -> Arm:
 ONE_BRANCH, TWO_BRANCHES = arm("Branch A", branches="A"), arm("Branches A and B")
 
 
-class Metric(Study):
+class Distances(Study):
     """The Euclidean against the Mahalanobis distance."""
 
     name = "mahalanobis-metric"
@@ -88,4 +88,6 @@ class Tsne(Study):
     plot = "tsne"
 
 
-STUDIES = [Metric, Branches, Fusion, EachLoss, LossWeights, Dimensions, Tsne]
+Metric = Distances  # its name in release 0.1.0
+
+STUDIES = [Distances, Branches, Fusion, EachLoss, LossWeights, Dimensions, Tsne]

@@ -26,11 +26,11 @@ class GanSettings(SynthesisSettings):
     epochs: int = setting(300, "Training epochs", "code", ge=1)
     iterations: int = setting(0, "Iterations in a pass; 0 is labelled rows / batch_size", ge=0)
     batch_size: int = setting(64, "Rows in a batch", "code", ge=2)
-    hidden: int = setting(4096, "Width of the hidden layers", "code", ge=1, search=[128, 256, 512])
-    lr: float = setting(1e-4, "Learning rate", "code", gt=0, search=(1e-5, 1e-2))
+    hidden: int = setting(4096, "Width of the hidden layers", "code", ge=1)
+    lr: float = setting(1e-4, "Learning rate", "code", gt=0, search=(1e-3, 5e-3))
     lr_decay: float = setting(0.0, "Last share of the run, over which rates fall to 0", ge=0, le=1)
-    n_critic: int = setting(5, "Critic steps per generator step", "code", ge=1, search=(1, 5))
-    gamma: float = setting(10.0, "γ: weight of the adversarial terms", "code", gt=0)
+    n_critic: int = setting(5, "Critic steps per generator step", "code", ge=1)
+    gamma: float = setting(10.0, "γ: weight of the adversarial terms", "code", gt=0, search=(5, 40))
     penalty: float = setting(10.0, "λ: the gradient penalty's first weight", "code", gt=0)
     adaptive_penalty: bool = setting(True, "Adapt the gradient penalty's weight", "code")
     graphs: bool = setting(False, "On CUDA, replay each iteration as one CUDA graph")
@@ -39,8 +39,9 @@ class GanSettings(SynthesisSettings):
 class VaeGanSettings(GanSettings):
     encoded_noise: bool = setting(True, "Seen fakes use the encoder's z, not fresh noise", "code")
     w_reconstruction: float = setting(
-        1.0, "Weight of the reconstruction loss", "code", ge=0, search=(1, 300)
+        1.0, "Weight of the reconstruction loss", "code", ge=0, search=(50, 300)
     )
+    batch_norm: bool = setting(False, "The encoder has one batch-normalised layer, not two plain")
 
 
 class RegressionSettings(VerSettings, VaeGanSettings):
@@ -214,7 +215,7 @@ class Gan(Synthesis):
         return self.generate(self.noise(a), a)
 
     def activate(self, output: Tensor) -> Tensor:
-        return output.sigmoid()
+        return engine.unit(output) if self.settings.sphere else output.sigmoid()
 
     # The parts.
 
@@ -283,18 +284,28 @@ class VaeGan(Gan):
 
     def make_encoder(self) -> torch.nn.Module:
         """[x, a] to [μ, log σ²]."""
-        latent = 2 * self._noise
-        return engine.MLP(self._width + self._attributes, self.settings.hidden, latent, latent)
+        s, inputs, latent = self.settings, self._width + self._attributes, 2 * self._noise
+        if not s.batch_norm:
+            return engine.MLP(inputs, s.hidden, latent, latent)
+        return torch.nn.Sequential(
+            engine.MLP(inputs, s.hidden, std=None),
+            engine.BatchNorm(s.hidden),
+            torch.nn.LeakyReLU(0.2),
+            engine.MLP(s.hidden, latent, std=None),
+        )
 
     def make_encoder_optimiser(self) -> engine.Adam:
-        return self.make_optimiser(self.encoder, betas=(0.9, 0.999))
+        momentum = 0.5 if self.settings.batch_norm else 0.9
+        return self.make_optimiser(self.encoder, betas=(momentum, 0.999))
 
     def encode(self, seen: Game) -> tuple[Tensor, ...]:
         posterior = self.encoder(torch.cat([seen.real, seen.attributes], -1))
         return posterior.to(seen.real.dtype).chunk(2, -1)
 
     def reconstruction_loss(self, reconstruction: Tensor, x: Tensor) -> Tensor:
-        """Binary cross-entropy, summed over dimensions."""
+        """Binary cross-entropy or, on the sphere, squared error; summed over dimensions."""
+        if self.settings.sphere:
+            return torch.nn.functional.mse_loss(reconstruction, x, reduction="sum") / len(x)
         log_on, log_off = (reconstruction + 1e-12).log(), (1 - reconstruction + 1e-12).log()
         return -log_off.lerp(log_on, x).sum(-1).mean()
 

@@ -1,4 +1,4 @@
-"""What the VAE-GANs' `fast` presets share. It was chosen on CUB's validation classes."""
+"""What the VAE-GANs' `fast` presets share. Each method adds its own and its tuned values."""
 
 FAST = {
     "pca": 128,
@@ -12,12 +12,18 @@ FAST = {
     "lr": 2e-3,
     "lr_decay": 0.4,
     "penalty": 0.1,
-    "n_syn": 200,
+    "n_syn": 0,
     "lr_cls": 1e-2,
     "cls_epochs": 3,
 }
 
-# Rows scaled to [0, 1] are not centred and vary little, so their classifier needs longer.
+# The authors' scaling to [0, 1] suits a network's raw features, half of which are near 0. It puts
+# principal components at 0.5 ± 0.1, where a critic's units never switch: the critic is then linear,
+# cannot see variance, and lets the generator collapse to its class means.
+FAST_SPHERE = {**FAST, "sphere": True, "lr_cls": 2e-2}
+FAST_VAE = {**FAST_SPHERE, "batch_norm": True, "w_reconstruction": 100, "gamma": 15}
+
+# For variants that keep that scaling. Their rows vary little, so their classifier needs longer.
 FAST_MINMAX = {**FAST, "cls_epochs": 10, "cls_epochs_gzsl": 20}
 
 FAST_VER = {"ver_latent": 32, "ver_epochs": 5, "ver_lr": 1e-3}

@@ -4,17 +4,22 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Literal
 
-from zslbench import Method, TrainingSettings, setting
+from zslbench import TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.embedding import Embedded, EmbeddingSettings
+
+# With n_syn=0: the fewest synthetic rows a class, and the classifier's largest batch.
+FEWEST_ROWS, LARGEST_BATCH = 50, 200
+CHUNK_ROWS = 2048
 
 
-class SynthesisSettings(TrainingSettings):
-    pca: int = setting(0, "Principal components kept of the features; 0 is off", ge=0)
-    whiten: bool = setting(False, "With pca: take roots, and whiten within seen classes")
+class SynthesisSettings(EmbeddingSettings, TrainingSettings):
+    sphere: bool = setting(False, "Real and fake rows have unit length, not a range of 0 to 1")
     attribute_pca: int = setting(0, "Principal components kept of class vectors; 0 is off", ge=0)
     noise: int = setting(0, "Noise dimensions; 0 is as many as the class vectors", "code", ge=0)
-    n_syn: int = setting(300, "Synthetic rows per unseen class", "code", ge=1, search=(50, 1000))
-    lr_cls: float = setting(1e-3, "Classifier's learning rate", "code", gt=0, search=(1e-4, 0.1))
+    n_syn: int = setting(300, "Synthetic rows per unseen class; 0 uses syn_ratio", "code", ge=0)
+    syn_ratio: float = setting(4.0, "With n_syn=0: n_syn over a seen class's mean size", gt=0)
+    lr_cls: float = setting(1e-3, "Classifier's learning rate", "code", gt=0)
     cls_epochs: int = setting(25, "Classifier's epochs", "code", ge=1)
     n_syn_gzsl: int = setting(0, "n_syn over all classes; 0 is the same", "code", ge=0)
     lr_cls_gzsl: float = setting(0.0, "lr_cls over all classes; 0 is the same", "code", ge=0)
@@ -22,14 +27,14 @@ class SynthesisSettings(TrainingSettings):
     engine: Literal["tuned", "plain"] = setting("tuned", "plain is autograd and torch.optim")
 
 
-class Synthesis(Method):
+class Synthesis(Embedded):
     """Everything but the generator: the feature space, synthetic rows and the final classifiers."""
 
     def build(self) -> None:
+        super().build()
         s, task = self.settings, self.task
         self._kit = engine.KITS[s.engine]
-        self._width = min(s.pca or task.x.shape[1], task.x.shape[1])
-        self.projection = engine.Projection(s.pca, s.whiten) if s.pca else None
+        self._width = self.projected_width
         self.minmax = engine.MinMax()
 
         self.vectors = task.class_vectors.clone()
@@ -42,19 +47,17 @@ class Synthesis(Method):
         self.zsl_head, self.gzsl_head = self._kit.softmax(), self._kit.softmax()
 
     def prepare(self) -> None:
+        super().prepare()
         task = self.task
-        if self.projection is not None:
-            self.projection.fit(task.visible, task.y, len(task.seen))
-        self.minmax.fit(engine.in_chunks(self.project, task.x))
+        if not self.settings.sphere:
+            chunks = map(self.project, task.x.split(CHUNK_ROWS))
+            self.minmax.fit(torch.cat([torch.stack([x.amin(0), x.amax(0)]) for x in chunks]))
         self._x = engine.in_chunks(self.visual, task.x)
         self._pool = None if task.pool is None else engine.in_chunks(self.visual, task.pool)
 
-    def project(self, x: Tensor) -> Tensor:
-        return x if self.projection is None else self.projection(x)
-
     def visual(self, x: Tensor) -> Tensor:
         """Raw rows in the space that the generator imitates."""
-        return self.minmax(self.project(x))
+        return (engine.unit if self.settings.sphere else self.minmax)(self.project(x))
 
     def features(self, x: Tensor) -> Tensor:
         """φ: the classifier's input, for real and synthetic visual rows alike."""
@@ -77,14 +80,19 @@ class Synthesis(Method):
         s, task = self.settings, self.task
         n_syn, lr, epochs = s.n_syn, s.lr_cls, s.cls_epochs
         head = self._head(classes)
-        if head is self.zsl_head:
-            labels = task.unseen.repeat_interleave(n_syn)
-            x, y = engine.in_chunks(self.synthesize, labels), labels - len(task.seen)
-        else:
+        if head is self.gzsl_head:
             n_syn, lr = s.n_syn_gzsl or n_syn, s.lr_cls_gzsl or lr
             epochs = s.cls_epochs_gzsl or epochs
-            x, y = self._real_and_synthetic(task.unseen.repeat_interleave(n_syn))
-        return head.fit(x, y, len(classes), lr=lr, epochs=epochs, batch_size=n_syn)
+        batch_size = n_syn  # as in the authors' code
+        if not n_syn:
+            n_syn = max(round(s.syn_ratio * len(task.x) / len(task.seen)), FEWEST_ROWS)
+            batch_size = min(n_syn, LARGEST_BATCH)
+        labels = task.unseen.repeat_interleave(n_syn)
+        if head is self.zsl_head:
+            x, y = engine.in_chunks(self.synthesize, labels), labels - len(task.seen)
+        else:
+            x, y = self._real_and_synthetic(labels)
+        return head.fit(x, y, len(classes), lr=lr, epochs=epochs, batch_size=batch_size)
 
     def _real_and_synthetic(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         # Filled in place: at paper size this matrix is the largest thing in memory.

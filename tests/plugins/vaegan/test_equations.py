@@ -155,22 +155,33 @@ def case(make, kit, steps):
     return case
 
 
-def test_fclswgan(case):
-    m, b, check = case("fclswgan", w_cls=0.6)
-    fake, d = mlp(m.generator, b.z, b.a).clamp(min=0), m.seen_critic.net
+@pytest.mark.parametrize("sphere", [False, True])
+def test_fclswgan(case, sphere):
+    m, b, check = case("fclswgan", w_cls=0.6, sphere=sphere)
+    output, d = mlp(m.generator, b.z, b.a), m.seen_critic.net
+    fake = unit(output) if sphere else output.clamp(min=0)
     chances = affine(m._teacher, fake).softmax(1)[range(B), b.y]
     terms = {"seen": -1.7 * mlp(d, fake, b.a).mean(), "classifier": -0.6 * chances.log().mean()}
     check(terms, [m.generator], [(d, 1.7 * critic_loss(d, b.x, fake, b.a))])
 
 
+def encode(m, b):
+    if not m.settings.batch_norm:
+        return mlp(m.encoder, b.x, b.a).chunk(2, 1)
+    first, norm, _, last = m.encoder
+    h = mlp(first, b.x, b.a)
+    h = (h - h.mean(0)) / (h.var(0, correction=0) + 1e-5).sqrt() * norm.weight + norm.bias
+    return mlp(last, leaky(h)).chunk(2, 1)
+
+
 def vaegan(m, b, generate, transductive=False, encoded=True):
     """f-VAEGAN-D2's terms, its critics' losses, and the seen and unseen fakes."""
-    posterior = mlp(m.encoder, b.x, b.a).chunk(2, 1)
+    posterior = encode(m, b)
     decoded, d = generate(latent(*posterior), b.a), m.seen_critic.net
     fake, fake_u = decoded if encoded else generate(b.z, b.a), generate(b.z, b.a_u)
     terms = {
         "kl": kl(*posterior),
-        "reconstruction": 3.1 * bce(decoded, b.x),
+        "reconstruction": 3.1 * (squared if m.settings.sphere else bce)(decoded, b.x),
         "seen": -1.7 * mlp(d, fake, b.a).mean(),
     }
     critics = [(d, 1.7 * critic_loss(d, b.x, fake, b.a))]
@@ -188,6 +199,13 @@ def test_fvaegan(case, transductive, encoded):
         m, b, lambda z, a: mlp(m.generator, z, a).sigmoid(), transductive, encoded
     )
     check(terms, [m.encoder, m.generator], critics, transductive)
+
+
+def test_fvaegan_on_the_sphere(case):
+    m, b, check = case("fvaegan", sphere=True, batch_norm=True, **VAE)
+    torch.testing.assert_close(b.x, unit(m.task.x[::12]))
+    terms, critics, *_ = vaegan(m, b, lambda z, a: unit(mlp(m.generator, z, a)), True)
+    check(terms, [m.encoder, m.generator], critics, True)
 
 
 @pytest.mark.parametrize("second_pass", [False, True])
@@ -264,10 +282,7 @@ def test_bivaegan_and_ivaegan(case, name, transductive, switches):
             x = cat(x, length(x) * unit(mean), length(x) * unit(log_variance))
         return unit(mlp(m.regressor, x))
 
-    first, norm, _, last = m.encoder
-    h = mlp(first, b.x, b.a)
-    h = (h - h.mean(0)) / (h.var(0, correction=0) + 1e-5).sqrt() * norm.weight + norm.bias
-    posterior = mlp(last, leaky(h)).chunk(2, 1)
+    posterior = encode(m, b)
     fake = generate(latent(*posterior), b.a)
     terms = {
         "kl": kl(*posterior),

@@ -1,0 +1,70 @@
+"""The embedding of the features that every built-in method offers, under the same settings."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from zslbench import Method, Settings, setting
+from zslbench.api.lazy import Tensor, engine
+
+SHRINKAGE_ROWS_PER_DIMENSION = 2
+
+Shrinkage = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
+
+# Each takes a default. So every method has the same bounds, and `zslbench tune` the same search.
+pca_setting = partial(
+    setting, description="Principal components kept of the rows; 0 is off", ge=0, search=(50, 512)
+)
+whiten_setting = partial(setting, description="With pca: take roots, and whiten within classes")
+shrinkage_setting = partial(
+    setting,
+    description="With whiten: the covariance's pull towards I, 0 to 1; auto is less with more rows",
+    search=["auto", 0.25, 0.5, 0.75],
+)
+
+
+class EmbeddingSettings(Settings):
+    pca: int = pca_setting(0)
+    whiten: bool = whiten_setting(False)
+    whiten_shrinkage: Shrinkage = shrinkage_setting(0.5)
+
+
+class Embedded(Method):
+    """A method that reads rows through `project`. Its settings include EmbeddingSettings."""
+
+    projection: engine.Projection | None = None
+
+    def build(self) -> None:
+        s, task = self.settings, self.task
+        if s.pca:
+            shrinkage = s.whiten_shrinkage
+            if shrinkage == "auto":
+                # The fewer labelled rows per dimension, the less their covariance is trusted.
+                doubt = SHRINKAGE_ROWS_PER_DIMENSION * self.projected_width
+                shrinkage = doubt / (doubt + len(task.x))
+            self.projection = engine.Projection(s.pca, s.whiten, shrinkage)
+
+    def prepare(self) -> None:
+        s, task, projection = self.settings, self.task, self.projection
+        if projection is None:
+            return
+
+        def fit(labelled: Any = None) -> engine.Projection:
+            projection.fit(task.visible, task.y, len(task.seen), labelled)
+            return projection
+
+        if task.pool is None:
+            self.projection = task.once(("projection", s.pca, s.whiten, s.whiten_shrinkage), fit)
+        else:
+            fit(task.once(("moments", s.whiten), lambda: projection.moments(task.x)))
+
+    @property
+    def projected_width(self) -> int:
+        width = self.task.x.shape[1]
+        return min(self.settings.pca or width, width)
+
+    def project(self, x: Tensor) -> Tensor:
+        return x if self.projection is None else self.projection(x)
