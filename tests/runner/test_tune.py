@@ -1,3 +1,4 @@
+import csv
 import tomllib
 from pathlib import Path
 
@@ -26,6 +27,9 @@ class Ridge(zslbench.Method):
         self.w = torch.linalg.solve(x.T @ x + ridge, x.T @ a)
     def score(self, x, classes):
         return x @ self.w @ self.task.class_vectors[classes].T
+
+class Other(Ridge):
+    name = "other"
 """
 TUNE = ("tune", "--plugin", "ridge.py", "--method", "ridge")
 RESULT = Path("tuning/demo-ridge-none.toml")
@@ -50,12 +54,12 @@ def test_it_chooses_on_validation_classes_and_run_takes_the_result(cli):
 
 
 def test_it_resumes_without_repeating_a_trial(cli, monkeypatch):
-    # Past Optuna's ten random trials, so that its model is replayed too.
-    command = (*TUNE, "--trials", 13, "--set", "mode=a")
-    monkeypatch.setenv("STOP_AT", "13")
+    # Past the random trials, so that Optuna's model is replayed too.
+    command = (*TUNE, "--trials", 7, "--set", "mode=a")
+    monkeypatch.setenv("STOP_AT", "7")
     assert cli(*command).code == 130
     resumed = cli(*command)
-    assert Path("trained").stat().st_size == 14 + 1
+    assert Path("trained").stat().st_size == 8 + 1
     whole = cli(*command, "--out", "whole")
     assert resumed.out == whole.out.replace("whole", "tuning")
     assert RESULT.read_text() == (Path("whole") / RESULT.name).read_text()
@@ -64,12 +68,39 @@ def test_it_resumes_without_repeating_a_trial(cli, monkeypatch):
 def test_set_fixes_a_setting(cli):
     assert cli(*TUNE, "--trials", 2, "--set", "power=2", "--set", 'mode=b "é"').code == 0
     chosen = tomllib.loads(RESULT.read_text("utf-8"))["set"]
-    assert (chosen["power"], chosen["mode"]) == (2, 'b "é"')
+    assert (chosen["ridge.power"], chosen["ridge.mode"]) == (2, 'b "é"')
+
+
+def test_methods_get_the_same_trials_and_each_a_log_that_matches_its_records(cli):
+    flags = ("--trials", 2, "--seeds", "0,1", "--metric", "mean", "--set", "mode=a")
+    assert cli(*TUNE[:-1], "ridge,eszsl", *flags).code == 0
+    records, _ = read_records(Path("tuning"))
+    assert all(record.offset is not None for record in records)
+    for method, setting in (("ridge", "penalty"), ("eszsl", "pca")):
+        with Path(f"tuning/demo-{method}-none.csv").open(encoding="utf-8") as file:
+            log = list(csv.DictReader(file))
+        assert [row["trial"] for row in log] == ["0", "1", "2"]
+        for row in log:
+            value = float(row[f"{method}.{setting}"])
+            runs = [r for r in records if r.method == method and r.settings[setting] == value]
+            assert sorted(run.seed for run in runs) == [0, 1]
+            mean = sum(run.last.t1 + run.last.h for run in runs) / 4
+            assert float(row["score"]) == pytest.approx(mean, abs=1e-3)
+
+
+@pytest.mark.parametrize("methods", ["ridge,other", "other"])
+def test_tuned_and_fixed_values_reach_no_other_method(cli, methods):
+    assert cli(*TUNE, "--trials", 1, "--set", "power=2", "--set", "mode=a").code == 0
+    assert cli("run", "--grid", RESULT, "--method", methods).code == 0
+    records, _ = read_records(Path("results"))
+    changed = {record.method: set(record.overrides) for record in records}
+    assert changed.pop("other") == set()
+    assert all(names == {"penalty", "power"} for names in changed.values())
 
 
 def test_what_cannot_be_tuned(cli):
     fixed = cli(*TUNE, "--set", "power=2", "--set", "mode=a", "--set", "ridge.penalty=1")
     assert fixed.code == 2 and "nothing to tune" in fixed.err
-    assert cli("tune", "--method", "eszsl,anchormix").code == 2
+    assert cli(*TUNE, "--prior", "uniform,cpe").code == 2
     failing = cli(*TUNE, "--trials", 1, "--set", "mode=c")
     assert failing.code == 1 and not RESULT.exists()

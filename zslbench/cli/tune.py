@@ -1,8 +1,8 @@
-"""`zslbench tune`: search a plugin's settings on validation classes."""
+"""`zslbench tune`: search methods' settings on validation classes."""
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -11,7 +11,7 @@ from zslbench.cli.options import HOW, WHAT, flag
 
 
 def command(
-    method: Annotated[str, flag("--method", "NAME", "The method to tune.", WHAT)],
+    method: Annotated[str, flag("--method", "A,B", "Methods, each with the same budget.", WHAT)],
     prior: Annotated[
         str | None, flag("--prior", "NAME", "Tuned with it. Default: the method's own.", WHAT)
     ] = None,
@@ -19,11 +19,14 @@ def command(
         int, typer.Option(min=1, help="Settings to try beside the preset's.", rich_help_panel=WHAT)
     ] = 20,
     metric: Annotated[
-        Literal["t1", "h"], typer.Option(help="What to maximise.", rich_help_panel=WHAT)
+        Literal["t1", "h", "mean"],
+        typer.Option(help="To maximise; mean is of T1 and calibrated H.", rich_help_panel=WHAT),
     ] = "t1",
     seeds: options.Seeds = None,
     preset: options.Preset = None,
     set: options.Set = None,
+    calibrate: options.Calibrate = False,
+    refine: options.Refine = False,
     plugin: options.Plugin = None,
     dataset: options.Datasets = None,
     data_root: options.DataRoot = None,
@@ -39,27 +42,33 @@ def command(
         Path, flag("--out", "DIR", "For the trials and the result. Default: tuning.", HOW)
     ] = Path("tuning"),
 ) -> None:
-    """Search the declared ranges on validation classes, and write a grid file for `run`."""
+    """Search the declared ranges on validation classes, and write grid files for `run`."""
     flags = {name: value for name, value in locals().items() if name not in ("trials", "metric")}
 
-    from tabulate import tabulate
-
     from zslbench.runner.planning.grid import read_flags
-    from zslbench.tools.tune import best_trial, search, write_grid
+    from zslbench.tools.tune import tune
 
     [grid], how = read_flags({**flags, "eval_every": 0})
-    done = search(grid, how, trials, metric)
-    best = best_trial(done)
-    path = write_grid(grid, best, metric, how.out)
+    searches = tune(grid, how, trials, metric)
+    # A method whose every trial failed ends the command, so it comes last.
+    for search in sorted(searches, key=lambda search: search.best is None):
+        _print_trials(search, search.write_grid(how.out))
+
+
+def _print_trials(search: Any, grid_file: Path) -> None:
+    from tabulate import tabulate
+
+    method, best = search.first.method.name, search.best
     rows = [
         {
             "Trial": f"{number or 'untuned'}{' *' * (trial is best)}",
-            metric.upper(): "failed" if trial.score is None else f"{trial.score:.1f}",
+            search.metric.upper(): "failed" if trial.score is None else f"{trial.score:.1f}",
             **{key.removeprefix(f"{method}."): value for key, value in trial.values.items()},
         }
-        for number, trial in enumerate(done)
+        for number, trial in enumerate(search.trials)
     ]
-    print(f"On validation classes of {', '.join({run.data_label: 0 for run in best.runs})}:\n")
+    data = ", ".join({run.data_label: 0 for run in best.runs})
+    print(f"{method}, on validation classes of {data}:\n")
     print(tabulate(rows, "keys", disable_numparse=True))
     print("\n* The best. To score it on the test classes:")
-    print(f"  zslbench run --grid {shlex.quote(str(path))}")
+    print(f"  zslbench run --grid {shlex.quote(str(grid_file))}\n")
