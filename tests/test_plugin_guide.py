@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+import zslbench
 from zslbench.registry import load_registry
 from zslbench.runner import Grid, plan, train
+from zslbench_plugins import vaegan
 
 GUIDE = (Path(__file__).parents[1] / "docs/plugins.md").read_text("utf-8")
 FILES = dict(re.findall(r'^```\w+ title="(.+?)"\n(.*?)^```', GUIDE, re.M | re.S))
@@ -30,13 +32,21 @@ def test_every_command_works(cli):
     assert all(name in table for name in ("ridge", "selftrain", "damped", "shares"))
 
 
-def test_the_variant_trains_with_its_own_loss(tiny_dataset):
-    settings = {"epochs": 2, "warmup": 1, "iterations": 2, "hidden": 16, "n_syn": 10}
+def test_the_variant_trains_and_saves_its_own_network(tiny_dataset):
+    settings = {"epochs": 2, "warmup": 1, "iterations": 20, "hidden": 16, "n_syn": 10, "lr": 0.02}
     grid = Grid(
-        method="matched", plugin="variants.py", dataset=tiny_dataset, preset="fast", set=settings
+        method="guided", plugin="variants.py", dataset=tiny_dataset, preset="fast", set=settings
     )
-    history = train(plan(grid)[0]).record.history
-    assert ["matching" in epoch.losses for epoch in history] == [False, True]
+    model = train(plan(grid)[0])
+    first, last = (epoch.losses["guide"] for epoch in model.record.history)
+    assert last < 0.8 * first
+    model.save("model")
+    loaded = zslbench.load_model("model", plugin="variants.py", device="cpu").method
+    assert loaded.guide.weights[0].equal(model.method.guide.weights[0])
+
+
+def test_the_guide_names_all_that_the_vaegans_declare():
+    assert [name for name in vaegan.__all__ if f"`{name}`" not in GUIDE] == []
 
 
 @pytest.mark.parametrize("method", TRANSDUCTIVE)
