@@ -119,6 +119,8 @@ class Record(Part):
     spread: float | None = None
     """A generator's variance within a class, over that of real rows."""
     diagnostics: dict[str, Any] = {}
+    external: bool = False
+    """Whether other code made the predictions. Then nothing is known of its training."""
     predictions_hash: str | None = None
 
 
