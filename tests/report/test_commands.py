@@ -71,6 +71,13 @@ def test_filters(rows, flags, methods):
     assert [row["method"] for row in rows(*shlex.split(flags))] == methods
 
 
+def test_several_folders_count_a_run_once(cli, saved, records, rows):
+    first, second = saved(*records[:2]), saved(*records[1:])
+    result = cli("table", first, second, first / "0", "--format", "json")
+    assert (json.loads(result.out), result.err) == (rows(), "")
+    assert "There is no folder" in cli("table", first, first / "absent").err
+
+
 def test_published_rows_are_cited_and_compared(rows):
     ours, *cited = rows("--published", "--method", "ivaegan")
     assert (ours["cited"], ours["t1_cited"], ours["t1_difference"]) == (False, 73.1, -1.1)

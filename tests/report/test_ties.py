@@ -5,11 +5,15 @@ import pytest
 from scipy import stats
 
 from zslbench.report.compare.groups import boards
-from zslbench.report.compare.ties import holm, p_value, tied_with
+from zslbench.report.compare.ties import difference, holm, tied_with
 
 
 def groups(*records):
     return boards(records)[0].groups
+
+
+def p_value(a, b, metric):
+    return difference(a, b, metric).p
 
 
 def two_sided(t):
@@ -66,16 +70,11 @@ def test_acc_weighs_classes_by_their_rows(run):
         assert p_value(a, b, "acc") == pytest.approx(two_sided(t))
 
 
-@pytest.mark.parametrize(("over_draws", "gap"), [(1, 1), (9, 4), (-9, 0)])
-def test_drawn_pools_need_the_gap_over_draws_and_over_classes(run, over_draws, gap):
-    def drawn(method, zsl, t1):
-        record = run(method, (0,) * 4, present=(1, 2), draws=9, also={"t1": t1})
-        classes = record.classes.model_copy(update={"zsl": [None, None, *zsl]})
-        return record.model_copy(update={"classes": classes})
-
-    # The last class was in no pool, and the others differ by 4 on average.
-    a, b = drawn("a", (60, 70, 80, None), 50 + over_draws), drawn("b", (58, 66, 74, None), 50)
-    assert p_value(*groups(a, b), "t1") == pytest.approx(two_sided(gap / sqrt(4 / 3)))
+def test_the_interval_is_that_of_a_paired_t_test(run):
+    first, second = (60, 70, 80, 55), (58, 66, 74, 57)
+    found = difference(*groups(run("a", first), run("b", second)), "t1")
+    test = stats.ttest_rel(first, second)
+    assert found == pytest.approx((2.5, *test.confidence_interval(), test.pvalue, 4, 0))
 
 
 def test_holm():

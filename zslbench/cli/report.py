@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from zslbench.cli.table import Folder, Published, Select, with_filters
+from zslbench.cli.table import RESULTS, Folders, Published, Select, with_filters
 
 
 @with_filters
 def command(
-    folder: Folder = Path("results"),
+    folders: Folders = None,
     out: Annotated[
         Path | None, typer.Option(help="The page. Default: report.html, unless --plots is given.")
     ] = None,
@@ -26,7 +26,7 @@ def command(
     from zslbench.report.page.html import to_html
     from zslbench.report.results import load_results
 
-    results = load_results(folder, select, published, filters)
+    results = load_results(folders or RESULTS, select, published, filters)
     if out or not plots:
         page = out or Path("report.html")
         write(to_html(results), page)

@@ -11,7 +11,12 @@ from zslbench.report.compare.filters import FILTERS
 Format = Literal["rich", "markdown", "latex", "csv", "json", "html"]
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html"}
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="Searched for runs, at any depth.")]
+RESULTS = [Path("results")]
+
+Folders = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[DIR]...", help="Searched for runs, at any depth. Default: results."),
+]
 Select = Annotated[
     Literal["last", "oracle", "both"],
     typer.Option(help="The final epoch, the best epoch on test data, or the two side by side."),
@@ -32,7 +37,7 @@ def with_filters(function: Any) -> Any:
 
 @with_filters
 def command(
-    folder: Folder = Path("results"),
+    folders: Folders = None,
     format: Annotated[
         Format | None, typer.Option(help="Default: by the suffix of --out, or else rich.")
     ] = None,
@@ -46,7 +51,7 @@ def command(
     from zslbench.report.page.html import to_html
     from zslbench.report.results import load_results
 
-    results = load_results(folder, select, published, filters)
+    results = load_results(folders or RESULTS, select, published, filters)
     chosen = format or SUFFIXES.get(out.suffix.lower() if out else "", "rich")
     if chosen == "html":
         write(to_html(results), out)

@@ -43,10 +43,13 @@ class Results:
 
 
 def load_results(
-    folder: Path, select: str, published: bool, filters: Mapping[str, Sequence[str] | None]
+    folders: Sequence[Path],
+    select: str,
+    published: bool,
+    filters: Mapping[str, Sequence[str] | None],
 ) -> Results:
     """`filters` holds, under the name of each filter in use, one or more comma lists."""
-    runs = _read(folder, may_be_empty=published)
+    runs = _read(folders, may_be_empty=published)
     cited = cited_figures() if published else []
     all_runs, all_cited = runs, cited
     for name, (read, field) in FILTERS.items():
@@ -58,7 +61,8 @@ def load_results(
         runs = [run for run in runs if read(run) in wanted]
         cited = [line for line in cited if not field or getattr(line, field) in wanted]
     if not runs and not cited:
-        raise InputError(f"No run in {folder} passes all the filters together.")
+        places = ", ".join(map(str, folders))
+        raise InputError(f"No run in {places} passes all the filters together.")
     if not filters.get("dataset"):
         measured = {dataset_name(run) for run in runs}
         cited = [line for line in cited if line.dataset in measured] or cited
@@ -68,7 +72,15 @@ def load_results(
     return Results(found, cited, select, published)
 
 
-def _read(folder: Path, may_be_empty: bool) -> list[Record]:
+def _read(folders: Sequence[Path], may_be_empty: bool) -> list[Record]:
+    """A run that is found twice counts once, in its later copy."""
+    runs = [run for folder in dict.fromkeys(folders) for run in _runs_in(folder, may_be_empty)]
+    return list(
+        {run.id: run for run in sorted(runs, key=lambda r: r.finished.timestamp())}.values()
+    )
+
+
+def _runs_in(folder: Path, may_be_empty: bool) -> list[Record]:
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give the folder that holds the runs.")
     runs, problems = read_records(folder)
@@ -78,5 +90,5 @@ def _read(folder: Path, may_be_empty: bool) -> list[Record]:
         lack = f"No finished run in {folder}" if folder.exists() else f"There is no folder {folder}"
         if not may_be_empty:
             raise InputError(f"{lack}. `zslbench run --out DIR` makes runs.")
-        log.warning(f"{lack}: showing published figures only.")
+        log.warning(f"{lack}, so nothing measured is shown from it.")
     return runs

@@ -70,6 +70,15 @@ class Group:
                     values[label].append(value)
         return {label: fmean(found) for label, found in values.items()}
 
+    def by_draw(self, metric: str) -> dict[tuple[int, int], float]:
+        """The last figure on each of several pools, by seed and draw."""
+        return {
+            (run.seed, draw): value
+            for run in self.runs
+            for draw, scores in enumerate(getattr(run, "by_draw", ()))
+            if (value := getattr(scores, metric)) is not None
+        }
+
 
 @dataclass(frozen=True)
 class Board:

@@ -1,54 +1,62 @@
-"""Which rows cannot be told apart from the best.
+"""The difference between two rows, and which rows cannot be told apart from the best.
 
-A difference in accuracy is uncertain for two reasons: these classes are a sample of the classes
-that might have been unseen, and training is random. A test over classes alone would miss a run
-that is lucky on all of them, and a test over seeds alone would call any gap between two
-deterministic methods real. So the two variances are added, which errs towards "cannot tell".
+A difference in accuracy is uncertain for up to three reasons: these classes are a sample of the
+classes that might have been unseen, training is random, and so are drawn pools. A test over classes
+alone would miss a run that is lucky on all of them, and a test over seeds alone would call any gap
+between two deterministic methods real. So the variances are added, which errs towards "cannot
+tell".
 """
 
 from collections.abc import Sequence
 from math import sqrt
-from statistics import fmean, median, variance
+from statistics import fmean, variance
 from typing import NamedTuple
 
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from zslbench.report.compare.groups import Group
-from zslbench.report.compare.protocol import Protocol
 
 LEVEL = 0.05
 
 
-class Noise(NamedTuple):
-    """One independent part of the variance of a difference."""
+class Difference(NamedTuple):
+    """One row's figure minus another's, in points. Below two classes there is no interval."""
 
-    variance: float
-    freedom: int
+    difference: float
+    low: float | None
+    high: float | None
+    p: float
+    classes: int
+    """How many were paired."""
+    draws: int
+    """How many pools were counted as random, if any."""
+
+
+def difference(a: Group, b: Group, metric: str) -> Difference:
+    """Of the last `t1`, `acc` or `h`, which both groups must have.
+
+    The interval and the two-sided p are Student's, with Welch-Satterthwaite degrees of freedom.
+    """
+    gap = fmean(a.values(metric)) - fmean(b.values(metric))
+    by_class, by_draw = _class_differences(a, b, metric), _draw_samples(a, b, metric)
+    counts = sum(map(len, by_class)), max(map(len, by_draw), default=0)
+    if min(map(len, by_class)) < 2:
+        return Difference(gap, None, None, 1.0, *counts)
+    samples = [*by_class, a.values(metric), b.values(metric), *by_draw]
+    parts = [(variance(s) / len(s), len(s) - 1) for s in samples if len(s) > 1]
+    total = sum(part for part, _ in parts)
+    if total == 0:
+        return Difference(gap, gap, gap, float(gap == 0), *counts)
+    freedom = 1 / sum((part / total) ** 2 / degrees for part, degrees in parts)
+    reach = float(stdtrit(freedom, 1 - LEVEL / 2)) * sqrt(total)
+    p = 2 * float(stdtr(freedom, -abs(gap) / sqrt(total)))
+    return Difference(gap, gap - reach, gap + reach, p, *counts)
 
 
 def tied_with(best: Group, others: Sequence[Group], metric: str) -> list[Group]:
-    """Those of `others` whose last `t1`, `acc` or `h` is not significantly below the best's."""
-    adjusted = holm([p_value(best, other, metric) for other in others])
+    """Those of `others` that are not significantly below the best."""
+    adjusted = holm([difference(best, other, metric).p for other in others])
     return [other for other, p in zip(others, adjusted, strict=True) if p >= LEVEL]
-
-
-def p_value(a: Group, b: Group, metric: str) -> float:
-    """Two-sided, from Student's t with the Welch-Satterthwaite degrees of freedom."""
-    samples = _class_differences(a, b, metric)
-    if min(map(len, samples)) < 2:
-        return 1.0
-    gap = fmean(a.values(metric)) - fmean(b.values(metric))
-    if Protocol.of(a.runs[0]).is_drawn:
-        # Drawn pools count a class by how often it was present, and the samples count each
-        # once. The gap must hold both ways, so the one nearer to 0 is tested.
-        gap = median([0, gap, sum(map(fmean, samples))])
-    samples += [values for group in (a, b) if len(values := group.values(metric)) > 1]
-    noises = [Noise(variance(sample) / len(sample), len(sample) - 1) for sample in samples]
-    total = sum(noise.variance for noise in noises)
-    if total == 0:
-        return float(gap == 0)
-    freedom = 1 / sum((noise.variance / total) ** 2 / noise.freedom for noise in noises)
-    return 2 * float(stdtr(freedom, -abs(gap) / sqrt(total)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -58,6 +66,14 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[at]))
         adjusted[at] = highest
     return adjusted
+
+
+def _draw_samples(a: Group, b: Group, metric: str) -> list[list[float]]:
+    """The differences pool by pool; or, if the rows met other pools, the figures of each."""
+    first, second = a.by_draw(metric), b.by_draw(metric)
+    if first.keys() == second.keys():
+        return [[first[pool] - second[pool] for pool in first]]
+    return [list(first.values()), list(second.values())]
 
 
 def _class_differences(a: Group, b: Group, metric: str) -> list[list[float]]:
