@@ -82,7 +82,7 @@ def command(
     if any(outcome.record for outcome in outcomes):
         print(summary(outcomes, how.out))
         if published:
-            table.command(how.out, select="both", published=True)
+            table.command([how.out], select="both", published=True)
     if failed := sum(outcome.record is None for outcome in outcomes):
         raise RunError(f"{failed} of {len(outcomes)} runs failed.")
 
