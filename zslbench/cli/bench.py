@@ -1,13 +1,10 @@
 """`zslbench bench`."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from zslbench.cli import options
-
-if TYPE_CHECKING:
-    from zslbench.tools.bench import Comparison
 
 # Heading, key and format of each figure.
 FIGURES = [
@@ -57,7 +54,7 @@ def command(
         threads=threads,
         seconds=seconds,
     )
-    results = [row for comparison in compare(loads, baseline) for row in _rows(comparison)]
+    results = list(compare(loads, baseline))
     table = Table(
         title="Speed",
         labels=["Method", "Engine"],
@@ -78,27 +75,3 @@ def command(
         notes=NOTES,
     )
     show([table], results, format)
-
-
-def _rows(comparison: "Comparison") -> list[dict[str, Any]]:
-    tuned, plain = comparison.tuned, comparison.plain
-    rows = []
-    for engine, timing, base in [("plain", plain, None), ("tuned", tuned, plain)]:
-        if timing:
-            rows.append(
-                {
-                    "method": comparison.method,
-                    "preset": comparison.preset,
-                    "engine": engine,
-                    "precision": timing.precision,
-                    "iteration_ms": 1000 * timing.iteration_seconds,
-                    "iteration_ratio": base and base.iteration_seconds / timing.iteration_seconds,
-                    "product_share": 100 * timing.product_share,
-                    "prior_seconds": timing.prior_seconds,
-                    "evaluation_seconds": timing.evaluation_seconds,
-                    "evaluation_ratio": base
-                    and base.evaluation_seconds / timing.evaluation_seconds,
-                    "peak_gb": timing.peak_bytes and timing.peak_bytes / 1e9,
-                }
-            )
-    return rows

@@ -31,6 +31,9 @@ log = logging.getLogger("zslbench")
 
 ITERATIONS = 10
 
+Figures = dict[str, Any]
+"""One engine's row of the table, by the keys of `--format json`."""
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -42,25 +45,6 @@ class Workload:
     threads: int
     seconds: float
     """The least time over which each repeated measurement runs."""
-
-
-@dataclass(frozen=True)
-class Timing:
-    precision: str
-    iteration_seconds: float
-    prior_seconds: float | None
-    evaluation_seconds: float
-    peak_bytes: int | None
-    product_share: float
-    """The iteration's matrix products per second, over the device's rate for large ones."""
-
-
-@dataclass(frozen=True)
-class Comparison:
-    method: str
-    preset: str
-    tuned: Timing
-    plain: Timing | None
 
 
 class ProductCounter(TorchDispatchMode):
@@ -90,18 +74,23 @@ def workloads(flags: dict[str, Any], presets: list[str], shape: str, **how: Any)
     return [Workload(run.grid, shape, **how) for run in Planner(quiet=True).plan(*grids)]
 
 
-def compare(loads: list[Workload], with_plain: bool) -> Iterator[Comparison]:
+def compare(loads: list[Workload], with_plain: bool) -> Iterator[Figures]:
     for load in loads:
         name, preset = str(load.grid.method[0]), str(load.grid.preset)
         log.info("Timing %s at the %s size.", name, preset)
         method = load_registry(load.grid.plugin).method(name)
-        plain = {"set": {**load.grid.set, **method.baseline}, "precision": "fp32"}
-        baseline = replace(load, grid=load.grid.model_copy(update=plain))
-        tuned = _alone(load, method)
-        yield Comparison(name, preset, tuned, _alone(baseline, method) if with_plain else None)
+        label = {"method": name, "preset": preset}
+        tuned = {**label, "engine": "tuned", **_alone(load, method)}
+        if with_plain:
+            changes = {"set": {**load.grid.set, **method.baseline}, "precision": "fp32"}
+            plain = _alone(replace(load, grid=load.grid.model_copy(update=changes)), method)
+            tuned["iteration_ratio"] = plain["iteration_ms"] / tuned["iteration_ms"]
+            tuned["evaluation_ratio"] = plain["evaluation_seconds"] / tuned["evaluation_seconds"]
+            yield {**label, "engine": "plain", **plain}
+        yield tuned
 
 
-def _alone(load: Workload, method: type[Method]) -> Timing:
+def _alone(load: Workload, method: type[Method]) -> Figures:
     """In a fresh process, so that the peak memory is this workload's own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         try:
@@ -113,14 +102,14 @@ def _alone(load: Workload, method: type[Method]) -> Timing:
             raise
 
 
-def measure(load: Workload) -> Timing:
+def measure(load: Workload) -> Figures:
     data = shaped_like(load.shape, load.rows)
     (run,) = Planner(quiet=True).plan(load.grid.model_copy(update={"dataset": (data,)}))
     with hardware.using_threads(load.threads):
         return _measure(run, load.seconds)
 
 
-def _measure(run: Run, seconds: float) -> Timing:
+def _measure(run: Run, seconds: float) -> Figures:
     torch.manual_seed(0)
     method = build(run.method, make_task(run), run.settings)
     method.prepare()
@@ -141,14 +130,17 @@ def _measure(run: Run, seconds: float) -> Timing:
         lambda: evaluate(method, run.data.features, [run.split]), device, seconds
     )
     peak_bytes = _peak_bytes(device)
-    return Timing(
-        precision=precision,
-        iteration_seconds=epoch_seconds / method.epoch_iterations(),
-        prior_seconds=prior_seconds,
-        evaluation_seconds=evaluation_seconds,
-        peak_bytes=peak_bytes,
-        product_share=counter.flops / epoch_seconds / _product_rate(precision, device, seconds),
-    )
+    rate = counter.flops / epoch_seconds
+    return {
+        "precision": precision,
+        "iteration_ms": 1000 * epoch_seconds / method.epoch_iterations(),
+        "iteration_ratio": None,
+        "product_share": 100 * rate / _product_rate(precision, device, seconds),
+        "prior_seconds": prior_seconds,
+        "evaluation_seconds": evaluation_seconds,
+        "evaluation_ratio": None,
+        "peak_gb": peak_bytes and peak_bytes / 1e9,
+    }
 
 
 def _product_rate(precision: str, device: torch.device, seconds: float) -> float:

@@ -147,7 +147,8 @@ class BiVaeGan(BidirectionalVaeGan):
         return super().make_optimiser(*parts, **{"weight_decay": 0.01, **options})
 
     def visual(self, x: Tensor) -> Tensor:
-        return self.settings.radius * super().visual(x)
+        s = self.settings
+        return self.activate(self.project(x)) if s.sphere else s.radius * super().visual(x)
 
     def activate(self, output: Tensor) -> Tensor:
         return self.settings.radius * super().activate(output)

@@ -53,8 +53,9 @@ def refuse_untrained(method: Any, first: dict[str, float], transductive: bool, l
 def _in_generator_loss(method: Any, weights: list[Tensor], transductive: bool) -> bool:
     with torch.random.fork_rng([method.task.device] if method.task.x.is_cuda else []):
         games = {name: game.batch(0) for name, game in method.draw_games(1, transductive).items()}
-        loss = sum(method.all_losses(games).values())
-    gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
+        inputs, losses = method.generator_inputs(games)
+        losses |= method.generator_losses(games, method.generate_each(inputs))
+    gradients = torch.autograd.grad(sum(losses.values()), weights, materialize_grads=True)
     return any(gradient.any() for gradient in gradients)
 
 

@@ -63,7 +63,7 @@ class Game(NamedTuple):
     def batch(self, index: int) -> Game:
         """One of the stacked batches."""
         labels = None if self.labels is None else self.labels[index]
-        return Game(self.critic, self.real[index], self.attributes[index], labels, *self[4:])
+        return type(self)(self.critic, self.real[index], self.attributes[index], labels, *self[4:])
 
     @property
     def condition(self) -> Tensor | None:
@@ -144,14 +144,11 @@ class Gan(Synthesis):
         return games
 
     def generator_step(self, games: Games) -> Named:
-        losses = self.all_losses(games)
+        inputs, losses = self.generator_inputs(games)
+        losses |= self.generator_losses(games, self.generate_each(inputs))
         first, *others = self.generator_optimisers()
         first.minimise(torch.stack(list(losses.values())).sum(), *others)
         return {name: loss.detach() for name, loss in losses.items()}
-
-    def all_losses(self, games: Games) -> Named:
-        inputs, on_latents = self.generator_inputs(games)
-        return on_latents | self.generator_losses(games, self.generate_each(inputs))
 
     def generator_losses(self, games: Games, fakes: Named) -> Named:
         """Where variants edit the objective. Their edits stack, whatever the order of bases."""
@@ -160,9 +157,7 @@ class Gan(Synthesis):
     def generator_objective(self, games: Games, fakes: Named) -> Named:
         """The weighted terms of the generator's step, which a method writes out in full."""
         gamma = self.settings.gamma
-        return {
-            name: -gamma * game.weight * game.score(fakes[name]) for name, game in games.items()
-        }
+        return {name: -gamma * g.weight * g.score(fakes[name]) for name, g in games.items()}
 
     def generator_optimisers(self) -> list[engine.Adam]:
         return [self.generator_optimiser, *self._added_optimisers]

@@ -128,3 +128,8 @@ class Steps(FClsWgan):
 class Hybrid(FClsWgan, VaeGan):
     class Settings(FClsWgan.Settings, VaeGanSettings):
         pass
+
+
+class OwnOutput(BiVaeGan):
+    def activate(self, output):
+        return output.tanh()
