@@ -9,6 +9,8 @@ if TYPE_CHECKING:
         Arm,
         ClassName,
         InputError,
+        LoggedRun,
+        Logger,
         Losses,
         Method,
         Prior,
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
     from zslbench.data.labels import match_labels
     from zslbench.errors import RunError
     from zslbench.runner.training.model import load_model
-    from zslbench.tools.library import fit, score
+    from zslbench.tools.library import fit, results, run, score
 
 # Every name is imported on first use, so that a plugin's `import zslbench` stays light and the
 # program can answer Ctrl-C from its start. Those that are not listed here are in zslbench.api.
@@ -40,6 +42,8 @@ _LAZY = {
     "load_model": "zslbench.runner.training.model",
     "match_labels": "zslbench.data.labels",
     "read_class_values": "zslbench.data.class_values",
+    "results": "zslbench.tools.library",
+    "run": "zslbench.tools.library",
     "score": "zslbench.tools.library",
 }
 
@@ -61,6 +65,8 @@ __all__ = [
     "Arm",
     "ClassName",
     "InputError",
+    "LoggedRun",
+    "Logger",
     "Losses",
     "Method",
     "Prior",
@@ -80,6 +86,8 @@ __all__ = [
     "load_model",
     "match_labels",
     "read_class_values",
+    "results",
+    "run",
     "score",
     "setting",
 ]

@@ -1,4 +1,4 @@
-"""Find the methods, priors and studies that plugins offer. A broken plugin fails alone."""
+"""Find the methods, priors, studies and loggers that plugins offer. A broken plugin fails alone."""
 
 import hashlib
 import inspect
@@ -15,14 +15,19 @@ from typing import Any, NamedTuple
 
 import pluggy
 
-from zslbench.api import API_VERSION, Method, Prior, Settings, hooks
+from zslbench.api import API_VERSION, Logger, Method, Prior, Settings, hooks
 from zslbench.api.study import Study
 from zslbench.errors import InputError, unknown
 from zslbench.loaded import remember, remember_local_modules
 
 PROJECT = "zslbench"
-HOOKS = {"method": "register_methods", "prior": "register_priors", "study": "register_studies"}
-BASES: dict[str, type] = {"method": Method, "prior": Prior, "study": Study}
+HOOKS = {
+    "method": "register_methods",
+    "prior": "register_priors",
+    "study": "register_studies",
+    "logger": "register_loggers",
+}
+BASES: dict[str, type] = {"method": Method, "prior": Prior, "study": Study, "logger": Logger}
 # Names go into comma lists, folder names and shell commands.
 NAME_RULE = "Use letters and digits, joined by - or _, with a letter first. 'none' is reserved."
 
@@ -47,6 +52,7 @@ class Registry:
     failures: list[Failure] = field(default_factory=list)
     sources: dict[tuple[str, str], str] = field(default_factory=dict)
     """The package or file of each (kind, name)."""
+    loggers: dict[str, type[Logger]] = field(default_factory=dict)
 
     def method(self, name: str) -> type[Method]:
         return self.find(name, "method")
@@ -62,6 +68,7 @@ class Registry:
             "method": self.methods,
             "prior": self.priors,
             "study": self.studies,
+            "logger": self.loggers,
         }
         return kinds[kind]
 
@@ -162,7 +169,9 @@ def _offers(module: Any) -> list[tuple[str, Any]]:
     if not callers:
         offers = _defined_in(module)
         if not offers:
-            raise InputError("it has no hook, and defines no subclass of Method, Prior or Study.")
+            raise InputError(
+                "it has no hook, and defines no subclass of Method, Prior, Study or Logger."
+            )
     return offers
 
 

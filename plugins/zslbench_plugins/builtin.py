@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from zslbench import Method, Prior, Study, hookimpl
+from zslbench import Logger, Method, Prior, Study, hookimpl
+from zslbench_plugins.loggers.tensorboard import TensorBoard
 from zslbench_plugins.methods.anchormix import AnchorMix
 from zslbench_plugins.methods.bivaegan import BiVaeGan
 from zslbench_plugins.methods.eszsl import Eszsl
@@ -57,3 +58,8 @@ def register_priors(register: Callable[[type[Prior]], None]) -> None:
 def register_studies(register: Callable[[type[Study]], None]) -> None:
     for study in (*ivaegan.STUDIES, *mahalanobis.STUDIES, PriorShift, PoolShapes, SameEmbedding):
         register(study)
+
+
+@hookimpl
+def register_loggers(register: Callable[[type[Logger]], None]) -> None:
+    register(TensorBoard)

@@ -21,3 +21,9 @@ def test_the_grid_file_plans(cli, tmp_path):
     (tmp_path / "grid.toml").write_text(example("sweeps.md", "toml"))
     flags = ["--dataset", "demo", "--out", tmp_path, "--dry-run"]
     assert "39 to run" in cli("run", "--grid", tmp_path / "grid.toml", *flags).out
+
+
+def test_the_notebook_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(example("sweeps.md", "python"), names := {})
+    assert names["new"].n.tolist() == names["stored"].n.tolist() == [2, 2]

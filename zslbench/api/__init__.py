@@ -1,6 +1,7 @@
 """All that a plugin needs. Importing it does not import torch."""
 
 from zslbench.api.hooks import API_VERSION, hookimpl
+from zslbench.api.logger import LoggedRun, Logger
 from zslbench.api.method import Losses, Method
 from zslbench.api.prior import ClassName, Prior, View
 from zslbench.api.settings import Settings, TrainingSettings, columns, setting
@@ -14,6 +15,8 @@ __all__ = [
     "Arm",
     "ClassName",
     "InputError",
+    "LoggedRun",
+    "Logger",
     "Losses",
     "Method",
     "Prior",

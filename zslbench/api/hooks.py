@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import pluggy
 
+from zslbench.api.logger import Logger
 from zslbench.api.method import Method
 from zslbench.api.prior import Prior
 from zslbench.api.study import Study
@@ -27,3 +28,8 @@ def register_priors(register: Callable[[type[Prior]], None]) -> None:
 @hookspec
 def register_studies(register: Callable[[type[Study]], None]) -> None:
     """Call `register` with each Study subclass."""
+
+
+@hookspec
+def register_loggers(register: Callable[[type[Logger]], None]) -> None:
+    """Call `register` with each Logger subclass."""

@@ -7,7 +7,7 @@ from zslbench.cli import options
 
 
 def command(plugin: options.Plugin = None, data_root: options.DataRoot = None) -> None:
-    """List the methods, priors, studies and data sets, and any plugin that failed to load."""
+    """List the plugins and data sets, and any plugin that failed to load."""
     from zslbench.cli.listing import print_rows
     from zslbench.registry import PROJECT, load_registry, summary
 
@@ -30,6 +30,7 @@ def command(plugin: options.Plugin = None, data_root: options.DataRoot = None) -
     ]
     print_rows(["Prior", "Kind", "Summary"], [(*row, about("prior", row[0])) for row in priors])
     print_rows(["Study", "Summary"], [(name, about("study", name)) for name in registry.studies])
+    print_rows(["Logger", "Summary"], [(name, about("logger", name)) for name in registry.loggers])
     print_rows(["Data set", "Where"], _datasets(data_root))
     for failure in registry.failures:
         print(failure)

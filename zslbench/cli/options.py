@@ -14,7 +14,9 @@ WHAT, DATA, HOW = "What to run", "Data", "How to run it"
 
 Methods = Annotated[str | None, flag("--method", "A,B", "Methods; see `zslbench list`.", WHAT)]
 Priors = Annotated[str | None, flag("--prior", "A,B", "Priors. Default: each method's own.", WHAT)]
-Seeds = Annotated[str | None, flag("--seeds", "0,1", "Seeds. Default: 0.", WHAT)]
+Seeds = Annotated[
+    str | None, flag("--seeds", "0,1|0-4", "Seeds, or a range of them. Default: 0.", WHAT)
+]
 Preset = Annotated[
     str | None, flag("--preset", "paper|fast", "Default: paper on CUDA, fast elsewhere.", WHAT)
 ]

@@ -1,5 +1,6 @@
 """`zslbench run`."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ from zslbench.cli.options import HOW, WHAT, flag
 from zslbench.errors import RunError
 
 if TYPE_CHECKING:
+    from zslbench.records import Record
     from zslbench.runner import Outcome
 
 REAL_DATA = (
@@ -64,6 +66,19 @@ def command(
     present: options.Present = None,
     pool_rows: options.PoolRows = None,
     draws: options.Draws = None,
+    sweep: Annotated[
+        list[str] | None,
+        flag(
+            "--sweep",
+            "NAME=A,B",
+            "A run for each value of a setting, and a plot. Repeatable.",
+            WHAT,
+        ),
+    ] = None,
+    log: Annotated[
+        str | None, flag("--log", "A,B", "Send each epoch to loggers, such as tensorboard.", HOW)
+    ] = None,
+    pdb: Annotated[bool, flag("--pdb", "", "Open the debugger where a run fails.", HOW)] = False,
 ) -> None:
     """Train and score every combination of methods, priors, data sets, skews and seeds."""
     own = ("grid", "dry_run", "published", "own")
@@ -72,6 +87,7 @@ def command(
     from zslbench.runner import Planner, execute
     from zslbench.runner.execution.executors import listing
     from zslbench.runner.planning.grid import read_flags
+    from zslbench.tools.sweep import plot_sweeps
 
     grids, how = read_flags(flags, grid)
     runs = Planner(remote=how.executor == "slurm").plan(*grids)
@@ -83,6 +99,8 @@ def command(
         print(summary(outcomes, how.out))
         if published:
             table.command([how.out], select="both", published=True)
+    for path in plot_sweeps(grids, outcomes, how.out):
+        logging.getLogger("zslbench").info("Plot: %s", path)
     if failed := sum(outcome.record is None for outcome in outcomes):
         raise RunError(f"{failed} of {len(outcomes)} runs failed.")
 
@@ -91,6 +109,7 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     from tabulate import tabulate
 
     finished = [(outcome, outcome.record) for outcome in outcomes if outcome.record]
+    varying = _varying([record for _, record in finished])
     metrics = {"T1": "t1"}
     if any(r.data.names_only or r.present or r.pool_rows for _, r in finished):
         metrics["Acc"] = "acc"
@@ -99,7 +118,7 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     rows = [
         [
             outcome.run.data_label,
-            record.method + " (refined)" * record.refine,
+            _name(record, varying),
             record.prior + " (oracle)" * record.oracle_prior,
             record.seed,
             *(getattr(record.last, metric) for metric in metrics.values()),
@@ -119,3 +138,19 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     presets = " and ".join(dict.fromkeys(record.preset for _, record in finished))
     notes = [REAL_DATA] * any(record.data.synthetic for _, record in finished)
     return "\n\n".join([f"Preset {presets}; percent, at the last epoch.", figures, *notes])
+
+
+def _varying(records: Sequence["Record"]) -> set[tuple[str, str]]:
+    """Each method with the settings in which its runs differ, as in a sweep."""
+    changed = {(record.method, key) for record in records for key in record.overrides}
+    return {
+        (method, key)
+        for method, key in changed
+        if len({repr(r.overrides.get(key)) for r in records if r.method == method}) > 1
+    }
+
+
+def _name(record: "Record", varying: set[tuple[str, str]]) -> str:
+    notes = [f"{k}={v}" for k, v in record.overrides.items() if (record.method, k) in varying]
+    notes += ["refined"] * record.refine
+    return record.method + (f" ({', '.join(notes)})" if notes else "")

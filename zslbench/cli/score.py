@@ -1,5 +1,6 @@
 """`zslbench score`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,9 @@ import typer
 
 from zslbench.cli import options
 from zslbench.cli.options import DATA, flag
+from zslbench.errors import InputError
+
+STORE = "Store as a record"
 
 
 def command(
@@ -20,25 +24,44 @@ def command(
     seed: Annotated[int | None, flag("--seed", "N", "The run's, if it chose rows.", DATA)] = None,
     present: options.Present = None,
     pool_rows: options.PoolRows = None,
+    pool: options.Pool = None,
+    name: Annotated[
+        str | None,
+        flag("--name", "NAME", "Store a record that tables show under this name.", STORE),
+    ] = None,
+    out: Annotated[Path | None, flag("--out", "DIR", "Where. Default: results.", STORE)] = None,
+    prior: Annotated[
+        str, flag("--prior", "NAME", "The prior that it used; gt marks it as an oracle.", STORE)
+    ] = "none",
+    inductive: Annotated[bool, flag("--inductive", "", "It never saw the pool.", STORE)] = False,
 ) -> None:
     """Grade a predictions.csv from any program, by the metrics that `run` uses."""
+    flags = {"split": split, "pool": pool, "skew": skew, "seed": seed}
+    flags |= {"present": present, "pool_rows": pool_rows}
+    if name is None and (out or inductive or prior != "none"):
+        raise InputError("To store a record, give its --name too.")
+
     from tabulate import tabulate
 
     from zslbench.data import load_dataset
-    from zslbench.tools.library import score
+    from zslbench.runner.metrics import mean_scores
+    from zslbench.tools.external import store
+    from zslbench.tools.scoring import grade_all
 
     data = load_dataset(
         dataset, data_root=data_root, features=features, semantics=semantics or "att"
     )
-    scores = score(
-        file, data, split=split, skew=skew, seed=seed, present=present, pool_rows=pool_rows
-    )
-    name = data.origin.name + " (synthetic)" * data.origin.synthetic
+    graded, task = grade_all(file, data, flags)
+    if name is not None:
+        folder = store(graded, data, task, name, out or Path("results"), prior, inductive)
+        logging.getLogger("zslbench").info("Stored in %s", folder)
+    scores = mean_scores([each.scores for each in graded])
+    title = data.origin.name + " (synthetic)" * data.origin.synthetic
     shown = {"T1": scores.t1, "U": scores.u, "S": scores.s, "H": scores.h}
     if data.origin.names_only:
         shown = {"T1": scores.t1, "Acc": scores.acc}
     print(
         tabulate(
-            [{"Data": name, **shown}], "keys", floatfmt=".2f", missingval="-", disable_numparse=[0]
+            [{"Data": title, **shown}], "keys", floatfmt=".2f", missingval="-", disable_numparse=[0]
         )
     )

@@ -36,7 +36,7 @@ def command(
             print()
             if kind == "study":
                 _print_arms(cls)
-            else:
+            elif kind != "logger":
                 _print_settings(cls, standard)
 
 

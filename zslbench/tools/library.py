@@ -1,21 +1,30 @@
-"""`zslbench.fit` and `zslbench.score`: the commands `run` and `score`, for Python."""
+"""`zslbench.fit`, `score`, `run` and `results`: the commands, for Python."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zslbench.api import Method, Prior
 from zslbench.data import Dataset, load_dataset
-from zslbench.data.split import make_split
-from zslbench.errors import InputError
-from zslbench.records import RECORD_FILE, Scores, check_predictions, read_record
+from zslbench.errors import InputError, RunError, unknown
+from zslbench.records import Scores
+from zslbench.runner.execution.executors import execute
 from zslbench.runner.metrics import mean_scores
-from zslbench.runner.planning.grid import Grid, Scoring
-from zslbench.runner.planning.planner import plan
+from zslbench.runner.planning.grid import Execution, Grid, Scoring, read_flags
+from zslbench.runner.planning.planner import Planner, plan
 from zslbench.runner.training.model import TrainedModel
-from zslbench.runner.training.predictions import PREDICTIONS_FILE
 from zslbench.runner.training.whole_run import train
-from zslbench.tools.scoring import draws, grade, read_predictions
+from zslbench.tools.scoring import grade_all
+from zslbench.tools.sweep import plot_sweeps
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+log = logging.getLogger("zslbench")
+
+SELECTIONS = ("last", "oracle", "both")
 
 
 def fit(
@@ -54,32 +63,65 @@ def score(
 
     A file in a run's folder is graded on that run's rows, unless these arguments choose others.
     """
-    given: dict[str, Any] = {
-        "split": split,
-        "skew": skew,
-        "seed": seed,
-        "present": present,
-        "pool_rows": pool_rows,
-    }
-    recorded: dict[str, Any] = {}
-    if isinstance(predictions, str | Path):
-        path = Path(predictions)
-        if path.is_file() and path.with_name(RECORD_FILE).exists():
-            record = read_record(path.with_name(RECORD_FILE))
-            recorded = record.model_dump(include=set(given))
-            if path.name == PREDICTIONS_FILE:
-                check_predictions(path, record)
-    table = read_predictions(predictions)
+    flags = {name: value for name, value in locals().items() if name in Scoring.model_fields}
     data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
-    task = Scoring(**recorded | {name: x for name, x in given.items() if x is not None})
-    shape: tuple[Any, ...] = (
-        task.split,
-        "unseen",
-        task.skew,
-        task.seed,
-        task.present,
-        task.pool_rows,
-    )
-    return mean_scores(
-        [grade(table, data, make_split(data, *shape, draw), lines) for draw, lines in draws(table)]
-    )
+    return mean_scores([each.scores for each in grade_all(predictions, data, flags)[0]])
+
+
+def run(*, grid: str | Path | None = None, **flags: Any) -> "DataFrame":
+    """`zslbench run`, with its flags as arguments. Returns its runs' rows of `table --format csv`.
+
+    Finished runs are not repeated. If any run fails, RunError is raised once the rest are stored.
+    """
+    from pandas import DataFrame
+
+    from zslbench.report.compare.groups import boards
+    from zslbench.report.results import Results
+
+    grids, how = read_flags(flags, Path(grid) if grid else None)
+    with _showing_progress():
+        outcomes = execute(Planner(remote=how.executor == "slurm").plan(*grids), how)
+        for path in plot_sweeps(grids, outcomes, how.out):
+            log.info("Plot: %s", path)
+    if failed := [outcome for outcome in outcomes if not outcome.record]:
+        count = f"{len(failed)} of {len(outcomes)} runs failed, and the others are in {how.out}."
+        raise RunError(f"{count} {failed[0].run}: {failed[0].error}")
+    records = [outcome.record for outcome in outcomes if outcome.record]
+    return DataFrame(Results(boards(records), [], "last", False).rows())
+
+
+def results(
+    *folders: str | Path, select: str = "last", published: bool = False, **filters: Any
+) -> "DataFrame":
+    """The rows of `zslbench table --format csv`, which takes the same filters."""
+    from pandas import DataFrame
+
+    from zslbench.report.compare.filters import FILTERS
+    from zslbench.report.results import load_results
+
+    for kind, name, valid in [
+        ("select", select, SELECTIONS),
+        *(("filter", n, FILTERS) for n in filters),
+    ]:
+        if name not in valid:
+            raise unknown(kind, name, valid)
+    lists = {
+        name: list(map(str, value if isinstance(value, list | tuple | range) else [value]))
+        for name, value in filters.items()
+    }
+    paths = [Path(folder).expanduser() for folder in folders or [Execution().out]]
+    return DataFrame(load_results(paths, select, published, lists).rows())
+
+
+@contextmanager
+def _showing_progress() -> Iterator[None]:
+    """As the command does, unless the program has set up logging for itself."""
+    handler, level = logging.StreamHandler(), log.level
+    if not log.hasHandlers():
+        log.addHandler(handler)
+        log.setLevel(level or logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)

@@ -3,24 +3,51 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
 from zslbench.data.labels import as_text, folded, match_labels
-from zslbench.data.split import Split
+from zslbench.data.split import Split, make_split
 from zslbench.data.tables import InputTable, read_table
 from zslbench.errors import InputError
-from zslbench.records import Scores
+from zslbench.records import RECORD_FILE, Scores, check_predictions, read_record
 from zslbench.runner import metrics
+from zslbench.runner.planning.grid import Scoring
+from zslbench.runner.training.predictions import PREDICTIONS_FILE
 from zslbench.spreadsheets import not_a_formula
 
 log = logging.getLogger("zslbench")
 
 COLUMNS = ("row", "zsl", "gzsl", "draw")
+
+
+class Graded(NamedTuple):
+    """One pool's rows, the classes chosen for them, and the figures."""
+
+    split: Split
+    zsl: Indices
+    gzsl: Indices
+    scores: Scores
+
+
+def grade_all(source: Any, data: Dataset, flags: Mapping[str, Any]) -> tuple[list[Graded], Scoring]:
+    """A file in a run's folder is graded on that run's rows, unless `flags` choose others."""
+    recorded: dict[str, Any] = {}
+    path = Path(source) if isinstance(source, str | Path) else None
+    if path and path.is_file() and path.with_name(RECORD_FILE).exists():
+        record = read_record(path.with_name(RECORD_FILE))
+        recorded = record.model_dump(include=set(Scoring.model_fields))
+        if path.name == PREDICTIONS_FILE:
+            check_predictions(path, record)
+    table = read_predictions(source)
+    task = Scoring(**recorded | {name: x for name, x in flags.items() if x is not None})
+    split_of = partial(make_split, data, **task.model_dump())
+    return [_grade(table, data, split_of(draw=draw), lines) for draw, lines in _draws(table)], task
 
 
 def read_predictions(source: Any) -> InputTable:
@@ -37,7 +64,7 @@ def read_predictions(source: Any) -> InputTable:
     return InputTable(Path("predictions"), texts)
 
 
-def draws(table: InputTable) -> list[tuple[int, Sequence[int]]]:
+def _draws(table: InputTable) -> list[tuple[int, Sequence[int]]]:
     """Each pool's number from 0, and its places in the table."""
     if "draw" not in table.texts:
         return [(0, range(len(table.texts["row"])))]
@@ -46,10 +73,12 @@ def draws(table: InputTable) -> list[tuple[int, Sequence[int]]]:
         if not (text.isdecimal() and len(text) < 10 and int(text)):
             raise InputError(f"{table.where(place, 'draw')} holds {text!r}; draws count from 1.")
         places[int(text) - 1].append(place)
-    return sorted(places.items())
+    if missing := set(range(len(places))) - places.keys():
+        raise InputError(f"{table.path} has no row of draw {min(missing) + 1}.")
+    return sorted(places.items()) or [(0, [])]
 
 
-def grade(table: InputTable, data: Dataset, split: Split, lines: Sequence[int]) -> Scores:
+def _grade(table: InputTable, data: Dataset, split: Split, lines: Sequence[int]) -> Graded:
     """T1 needs a `zsl` for each unseen test row, U a `gzsl` for each, and S one for each seen."""
     given = [name for name in ("zsl", "gzsl") if any(table.texts.get(name, ()))]
     if not given:
@@ -63,10 +92,11 @@ def grade(table: InputTable, data: Dataset, split: Split, lines: Sequence[int]) 
     unseen = split.test_labels >= split.n_seen
     seen = (split.test_labels != UNLABELLED) & ~unseen
     zsl, gzsl = Scores(), Scores()
+    among_unseen = predicted = np.full(len(places), UNLABELLED)
     if "zsl" in given:
-        predicted = _choices(table, "zsl", data, split, np.where(unseen, places, -1))
-        _require(table, "zsl", split.test[unseen & (predicted == UNLABELLED)])
-        zsl = metrics.zsl_scores(split, predicted)
+        among_unseen = _choices(table, "zsl", data, split, np.where(unseen, places, -1))
+        _require(table, "zsl", split.test[unseen & (among_unseen == UNLABELLED)])
+        zsl = metrics.zsl_scores(split, among_unseen)
     if "gzsl" in given and (split.n_seen or "zsl" not in given):
         predicted = _choices(table, "gzsl", data, split, places)
         absent = predicted == UNLABELLED
@@ -74,7 +104,7 @@ def grade(table: InputTable, data: Dataset, split: Split, lines: Sequence[int]) 
         _require(table, "gzsl", split.test[absent & (unseen if without_seen else unseen | seen)])
         gzsl = metrics.gzsl_scores(split, predicted)
         gzsl = Scores(u=gzsl.u) if without_seen else gzsl
-    return metrics.joined(zsl, gzsl)
+    return Graded(split, among_unseen, predicted, metrics.joined(zsl, gzsl))
 
 
 def _places(table: InputTable, data: Dataset, lines: Sequence[int]) -> Indices:

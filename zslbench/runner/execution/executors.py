@@ -5,12 +5,15 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from zslbench.errors import InputError
+from zslbench.runner.execution.loggers import logger_classes
 from zslbench.runner.execution.progress import Display, display
 from zslbench.runner.execution.slurm import on_slurm
 from zslbench.runner.execution.store import Outcome, Slot, open_folder
 from zslbench.runner.execution.workers import in_workers
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
+from zslbench.runner.planning.sources import has_no_file
 from zslbench.runner.training.health import doubts
 
 log = logging.getLogger("zslbench")
@@ -19,6 +22,7 @@ log = logging.getLogger("zslbench")
 def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
     """One outcome per run, in order. A finished run is skipped, and a failed one stops no other."""
     how = how or Execution()
+    _check(runs, how)
     again = "the same command"
     if how.force:
         open_folder(how.out)
@@ -39,13 +43,31 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
     if pending:
         open_folder(how.out)
         executor = on_slurm if how.executor == "slurm" else in_workers if how.jobs else in_turn
-        with display(len(pending)) as shown:
+        with display(len(pending), how.pdb) as shown:
             try:
                 outcomes |= {outcome.run.id: outcome for outcome in executor(pending, how, shown)}
             except KeyboardInterrupt:
                 log.info("Finished runs are kept, and %s resumes.", again)
                 raise
     return [outcomes[run.id] for run in runs]
+
+
+def _check(runs: Sequence[Run], how: Execution) -> None:
+    for run in {run.grid.plugin: run for run in runs}.values():
+        for logger in logger_classes(run, how):
+            logger.check()
+    if how.in_this_process:
+        return
+    if how.pdb:
+        raise InputError("--pdb needs the run in this process: leave out --jobs and --executor.")
+    classes = {
+        p for run in runs for p in (*run.grid.method, *run.grid.prior) if isinstance(p, type)
+    }
+    for plugin in filter(has_no_file, classes):
+        raise InputError(
+            f"Another process cannot load {plugin.name}, which is not defined at the top of a "
+            "file. Leave out jobs and executor, or move it to a file and give that as plugin."
+        )
 
 
 def in_turn(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Outcome]:

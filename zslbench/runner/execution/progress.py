@@ -58,7 +58,7 @@ class Display:
 
 
 @contextmanager
-def display(total: int) -> Iterator[Display]:
+def display(total: int, plain: bool = False) -> Iterator[Display]:
     console = Console(stderr=True)
     bars = Progress(
         TextColumn("{task.description}", markup=False),
@@ -70,7 +70,7 @@ def display(total: int) -> Iterator[Display]:
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
-        disable=not console.is_interactive,
+        disable=plain or not console.is_interactive,
     )
     if bars.disable:
         yield Display(bars, total)

@@ -6,7 +6,7 @@ import os
 import shutil
 import traceback
 import weakref
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from filelock import FileLock, Timeout
 
 from zslbench.errors import InputError, RunError
 from zslbench.files import write_text
-from zslbench.records import RECORD_FILE, Record, check_predictions, read_record
+from zslbench.records import RECORD_FILE, Epoch, Record, check_predictions, read_record
 from zslbench.registry import describe_error
+from zslbench.runner.execution.loggers import Loggers
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.card import CARD_FILE, WEIGHTS_FILE, read_card, read_weights
@@ -86,9 +87,19 @@ class Slot:
                 self._run, error=f"{said} The same command resumes from the last checkpoint."
             )
         except RunError as error:
-            return Outcome(self._run, error=f"{error}{self._keep_traceback(error.__cause__)}")
+            return self._failure(str(error), error, error.__cause__)
         except Exception as error:  # no run's failure may end the grid
-            return Outcome(self._run, error=f"{describe_error(error)}{self._keep_traceback(error)}")
+            return self._failure(describe_error(error), error, error)
+
+    def _failure(self, message: str, error: BaseException, cause: BaseException | None) -> Outcome:
+        if self._how.pdb:
+            import pdb
+
+            log.error(
+                "%s failed: %s\nThe debugger's `q` goes on with the grid.", self._run, message
+            )
+            pdb.post_mortem((cause or error).__traceback__)
+        return Outcome(self._run, error=message + self._keep_traceback(cause))
 
     def _train_and_store(self, on_epoch: OnEpoch | None) -> Record:
         run, how = self._run, self._how
@@ -101,9 +112,20 @@ class Slot:
                 log.warning("%s is damaged, so it runs again.", self.folder)
             run = run.with_extras(self._diagnostics(), self._has_model())
         checkpoint = Checkpoint(self.checkpoint_file, how.checkpoint_every)
-        model = train(run, checkpoint, on_epoch, how.threads, self._offset())
-        self._stage(model, run.grid.save_model)
-        self._move_in()
+        offset = self._offset()
+        with closing(Loggers(run, how)) as loggers:
+
+            def report(epoch: Epoch) -> None:
+                if run.grid.draws == 1:
+                    loggers.epoch(epoch)
+                if on_epoch:
+                    on_epoch(epoch)
+
+            model = train(run, checkpoint, report, how.threads, offset)
+            self._stage(model, run.grid.save_model)
+            self._move_in()
+            for mean in model.record.history if run.grid.draws > 1 else ():
+                loggers.epoch(mean)
         record, method = model.record, weakref.ref(model.method)
         del model
         if method():  # it refers to itself, and would hold its memory through later runs

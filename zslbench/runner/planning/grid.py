@@ -1,8 +1,11 @@
 """What to run and how: `zslbench run`'s flags, from the command line, Python or a TOML file."""
 
 import os
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -16,7 +19,7 @@ from pydantic import (
     ValidationError,
 )
 
-from zslbench.api import Method, Prior
+from zslbench.api import Logger, Method, Prior
 from zslbench.api.settings import Plugin, Preset
 from zslbench.data.dataset import Dataset
 from zslbench.data.split import PoolName, SplitName
@@ -24,11 +27,14 @@ from zslbench.errors import InputError, unknown
 
 T = TypeVar("T")
 
+MAX_RUNS = 100_000
+
 
 def _as_list(value: Any) -> Any:
     """One value, several, or text with commas."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()] or [value]
+    value = value.tolist() if hasattr(value, "tolist") else value
     return value if isinstance(value, list | tuple | range) else [value]
 
 
@@ -46,6 +52,22 @@ def _as_range(value: Any) -> Any:
     if not 1 <= int(ends[0]) <= int(ends[-1]):
         raise ValueError("a pool has at least one class, and a range starts with its lower end")
     return ends[0], ends[-1]
+
+
+def _as_seeds(value: Any) -> Any:
+    """Numbers, and ranges such as "0-4" with both ends."""
+    seeds: list[Any] = []
+    for item in _as_list(value):
+        ends = (
+            re.fullmatch(r"(\d{1,10})\s*[-–]\s*(\d{1,10})", item) if isinstance(item, str) else None
+        )
+        span = range(int(ends[1]), int(ends[2]) + 1) if ends else [item]
+        if not 0 < len(span) <= MAX_RUNS:
+            raise ValueError(
+                f"a range starts with its lower end, and has at most {MAX_RUNS:,} seeds"
+            )
+        seeds += span
+    return seeds
 
 
 def _as_paths(value: Any) -> Any:
@@ -67,6 +89,7 @@ def _as_assignments(value: Any) -> Any:
 
 Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 Assignments = Annotated[dict[str, Any], BeforeValidator(_as_assignments)]
+Values = Annotated[Several[Any], Field(min_length=1)]
 Skew = Annotated[float, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Present = Annotated[tuple[int, int], BeforeValidator(_as_range)]
@@ -94,7 +117,7 @@ class Flags(BaseModel):
 
 
 class Grid(Flags):
-    """The runs are the product of `method`, `prior`, `dataset`, `skew` and `seeds`."""
+    """The runs are the product of `method`, `prior`, `dataset`, `skew`, `seeds` and `sweep`."""
 
     method: Several[str | type[Method]] = Field(min_length=1)
     prior: Several[str | type[Prior]] = ()
@@ -102,7 +125,9 @@ class Grid(Flags):
         tuple[str | Path | InstanceOf[Dataset], ...], BeforeValidator(_as_folders)
     ] = Field(default=("demo",), min_length=1)
     skew: Several[Skew] = Field(default=(1.0,), min_length=1)
-    seeds: Several[Seed] = Field(default=(0,), min_length=1)
+    seeds: Annotated[tuple[Seed, ...], BeforeValidator(_as_seeds)] = Field(
+        default=(0,), min_length=1
+    )
     data_root: UserPath | None = None
     features: str | None = None
     semantics: str = "att"
@@ -121,12 +146,24 @@ class Grid(Flags):
     draws: Draws = 1
     calibrate: bool = False
     refine: bool = False
+    sweep: Annotated[dict[str, Values], BeforeValidator(_as_assignments)] = {}
+
+    def size(self) -> int:
+        lists = (self.method, self.prior, self.dataset, self.skew, self.seeds, *self.sweep.values())
+        return prod(len(values) or 1 for values in lists)
+
+    def swept(self) -> Iterator["Grid"]:
+        """A grid with no sweep for each combination of the swept values."""
+        for values in product(*self.sweep.values()):
+            point = _over(self.set, dict(zip(self.sweep, values, strict=True)))
+            yield self.model_copy(update={"set": point, "sweep": {}})
 
 
 class Scoring(Flags):
     """The flags that decide which rows are scored."""
 
     split: SplitName = "test"
+    pool: PoolName = "unseen"
     skew: Skew = 1
     seed: Seed = 0
     present: Present | None = None
@@ -144,6 +181,12 @@ class Execution(Flags):
     checkpoint_every: float = Field(default=5, ge=0)
     executor: Literal["local", "slurm"] = "local"
     slurm: Assignments = {}
+    log: Several[str | type[Logger]] = ()
+    pdb: bool = False
+
+    @property
+    def in_this_process(self) -> bool:
+        return self.executor == "local" and not self.jobs
 
 
 def setting_keys(*plugins: type[Plugin]) -> dict[str, str]:
@@ -193,18 +236,21 @@ def _merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for layer in layers:
         for name, value in layer.items():
-            if name in ("set", "slurm") and value is not None:
+            if name in ("set", "sweep", "slurm") and value is not None:
                 try:
                     later = _dotted(_as_assignments(value))
                 except (ValueError, AttributeError):
                     raise InputError(f"Bad --{name} {value!r}: write name=value.") from None
                 earlier = merged.get(name, {})
-                if layer is layers[-1]:  # the flag `--set lr=` wins over a file's `plugin.lr` too
-                    earlier = {k: v for k, v in earlier.items() if k.partition(".")[2] not in later}
-                merged[name] = earlier | later
+                merged[name] = _over(earlier, later) if layer is layers[-1] else earlier | later
             elif value is not None:
                 merged[name] = value
     return merged
+
+
+def _over(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings of which a later `lr` wins over an earlier `plugin.lr` too."""
+    return {k: v for k, v in earlier.items() if k.partition(".")[2] not in later} | dict(later)
 
 
 def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from zslbench.registry import load_registry
 from zslbench.runner.diagnostics import check_diagnostics
 from zslbench.runner.hardware import choose_device, choose_precision
 from zslbench.runner.planning import identity, refusals
-from zslbench.runner.planning.grid import Grid, setting_keys
+from zslbench.runner.planning.grid import MAX_RUNS, Grid, setting_keys
 from zslbench.runner.planning.run import Run, initial_shares, split_of
 from zslbench.runner.planning.sources import Sources
 
@@ -24,7 +24,6 @@ log = logging.getLogger("zslbench")
 T = TypeVar("T")
 
 EVALUATIONS = 5
-MAX_RUNS = 100_000
 OWN_OFFSET = "seen_offset"
 """A method's setting of this name is 0 under `--calibrate`, which takes its place."""
 
@@ -42,12 +41,10 @@ class Planner:
         self._known: dict[Hashable, Any] = {}
 
     def plan(self, *grids: Grid) -> list[Run]:
-        size = sum(
-            len(g.method) * max(len(g.prior), 1) * len(g.dataset) * len(g.skew) * len(g.seeds)
-            for g in grids
-        )
+        size = sum(grid.size() for grid in grids)
         if size > MAX_RUNS:
             raise InputError(f"The grid has {size:,} runs, and the limit is {MAX_RUNS:,}.")
+        grids = tuple(point for grid in grids for point in grid.swept())
         self._check_setting_names(grids)
         runs: dict[str, Run] = {}
         for grid in grids:

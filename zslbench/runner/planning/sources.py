@@ -1,6 +1,7 @@
 """Which code a run uses, and a hash of it that comments and layout do not move."""
 
 import ast
+import dis
 import hashlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -45,7 +46,7 @@ class Sources:
         for cls in classes:
             self._use(cls.__module__, Path())
         self._without_file: list[Any] = [
-            self._describe(cls, set()) if _has_no_file(cls) else cls.__qualname__ for cls in own
+            self._describe(cls, set()) if has_no_file(cls) else cls.__qualname__ for cls in own
         ]
 
     def hash(self) -> str:
@@ -127,7 +128,7 @@ class Sources:
         if id(value) in met:
             return "met"
         met = met | {id(value)}
-        if isinstance(value, type | FunctionType) and not _has_no_file(value):
+        if isinstance(value, type | FunctionType) and not has_no_file(value):
             self._use(value.__module__, Path())
             return value.__qualname__
         return type(value).__name__, [self._describe(part, met) for part in _parts(value)]
@@ -136,7 +137,10 @@ class Sources:
 def _parts(value: Any) -> list[Any]:
     """What decides how a value behaves."""
     if isinstance(value, FunctionType):
-        names = sorted({name for code in nested_code(value.__code__) for name in code.co_names})
+        steps = [
+            step for code in nested_code(value.__code__) for step in dis.get_instructions(code)
+        ]
+        names = sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"})
         cells = [getattr(cell, "cell_contents", None) for cell in value.__closure__ or ()]
         used = [value.__globals__[name] for name in names if name in value.__globals__]
         return [instructions(value.__code__), value.__defaults__, value.__kwdefaults__, cells, used]
@@ -152,7 +156,7 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, property):
         return [value.fget]
     wrapped = [getattr(value, name, None) for name in ("__func__", "__wrapped__", "func")]
-    is_own = _has_no_file(type(value))
+    is_own = has_no_file(type(value))
     return [wrapped, *([type(value), getattr(value, "__dict__", None)] if is_own else [])]
 
 
@@ -160,7 +164,7 @@ def _is_core(name: str) -> bool:
     return name.partition(".")[0] == "zslbench" and not f"{name}.".startswith(f"{ENGINE}.")
 
 
-def _has_no_file(value: type | FunctionType) -> bool:
+def has_no_file(value: type | FunctionType) -> bool:
     """Whether reading its module's file would not tell what it is."""
     if (value.__module__ or "builtins").partition(".")[0] in sys.stdlib_module_names:
         return False

@@ -127,12 +127,13 @@ class TrainedModel(Model):
             self.save_results(Path(folder))
 
     def save_results(self, folder: Path) -> None:
-        with (
-            replacing(folder / RECORD_FILE) as record,
-            replacing(folder / PREDICTIONS_FILE) as table,
-        ):
-            record.write_bytes(sealed(self.record))
-            table.write_bytes(as_csv(self.predictions).encode())
+        save_results(self.record, self.predictions, folder)
+
+
+def save_results(record: Record, predictions: DataFrame, folder: Path) -> None:
+    with replacing(folder / RECORD_FILE) as first, replacing(folder / PREDICTIONS_FILE) as second:
+        first.write_bytes(sealed(record))
+        second.write_bytes(as_csv(predictions).encode())
 
 
 def build(method: type[Method], task: Task, settings: Any) -> Method:

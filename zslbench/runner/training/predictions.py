@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zslbench.data.dataset import UNLABELLED, Dataset
+from zslbench.data.dataset import UNLABELLED, Dataset, Indices
 from zslbench.data.split import Split
 from zslbench.spreadsheets import not_a_formula
 
@@ -16,14 +16,15 @@ if TYPE_CHECKING:
 
 PREDICTIONS_FILE = "predictions.csv"
 
+Chosen = tuple[Indices | list[int], Indices | list[int]]
+"""For each row of a split's `test`, the class among the unseen and among all, or UNLABELLED."""
 
-def prediction_table(
-    data: Dataset, splits: Sequence[Split], chosen: Sequence[tuple[list[int], list[int]]]
-) -> DataFrame:
+
+def prediction_table(data: Dataset, splits: Sequence[Split], chosen: Sequence[Chosen]) -> DataFrame:
     """`row`, `zsl` and `gzsl` in the input's own terms, then any `id` and, from 1, any `draw`."""
     from pandas import DataFrame
 
-    labels = np.array(data.class_labels, dtype=object)[splits[0].classes]
+    labels = np.array([*(data.class_labels[c] for c in splits[0].classes), ""], dtype=object)
     rows = np.concatenate([split.test for split in splits])
     truth = np.concatenate([split.test_labels for split in splits])
     zsl, gzsl = (np.concatenate(column) for column in zip(*chosen, strict=True))

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zslbench.data.dataset import UNLABELLED
+from zslbench.data.dataset import UNLABELLED, Dataset
 from zslbench.data.split import Split
 from zslbench.records import Epoch, PerClassFigures, Record, text_hash
 from zslbench.runner import metrics
 from zslbench.runner.hardware import hardware_name
 from zslbench.runner.metrics import mean_of, mean_scores
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.checkpoint import PoolResult, Progress
-from zslbench.runner.training.predictions import as_csv
+from zslbench.runner.training.checkpoint import Progress
+from zslbench.runner.training.predictions import Chosen, as_csv
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -37,6 +37,7 @@ def make_record(
 ) -> Record:
     grid, results = run.grid, progress.finished
     assert grid.preset is not None and grid.eval_every is not None
+    chosen = [(result.zsl, result.gzsl) for result in results]
     return Record(
         id=run.id,
         finished=datetime.now(UTC).replace(microsecond=0),
@@ -69,7 +70,7 @@ def make_record(
         seconds=progress.seconds,
         last=mean_scores([result.last for result in results]),
         oracle=mean_scores([result.best for result in results]),
-        classes=_classes(run, splits, results),
+        classes=class_figures(run.data, splits, chosen, [result.shares for result in results]),
         history=[_mean_epoch(same) for same in zip(*(r.history for r in results), strict=True)],
         spread=mean_of(result.spread for result in results),
         diagnostics=diagnostics,
@@ -88,22 +89,29 @@ def _mean_epoch(epochs: Sequence[Epoch]) -> Epoch:
     return epochs[-1].model_copy(update=means)
 
 
-def _classes(run: Run, splits: Sequence[Split], results: Sequence[PoolResult]) -> PerClassFigures:
-    classes, n_seen, count = run.split.classes, run.split.n_seen, len(run.split.classes)
+def class_figures(
+    data: Dataset,
+    splits: Sequence[Split],
+    chosen: Sequence[Chosen],
+    shares: Sequence[list[float] | None],
+) -> PerClassFigures:
+    classes, n_seen, count = splits[0].classes, splits[0].n_seen, len(splits[0].classes)
     # Pools × (zsl, gzsl, prior, true prior) × classes, with NaN where there is no figure.
     figures, rows = np.full((len(splits), 4, count), np.nan), np.zeros(count, int)
-    for own, split, result in zip(figures, splits, results, strict=True):
+    for own, split, choices, used in zip(figures, splits, chosen, shares, strict=True):
         labels = split.test_labels
         rows += np.bincount(labels[labels != UNLABELLED], minlength=count)
-        own[0, n_seen:] = metrics.class_accuracy(labels, np.array(result.zsl), count)[n_seen:]
-        if n_seen:
-            own[1] = metrics.class_accuracy(labels, np.array(result.gzsl), count)
-        own[2, split.pool_classes] = result.shares
+        for at, predicted in enumerate(map(np.asarray, choices)):
+            answered = np.where(predicted == UNLABELLED, UNLABELLED, labels)
+            own[at] = metrics.class_accuracy(answered, predicted, count)
+        own[0, :n_seen] = np.nan
+        own[1] *= 1 if n_seen else np.nan
+        own[2, split.pool_classes] = used
         own[3, split.pool_classes] = metrics.true_shares(split)
     zsl, gzsl, prior, true_prior = np.ma.masked_invalid(figures).mean(0).tolist()
     return PerClassFigures(
-        labels=[run.data.class_labels[c] for c in classes],
-        names=[run.data.class_names[c] for c in classes],
+        labels=[data.class_labels[c] for c in classes],
+        names=[data.class_names[c] for c in classes],
         seen=[c < n_seen for c in range(count)],
         test_rows=rows.tolist(),
         zsl=zsl,

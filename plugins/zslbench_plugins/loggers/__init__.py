@@ -1,0 +1,1 @@
+"""One logger a file."""

@@ -1,0 +1,59 @@
+"""`--sweep`: a plot of the scores against each swept setting."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from zslbench.api import Arm, Study
+from zslbench.records import Record
+from zslbench.runner import Grid, Outcome, Run
+from zslbench.runner.planning.grid import setting_keys
+
+
+def plot_sweeps(grids: Sequence[Grid], outcomes: Sequence[Outcome], out: Path) -> Iterator[Path]:
+    """One for each swept setting and task, drawn as a study's sweep is."""
+    for key in dict.fromkeys(key for grid in grids for key in grid.sweep):
+        from zslbench.report.plots.studies import save_study_plots
+        from zslbench.report.tables.study import Findings
+
+        class Sweep(Study):
+            __doc__ = f"Accuracy against {key}."
+            name = key
+            metrics = ("t1", "h")
+
+        found = [Findings.of(Sweep, arms, "last") for arms in _arms(key, outcomes)]
+        yield from save_study_plots(found, out / "sweeps")
+
+
+def _arms(key: str, outcomes: Sequence[Outcome]) -> Iterator[list[tuple[Arm, list[Record]]]]:
+    """For each task, the runs that have the setting, with their seeds together."""
+    tasks: dict[Any, dict[Any, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
+    for outcome in outcomes:
+        run = outcome.run
+        if outcome.record and _value(run, key) is not None:
+            arm = (_label(run, key), run.prior_name, run.grid.preset, repr(_value(run, key)))
+            tasks[id(run.data), run.data_label][arm].append(outcome)
+    for task in tasks.values():
+        arms = []
+        for (label, prior, *_), same in task.items():
+            run = same[0].run
+            arm = Arm(label, run.method.name, prior, {key: _value(run, key)}, along=key)
+            arms.append((arm, [outcome.record for outcome in same if outcome.record]))
+        if all(isinstance(arm.settings[key], int | float) for arm, _ in arms):
+            arms.sort(key=lambda pair: pair[0].settings[key])
+        yield arms
+
+
+def _value(run: Run, key: str) -> Any:
+    for plugin, settings in ((run.method, run.settings), (run.prior, run.prior_settings)):
+        if plugin and (name := setting_keys(plugin).get(key)):
+            return getattr(settings, name)
+    return None
+
+
+def _label(run: Run, key: str) -> str:
+    """The method, and whatever else was changed."""
+    swept = key.rpartition(".")[2]
+    others = [f"{k}={v}" for k, v in run.grid.set.items() if k.rpartition(".")[2] != swept]
+    return ", ".join([run.method.name, *["refined"] * run.grid.refine, *others])
