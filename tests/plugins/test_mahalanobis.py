@@ -127,6 +127,23 @@ def test_a_step_follows_the_equations(variant, monkeypatch):
     torch.testing.assert_close(minimised, [-wgan, total], **close)
 
 
+@pytest.mark.parametrize("fusion", ["atf", "concat"])
+def test_scores_follow_the_equations(fusion):
+    m = make(SMALL | {"fusion": fusion, "branches": "A"})
+    m.train_epoch(0, None)
+    x, s = m.task.x - m.task.x.mean(0), m._s
+    x = (x / x.square().mean().sqrt())[:, None]
+    if fusion == "atf":
+        f = (1 + network(m.alpha, s)) * x + network(m.theta, s)
+    else:
+        (of_x, bias), (of_s, more_bias) = m.from_x.weights, m.theta.weights
+        f = x @ of_x.T + s @ of_s.T + bias + more_bias
+    gap = network(m.d_a, network(m.generator, network(m.encoder, f)[..., :8])) - network(m.d_a, x)
+    d2 = (gap @ m.metric.whitener @ m.metric.whitener.T * gap).sum(-1)
+    scores = m.score(m.embed(m.task.x), m.task.classes)
+    torch.testing.assert_close(scores, -m.metric.log_scale.exp() * d2, rtol=1e-4, atol=1e-4)
+
+
 def test_seeded_epochs_keep_their_losses():
     method = make(SMALL | {"min_steps": 3})
     losses = [float(v) for epoch in (0, 1) for v in method.train_epoch(epoch, None).values()]

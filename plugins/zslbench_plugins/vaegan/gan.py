@@ -17,9 +17,12 @@ from typing import Any, NamedTuple
 from zslbench import InputError, Losses, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.vaegan import checks
+from zslbench_plugins.vaegan.presets import UNIT_RANGE
 from zslbench_plugins.vaegan.synthesis import Synthesis, SynthesisSettings
 from zslbench_plugins.vaegan.terms import draw_latent, kl_divergence
 from zslbench_plugins.vaegan.ver import VariationalEmbedding, VerSettings
+
+BUILT_IN = "zslbench_plugins."
 
 
 class GanSettings(SynthesisSettings):
@@ -102,9 +105,19 @@ class Gan(Synthesis):
     @classmethod
     def resolve(cls, preset: Any = "paper", dataset: Any = None, overrides: Any = None) -> Any:
         settings = super().resolve(preset, dataset, overrides)
+        if settings.sphere and cls._needs_unit_range():
+            settings = super().resolve(preset, dataset, {**UNIT_RANGE, **(overrides or {})})
         if settings.graphs and settings.engine == "plain":
             raise InputError("graphs=true needs engine=tuned: plain AdamW cannot be captured.")
         return settings
+
+    @classmethod
+    def _needs_unit_range(cls) -> bool:
+        """Whether a variant has its own rows, output or error, which may assume rows in [0, 1]."""
+        hooks = {"visual", "activate", "reconstruction_loss"}
+        variants = (base for base in cls.__mro__ if not base.__module__.startswith(BUILT_IN))
+        declared = cls.Settings.model_fields["sphere"].default
+        return not declared and any(hooks & vars(variant).keys() for variant in variants)
 
     # The step.
 

@@ -24,6 +24,7 @@ FAST_SPHERE = {**FAST, "sphere": True, "lr_cls": 2e-2}
 FAST_VAE = {**FAST_SPHERE, "batch_norm": True, "w_reconstruction": 100, "gamma": 15}
 
 # For variants that keep that scaling. Their rows vary little, so their classifier needs longer.
-FAST_MINMAX = {**FAST, "cls_epochs": 10, "cls_epochs_gzsl": 20}
+UNIT_RANGE = {"sphere": False, "cls_epochs": 10, "cls_epochs_gzsl": 20}
+FAST_MINMAX = {**FAST, **UNIT_RANGE}
 
 FAST_VER = {"ver_latent": 32, "ver_epochs": 5, "ver_lr": 1e-3}

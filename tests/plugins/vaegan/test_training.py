@@ -175,3 +175,12 @@ def test_the_paper_preset_takes_a_step_at_full_size(name, cub_sized):
 def test_zero_iterations_count_as_a_pass_over_the_labelled_rows(make, iterations, expected):
     method, _ = make("tfvaegan", iterations=iterations, batch_size=23)  # of 72 rows
     assert method.epoch_iterations() == expected
+
+
+def test_a_variant_with_its_own_output_keeps_rows_from_0_to_1_unless_asked():
+    class Own(TfVaeGan):
+        def activate(self, output):
+            return output.relu()
+
+    assert TfVaeGan.resolve("fast").sphere and not Own.resolve("fast").sphere
+    assert Own.resolve("fast", None, {"sphere": "true"}).sphere
