@@ -130,6 +130,15 @@ def test_a_repeated_name_is_numbered(import_):
     assert "numbered: missile (2)" in result.out
 
 
+def test_numbers_that_tell_classes_apart_stay_in_their_names(import_):
+    data = import_("--names-only", classes=(".txt", "1 star\n2 stars\n3 stars\n")).data
+    assert data.class_names == ("1 star", "2 stars", "3 stars")
+
+
+def test_matlab_labels_that_may_count_from_one_get_a_warning(import_):
+    assert "has no 0" in import_("--names-only", labels=(".mat", Y % 2 + 1)).out
+
+
 def test_arrays_with_seen_classes(import_):
     table = "label,split\nowl,seen\ntench,unseen\némeu,seen\n"
     data = import_(class_vectors=T[:, 1:3].T, classes=(".csv", table)).data

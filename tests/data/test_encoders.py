@@ -1,11 +1,15 @@
 """Extraction, with tiny random models in local folders."""
 
+import re
+import shlex
 import shutil
 from pathlib import Path
 from string import ascii_lowercase
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 
 from zslbench.data import load_dataset, read_rows
 from zslbench.data.images import open_image
@@ -210,3 +214,27 @@ def test_bad_names_only_input(cli, photos):
     assert "Did you mean 'owl'" in cli(*flags).err
     Path("photos/007.Blue_Jay").rename("photos/2024")
     assert "all images are unlabelled" in cli(*flags).err
+
+
+def test_the_manual_for_names_only(cli, photos, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/names-only.md").read_text("utf-8")
+    walk = page[: page.index("## Speed and memory")]
+    vision_language_model("model", "Siglip")
+    monkeypatch.setattr("zslbench.cli.data.NAMES_MODEL", "model")
+    shutil.copytree("photos/owl", "new-photos")
+    torch.save((torch.eye(8)[:3].repeat(4, 1) + torch.rand(12, 8) / 4).half(), "test_f.pt")
+    torch.save(torch.arange(3).repeat(4), "test_l.pt")
+    torch.save(torch.eye(8)[:, :3], "texts.pt")
+
+    for command in re.findall("zslbench (.*)", "".join(re.findall("(?s)```sh(.*?)```", walk))):
+        if "<id>" in command:
+            command = command.replace("<id>", next(Path("results").glob("*stata*")).name)
+        result = cli(*shlex.split(command))
+        assert result.code == 0, f"{command}\n{result.err}"
+        if command.startswith("table"):
+            assert all(word in result.out for word in ("ACC", "otter", "zlap", "moon"))
+    exec(re.search("```python\n(.*?)```", walk, re.DOTALL)[1], {})
+
+    [pooled] = Path("results").glob("birds-stata*/predictions.csv")
+    answers, expected = (pd.read_csv(path, index_col="id").zsl for path in ("answers.csv", pooled))
+    assert answers.tolist() == expected[["owl/1.png", "owl/2.png"]].tolist()

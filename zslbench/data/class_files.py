@@ -1,5 +1,6 @@
 """What `--classes` names: a table of classes, or a list with one name a line."""
 
+import logging
 import re
 from collections import Counter
 from pathlib import Path
@@ -50,7 +51,12 @@ def _as_list(path: Path) -> InputTable | None:
         return None
     numbered = list(filter(None, map(NUMBERED.fullmatch, names)))
     numbers = [int(match[1]) for match in numbered]
-    if len(names) > 1 and numbers in ([*range(len(names))], [*range(1, len(names) + 1)]):
+    counts_lines = numbers in ([*range(len(names))], [*range(1, len(names) + 1)])
+    # In "1 star", "2 stars" and "3 stars", the numbers are part of the names.
+    if counts_lines and len({match[2] for match in numbered}) > 0.9 * len(names) > 1:
+        logging.getLogger("zslbench").warning(
+            "%s numbers its lines; the numbers are left out.", path
+        )
         names = [match[2] for match in numbered]
     return InputTable(path, {"label": names}, lines=list(lines))
 

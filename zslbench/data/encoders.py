@@ -15,6 +15,7 @@ from rich.progress import MofNCompleteColumn
 from zslbench.data.checks import Matrix, content_hash, feature_matrix
 from zslbench.data.dataset import Extractor
 from zslbench.data.images import open_image
+from zslbench.data.labels import valid_text
 from zslbench.data.limits import check_matrix
 from zslbench.data.progress import progress_bar
 from zslbench.data.resuming import FinishedImages, image_key
@@ -36,6 +37,8 @@ class Encoder:
         self.device = device or ("cuda" if torch.cuda.is_available() else "cpu")
         folder = Path(name).expanduser()
         self.name = str(folder.resolve()) if folder.is_dir() else name
+        if valid_text(self.name) != self.name:  # a record could not lead back to it
+            raise InputError(f"The path {valid_text(self.name)} is not valid text. Rename it.")
         self.options = {"revision": revision, "trust_remote_code": False}
         with self.loading():
             config = transformers.utils.cached_file(self.name, "config.json", revision=revision)

@@ -167,6 +167,8 @@ class _Import:
             if values.dtype.kind in "US":
                 texts = list(map(as_text, values))
                 return match_labels(texts, listed.labels, lambda i: f"{where}, label {i + 1}")
+            if (self.flags.labels or self.flags.features).suffix == ".mat" and values.min() > 0:
+                self.warnings.append(f"{where} has no 0, yet is read as counting from 0, not 1.")
             return _positions(values, where, len(listed.labels))
         if (table := self.table) and "label" in table.texts:
             return listed.match(table.texts["label"], lambda i: table.where(i, "label"))
