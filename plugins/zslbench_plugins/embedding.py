@@ -10,8 +10,6 @@ from pydantic import Field
 from zslbench import Method, Settings, setting
 from zslbench.api.lazy import Tensor, engine
 
-SHRINKAGE_ROWS_PER_DIMENSION = 2
-
 Shrinkage = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 
 # Each takes a default. So every method has the same bounds, and `zslbench tune` the same search.
@@ -38,14 +36,9 @@ class Embedded(Method):
     projection: engine.Projection | None = None
 
     def build(self) -> None:
-        s, task = self.settings, self.task
+        s = self.settings
         if s.pca:
-            shrinkage = s.whiten_shrinkage
-            if shrinkage == "auto":
-                # The fewer labelled rows per dimension, the less their covariance is trusted.
-                doubt = SHRINKAGE_ROWS_PER_DIMENSION * self.projected_width
-                shrinkage = doubt / (doubt + len(task.x))
-            self.projection = engine.Projection(s.pca, s.whiten, shrinkage)
+            self.projection = engine.Projection(s.pca, s.whiten, s.whiten_shrinkage)
 
     def prepare(self) -> None:
         s, task, projection = self.settings, self.task, self.projection

@@ -1,7 +1,7 @@
 """Feature maps that are fitted once and then saved with the model."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -50,9 +50,12 @@ class Projection(Stateful):
     With `whiten`, a signed square root comes first, and the labelled rows' within-class covariance,
     shrunk towards a multiple of the identity by `shrinkage`, is whitened away after the PCA.
     Then only the span of the leading axes matters, and subspace iteration approximates it.
+    With a shrinkage of `auto`, the fewer the rows per dimension, the less they are trusted.
     """
 
-    def __init__(self, dims: int, whiten: bool = False, shrinkage: float = 0.5) -> None:
+    def __init__(
+        self, dims: int, whiten: bool = False, shrinkage: float | Literal["auto"] = 0.5
+    ) -> None:
         self._dims, self._whiten, self._shrinkage = dims, whiten, shrinkage
 
     def fit(
@@ -111,7 +114,9 @@ class Projection(Stateful):
         for chunk, labels in zip(rows.split(CHUNK_ROWS), y.split(CHUNK_ROWS), strict=True):
             chunk -= means[labels]
         variances, axes = torch.linalg.eigh((rows.T @ rows).double() / len(rows))
-        variances = variances.lerp(variances.mean(), self._shrinkage).clamp(min=1e-12)
+        doubt = 2 * len(variances)
+        shrinkage = doubt / (doubt + len(rows)) if self._shrinkage == "auto" else self._shrinkage
+        variances = variances.lerp(variances.mean(), shrinkage).clamp(min=1e-12)
         return (axes * variances.rsqrt()).to(x.dtype)
 
 

@@ -15,7 +15,7 @@ CHUNK_ROWS = 32768
 BALANCING_STEPS = 20
 ROWS_FOR_HALF_PULL = 3
 ROWS_FOR_DOUBLE_NOISE = 5
-SHRINKAGE_ROWS_PER_DIMENSION = embedding.SHRINKAGE_ROWS_PER_DIMENSION
+SHRINKAGE_ROWS_PER_DIMENSION = 2  # a released name: whiten_shrinkage=auto does this now
 
 
 class AnchorMixSettings(embedding.EmbeddingSettings, TrainingSettings):

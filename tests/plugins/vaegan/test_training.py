@@ -3,10 +3,11 @@ import torch
 
 from zslbench import engine
 from zslbench.data.shapes import shaped_like
-from zslbench.runner import Grid, plan
+from zslbench.runner import Grid, plan, train
 from zslbench.runner.training.loop import make_task
 from zslbench.runner.training.model import build
 from zslbench_plugins.methods.bivaegan import BiVaeGan
+from zslbench_plugins.methods.fvaegan import FVaeGan
 from zslbench_plugins.methods.ivaegan import IVaeGan
 from zslbench_plugins.methods.tfvaegan import TfVaeGan
 from zslbench_plugins.vaegan.regression import cubic_loss
@@ -177,10 +178,12 @@ def test_zero_iterations_count_as_a_pass_over_the_labelled_rows(make, iterations
     assert method.epoch_iterations() == expected
 
 
-def test_a_variant_with_its_own_output_keeps_rows_from_0_to_1_unless_asked():
-    class Own(TfVaeGan):
-        def activate(self, output):
-            return output.relu()
+def test_a_variant_with_a_cross_entropy_of_its_own_keeps_rows_from_0_to_1_and_learns(tiny_dataset):
+    class Own(FVaeGan):
+        def reconstruction_loss(self, reconstruction, x):
+            return torch.nn.functional.binary_cross_entropy(reconstruction, x) * x.shape[1]
 
-    assert TfVaeGan.resolve("fast").sphere and not Own.resolve("fast").sphere
-    assert Own.resolve("fast", None, {"sphere": "true"}).sphere
+    assert FVaeGan.resolve("fast").sphere and Own.resolve("fast", None, {"sphere": "true"}).sphere
+    settings = {**Own.tiny, "epochs": 6}
+    grid = Grid(method=Own, prior="uniform", dataset=tiny_dataset, device="cpu", set=settings)
+    assert train(*plan(grid)).record.last.t1 > 60  # chance is 25
