@@ -186,4 +186,4 @@ def test_a_variant_with_a_cross_entropy_of_its_own_keeps_rows_from_0_to_1_and_le
     assert FVaeGan.resolve("fast").sphere and Own.resolve("fast", None, {"sphere": "true"}).sphere
     settings = {**Own.tiny, "epochs": 6}
     grid = Grid(method=Own, prior="uniform", dataset=tiny_dataset, device="cpu", set=settings)
-    assert train(*plan(grid)).record.last.t1 > 60  # chance is 25
+    assert train(*plan(grid)).record.last.h > 60  # of 16 classes
