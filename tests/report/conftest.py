@@ -12,6 +12,9 @@ def fabricate(method="alpha", t1=(60, 70, 80), *, unseen=None, seen=(80, 90), da
     """A record whose figures follow from per-class accuracies. Each oracle figure is 2 higher."""
     unseen = unseen or [value / 2 for value in t1]
     u, s = fmean(unseen), fmean(seen)
+    if fields.get("external"):
+        unknown = {"preset": "external", "settings": {}, "history": [], "seconds": 0}
+        fields = {"prior": "none", **unknown, **fields}
     prior = fields.setdefault("prior", "cpe")
     last = {"t1": fmean(t1), "u": u, "s": s, "h": 2 * u * s / (u + s)}
     if dict(data).get("names_only"):

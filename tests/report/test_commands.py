@@ -78,6 +78,15 @@ def test_several_folders_count_a_run_once(cli, saved, records, rows):
     assert "There is no folder" in cli("table", first, first / "absent").err
 
 
+def test_external_rows_claim_nothing_that_was_not_measured(cli, saved, run, tmp_path):
+    sun = {"name": "SUN", "features": "res101"}
+    folder = saved(run("fclswgan", data=sun, external=True))
+    row, *_ = json.loads(cli("table", folder, "--published", "--format", "json").out)
+    assert (row["external"], row["t1"], row["variant"]) == (True, 70, "")
+    assert [row[key] for key in ("seconds", "t1_oracle", "t1_cited")] == [None] * 3
+    assert cli("report", folder, "--plots", tmp_path / "plots").out == ""
+
+
 def test_published_rows_are_cited_and_compared(rows):
     ours, *cited = rows("--published", "--method", "ivaegan")
     assert (ours["cited"], ours["t1_cited"], ours["t1_difference"]) == (False, 73.1, -1.1)

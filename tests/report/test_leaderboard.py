@@ -1,7 +1,7 @@
 import pytest
 
 from zslbench.report.compare.groups import boards
-from zslbench.report.tables.leaderboard import SKEW_NOTE, leaderboard
+from zslbench.report.tables.leaderboard import EXTERNAL_NOTE, SKEW_NOTE, leaderboard
 
 
 def column(table, name):
@@ -73,6 +73,19 @@ def test_a_generator_that_collapsed_under_any_seed_gets_a_note(run):
     for table in leaderboard(boards(records)[0], "last"):
         [note] = (note for note in table.notes if "collapsed" in note)
         assert "of a with prior cpe" in note and "3.0%" in note
+
+
+def test_external_rows_are_marked_and_ranked_but_have_no_oracle_figure(run):
+    theirs = [run("a", (90, 95), external=True, seed=n, source_hash=str(n)) for n in (0, 1)]
+    (board,) = boards([run("a", prior="none", overrides={"lr": 1}), *theirs])
+    tzsl, _ = leaderboard(board, "both")
+    assert {label: cell.bold for label, cell in column(tzsl, "T1").items()} == {
+        "a none": False,
+        "a‡ none": True,
+    }
+    assert [column(tzsl, name)["a‡ none"].text for name in ("T1 oracle", "n")] == ["–", "2"]
+    assert "preset fast; lr=1." in tzsl.caption and EXTERNAL_NOTE in tzsl.notes
+    assert "preset" not in boards(theirs)[0].caption()
 
 
 def test_runs_without_labelled_test_rows(run):

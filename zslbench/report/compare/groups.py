@@ -4,8 +4,8 @@ import hashlib
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from statistics import fmean, multimode
 from typing import Any, NamedTuple, TypeVar
 
@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     prior: str
     variant: str
     """What sets this row apart from the table's other rows."""
+    external: bool = False
 
     @property
     def name(self) -> str:
@@ -43,8 +44,13 @@ class Group:
     entry: Entry
     dataset: str
     runs: Sequence[Record]
+    traits: Mapping[str, Any]
+    """The preset, the changed settings, and whatever else tells it from a row like it."""
+    _by_class: dict[Any, dict[str, float]] = field(default_factory=dict, compare=False, repr=False)
 
     def values(self, metric: str, select: str = "last") -> list[float]:
+        if self.entry.external and select != "last":  # its other epochs are not known
+            return []
         values = [getattr(getattr(run, select), metric) for run in self.runs]
         return [value for value in values if value is not None]
 
@@ -56,11 +62,16 @@ class Group:
         return [value for run in self.runs if (value := getattr(run, field)) is not None]
 
     @property
-    def seconds(self) -> float:
-        return fmean(run.seconds for run in self.runs)
+    def seconds(self) -> float | None:
+        return None if self.entry.external else fmean(run.seconds for run in self.runs)
 
     def by_class(self, field: str, seen: bool | None = None) -> dict[str, float]:
         """One of the records' per-class lists by class label, averaged over seeds."""
+        if (field, seen) not in self._by_class:  # the best row is tested against every other
+            self._by_class[field, seen] = self._class_means(field, seen)
+        return self._by_class[field, seen]
+
+    def _class_means(self, field: str, seen: bool | None) -> dict[str, float]:
         values = defaultdict(list)
         for run in self.runs:
             classes = run.classes
@@ -102,8 +113,8 @@ class Board:
         return self.protocol.title(dataset or ", ".join(self.datasets))
 
     def caption(self) -> str:
-        preset = self.shared["preset"]
-        varies = any(group.runs[0].preset != preset for group in self.groups)
+        preset = self.shared.get("preset")
+        varies = any(group.traits.get("preset", preset) != preset for group in self.groups)
         settings = describe({key: value for key, value in self.shared.items() if key != "preset"})
         parts = [
             f"Features {self.protocol.features}",
@@ -111,13 +122,16 @@ class Board:
             self.content,
             f"{self.protocol.split} split",
             f"{self.groups[0].runs[0].pool} pool",
-            f"preset {preset}" + " unless a row names another" * varies,
+            preset and f"preset {preset}" + " unless a row names another" * varies,
             settings,
         ]
         return "; ".join(part for part in parts if part) + "."
 
     def warnings(self) -> list[str]:
-        return self._data_warning() + [
+        return self._data_warning() + self.collapses()
+
+    def collapses(self) -> list[str]:
+        return [
             f"The generator of {group.entry.name} with prior {group.entry.prior} has collapsed on "
             f"{group.dataset}: within a class, its rows have {spread:.1%} of real rows' variance."
             for group in self.groups
@@ -212,39 +226,48 @@ def _content(run: Record, with_validation: bool) -> str:
 
 
 def _board(protocol: Protocol, content: str, runs: list[Record], oracle: bool) -> Board:
-    preset = min(multimode(run.preset for run in runs))
-    shared = {**common([_asked(run) for run in runs]), "preset": preset}
-    groups = []
+    shared = {}
+    if trained := [run for run in runs if not run.external]:
+        preset = min(multimode(run.preset for run in trained))
+        shared = {**common([_asked(run) for run in trained]), "preset": preset}
     requests = bucket(runs, lambda run: (run.method, run.prior, run.refine, as_text(_asked(run))))
-    for alike in requests.values():
-        asked = dict(item for item in _asked(alike[0]).items() if item not in shared.items())
-        entries = _entries(alike, asked, oracle)
-        for (entry, dataset), pairs in bucket(
-            entries, lambda e: (e[0], dataset_name(e[1]))
-        ).items():
-            groups.append(Group(entry, dataset, _one_per_seed([run for _, run in pairs])))
+    groups = [group for alike in requests.values() for group in _groups(alike, shared, oracle)]
     groups.sort(key=lambda group: (group.entry, group.dataset))
     return Board(protocol, content, shared, groups)
 
 
-def _entries(runs: list[Record], asked: dict[str, Any], oracle: bool) -> list[tuple[Entry, Record]]:
+def _groups(runs: list[Record], shared: dict[str, Any], oracle: bool) -> Iterator[Group]:
     """Rows for runs that were asked for in the same way, told apart by whatever else differs."""
-    entries = []
-    one_source = len({run.source_hash for run in runs}) == 1
+    asked = _asked(runs[0])
+    unshared = dict(item for item in asked.items() if item not in shared.items())
+    one_source = runs[0].external or len({run.source_hash for run in runs}) == 1
     # A preset's values depend on the data set, so they are compared within one.
-    for same_data in bucket(runs, dataset_name).values():
+    for dataset, same_data in bucket(runs, dataset_name).items():
         usual = common([_traits(run, oracle) for run in same_data])
+        members, traits = defaultdict(list), {}
         for run in same_data:
             own = {key: value for key, value in _traits(run, oracle).items() if key not in usual}
             own |= {} if one_source else {"plugin-source": run.source_hash[:8]}
-            variant = ", ".join(filter(None, ["refined" * run.refine, describe({**asked, **own})]))
-            entry = Entry(run.oracle_prior, run.transductive, run.method, run.prior, variant)
-            entries.append((entry, run))
-    return entries
+            entry = Entry(
+                run.oracle_prior,
+                run.transductive,
+                run.method,
+                run.prior,
+                variant_of(run, {**unshared, **own}),
+                run.external,
+            )
+            members[entry].append(run)
+            traits[entry] = {**asked, **own}
+        for entry, found in members.items():
+            yield Group(entry, dataset, _one_per_seed(found), traits[entry])
+
+
+def variant_of(run: Record, traits: Mapping[str, Any]) -> str:
+    return ", ".join(filter(None, ["refined" * run.refine, describe(traits)]))
 
 
 def _asked(run: Record) -> dict[str, Any]:
-    return {"preset": run.preset, **dict(sorted(run.overrides.items()))}
+    return {} if run.external else {"preset": run.preset, **dict(sorted(run.overrides.items()))}
 
 
 def resolved_settings(run: Record) -> dict[str, Any]:
@@ -253,6 +276,8 @@ def resolved_settings(run: Record) -> dict[str, Any]:
 
 
 def _traits(run: Record, oracle: bool) -> dict[str, Any]:
+    if run.external:
+        return {}
     # The dashes keep flags apart from a plugin's settings of the same names.
     found = {**resolved_settings(run), "--device": run.device, "--precision": run.precision}
     return {**found, "--eval-every": run.eval_every} if oracle else found

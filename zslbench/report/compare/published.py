@@ -59,7 +59,7 @@ def counterpart(run: Record, metric: str) -> Cited | None:
     """The published line with a sound figure for the same experiment as `run`, if there is one."""
     dataset = dataset_name(run)
     # The attributes are the only published class vectors that anyone else can get.
-    is_standard = Protocol.of(run) == Protocol() and not run.refine
+    is_standard = Protocol.of(run) == Protocol() and not (run.refine or run.external)
     if not is_standard or run.data.fingerprint != FINGERPRINTS.get(dataset):
         return None
     lines = cited_figures()

@@ -21,6 +21,8 @@ ESCAPES = str.maketrans(
         "±": r"$\pm$",
         "≈": r"$\approx$",
         "†": r"\dag{}",
+        "‡": r"\ddag{}",
+        "§": r"\S{}",
         "–": r"\textendash{}",
         "−": "$-$",
         "λ": r"$\lambda$",
@@ -40,11 +42,11 @@ def _float(table: Table) -> Iterator[str]:
         caption = table.caption if part is parts[0] else "Continued."
         yield r"\begin{table}[htbp]"
         yield r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"
-        yield rf"\caption{{{_escape(f'{table.title}. {caption}'.strip())}}}\smallskip"
+        yield rf"\caption{{{escape(f'{table.title}. {caption}'.strip())}}}\smallskip"
         yield from _tabular(part)
         if part is parts[-1] and (notes := table.footnotes()):
             yield r"\par\smallskip\parbox{\linewidth}{\scriptsize"
-            yield _escape(" ".join(notes)) + "}"
+            yield escape(" ".join(notes)) + "}"
         yield r"\end{table}"
 
 
@@ -57,14 +59,14 @@ def _tabular(table: Table) -> Iterator[str]:
     yield rf"\begin{{tabular}}{{{labels}{'r' * len(table.columns)}}}"
     yield r"\toprule"
     if named := [span for name, span in table.spans() if name]:
-        groups = [_span(len(span), "c", _escape(name)) for name, span in table.spans()]
+        groups = [_span(len(span), "c", escape(name)) for name, span in table.spans()]
         yield _line([""] * first + groups)
         yield "".join(rf"\cmidrule(lr){{{first + s.start + 1}-{first + s.stop}}}" for s in named)
-    yield _line([*map(_escape, table.labels), *(_escape(c.name) for c in table.columns)])
+    yield _line([*map(escape, table.labels), *(escape(c.name) for c in table.columns)])
     for section, rows in table.sections():
         yield r"\midrule"
         if section:
-            yield _line([_span(first + len(table.columns), "l", rf"\emph{{{_escape(section)}}}")])
+            yield _line([_span(first + len(table.columns), "l", rf"\emph{{{escape(section)}}}")])
         for row in rows:
             yield _line([*map(_label, row.labels, wraps), *map(_cell, row.cells)])
     yield r"\bottomrule"
@@ -80,13 +82,13 @@ def _line(cells: list[str]) -> str:
 
 
 def _label(text: str, wrap: int) -> str:
-    return r"\raggedright\hangindent=1em " * bool(wrap) + _escape(text)
+    return r"\raggedright\hangindent=1em " * bool(wrap) + escape(text)
 
 
 def _cell(cell: Cell) -> str:
-    text = rf"\textbf{{{_escape(cell.text)}}}" if cell.bold else _escape(cell.text)
-    return text + (rf"\rlap{{\textsuperscript{{{_escape(cell.mark)}}}}}" if cell.mark else "")
+    text = rf"\textbf{{{escape(cell.text)}}}" if cell.bold else escape(cell.text)
+    return text + (rf"\rlap{{\textsuperscript{{{escape(cell.mark)}}}}}" if cell.mark else "")
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     return one_line(text).translate(ESCAPES).replace("--", "-{}-")

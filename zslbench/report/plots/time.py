@@ -28,6 +28,7 @@ def save_plots(results: Results, folder: Path) -> Iterator[Path]:
     for board in results.boards:
         for dataset in board.datasets:
             groups = [group for group in board.on(dataset) if group.values("t1", rule)]
+            groups = [group for group in groups if group.seconds is not None]
             if not groups:
                 continue
             paths = plot_paths(folder, "time", board.title(dataset), taken)
@@ -45,7 +46,7 @@ def _accuracy_against_time(figure: Figure, board: Board, groups: list[Group], ru
         fill = "none" if group.entry.oracle_prior else "full"
         marker = MARKERS[len(shapes) % len(MARKERS)]
         shape = shapes.setdefault(prior, {"marker": marker, "fillstyle": fill, "linestyle": ""})
-        point = max(group.seconds, 0.01), group.mean("t1", rule) or 0.0
+        point = max(group.seconds or 0, 0.01), group.mean("t1", rule) or 0.0
         colour, values = colours[group.entry.method], group.values("t1", rule)
         axes.vlines(point[0], min(values), max(values), colour, linewidth=1, alpha=0.5)
         axes.plot(*point, color=colour, markersize=7, **shape)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from zslbench.report.compare.groups import Board, Group, bucket
 from zslbench.report.compare.published import Cited, counterpart
+from zslbench.report.compare.sentence import signed
 from zslbench.report.tables.leaderboard import (
     LABELS,
     ORACLE_MARK,
@@ -84,8 +85,8 @@ def _comparison(board: Board, problem: Problem) -> Table:
 def _beside(group: Group, line: Cited, metric: str) -> list[Cell]:
     measured, cited = group.values(metric, "oracle"), line.value(metric) or 0.0
     difference = fmean(measured) - cited
-    signed = Cell(f"{difference:+z.1f}".replace("-", "−"), difference)
-    return [figure(measured), Cell(str(len(measured)), len(measured)), figure([cited]), signed]
+    gap = Cell(signed(difference), difference)
+    return [figure(measured), Cell(str(len(measured)), len(measured)), figure([cited]), gap]
 
 
 def _cited(paper: list[Cited], problem: Problem) -> Table:

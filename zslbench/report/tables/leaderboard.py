@@ -10,6 +10,7 @@ from zslbench.report.compare.ties import LEVEL, tied_with
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure
 
 ORACLE_MARK = "†"
+EXTERNAL_MARK = "‡"
 TIE_MARK = "≈"
 LABELS = ("Method", "Prior")
 
@@ -42,15 +43,16 @@ SELECTION = {
 }
 SPREAD = "Percent; mean ± sample standard deviation over n seeds."
 ORACLE_NOTE = f"{ORACLE_MARK} An oracle prior, taken from test labels. Such rows are not ranked."
+EXTERNAL_NOTE = (
+    f"{EXTERNAL_MARK} External: other code made these predictions, and zslbench scored them. "
+    "It cannot vouch for their training, and has no oracle figure or time for them."
+)
 TIE_NOTE = (
     f"{TIE_MARK} Cannot be told apart from the best: t-test paired over classes, plus the variance "
     f"over seeds; Holm-corrected at {LEVEL}."
 )
 SKEW_NOTE = "The rows do not all have the same seeds, and here the seed picks the test rows."
-DRAWS_NOTE = (
-    "Each seed's figures are means over its drawn pools. Other pools give other figures, "
-    "which the test for ties allows for only with several seeds."
-)
+DRAWS_NOTE = "Each seed's figures are means over its drawn pools."
 OWN_OFFSET_NOTE = "The offset was chosen on these same rows, so U, S and H are optimistic."
 LEGENDS = {
     "acc": "ACC: accuracy over the unseen rows, so that large classes count for more.",
@@ -80,7 +82,10 @@ def main_rule(select: str) -> str:
 
 
 def entry_labels(entry: Entry) -> tuple[str, str]:
-    return entry.name, entry.prior + ORACLE_MARK * entry.oracle_prior
+    return (
+        entry.name + EXTERNAL_MARK * entry.external,
+        entry.prior + ORACLE_MARK * entry.oracle_prior,
+    )
 
 
 def section(oracle_prior: bool, transductive: bool) -> str:
@@ -125,6 +130,7 @@ def _table(board: Board, problem: Problem, select: str) -> Table:
         *[TIE_NOTE] * any(cell.mark for cell in cells),
         *[UNTESTED_NOTE] * (select == "oracle" and len(rows) > 1),
         *[ORACLE_NOTE] * any(entry.oracle_prior for entry in entries),
+        *[EXTERNAL_NOTE] * any(entry.external for entry in entries),
         *[SKEW_NOTE] * ((protocol.skew != 1 or protocol.is_drawn) and len(seeds) > 1),
         *[DRAWS_NOTE] * (protocol.draws > 1),
         *[OWN_OFFSET_NOTE] * (protocol.calibrated and protocol.split == "val" and "h" in metrics),

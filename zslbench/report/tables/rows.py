@@ -14,7 +14,7 @@ DIGITS = 4
 # Keys that begin so come last, so that those of the first release keep their places.
 LATER = (
     *("acc", "ausuc", "offset", "present", "pool_rows", "draws", "refine", "calibrate"),
-    *("spread", "names_only", "validation_hash"),
+    *("spread", "names_only", "validation_hash", "external"),
 )
 
 
@@ -23,13 +23,13 @@ def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
     rule = main_rule(select)
     row = {
         "dataset": group.dataset,
-        "method": run.method,
-        "prior": run.prior,
+        "method": group.entry.method,
+        "prior": group.entry.prior,
         "pool": run.pool,
         "skew": run.skew,
         "n": len(group.runs),
         **_figures(group, rule),
-        "seconds": round(group.seconds, DIGITS),
+        "seconds": _rounded(group.seconds),
         "select": rule,
         "variant": group.entry.variant,
         "setting": "transductive" if run.transductive else "inductive",
@@ -51,6 +51,7 @@ def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
         "spread": _rounded(mean(group.facts("spread"))),
         "names_only": run.data.names_only,
         "validation_hash": validation_hash(run),
+        "external": run.external,
     }
     if select == "both" or published:
         row |= _figures(group, "oracle", "_oracle")
@@ -71,6 +72,7 @@ def cited_row(line: Cited) -> dict[str, Any]:
         "select": "oracle",
         "oracle_prior": line.oracle_prior,
         "cited": True,
+        "external": False,
         **{key: getattr(line, key) for key in ("source", "table", "plugin", "doubtful", "note")},
     }
 
