@@ -1,4 +1,4 @@
-"""Models saved in format 1 must open, and answer as they did, in every later version."""
+"""Stored models must open, and answer as they did, in every later version."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import zslbench
+from zslbench.data import demo
+from zslbench.records import read_record
 
 STORED = Path(__file__).with_name("stored-v1")
 METHODS = "anchormix bivaegan eszsl fclswgan free fvaegan ivaegan mahalanobis tfvaegan"
@@ -17,3 +19,19 @@ def test_a_stored_model_gives_its_stored_answers(method, tiny_dataset):
     expected = pd.read_csv(STORED / method / "answers.csv")
     assert expected.gzsl.nunique() > 3
     assert found.to_dict("list") == expected.to_dict("list")
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("calibrated", demo.tiny_dataset), ("names-only", demo.tiny_names_dataset)]
+)
+def test_a_run_of_format_2_opens_whole(name, data, caplog):
+    folder = STORED.with_name("stored-v2") / name
+    found = zslbench.load_model(folder, device="cpu").predict(data().features[::8])
+    assert found.to_dict("list") == pd.read_csv(
+        folder / "answers.csv", dtype=found.dtypes.to_dict()
+    ).to_dict("list")
+    record = read_record(folder / "record.json")
+    graded = zslbench.score(folder / "predictions.csv", data())
+    assert (record.format, record.last.t1, record.last.h) == (2, graded.t1, graded.h)
+    assert (record.offset is not None) == record.refine == (name == "calibrated")
+    assert not caplog.text
