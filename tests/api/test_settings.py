@@ -43,3 +43,15 @@ def test_a_subclasss_own_default_wins_over_inherited_presets():
             assert Mine.resolve(preset, dataset) == Mine.Settings(beta=0, epochs=7)
     assert [each.resolve("fast").beta for each in (Base, Tuned)] == [20, 5]
     assert (Tuned.resolve("paper").beta, Mine.resolve("fast", None, {"beta": 3}).beta) == (0, 3)
+
+
+def test_text_may_spell_a_list_or_none():
+    class Own(TrainingSettings):
+        sizes: list[int] = setting([1], "Widths")
+        limit: int | None = setting(1, "A limit")
+        note: str = setting("", "Text")
+
+    given = Own.parse({"sizes": "[2, 3]", "limit": "null", "note": "[4]"})
+    assert (given.sizes, given.limit, given.note) == ([2, 3], None, "[4]")
+    with pytest.raises(InputError, match=r"sizes=\[2: Input should be a valid list"):
+        Own.parse({"sizes": "[2"})

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -80,6 +81,13 @@ class Settings(BaseModel):
                 {k: v for k, v in values.items() if not cls._is_endless(k, v)}
             )
         except ValidationError as error:
+            # Text may spell a list, a table or null, as in --set sizes=[1,2].
+            for name in {str(problem["loc"][0]) for problem in error.errors() if problem["loc"]}:
+                if isinstance(text := values.get(name), str) and text.startswith(
+                    ("[", "{", "null")
+                ):
+                    with suppress(json.JSONDecodeError):
+                        return cls.parse({**values, name: json.loads(text)})
             problems = [
                 f"{problem['loc'][0]}={problem['input']}: {problem['msg']}"
                 if problem["loc"]

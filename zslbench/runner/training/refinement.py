@@ -4,7 +4,6 @@ from zslbench.api import Method, Task, View
 from zslbench.api.lazy import Tensor, engine, torch
 
 DIMENSIONS = 512
-SHRINKAGE_ROWS_PER_DIMENSION = 2
 STEPS = 10
 SHARPNESS = 30
 
@@ -19,9 +18,7 @@ class Refinement(Method):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task, None)
-        dims = min(DIMENSIONS, task.x.shape[1])
-        doubt = SHRINKAGE_ROWS_PER_DIMENSION * dims
-        self.projection = engine.Projection(dims, True, doubt / (doubt + len(task.x)))
+        self.projection = engine.Projection(DIMENSIONS, whiten=True, shrinkage="auto")
 
     def prepare(self) -> None:
         task = self.task
