@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 from hashlib import sha256
 from itertools import count
 from statistics import fmean
@@ -78,6 +80,27 @@ def fabricate(method="alpha", t1=(60, 70, 80), *, unseen=None, seen=(80, 90), da
 @pytest.fixture(scope="session")
 def run():
     return fabricate
+
+
+@pytest.fixture
+def pdflatex(tmp_path):
+    """Compiles a document, or else a body within one, and returns the log. All must fit."""
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex")
+
+    def compiled(text, start=r"\documentclass{article}"):
+        if r"\documentclass" not in text:
+            text = rf"{start}\usepackage{{booktabs}}\begin{{document}}{text}\end{{document}}"
+        (tmp_path / "t.tex").write_text(text, "utf-8")
+        command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
+        if "booktabs.sty' not found" in done.stdout:
+            pytest.skip("needs LaTeX's booktabs")
+        assert done.returncode == 0, done.stdout
+        assert "Overfull" not in done.stdout and "too large" not in done.stdout, done.stdout
+        return done.stdout
+
+    return compiled
 
 
 @pytest.fixture

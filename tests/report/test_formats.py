@@ -1,15 +1,13 @@
 import csv
 import re
-import shutil
-import subprocess
 from html import unescape
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
+from zslbench.report.formats.html import to_plain_html
 from zslbench.report.formats.latex import to_latex
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.output import to_csv
@@ -56,6 +54,12 @@ def test_names_stay_text_in_markdown(name):
     assert (unescape(label), number) == (name, "<strong>1.0</strong>")
 
 
+def test_names_stay_text_in_html():
+    page = to_plain_html([table_of(NAMES)])
+    assert list(map(unescape, re.findall('<th scope="row">([^<]*)</th>', page))) == NAMES
+    assert "<script>" not in to_plain_html([table_of(["<script>"])])
+
+
 def test_csv_defuses_formulas_but_not_numbers():
     text = to_csv([{"name": "=1+1", "gap": -1.5}, {"name": 'a,"b"'}])
     assert list(csv.reader(text.splitlines())) == [
@@ -70,18 +74,9 @@ def test_latex_escapes():
     assert r"{[}a{]}\_b\&c\textless{}50\% & \textbf{1.0} \\" in text
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles(tmp_path):
+def test_latex_compiles(pdflatex):
     marked = Table("–", ["†"], [Column("H")], [Row(["é " * 60], [Cell("−1 ± 2", mark="≈")])])
-    body = to_latex([table_of(NAMES), marked])
-    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    (tmp_path / "t.tex").write_text(f"{start}\n{body}\\end{{document}}", "utf-8")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "t.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    if "booktabs.sty' not found" in done.stdout:
-        pytest.skip("needs LaTeX's booktabs")
-    assert done.returncode == 0, done.stdout
-    assert "Overfull" not in done.stdout
+    pdflatex(to_latex([table_of(NAMES), marked]))
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

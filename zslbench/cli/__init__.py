@@ -22,6 +22,7 @@ COMMANDS = [
     "predict",
     "score",
     "table",
+    "compare",
     "report",
     "study",
     "data",

@@ -1,12 +1,14 @@
 """`zslbench table`, and the options that `report` shares with it."""
 
+from dataclasses import replace
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from zslbench.report.compare.filters import FILTERS
+from zslbench.errors import InputError
+from zslbench.report.compare.filters import FILTERS, wanted_metrics
 
 Format = Literal["rich", "markdown", "latex", "csv", "json", "html"]
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html"}
@@ -22,6 +24,13 @@ Select = Annotated[
     typer.Option(help="The final epoch, the best epoch on test data, or the two side by side."),
 ]
 Published = Annotated[bool, typer.Option("--published", help="Add the papers' figures.")]
+Out = Annotated[Path | None, typer.Option(help="Write to this file, not to stdout.")]
+Rename = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="OLD=NEW", help="Show a method, prior, data set or setting so. Repeatable."
+    ),
+]
 Filter = Annotated[
     list[str] | None, typer.Option(metavar="A,B", rich_help_panel="Keep only runs with")
 ]
@@ -35,6 +44,10 @@ def with_filters(function: Any) -> Any:
     return function
 
 
+def format_of(out: Path | None) -> str:
+    return SUFFIXES.get(out.suffix.lower() if out else "", "rich")
+
+
 @with_filters
 def command(
     folders: Folders = None,
@@ -43,17 +56,41 @@ def command(
     ] = None,
     select: Select = "last",
     published: Published = False,
-    out: Annotated[Path | None, typer.Option(help="Write to this file, not to stdout.")] = None,
+    out: Out = None,
+    layout: Annotated[
+        Literal["leaderboard", "paper"],
+        typer.Option(help="paper: one table, with the data sets side by side."),
+    ] = "leaderboard",
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Only these of t1, u, s, h, pb, acc and ausuc."),
+    ] = None,
+    rename: Rename = None,
+    title: Annotated[
+        str | None, typer.Option(help="With --layout paper: in place of the table's own.")
+    ] = None,
     **filters: list[str] | None,
 ) -> None:
-    """Print the TZSL and TGZSL tables of finished runs."""
+    """Print the tables of finished runs."""
+    from zslbench.records import Scores
     from zslbench.report.formats.output import show, write
+    from zslbench.report.formats.paper_latex import to_paper_latex
     from zslbench.report.page.html import to_html
     from zslbench.report.results import load_results
 
+    if title and layout != "paper":
+        raise InputError("--title goes with --layout paper.")
+    metrics = wanted_metrics(columns or (), Scores.model_fields)
     results = load_results(folders or RESULTS, select, published, filters)
-    chosen = format or SUFFIXES.get(out.suffix.lower() if out else "", "rich")
-    if chosen == "html":
+    results = replace(results, columns=metrics).renamed(rename or ())
+    chosen = format or format_of(out)
+    if chosen == "html" and not (layout == "paper" or columns or rename):
         write(to_html(results), out)
+    elif chosen in ("csv", "json"):
+        show([], results.paper_rows(title) if layout == "paper" else results.rows(), chosen, out)
+    elif layout != "paper":
+        show(results.tables(), [], chosen, out)
+    elif chosen == "latex":
+        write(to_paper_latex(results.paper_tables(title), out.stem if out else ""), out)
     else:
-        show(results.tables(), results.rows(), chosen, out)
+        show(results.paper_tables(title), [], chosen, out)

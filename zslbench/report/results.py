@@ -1,7 +1,7 @@
 """The runs and published figures that a table or report was asked to show."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,13 @@ from zslbench.errors import InputError
 from zslbench.records import Record, read_records
 from zslbench.report.compare.filters import FILTERS, wanted_values
 from zslbench.report.compare.groups import Board, boards, log
+from zslbench.report.compare.names import Names, names_in
 from zslbench.report.compare.protocol import dataset_name
 from zslbench.report.compare.published import Cited, cited_figures
 from zslbench.report.tables.cited import cited_tables, comparisons
 from zslbench.report.tables.leaderboard import leaderboard, main_rule
-from zslbench.report.tables.rows import cited_row, in_order, measured_row
+from zslbench.report.tables.paper import Paper, packed
+from zslbench.report.tables.rows import cited_row, in_order, measured_row, only_columns
 from zslbench.report.tables.table import Table
 
 
@@ -23,6 +25,31 @@ class Results:
     cited: Sequence[Cited]
     select: str
     published: bool
+    columns: Sequence[str] = ()
+    """The metrics to show, if not the usual ones."""
+    names: Names = field(default_factory=Names)
+    order: Sequence[str] = ()
+    """The methods and data sets that were asked for, in that order."""
+    known: Collection[str] = ()
+    """The methods, priors and data sets that there were before filtering."""
+
+    def renamed(self, pairs: Sequence[str]) -> "Results":
+        """With each OLD=NEW applied."""
+        names = self.read_names(pairs)
+        return replace(
+            self,
+            boards=[names.board(board) for board in self.boards],
+            cited=[names.cited(line) for line in self.cited],
+            names=names,
+            order=[names[name] for name in self.order],
+        )
+
+    def read_names(self, pairs: Sequence[str]) -> Names:
+        groups = [group for board in self.boards for group in board.groups]
+        known = {*self.known, *(name for group in groups for _, name in names_in(group))}
+        names = Names.read(pairs, known | {line.method for line in self.cited})
+        names.check_distinct(self.boards)
+        return names
 
     @property
     def rule(self) -> str:
@@ -30,16 +57,38 @@ class Results:
         return main_rule(self.select)
 
     def tables_of(self, board: Board) -> list[Table]:
-        return leaderboard(board, self.select) + (comparisons(board) if self.published else [])
+        beside = comparisons(board, self.columns) if self.published else []
+        return leaderboard(board, self.select, self.columns) + beside
 
     def tables(self) -> list[Table]:
         measured = [table for board in self.boards for table in self.tables_of(board)]
-        return measured + cited_tables(self.cited)
+        return measured + cited_tables(self.cited, self.columns)
 
     def rows(self) -> list[dict[str, Any]]:
         groups = [group for board in self.boards for group in board.groups]
         measured = [measured_row(group, self.select, self.published) for group in groups]
-        return in_order(measured + [cited_row(line) for line in self.cited])
+        rows = measured + [cited_row(line) for line in self.cited]
+        return in_order([only_columns(row, self.columns) for row in rows])
+
+    def paper_tables(self, title: str | None) -> list[Table]:
+        return [paper.table(title) for paper in self._papers()]
+
+    def paper_rows(self, title: str | None) -> list[dict[str, Any]]:
+        return [row for paper in self._papers() for row in paper.rows(title)]
+
+    def _papers(self) -> list[Paper]:
+        """Cited rows join each table that has the papers' task and their data set."""
+        papers = []
+        for members in packed(self.boards):
+            standard = [board for board in members if not board.protocol.departures()]
+            datasets = {dataset for board in standard for dataset in board.datasets}
+            cited = [line for line in self.cited if line.dataset in datasets and not line.variant]
+            papers.append(Paper(members, cited, self.select, self.columns, self.names, self.order))
+        if not papers:
+            raise InputError("--layout paper needs a measured run to set the cited rows beside.")
+        if self.published and not any(paper.cited for paper in papers):
+            log.warning("No table has a paper's task and data set, so no row is cited.")
+        return papers
 
 
 def load_results(
@@ -52,14 +101,16 @@ def load_results(
     runs = _read(folders, may_be_empty=published)
     cited = cited_figures() if published else []
     all_runs, all_cited = runs, cited
-    for name, (read, field) in FILTERS.items():
+    order: list[str] = []
+    for name, (read, stated) in FILTERS.items():
         if not (lists := filters.get(name)):
             continue
         present = {read(run) for run in all_runs}
-        present |= {getattr(line, field) for line in all_cited if field} - {""}
-        wanted = wanted_values(name, lists, present)
+        present |= {getattr(line, stated) for line in all_cited if stated} - {""}
+        wanted = dict.fromkeys(wanted_values(name, lists, present))
+        order += wanted if name in ("method", "dataset") else ()
         runs = [run for run in runs if read(run) in wanted]
-        cited = [line for line in cited if not field or getattr(line, field) in wanted]
+        cited = [line for line in cited if not stated or getattr(line, stated) in wanted]
     if not runs and not cited:
         places = ", ".join(map(str, folders))
         raise InputError(f"No run in {places} passes all the filters together.")
@@ -69,7 +120,8 @@ def load_results(
     found = boards(runs, oracle=select != "last" or published)
     if published and found and not any(map(comparisons, found)):
         log.warning("No run repeats a published experiment, so no difference is shown.")
-    return Results(found, cited, select, published)
+    known = {name for run in all_runs for name in (run.method, run.prior, dataset_name(run))}
+    return Results(found, cited, select, published, order=order, known=known)
 
 
 def _read(folders: Sequence[Path], may_be_empty: bool) -> list[Record]:

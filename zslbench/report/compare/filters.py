@@ -1,6 +1,6 @@
 """The flags of `table` and `report` that keep only some runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +25,9 @@ FILTERS: dict[str, tuple[Callable[[Any], Any], str | None]] = {
 }
 
 
-def wanted_values(name: str, lists: Sequence[str], present: set[Any]) -> set[Any]:
+def wanted_values(name: str, lists: Sequence[str], present: set[Any]) -> list[Any]:
     """The values that occur under these names, in any letter case; 10 and 10.0 are one skew."""
-    wanted = set()
+    wanted = []
     for listed in lists:
         # A data set's own name may hold a comma.
         for typed in [listed] if listed in present else listed.split(","):
@@ -36,8 +36,13 @@ def wanted_values(name: str, lists: Sequence[str], present: set[Any]) -> set[Any
             found = {value for value in present if text.casefold() in _spellings(value)}
             if text and not found:
                 raise unknown(name.replace("seeds", "seed"), text, map(str, present))
-            wanted |= found
+            wanted += sorted(found, key=str)
     return wanted
+
+
+def wanted_metrics(lists: Sequence[str], valid: Collection[str]) -> list[str]:
+    """`--columns`, in the order given."""
+    return list(dict.fromkeys(wanted_values("column", lists, set(valid))))
 
 
 def _spellings(value: Any) -> set[str]:

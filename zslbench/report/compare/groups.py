@@ -283,7 +283,7 @@ def _traits(run: Record, oracle: bool) -> dict[str, Any]:
     return {**found, "--eval-every": run.eval_every} if oracle else found
 
 
-def common(mappings: list[dict[str, Any]]) -> dict[str, Any]:
+def common(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {
         key: value
         for key, value in mappings[0].items()

@@ -29,13 +29,14 @@ def _table(table: Table) -> str:
         disable_numparse=True,
         colalign=["left"] * len(table.labels) + ["right"] * len(table.columns),
     )
-    notes = "\n".join(f"- {_escape(note)}" for note in table.footnotes())
+    notes = "\n".join(f"- {_escape(note)}" for note in table.footnotes(second_looks="Italic"))
     blocks = [f"### {_escape(table.title)}", _escape(table.caption), body, notes]
     return "\n\n".join(block for block in blocks if block)
 
 
 def _cell(cell: Cell) -> str:
     text = f"**{_escape(cell.text)}**" if cell.bold else _escape(cell.text)
+    text = f"*{text}*" if cell.second else text
     return f"{text} {_escape(cell.mark)}".strip()
 
 

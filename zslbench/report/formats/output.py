@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -11,33 +12,51 @@ from typing import Any
 from rich.console import Console
 
 from zslbench.files import write_text
-from zslbench.report.formats.latex import to_latex
+from zslbench.report.formats.html import to_plain_html
+from zslbench.report.formats.latex import escape, to_latex
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.terminal import to_terminal
-from zslbench.report.tables.table import Table
+from zslbench.report.tables.table import Table, one_line
 from zslbench.spreadsheets import not_a_formula
 
 Rows = Sequence[Mapping[str, Any]]
 
 
 def show(tables: Sequence[Table], rows: Rows, format: str, out: Path | None = None) -> None:
-    """`rich`, `markdown` and `latex` show the tables; `csv` and `json` show the rows."""
+    """`csv` and `json` show the rows, and the other formats the tables."""
+    write(_text(tables, rows, format, out), out)
+
+
+def show_with_sentences(table: Table, rows: Rows, format: str, out: Path | None) -> None:
+    """Each row's `sentence` stands on one line, so that it can be pasted, or read by \\input."""
+    sentences = [one_line(row["sentence"]) for row in rows]
+    if format == "latex":
+        text = "".join(f"{escape(sentence)}\n" for sentence in sentences)
+    elif format == "rich":
+        text = "\n".join([_text([table], rows, format, out), *sentences, ""])
+    else:
+        text = _text([replace(table, notes=sentences)], rows, format, out)
+    write(text, out)
+
+
+def _text(tables: Sequence[Table], rows: Rows, format: str, out: Path | None) -> str:
     if format == "rich":
         console = Console()
         text = (
             to_terminal(tables) if out else to_terminal(tables, console.width, console.is_terminal)
         )
-    elif format in ("markdown", "latex"):
-        text = to_markdown(tables) if format == "markdown" else to_latex(tables)
-    else:
+    elif format in ("csv", "json"):
         text = to_csv(rows) if format == "csv" else to_json(rows)
-    write(text, out)
+    else:
+        text = {"markdown": to_markdown, "latex": to_latex, "html": to_plain_html}[format](tables)
+    return text
 
 
 def to_csv(rows: Rows) -> str:
     text = StringIO()
-    writer = csv.DictWriter(text, _keys(rows), lineterminator="\n")
-    writer.writeheader()
+    keys = _keys(rows)
+    writer = csv.DictWriter(text, keys, lineterminator="\n")
+    writer.writerow({key: not_a_formula(key) for key in keys})  # a key may name a data set
     for row in rows:
         writer.writerow({k: not_a_formula(v) if isinstance(v, str) else v for k, v in row.items()})
     return text.getvalue()

@@ -11,6 +11,7 @@ from zslbench.report.tables.table import GAP, Cell, Table, one_line
 
 NARROWEST = 60
 BOLD_MARK = "*"  # bold alone would be lost in a pipe or a file
+SECOND_MARK = "°"
 
 
 def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) -> str:
@@ -25,7 +26,7 @@ def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) 
             console.print()
             for line in _lines(part, width):
                 console.print(line)
-        for note in table.footnotes(BOLD_MARK):
+        for note in table.footnotes(BOLD_MARK, SECOND_MARK):
             console.print(_text(note, "dim"))
         console.print()
     return "\n".join(line.rstrip() for line in screen.getvalue().splitlines())
@@ -72,7 +73,7 @@ def _text(text: str, style: str = "") -> Text:
 
 def _figures(cells: Sequence[Cell], widths: list[int]) -> Iterator[Text]:
     for cell, width in zip(cells, widths, strict=True):
-        mark = BOLD_MARK if cell.bold else cell.mark or " "
+        mark = BOLD_MARK if cell.bold else SECOND_MARK if cell.second else cell.mark or " "
         text = _text(cell.text + mark, "bold" if cell.bold else "")
         text.align("right", width)
         yield text

@@ -35,17 +35,27 @@ class CitedRow(NamedTuple):
     labels: tuple[str, str]
 
 
-def comparisons(board: Board) -> list[Table]:
+def comparisons(board: Board, columns: Sequence[str] = ()) -> list[Table]:
     """Measured beside published figures, for the runs that repeat a paper's experiment."""
-    tables = [_comparison(board, problem) for problem in PROBLEMS]
+    tables = [
+        _comparison(board, problem)
+        for problem in PROBLEMS
+        if problem.headline in problem.among(columns)
+    ]
     return [table for table in tables if table.rows]
 
 
-def cited_tables(lines: Sequence[Cited]) -> list[Table]:
+def cited_tables(lines: Sequence[Cited], columns: Sequence[str] = ()) -> list[Table]:
     """The papers' main figures, without their ablations. Nothing in them is ranked."""
     papers = bucket([line for line in lines if not line.variant], lambda line: line.source)
-    tables = [_cited(paper, problem) for paper in papers.values() for problem in PROBLEMS]
+    problems = [problem._replace(metrics=tuple(problem.among(columns))) for problem in PROBLEMS]
+    tables = [_cited(paper, problem) for paper in papers.values() for problem in problems]
     return [table for table in tables if table.rows]
+
+
+def printed(line: Cited, metric: str) -> Cell:
+    value = line.value(metric)
+    return Cell(str(value), value, mark=DOUBT_MARK * line.doubts(metric))
 
 
 def _comparison(board: Board, problem: Problem) -> Table:
@@ -75,7 +85,7 @@ def _comparison(board: Board, problem: Problem) -> Table:
         rows=rows,
         notes=[
             *[ORACLE_NOTE] * any(entry.oracle_prior for entry in entries),
-            f"Difference: measured minus cited. {_sources([line for _, line in matches])}",
+            f"Difference: measured minus cited. {sources([line for _, line in matches])}",
             ONLY_ORACLE,
             *[SPARSE_NOTE] * any(group.runs[0].eval_every != 1 for group, _ in matches),
         ],
@@ -92,12 +102,10 @@ def _beside(group: Group, line: Cited, metric: str) -> list[Cell]:
 def _cited(paper: list[Cited], problem: Problem) -> Table:
     lines = [line for line in paper if any(line.value(m) is not None for m in problem.metrics)]
     cells = {
-        (_row(line), Column(metric.upper(), line.dataset)): Cell(
-            str(value), value, mark=DOUBT_MARK * line.doubts(metric)
-        )
+        (_row(line), Column(metric.upper(), line.dataset)): printed(line, metric)
         for line in lines
         for metric in problem.metrics
-        if (value := line.value(metric)) is not None
+        if line.value(metric) is not None
     }
     datasets = sorted({line.dataset for line in lines})
     columns = [Column(metric.upper(), data) for data in datasets for metric in problem.metrics]
@@ -109,7 +117,7 @@ def _cited(paper: list[Cited], problem: Problem) -> Table:
     ]
     return Table(
         title=f"{problem.name}, cited from the {paper[0].source} paper",
-        caption=f"Not measured here. Percent, as printed. {_sources(lines)}",
+        caption=f"Not measured here. Percent, as printed. {sources(lines)}",
         labels=LABELS,
         columns=columns,
         rows=rows,
@@ -132,7 +140,7 @@ def _row(line: Cited) -> CitedRow:
     return CitedRow(order, heading, (line.method, prior))
 
 
-def _sources(lines: Sequence[Cited]) -> str:
+def sources(lines: Sequence[Cited]) -> str:
     return " ".join(
         f"Source: {source} (Table {', '.join(sorted({line.table for line in found}))})."
         for source, found in bucket(lines, lambda line: line.source).items()

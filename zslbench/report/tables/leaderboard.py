@@ -20,6 +20,12 @@ class Problem(NamedTuple):
     metrics: tuple[str, ...]
     headline: str
     legend: str
+    companion: str
+    """The metric that some tasks add."""
+
+    def among(self, columns: Sequence[str]) -> list[str]:
+        """Its metrics among those asked for. With none asked for, its usual ones."""
+        return [m for m in columns or self.metrics if m in (*self.metrics, self.companion)]
 
 
 PROBLEMS = (
@@ -28,12 +34,14 @@ PROBLEMS = (
         ("t1", "pb"),
         "t1",
         "T1: per-class accuracy among the unseen classes. PB: prior bias; lower is better.",
+        "acc",
     ),
     Problem(
         "TGZSL",
         ("u", "s", "h"),
         "h",
         "U, S: per-class accuracy on unseen and seen rows, among all classes. H: harmonic mean.",
+        "ausuc",
     ),
 )
 SELECTION = {
@@ -61,12 +69,17 @@ LEGENDS = {
 UNTESTED_NOTE = "Ties are not marked: per-class accuracy is kept for the last epoch only."
 
 
-def leaderboard(board: Board, select: str) -> list[Table]:
+def leaderboard(board: Board, select: str, columns: Sequence[str] = ()) -> list[Table]:
     """The TZSL table, and the TGZSL table if there are figures for it."""
     return [
-        _table(board, problem, select)
+        _table(board, problem, metrics, select)
         for problem in PROBLEMS
         if problem is PROBLEMS[0] or any(g.values(problem.headline) for g in board.groups)
+        if (
+            metrics := problem.among(columns)
+            if columns
+            else shown_metrics(problem.metrics, board.protocol)
+        )
     ]
 
 
@@ -100,8 +113,18 @@ def best(groups: Sequence[Group], metric: str, select: str) -> list[Group]:
     return next(iter(by_mean.values()), [])
 
 
-def _table(board: Board, problem: Problem, select: str) -> Table:
-    protocol, metrics = board.protocol, shown_metrics(problem.metrics, board.protocol)
+def task_notes(board: Board, metrics: Sequence[str]) -> list[str]:
+    protocol = board.protocol
+    seeds = {tuple(run.seed for run in group.runs) for group in board.groups}
+    is_generalised = bool({"u", "s", "h"} & set(metrics))
+    return [
+        *[SKEW_NOTE] * ((protocol.skew != 1 or protocol.is_drawn) and len(seeds) > 1),
+        *[DRAWS_NOTE] * (protocol.draws > 1),
+        *[OWN_OFFSET_NOTE] * (protocol.calibrated and protocol.split == "val" and is_generalised),
+    ]
+
+
+def _table(board: Board, problem: Problem, metrics: list[str], select: str) -> Table:
     columns: dict[Column, dict[Entry, Cell]] = {}
     for dataset in board.datasets:
         groups = board.on(dataset)
@@ -125,15 +148,12 @@ def _table(board: Board, problem: Problem, select: str) -> Table:
         for entry in entries
     ]
     cells = [cell for row in rows for cell in row.cells]
-    seeds = {tuple(run.seed for run in group.runs) for group in board.groups}
     notes = [
         *[TIE_NOTE] * any(cell.mark for cell in cells),
         *[UNTESTED_NOTE] * (select == "oracle" and len(rows) > 1),
         *[ORACLE_NOTE] * any(entry.oracle_prior for entry in entries),
         *[EXTERNAL_NOTE] * any(entry.external for entry in entries),
-        *[SKEW_NOTE] * ((protocol.skew != 1 or protocol.is_drawn) and len(seeds) > 1),
-        *[DRAWS_NOTE] * (protocol.draws > 1),
-        *[OWN_OFFSET_NOTE] * (protocol.calibrated and protocol.split == "val" and "h" in metrics),
+        *task_notes(board, metrics),
         problem.legend,
         *filter(None, map(LEGENDS.get, metrics)),
         *board.warnings(),

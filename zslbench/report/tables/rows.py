@@ -1,5 +1,6 @@
 """One plain row per group of seeds, for CSV and JSON. Scripts rely on the keys."""
 
+from collections.abc import Sequence
 from statistics import stdev
 from typing import Any
 
@@ -29,7 +30,7 @@ def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
         "skew": run.skew,
         "n": len(group.runs),
         **_figures(group, rule),
-        "seconds": _rounded(group.seconds),
+        "seconds": rounded(group.seconds),
         "select": rule,
         "variant": group.entry.variant,
         "setting": "transductive" if run.transductive else "inductive",
@@ -46,9 +47,9 @@ def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
         "semantics_hash": run.data.semantics_hash,
         "source_hash": run.source_hash,
         "cited": False,
-        "offset": _rounded(mean(group.facts("offset"))),
+        "offset": rounded(mean(group.facts("offset"))),
         **run_flags(run),
-        "spread": _rounded(mean(group.facts("spread"))),
+        "spread": rounded(mean(group.facts("spread"))),
         "names_only": run.data.names_only,
         "validation_hash": validation_hash(run),
         "external": run.external,
@@ -77,6 +78,12 @@ def cited_row(line: Cited) -> dict[str, Any]:
     }
 
 
+def only_columns(row: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
+    """Without the keys of the other metrics, if any columns were asked for."""
+    others = Scores.model_fields.keys() - columns if columns else ()
+    return {key: value for key, value in row.items() if key.partition("_")[0] not in others}
+
+
 def in_order(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows, each with every key."""
     keys = list(dict.fromkeys(key for row in rows for key in row))
@@ -88,10 +95,10 @@ def _figures(group: Group, select: str, suffix: str = "") -> dict[str, float | N
     figures = {}
     for metric in Scores.model_fields:
         values = group.values(metric, select)
-        figures[f"{metric}{suffix}"] = _rounded(mean(values))
-        figures[f"{metric}{suffix}_std"] = _rounded(stdev(values)) if len(values) > 1 else None
+        figures[f"{metric}{suffix}"] = rounded(mean(values))
+        figures[f"{metric}{suffix}_std"] = rounded(stdev(values)) if len(values) > 1 else None
     return figures
 
 
-def _rounded(value: float | None) -> float | None:
+def rounded(value: float | None) -> float | None:
     return None if value is None else round(value, DIGITS)

@@ -1,7 +1,7 @@
 """A table as people read it, in no particular format. All its text is plain."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from statistics import fmean, stdev
 
@@ -18,6 +18,9 @@ class Cell:
     bold: bool = False
     mark: str = ""
     """One character that a note explains."""
+    second: bool = False
+    spread: float | None = field(default=None, compare=False)
+    """The standard deviation in its text."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Table:
     notes: Sequence[str] = ()
     bold: str = ""
     """What a bold cell means."""
+    second: str = ""
+    """What an underlined cell means."""
 
     def sections(self) -> list[tuple[str, list[Row]]]:
         return [(name, list(rows)) for name, rows in groupby(self.rows, lambda row: row.section)]
@@ -55,8 +60,11 @@ class Table:
         runs = groupby(range(len(self.columns)), lambda at: self.columns[at].group)
         return [(name, range(at[0], at[-1] + 1)) for name, run in runs if (at := list(run))]
 
-    def footnotes(self, bold_looks: str = "Bold") -> list[str]:
-        return [f"{bold_looks}: {self.bold}."] * bool(self.bold) + list(self.notes)
+    def footnotes(self, bold_looks: str = "Bold", second_looks: str = "Underlined") -> list[str]:
+        marks = {bold_looks: self.bold, second_looks: self.second}
+        return [f"{looks}: {meaning}." for looks, meaning in marks.items() if meaning] + [
+            *self.notes
+        ]
 
     def label_widths(self, room: int) -> list[int]:
         """The text columns' widths in characters, the widest giving way until all fit `room`."""
@@ -86,9 +94,9 @@ class Table:
                 if parts[-1] and sum(sizes[at] for at in parts[-1] + block) > room:
                     parts.append([])
                 parts[-1] += block
-        return [self._with_columns(part) for part in parts]
+        return [self.with_columns(part) for part in parts]
 
-    def _with_columns(self, kept: list[int]) -> "Table":
+    def with_columns(self, kept: list[int]) -> "Table":
         rows = [replace(row, cells=[row.cells[at] for at in kept]) for row in self.rows]
         rows = [row for row in rows if not kept or any(cell != Cell() for cell in row.cells)]
         return replace(self, columns=[self.columns[at] for at in kept], rows=rows)
@@ -99,8 +107,9 @@ def figure(values: Iterable[float | None], digits: int = 1) -> Cell:
     known = [value for value in values if value is not None]
     if not known:
         return Cell()
-    spread = f" ± {stdev(known):.{digits}f}" if len(known) > 1 else ""
-    return Cell(f"{fmean(known):.{digits}f}{spread}", fmean(known))
+    spread = stdev(known) if len(known) > 1 else None
+    text = " ± ".join(f"{part:.{digits}f}" for part in (fmean(known), spread) if part is not None)
+    return Cell(text, fmean(known), spread=spread)
 
 
 def _widest(texts: Iterable[str]) -> int:

@@ -1,0 +1,41 @@
+"""`zslbench compare`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from zslbench.cli.table import RESULTS, Folders, Out, Rename, format_of, with_filters
+from zslbench.report.compare.filters import wanted_metrics
+
+ROW = "METHOD or METHOD+PRIOR, then @SETTING=VALUE if that matches several rows."
+
+
+@with_filters
+def command(
+    first: Annotated[str, typer.Argument(metavar="A", help=ROW)],
+    second: Annotated[str, typer.Argument(metavar="B", help="The row to subtract, written alike.")],
+    folders: Folders = None,
+    format: Annotated[
+        Literal["rich", "markdown", "latex", "csv", "json"] | None,
+        typer.Option(
+            help="latex is the sentences alone. Default: by the suffix of --out, or rich."
+        ),
+    ] = None,
+    out: Out = None,
+    columns: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="Only these of t1, h and acc.")
+    ] = None,
+    rename: Rename = None,
+    **filters: list[str] | None,
+) -> None:
+    """Test the difference between two rows, and say it in a sentence for a paper."""
+    from zslbench.report.compare.pairs import pairs
+    from zslbench.report.formats.output import show_with_sentences
+    from zslbench.report.results import load_results
+    from zslbench.report.tables.differences import TESTABLE, difference_rows, difference_table
+
+    metrics = wanted_metrics(columns or (), TESTABLE)
+    results = load_results(folders or RESULTS, "last", False, filters)
+    names = results.read_names(rename or ())
+    rows = difference_rows(pairs(results.boards, first, second), metrics, names)
+    show_with_sentences(difference_table(rows, first, second), rows, format or format_of(out), out)
