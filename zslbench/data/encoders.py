@@ -124,7 +124,7 @@ def encode_images(
             batch = start + np.flatnonzero(~done[start : start + batch_size])
             pixels = {
                 keys[i]: processor(image, return_tensors="pt")["pixel_values"]
-                for i in batch
+                for i in batch.tolist()
                 if (image := _open(folder / images[i]))
             }
             if pixels:

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -17,7 +17,7 @@ from zslbench.data.standard import standard_name
 from zslbench.errors import InputError
 from zslbench.files import flush
 
-FORMAT = 2
+FORMAT: Final = 2
 """Format 1 has no checksum of the manifest, and its readers do not know names-only data."""
 CHECKSUM = "checksum"
 AGAIN = "Import or extract the data again."
