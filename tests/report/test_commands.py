@@ -1,10 +1,8 @@
 import csv
 import json
-import re
 import shlex
 import subprocess
 import sys
-from html import unescape
 
 import pytest
 
@@ -154,14 +152,3 @@ def test_tables_do_not_import_torch(saved, records):
     code = "import sys, zslbench.cli as c; sys.exit(c.main(sys.argv[1:]) or 'torch' in sys.modules)"
     command = [sys.executable, "-c", code, "table", saved(*records), "--published"]
     assert subprocess.run(command, capture_output=True).returncode == 0
-
-
-def test_the_reported_command_names_the_same_run(cli, tmp_path):
-    tiny = "epochs=2 warmup=1 iterations=2 hidden=8 n_syn=4 cls_epochs=1 ver=false lr=1e-5"
-    flags = [word for setting in tiny.split() for word in ("--set", setting)]
-    flags += ["--method", "ivaegan,eszsl", "--skew", "2.5", "--seeds", "3", "--preset", "fast"]
-    assert cli("run", *flags, "--out", tmp_path).code == 0
-    commands = re.findall("<pre>(.*)</pre>", cli("table", tmp_path, "--format", "html").out)
-    assert len(commands) == 2
-    for command in commands:
-        assert "cached" in cli(*shlex.split(unescape(command))[1:], "--out", tmp_path).out

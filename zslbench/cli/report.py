@@ -15,13 +15,14 @@ def command(
         Path | None, typer.Option(help="The page. Default: report.html, unless --plots is given.")
     ] = None,
     plots: Annotated[
-        Path | None, typer.Option(help="Save accuracy against time in this folder, as PNG and SVG.")
+        Path | None,
+        typer.Option(help="Save accuracy against time in this folder, as PNG, SVG and PDF."),
     ] = None,
     select: Select = "last",
     published: Published = False,
     **filters: list[str] | None,
 ) -> None:
-    """Write one self-contained HTML page with tables, plots and every run's settings."""
+    """Write one self-contained HTML page to explore, compare, cite and share the results."""
     from zslbench.report.formats.output import write
     from zslbench.report.page.html import to_html
     from zslbench.report.results import load_results

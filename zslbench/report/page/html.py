@@ -1,19 +1,40 @@
-"""One self-contained HTML page. Tables are in the markup; a script draws the plots from JSON."""
+"""One self-contained HTML page. Tables are in the markup, and a script makes them interactive."""
 
-import shlex
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from zslbench.records import NO_PRIOR, Record
-from zslbench.report.compare.groups import as_text, resolved_settings
-from zslbench.report.compare.protocol import run_flags
-from zslbench.report.page.series import PLOTTED, plot_data
-from zslbench.report.plots.palette import COLOURS
+from zslbench.registry import load_registry
+from zslbench.report.compare import sentence
+from zslbench.report.compare.ties import LEVEL
+from zslbench.report.formats.latex import escape
+from zslbench.report.page.choices import choices
+from zslbench.report.page.sections import sections
+from zslbench.report.page.spellings import csv_columns, spelled
+from zslbench.report.page.terms import TERMS
 from zslbench.report.results import Results
-from zslbench.report.tables.cited import cited_tables
-from zslbench.report.tables.leaderboard import SELECTION, entry_labels, shown_metrics
-from zslbench.report.tables.rows import METRICS
-from zslbench.report.tables.table import figure
+from zslbench.report.tables.cited import DOUBT_MARK
+from zslbench.report.tables.leaderboard import (
+    EXTERNAL_MARK,
+    LEGENDS,
+    ORACLE_MARK,
+    PROBLEMS,
+    SELECTION,
+    TIE_MARK,
+    TIE_NOTE,
+)
+
+MARKS = (TIE_MARK, ORACLE_MARK, EXTERNAL_MARK, DOUBT_MARK)
+WORDS = {
+    "sentence": sentence.SENTENCE,
+    "verdicts": sentence.VERDICTS,
+    "evidence": sentence.EVIDENCE,
+    "tooFewClasses": sentence.TOO_FEW_CLASSES,
+    "draws": sentence.DRAWS,
+    "seeds": sentence.SEEDS,
+    "oneSeed": sentence.ONE_SEED,
+    "smallestP": sentence.SMALLEST_P,
+}
 
 
 def to_html(results: Results) -> str:
@@ -25,46 +46,32 @@ def to_html(results: Results) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {"as_text": as_text, "figure": lambda x, n=1: figure([x], n)}
-    metrics = [shown_metrics(METRICS, board.protocol) for board in results.boards]
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters |= {"spelled": spelled, "csv_columns": csv_columns}
+    environment.globals |= {"asset": _asset, "zip": zip, "MARKS": MARKS, "TIE_NOTE": TIE_NOTE}
+    installed = load_registry()
+    parts = sections(results, installed)
     return environment.get_template("page.html").render(
-        results=results,
-        groups=[group for board in results.boards for group in board.groups],
-        metrics=metrics,
-        plotted=[name for name in PLOTTED if any(name in shown for shown in metrics)],
-        cited=cited_tables(results.cited),
+        run_count=sum(len(group.runs) for board in results.boards for group in board.groups),
         selection=SELECTION[results.select],
-        colours=COLOURS,
-        entry_labels=entry_labels,
-        plot_data=plot_data,
-        repeat_command=repeat_command,
-        resolved_settings=resolved_settings,
+        terms=TERMS,
+        sections=parts,
+        choices=choices(
+            [row["fields"] for part in parts for row in part.rows],
+            [dataset["name"] for part in parts for dataset in part.datasets],
+            installed,
+        ),
+        data={
+            "sections": [part.as_data() for part in parts],
+            "rule": results.rule,
+            "level": LEVEL,
+            "words": WORDS,
+            "legends": {problem.headline: problem.legend for problem in PROBLEMS} | LEGENDS,
+            "tieMark": TIE_MARK,
+            "texMarks": {mark: escape(mark) for mark in MARKS},
+        },
     )
 
 
-def repeat_command(run: Record) -> str:
-    data = run.data
-    flags = [
-        ("method", run.method),
-        ("prior", run.prior if run.transductive or run.prior != NO_PRIOR else None),
-        ("dataset", data.name),
-        ("features", None if data.synthetic else data.features),
-        ("semantics", None if data.synthetic else data.semantics),
-        ("preset", run.preset),
-        *[("set", f"{key}={as_text(value)}") for key, value in sorted(run.overrides.items())],
-        ("split", run.split),
-        ("pool", run.pool),
-        ("skew", str(run.skew).removesuffix(".0")),
-        ("seeds", run.seed),
-        *[(name.replace("_", "-"), value) for name, value in run_flags(run).items() if value],
-        ("eval-every", run.eval_every),
-        ("device", run.device),
-        ("precision", run.precision),
-        ("threads", run.threads),
-    ]
-    words = ["zslbench", "run"]
-    for flag, value in flags:
-        if value is not None and (flag, value) != ("draws", 1):
-            words += [f"--{flag}"] if value is True else [f"--{flag}", str(value)]
-    return shlex.join(words)
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")

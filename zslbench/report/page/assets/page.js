@@ -1,55 +1,89 @@
-// Filtering, sorting and the runs' dialogs.
+// What the controls do to the address, and what the address does to the page.
 
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const words = text => text.toLowerCase().split(/[\s,()·†]+/).filter(Boolean);
-const filter = document.getElementById("filter");
-const metric = document.getElementById("metric");
+const CHOICES = all("[data-field]");
+const ticked = choice => all("input:checked", choice).map(box => box.value);
+let drawn;
 
-// Every word of one alternative must begin a word of the text: "fvaegan" leaves out "tfvaegan".
-function matches(text) {
-  const found = words(text);
-  const alternatives = filter.value.split(",").map(words).filter(wanted => wanted.length);
-  const present = word => found.some(other => other.startsWith(word));
-  return !alternatives.length || alternatives.some(wanted => wanted.every(present));
-}
-
-function refresh() {
-  for (const section of all("section")) {
-    const passes = text => matches(`${section.dataset.words} ${text}`);
-    for (const row of all("tr[data-words]", section)) row.hidden = !passes(row.dataset.words);
-    for (const part of [section, ...all("tbody, .tables .card", section)]) {
-      part.hidden = !part.querySelector("tr[data-words]:not([hidden])");
-    }
-    for (const card of all(".plots", section)) {
-      const data = JSON.parse(card.querySelector("script").textContent);
-      data.series = data.series.filter(series => passes(series.name));
-      card.hidden = !data.series.length;
-      card.querySelector(".drawing").replaceChildren(...drawPlots(data, metric.value));
-    }
+function showChoices(view) {
+  for (const choice of CHOICES) {
+    for (const box of all("input", choice)) box.checked = view.getAll(choice.dataset.field).includes(box.value);
+    one("b", choice).textContent = ticked(choice).join(", ");
   }
-  document.getElementById("nothing").hidden = all("section").some(section => !section.hidden);
+  const kept = new Map(CHOICES.map(choice => [choice.dataset.field, ticked(choice)]));
+  return (field, value) => !kept.get(field)?.length || kept.get(field).includes(value);
 }
 
-// Rows move within their own tbody, so oracle priors stay apart. Missing figures stay last.
-function sortBy(heading) {
-  const numeric = heading.classList.contains("n");
-  const before = heading.getAttribute("aria-sort");
-  const descending = before ? before === "ascending" : numeric;
-  for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-  const compare = (first, second) => {
-    const [a, b] = [first, second].map(row => row.cells[heading.cellIndex]);
-    const sign = descending ? -1 : 1;
-    if (!numeric) return sign * a.textContent.localeCompare(b.textContent, "en", { numeric: true });
-    const missing = ("value" in b.dataset) - ("value" in a.dataset);
-    return missing || sign * (a.dataset.value - b.dataset.value) || 0;
+function showSection(section, view, passes) {
+  for (const table of section.tables) {
+    filterTable(table, passes);
+    rankTable(table, section);
+    keepNeededNotes(table);
+    nameDatasets(table.card, table.datasets, section);
+  }
+  const names = new Set(section.tables.flatMap(table => [...table.datasets]));
+  nameDatasets(one("h2", section.node), names, section);
+  section.shownDatasets = section.datasets.flatMap(({ name }, at) => (names.has(name) ? at : []));
+  section.shownRows = sortSection(section, view);
+  section.node.hidden = section.link.hidden = !names.size;
+  for (const meaning of all("[data-prior]", section.node)) {
+    meaning.hidden = !section.shownRows.some(row => row.fields.prior === meaning.dataset.prior);
+  }
+  for (const warning of all("[data-about]", section.node)) {
+    warning.hidden = !names.has(warning.dataset.on) || !section.shownRows.includes(section.rows[warning.dataset.about]);
+  }
+  for (const card of all(".compare", section.node)) showComparison(card, section, view);
+  for (const card of all(".plots", section.node)) showPlots(card, section, view);
+}
+
+function render() {
+  const [view, behindDialog] = [address(), address()];
+  for (const name of ["run", "at"]) behindDialog.delete(name);
+  if (drawn !== `${behindDialog}`) {
+    drawn = `${behindDialog}`;
+    const passes = showChoices(view);
+    for (const section of DATA.sections) showSection(section, view, passes);
+    one("#nothing").hidden = DATA.sections.some(section => !section.node.hidden);
+    one("#reset").hidden = !drawn;
+    one("#unsort").hidden = !one("section:not([hidden]) .sorted:not([hidden])");
+    one("#unsort").textContent = `Undo the sort by ${view.get("sort")}`;
+  }
+  one("#export").close();
+  showRun(view);
+}
+
+function connect(section) {
+  section.node = document.getElementById(section.id);
+  section.link = one(`nav [href="#${section.id}"]`);
+  section.tables = all(".listing", section.node).map(card => readTable(card, section));
+  const goHere = changes => go({ ...changes, at: section.id });
+  section.link.onclick = event => {
+    event.preventDefault();
+    goHere({});
+    section.node.scrollIntoView();
   };
-  for (const body of heading.closest("table").tBodies) {
-    body.append(...all("tr[data-words]", body).sort(compare));
+  for (const select of all("select", section.node)) select.onchange = () => goHere({ [select.name]: select.value || null });
+  for (const table of section.tables) {
+    for (const heading of table.headings) heading.onclick = () => goHere(nextSort(heading));
+    for (const button of all("[data-export]", table.card)) button.onclick = () => showExport(table, button.dataset.export);
+    for (const { node, row } of table.lines.filter(line => line.row.groups.length)) {
+      node.onclick = ({ target }) => {
+        const clicked = table.headings[target.closest("td, th").cellIndex].dataset.dataset;
+        const places = section.shownDatasets.filter(at => row.groups[at]);
+        const at = places.find(at => section.datasets[at].name === clicked) ?? places[0];
+        if (getSelection().isCollapsed) goHere({ run: row.groups[at].runs[0].id });
+      };
+    }
   }
 }
 
-for (const heading of all(".sortable th")) heading.onclick = () => sortBy(heading);
-for (const button of all(".open")) button.onclick = () => button.nextElementSibling.showModal();
-filter.oninput = metric.onchange = refresh;
-refresh();
+DATA.sections.forEach(connect);
+for (const choice of CHOICES) choice.onchange = () => go({ [choice.dataset.field]: ticked(choice), at: null });
+one("#unsort").onclick = () => go({ sort: null, on: null, order: null });
+one("#reset").onclick = () => go(Object.fromEntries([...address().keys()].map(name => [name, null])));
+one("#share").onclick = event => copy(location.href, event.target);
+one("#runs").onclose = ({ target }) => !target.open && go({ run: null });
+onclick = ({ target }) => CHOICES.forEach(choice => (choice.open &&= choice.contains(target)));
+onkeydown = ({ key }) => CHOICES.forEach(choice => (choice.open &&= key !== "Escape"));
+onpopstate = render;
+render();
+DATA.sections.find(section => section.id === address().get("at"))?.node.scrollIntoView();

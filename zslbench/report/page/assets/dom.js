@@ -1,0 +1,41 @@
+// Making and finding elements. Names only ever become text nodes.
+
+const one = (selector, root = document) => root.querySelector(selector);
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node[name] = value;
+    else node.setAttribute(name, value);
+  }
+  node.append(...children.flat(2));
+  return node;
+}
+const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const note = text => html("p", { class: "note" }, text);
+const definitions = pairs =>
+  html("dl", {}, pairs.map(([term, text]) => [html("dt", {}, term), html("dd", {}, text)]));
+const scrolling = (headings, rows) => html("div", { class: "scroll" },
+  html("table", {}, html("thead", {}, html("tr", { class: "headings" }, headings)), html("tbody", {}, rows)));
+
+async function copy(text, button) {
+  button.dataset.label ??= button.textContent;
+  try {
+    await navigator.clipboard.writeText(text);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = button.dataset.label), 1500);
+  } catch {
+    prompt("The browser does not let this page copy. Copy from here:", text);
+  }
+}
+const copyButton = (label, text) => html("button", { onclick: event => copy(text, event.target) }, label);
+
+function openDialog(dialog, title, ...content) {
+  const close = html("button", { onclick: () => dialog.close() }, "Close");
+  dialog.replaceChildren(html("div", {}, html("header", {}, html("h3", {}, title), close), content));
+  dialog.onclick = event => event.target === dialog && dialog.close();
+  if (!dialog.open) dialog.showModal();
+}

@@ -1,0 +1,97 @@
+// Filtering, ranking and sorting the tables that are in the markup.
+
+const valueOf = cell => (cell.classList.contains("n") ? cell.dataset.value && +cell.dataset.value : cell.textContent);
+
+function readTable(card, section) {
+  let heading;
+  const lines = all("tbody tr", card).flatMap(node => {
+    if (node.dataset.row) return { node, heading, row: section.rows[node.dataset.row] };
+    heading = node;
+    return [];
+  });
+  return { card, lines, headings: all(".headings th", card), firstOrder: all("tbody tr", card) };
+}
+
+const cellOf = (line, heading) => line.node.cells[heading.cellIndex];
+const shownLines = table => table.lines.filter(line => !line.node.hidden);
+
+// `passes(field, value)` says whether the reader's choices keep a value.
+function filterTable(table, passes) {
+  const figures = table.headings.filter(({ dataset }) => "dataset" in dataset && passes("dataset", dataset.dataset));
+  const filled = new Set();
+  for (const line of table.lines) {
+    const isKept = Object.entries(line.row.fields).every(([field, value]) => passes(field, value));
+    const known = isKept ? figures.filter(heading => cellOf(line, heading).dataset.value) : [];
+    for (const heading of known) filled.add(heading.dataset.dataset);
+    line.node.hidden = !known.length;
+  }
+  for (const heading of all("th[data-dataset]", table.card)) heading.hidden = !filled.has(heading.dataset.dataset);
+  for (const heading of table.headings) {
+    for (const line of table.lines) cellOf(line, heading).hidden = heading.hidden;
+  }
+  table.card.hidden = !filled.size;
+  table.datasets = filled;
+}
+
+// Among the rows that are shown, as `zslbench table` does under its filters.
+function rankTable(table, section) {
+  for (const heading of table.headings.filter(({ dataset }) => dataset.best)) {
+    const { best, test, dataset } = heading.dataset;
+    for (const cell of table.lines.map(line => cellOf(line, heading))) {
+      cell.classList.remove("best");
+      delete cell.dataset.mark;
+    }
+    const at = section.datasets.findIndex(({ name }) => name === dataset);
+    const sign = best === "highest" ? -1 : 1;
+    const ranked = shownLines(table)
+      .map(line => ({ cell: cellOf(line, heading), row: line.row }))
+      .filter(({ cell, row }) => cell.dataset.value && !row.oracle)
+      .sort((a, b) => sign * (valueOf(a.cell) - valueOf(b.cell)));
+    const isBest = ({ cell }) => valueOf(cell) === valueOf(ranked[0].cell);
+    for (const { cell } of ranked.filter(isBest)) cell.classList.add("best");
+    const tested = (test ? ranked.filter(each => !isBest(each)) : []).map(({ cell, row }) =>
+      ({ cell, ...difference(ranked[0].row.groups[at], row.groups[at], test, section.datasets[at]) }));
+    for (const { cell } of notRejected(tested)) cell.dataset.mark = DATA.tieMark;
+  }
+}
+
+function keepNeededNotes(table) {
+  const uses = (cell, mark) => !cell.hidden && (cell.dataset.mark === mark || cell.textContent.endsWith(mark));
+  for (const item of all("[data-explains]", table.card)) {
+    item.hidden = !shownLines(table).some(line => [...line.node.cells].some(cell => uses(cell, item.dataset.explains)));
+  }
+}
+
+// Gives all of a section's tables one order, and returns its shown rows in that order.
+function sortSection(section, view) {
+  const tables = section.tables.filter(table => !table.card.hidden);
+  const [values, descending] = [new Map(), view.get("order") !== "ascending"];
+  for (const table of tables) {
+    const named = table.headings.filter(heading => !heading.hidden && heading.dataset.sort === view.get("sort"));
+    const chosen = named.find(heading => heading.dataset.dataset === view.get("on")) ?? named[0];
+    for (const heading of table.headings) heading.removeAttribute("aria-sort");
+    chosen?.setAttribute("aria-sort", descending ? "descending" : "ascending");
+    for (const line of chosen ? table.lines : []) values.set(line.row, valueOf(cellOf(line, chosen)));
+  }
+  const inOrder = (first, second) => {
+    const [a, b] = [values.get(first), values.get(second)];
+    if (a === undefined || b === undefined) return (a === undefined) - (b === undefined);
+    return (descending ? -1 : 1) * (typeof a === "number" ? a - b : a.localeCompare(b, "en", { numeric: true }));
+  };
+  for (const table of tables) {
+    const used = new Set(values.size ? [] : shownLines(table).map(line => line.heading));
+    for (const { heading } of table.lines) heading.hidden = !used.has(heading);
+    const sorted = table.lines.toSorted((a, b) => inOrder(a.row, b.row)).map(line => line.node);
+    one("tbody", table.card).append(...(values.size ? sorted : table.firstOrder));
+    table.card.classList.toggle("sorted", values.size > 0);
+  }
+  return [...new Set(tables.flatMap(shownLines).map(line => line.row))].sort(inOrder);
+}
+
+// Best first, then the reverse, then the first order again.
+function nextSort(heading) {
+  const { sort, dataset, best } = heading.dataset;
+  const orders = dataset === undefined || best === "lowest" ? ["ascending", "descending"] : ["descending", "ascending"];
+  const order = orders[orders.indexOf(heading.getAttribute("aria-sort")) + 1];
+  return order ? { sort, on: dataset, order } : { sort: null, on: null, order: null };
+}

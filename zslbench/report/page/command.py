@@ -1,0 +1,70 @@
+"""The shell command that repeats a run."""
+
+import re
+import shlex
+from typing import Any
+
+from zslbench.records import NO_PRIOR, Record
+from zslbench.registry import Registry
+from zslbench.report.compare.groups import as_text
+from zslbench.report.compare.protocol import run_flags
+
+
+def repeat_command(run: Record) -> list[str]:
+    """In pieces to join with spaces, so that a line need never break inside a flag."""
+    flags = _flags(run)
+    if not all(map(_fits_a_flag, run.overrides.values())):
+        arguments = ", ".join(f"{name}={value!r}" for name, value in flags.items())
+        return ["python -c", shlex.quote(f"import zslbench; zslbench.run({arguments})")]
+    pieces = ["zslbench run"]
+    for name, value in flags.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name == "set":
+            pieces += [shlex.join([flag, f"{k}={as_text(v)}"]) for k, v in value.items()]
+        else:
+            pieces.append(flag if value is True else shlex.join([flag, as_text(value)]))
+    return pieces
+
+
+def what_to_add(run: Record, installed: Registry) -> list[str]:
+    """Records hold no paths, so the reader must supply these."""
+    notes = []
+    if run.method not in installed.methods or run.prior not in {*installed.priors, NO_PRIOR}:
+        notes.append("Add --plugin with the file that defines its method or prior.")
+    if not run.data.synthetic:
+        notes.append("If the data set is outside your data folder, give its path to --dataset.")
+    notes += [
+        f"Put the full path back into {name}: the record keeps only its last part."
+        for name, value in run.overrides.items()
+        if isinstance(value, str) and re.search(r" #[0-9a-f]{6}$", value)
+    ]
+    return notes
+
+
+def _flags(run: Record) -> dict[str, Any]:
+    data = run.data
+    flags = {
+        "method": run.method,
+        "prior": run.prior if run.transductive else None,
+        "dataset": data.name,
+        "features": None if data.synthetic else data.features,
+        "semantics": None if data.synthetic else data.semantics,
+        "preset": run.preset,
+        "set": dict(sorted(run.overrides.items())) or None,
+        "split": run.split,
+        "pool": run.pool,
+        "skew": str(run.skew).removesuffix(".0"),
+        "seeds": run.seed,
+        **{name: value or None for name, value in run_flags(run).items()},
+        "draws": run.draws if run.draws > 1 else None,
+        "eval_every": run.eval_every,
+        "device": run.device,
+        "precision": run.precision,
+        "threads": run.threads,
+    }
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def _fits_a_flag(value: Any) -> bool:
+    """`--set` trims text, and takes `null` for text where a setting may be either."""
+    return value == value.strip() if isinstance(value, str) else value is not None
