@@ -86,6 +86,14 @@ def test_each_file_that_is_used_makes_a_new_run_and_no_other_does(project):
         assert (project().id != before) == (name in USED), name
 
 
+def test_a_module_that_only_passes_a_name_on_counts_too(project):
+    ids = set()
+    for name in ("pi", "tau"):
+        Path("lib/late.py").write_text(f"from math import {name} as FACTOR")
+        ids.add(project().id)
+    assert len(ids) == 2
+
+
 def test_comments_docstrings_and_layout_make_no_new_run(project):
     before = project().id
     for name, text in USED.items():

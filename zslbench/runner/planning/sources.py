@@ -36,6 +36,7 @@ class Sources:
     def __init__(self, plugins: Iterable[type], runner: Iterable[str] = ()) -> None:
         self.texts: dict[Path, bytes] = {}
         self._unloaded: set[Path] = set()
+        self._passed_on: set[str] = set()
         self._followed: set[tuple[Path, str | None]] = set()
         classes = [cls for plugin in plugins for cls in plugin.__mro__]
         own = [cls for cls in classes if issubclass(cls, Plugin) and not _is_core(cls.__module__)]
@@ -52,7 +53,7 @@ class Sources:
     def hash(self) -> str:
         parsed = map(_parse, self.texts.values())
         digests = sorted(each.digest for each in parsed if not each.only_imports)
-        return _digest([digests, self._without_file])[:12]
+        return _digest([digests, sorted(self._passed_on), self._without_file])[:12]
 
     def edited(self, loaded: Mapping[Path, ModuleType]) -> list[Path]:
         """The files that Python has imported since, with other code than was hashed."""
@@ -100,6 +101,8 @@ class Sources:
         package = name if is_package else name.rpartition(".")[0]
         for imported, bound in parsed.imports:
             if not (wanted and parsed.only_imports) or bound in (wanted, None, "*"):
+                if parsed.only_imports:  # whose whole text would count the unused names too
+                    self._passed_on.add(f"{imported} as {bound}")
                 with suppress(ImportError):  # a relative import outside a package
                     self._use(resolve_name(imported, package), file.parent)
         if module and not is_package:  # whatever was imported by a computed name or a path
