@@ -114,6 +114,8 @@ class Record(Part):
     last: Scores
     oracle: Scores
     """T1 and H are each the maximum on test data; U and S go with that H, and PB with that T1."""
+    by_draw: list[Scores] = []
+    """With several pools, the last figures of each."""
     classes: PerClassFigures
     history: list[Epoch]
     spread: float | None = None

@@ -32,6 +32,9 @@ def test_the_record_has_the_means_of_the_draws_and_score_agrees(run, tiny_datase
     by_class = pools.groupby(["draw", "label"]).right.mean()
     assert model.record.last.acc == pytest.approx(pools.groupby("draw").right.mean().mean())
     assert model.record.last.t1 == pytest.approx(by_class.groupby("draw").mean().mean())
+    assert [each.acc for each in model.record.by_draw] == pytest.approx(
+        pools.groupby("draw").right.mean().tolist()
+    )
     for label, accuracy in by_class.groupby("label").mean().items():
         assert model.record.classes.zsl[label - 1] == pytest.approx(accuracy)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from zslbench.api.lazy import Tensor, torch
+from zslbench.api.lazy import Tensor, engine, torch
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class Task:
         The result is shared, so treat it as read-only. Its random draws move no later ones.
         """
         if key not in self._shared:
-            with torch.random.fork_rng([self.device] if self.x.is_cuda else []):
+            with engine.own_random_stream():
                 self._shared[key] = compute()
         return self._shared[key]
 

@@ -9,7 +9,7 @@ from zslbench.engine.networks import MLP, BatchNorm, overrides
 from zslbench.engine.optimisers import Adam
 from zslbench.engine.precision import fastest_precision, products_in
 from zslbench.engine.preprocess import MinMax, Projection, class_means, unit
-from zslbench.engine.sampling import Classes, Rows, take_rows
+from zslbench.engine.sampling import Classes, Rows, own_random_stream, take_rows
 from zslbench.engine.softmax import Softmax
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "in_chunks",
     "kmeans",
     "overrides",
+    "own_random_stream",
     "products_in",
     "take_rows",
     "unit",

@@ -1,5 +1,7 @@
 """Random draws that stay on the device and cost the same however many rows there are."""
 
+from contextlib import AbstractContextManager
+
 import torch
 from torch import Tensor
 
@@ -41,6 +43,12 @@ class Classes:
     def draw(self, *shape: int) -> Tensor:
         chance = torch.rand(shape, device=self._classes.device)
         return self._classes.take(torch.searchsorted(self._cumulative, chance, right=True))
+
+
+def own_random_stream() -> AbstractContextManager[None]:
+    """torch's draws within the block move none after it."""
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    return torch.random.fork_rng(gpus)
 
 
 def take_rows(x: Tensor, rows: Tensor) -> Tensor:

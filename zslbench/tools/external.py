@@ -66,6 +66,7 @@ def store(
         seconds=0,
         last=scores,
         oracle=scores,
+        by_draw=[each.scores for each in graded] if len(graded) > 1 else [],
         classes=class_figures(data, splits, chosen, [None] * len(graded)),
         history=[],
         external=True,

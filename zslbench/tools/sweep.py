@@ -32,10 +32,10 @@ def _arms(key: str, outcomes: Sequence[Outcome]) -> Iterator[list[tuple[Arm, lis
     for outcome in outcomes:
         run = outcome.run
         if outcome.record and _value(run, key) is not None:
-            arm = (_label(run, key), run.prior_name, run.grid.preset, repr(_value(run, key)))
-            tasks[id(run.data), run.data_label][arm].append(outcome)
+            alike = (_label(run, key), run.prior_name, run.grid.preset, repr(_value(run, key)))
+            tasks[id(run.data), run.data_label][alike].append(outcome)
     for task in tasks.values():
-        arms = []
+        arms: list[tuple[Arm, list[Record]]] = []
         for (label, prior, *_), same in task.items():
             run = same[0].run
             arm = Arm(label, run.method.name, prior, {key: _value(run, key)}, along=key)

@@ -51,7 +51,7 @@ def refuse_untrained(method: Any, first: dict[str, float], transductive: bool, l
 
 
 def _in_generator_loss(method: Any, weights: list[Tensor], transductive: bool) -> bool:
-    with torch.random.fork_rng([method.task.device] if method.task.x.is_cuda else []):
+    with engine.own_random_stream():
         games = {name: game.batch(0) for name, game in method.draw_games(1, transductive).items()}
         inputs, losses = method.generator_inputs(games)
         losses |= method.generator_losses(games, method.generate_each(inputs))

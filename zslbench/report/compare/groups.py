@@ -86,7 +86,7 @@ class Group:
         return {
             (run.seed, draw): value
             for run in self.runs
-            for draw, scores in enumerate(getattr(run, "by_draw", ()))
+            for draw, scores in enumerate(run.by_draw)
             if (value := getattr(scores, metric)) is not None
         }
 

@@ -70,6 +70,7 @@ def make_record(
         seconds=progress.seconds,
         last=mean_scores([result.last for result in results]),
         oracle=mean_scores([result.best for result in results]),
+        by_draw=[result.last for result in results] if len(results) > 1 else [],
         classes=class_figures(run.data, splits, chosen, [result.shares for result in results]),
         history=[_mean_epoch(same) for same in zip(*(r.history for r in results), strict=True)],
         spread=mean_of(result.spread for result in results),

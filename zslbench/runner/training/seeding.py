@@ -10,7 +10,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from zslbench.api.lazy import torch
+from zslbench.api.lazy import engine, torch
 
 Phase = Literal["build", "prepare", "train", "prior", "evaluate", "diagnose"]
 
@@ -27,9 +27,8 @@ def seed_phase(seed: int, phase: Phase, epoch: int = 0) -> None:
 def own_randomness() -> Iterator[None]:
     """The caller's generators are afterwards as they were."""
     for_numpy, for_python = np.random.get_state(), random.getstate()
-    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     try:
-        with torch.random.fork_rng(gpus):
+        with engine.own_random_stream():
             yield
     finally:
         np.random.set_state(for_numpy)
