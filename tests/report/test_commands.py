@@ -142,10 +142,14 @@ def test_plots_are_saved_and_repeatable(cli, saved, run, tmp_path):
     odd = {"name": "../$a_{$"}
     folder = saved(run("_a$^$", data=odd), run(data=odd, prior="gt", overrides={"lr": 1}))
     files = [cli("report", folder, "--plots", tmp_path / to).out.splitlines() for to in "ab"]
-    assert files[0] == [str(tmp_path / "a" / f"time-a_-res50-att.{to}") for to in ("png", "svg")]
+    assert files[0] == [
+        str(tmp_path / "a" / f"time-a_-res50-att.{to}") for to in ("png", "svg", "pdf")
+    ]
     for first in (tmp_path / "a").iterdir():
         assert first.read_bytes() == (tmp_path / "b" / first.name).read_bytes()
     assert "_a$^$" in (tmp_path / "a" / "time-a_-res50-att.svg").read_text("utf-8")
+    pdf = (tmp_path / "a" / "time-a_-res50-att.pdf").read_bytes()
+    assert b"/MediaBox [ 0 0 237.6 " in pdf and b"/Type3" not in pdf  # 3.3 inches
 
 
 def test_tables_do_not_import_torch(saved, records):

@@ -20,7 +20,7 @@ NARROWEST_LABEL, WIDEST_LABEL = 7.0, 18.0
 SMALL = 0.87  # a spread's width at 6 points
 INLINE = r"\def\spread#1#2{#1{\fontsize{6}{7}\selectfont$\pm$#2}}"
 STACKED = (
-    r"\def\spread#1#2{\vtop{\baselineskip7pt\lineskip1pt\halign{\hfil##\hfil\cr"
+    r"\def\spread#1#2{\vtop{\baselineskip8pt\lineskip1pt\halign{\hfil##\hfil\cr"
     r"#1\cr\fontsize{6}{7}\selectfont$\pm$#2\vrule width0pt depth3pt\cr}}}"
 )
 LETTERS = {
@@ -146,7 +146,7 @@ def _down(table: Table, fit: Fit) -> Iterator[Table]:
             _width(text) // (w + 0.01) for text, w in zip(row.labels, fit.labels, strict=True)
         ]
         is_tall = fit.stacked and any(cell.spread is not None for cell in row.cells)
-        height = max(1 + 1.3 * max(wrapped), 1.7 * is_tall)
+        height = max(1 + 1.3 * max(wrapped), 1.8 * is_tall)
         height += 1.5 * (not rows or rows[-1].section != row.section)
         if rows and lines + height > MOST_LINES - len(" ".join(table.notes)) / (2.5 * fit.width):
             yield replace(table, rows=rows)

@@ -1,48 +1,54 @@
 """The kinds of plot that a study can ask for."""
 
-import textwrap
 from collections.abc import Callable, Iterable, Iterator
-from itertools import cycle
+from functools import partial
+from math import ceil
 from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from zslbench.records import NO_PRIOR
 from zslbench.report.compare.groups import mean
 from zslbench.report.plots.palette import COLOURS
-from zslbench.report.plots.style import plot, plot_paths
-from zslbench.report.plots.time import INK, MARKERS
+from zslbench.report.plots.style import (
+    HATCHES,
+    dot,
+    fills,
+    is_narrow,
+    legend,
+    look,
+    marker_keys,
+    plot_paths,
+    resize,
+    save_plot,
+    wrapped,
+)
 from zslbench.report.tables.leaderboard import ORACLE_MARK
 from zslbench.report.tables.study import HEADINGS, Findings, Result, heading
 from zslbench.report.tables.table import one_line
 
 T = TypeVar("T")
 
+TALLEST = 8.5  # inches
 NAMED_CLASSES = 60
-"""Beyond this many, an axis of classes shows no names."""
+"""Beyond this many, or half as many in a narrow figure, an axis of classes shows no names."""
 
 
 def save_study_plots(found: Iterable[Findings], folder: Path) -> Iterator[Path]:
-    """For each data set a PNG, whose path is yielded, and an SVG beside it."""
+    """For each data set a PNG, whose path is yielded, and an SVG and a PDF beside it."""
     taken: set[str] = set()
     for findings in found:
         paths = plot_paths(folder, findings.study.name, findings.subject, taken)
-        with plot(*paths) as figure:
-            _draw(figure, findings)
+        save_plot(paths, findings.table().title, partial(_draw, findings))
         yield paths[0]
 
 
-def _draw(figure: Figure, findings: Findings) -> None:
+def _draw(findings: Findings, figure: Figure) -> str:
     explanation = PLOTS[findings.study.plot](figure, findings)
-    room = int(figure.get_figwidth())
-    title = textwrap.fill(one_line(findings.table().title), 11 * room)
-    caption = one_line(" ".join([explanation, findings.caption, *findings.notes]))
-    figure.suptitle(title, x=0.01, ha="left", fontsize=11)
-    figure.supxlabel(textwrap.fill(caption, 18 * room), x=0.01, ha="left", size=7, color=INK)
+    return " ".join([explanation, findings.caption, *findings.notes])
 
 
 def scores(figure: Figure, findings: Findings) -> str:
@@ -56,44 +62,37 @@ def points(figure: Figure, findings: Findings) -> str:
     results, metrics = findings.results, findings.metrics
     places = _distinct(result.place for result in results)
     arms = _distinct((result.arm.label, result.prior) for result in results)
-    width = max(7, 2.5 + len(places) * max(1, 0.17 * len(arms)))
-    figure.set_size_inches(width, 1.8 + 3 * len(metrics))
+    width = 2.5 + len(places) * max(1, 0.17 * len(arms))
+    resize(figure, width, 1.8 + 3 * len(metrics), 2 * len(metrics))
     panels, keys = figure.subplots(len(metrics), squeeze=False)[:, 0], {}
     for metric, axes in zip(metrics, panels, strict=True):
         for result in results:
             if values := findings.values(result, metric):
                 at = arms.index((result.arm.label, result.prior))
                 x = places.index(result.place) + 0.7 * ((at + 0.5) / len(arms) - 0.5)
-                colour, marker = COLOURS[at % len(COLOURS)], MARKERS[at % len(MARKERS)]
                 name = result.arm.label + f", {result.prior}" * (result.prior != NO_PRIOR)
-                axes.vlines(x, min(values), max(values), colour, linewidth=1)
-                [keys[name]] = axes.plot(x, fmean(values), marker, color=colour)
+                axes.vlines(x, min(values), max(values), dot(at)["color"], linewidth=1)
+                [keys[name]] = axes.plot(x, fmean(values), **dot(at))
         for at in range(1, len(places), 2):
             axes.axvspan(at - 0.5, at + 0.5, color="#f3f4f6", zorder=0)
-        axes.set_xticks(range(len(places)), [one_line(place) for place in places])
+        _name_ticks(axes, places, 44 if is_narrow(figure) else 200)
         axes.set(ylabel=f"{heading(metric)} (%)", xlim=(-0.5, len(places) - 0.5))
         axes.grid(False, axis="x")
-    _legend(panels[0], keys)
+    legend(figure, panels[0], keys)
     return _over_seeds(findings)
 
 
 def prior_bias(figure: Figure, findings: Findings) -> str:
     axes = figure.subplots()
-    colours = dict(zip(_distinct(r.arm.label for r in findings.results), cycle(COLOURS)))
-    markers = dict(zip(_distinct(r.prior for r in findings.results), cycle(MARKERS)))
+    arms = {label: at for at, label in enumerate(_distinct(r.arm.label for r in findings.results))}
+    priors = fills({r.prior: r.group.entry.oracle_prior for r in findings.results})
     for result in findings.results:
         bias, t1 = (findings.values(result, metric) for metric in ("pb", "t1"))
         if bias and t1:
-            style: dict[str, Any] = {
-                "color": colours[result.arm.label],
-                "marker": markers[result.prior],
-            }
+            style = dot(arms[result.arm.label], **priors[result.prior])
             axes.errorbar(fmean(bias), fmean(t1), _range(t1), _range(bias), markersize=7, **style)
     axes.set(xlabel="Prior bias (%)", ylabel="T1 (%)")
-    keys = {label: Line2D([], [], color=colour, linewidth=6) for label, colour in colours.items()}
-    for prior, marker in markers.items():
-        keys[f"prior {prior}"] = Line2D([], [], color=INK, marker=marker, linestyle="")
-    _legend(axes, keys)
+    legend(figure, axes, marker_keys(arms, priors))
     return _over_seeds(findings)
 
 
@@ -102,11 +101,11 @@ def prior(figure: Figure, findings: Findings) -> str:
     order = _class_axis(figure, axes, findings)
     truth = 100 * np.array(first.classes.true_prior, float)[order]
     keys: dict[str, Any] = {"true": axes.bar(range(len(order)), truth, color="#c9ced6")}
-    for result, marker in zip(findings.results, cycle(MARKERS)):
+    for at, result in enumerate(findings.results):
         shares = 100 * np.array(result.group.runs[0].classes.prior, float)[order]
-        [keys[_name(findings, result)]] = axes.plot(shares, marker, ms=5, mew=1.3, mfc="none")
+        [keys[_name(findings, result)]] = axes.plot(shares, **dot(at, fillstyle="none"))
     axes.set(ylabel="Share of the pool (%)")
-    _legend(axes, keys)
+    legend(figure, axes, keys)
     return f"The prior of the last epoch, seed {first.seed}."
 
 
@@ -117,33 +116,38 @@ def ape(figure: Figure, findings: Findings) -> str:
     for at, result in enumerate(findings.results):
         errors = np.array(result.group.runs[0].diagnostics["ape"], float)[order]
         places = np.arange(len(order)) - 0.4 + width * (at + 0.5)
-        keys[_name(findings, result)] = axes.bar(places, errors, width)
+        hatch = HATCHES[at % len(HATCHES)]
+        keys[_name(findings, result)] = axes.bar(places, errors, width, hatch=hatch, ec="w", lw=0)
     axes.set(ylabel="Accumulated prior error")
-    _legend(axes, keys)
+    legend(figure, axes, keys)
     return f"Lower is better; seed {findings.results[0].group.runs[0].seed}."
 
 
 def attribute_error(figure: Figure, findings: Findings) -> str:
     methods = _distinct(result.arm.method for result in findings.results)
-    figure.set_size_inches(max(7, 2.8 * len(methods)), 5.5)
-    panels = figure.subplots(2, len(methods), sharex="col", squeeze=False)
-    for method, (above, below) in zip(methods, panels.T, strict=True):
-        keys = {}
-        for result in (result for result in findings.results if result.arm.method == method):
+    resize(figure, 2.8 * len(methods), 5.5, 1.5 * len(methods))
+    narrow = is_narrow(figure)
+    shape = (len(methods), 2) if narrow else (2, len(methods))
+    panels = figure.subplots(*shape, squeeze=False)
+    for method, (first, second) in zip(methods, panels if narrow else panels.T, strict=True):
+        own = [result for result in findings.results if result.arm.method == method]
+        for at, result in enumerate(own):
             histories = [[e for e in run.history if e.scores] for run in result.group.runs]
             epochs = list(zip(*histories, strict=True))
             x = [same[0].epoch for same in epochs]
             errors = [mean(e.attribute_error for e in same) for same in epochs]
             t1 = [mean(e.scores and e.scores.t1 for e in same) for same in epochs]
-            [keys[_name(findings, result, with_prior=False)]] = above.plot(x, errors, ".-")
-            below.plot(x, t1, ".-")
-        above.set(title=method)
-        below.set(xlabel="Epoch")
-        below.xaxis.get_major_locator().set_params(integer=True)
-        _legend(above, keys, outside=False)
-    panels[0, 0].set(ylabel=HEADINGS["attribute_error"])
-    panels[1, 0].set(ylabel="T1 (%)")
-    return "Mean over seeds. Methods regress on different scales: compare within a column."
+            style = look(at) | {"markersize": 3, "markevery": ceil(len(x) / 10)}
+            name = _name(findings, result, with_prior=False).removeprefix(f"{method} ")
+            first.plot(x, errors, label=f" {wrapped(name, 16 if narrow else 40)}", **style)
+            second.plot(x, t1, **style)
+        first.set(title=method, ylabel=HEADINGS["attribute_error"])
+        second.set(ylabel="T1 (%)")
+        first.legend(fontsize=6 if narrow else None)
+        for axes in (first, second):
+            axes.set(xlabel="Epoch")
+            axes.xaxis.get_major_locator().set_params(integer=True)
+    return "Mean over seeds. Methods regress on different scales: compare within a method."
 
 
 def tsne(figure: Figure, findings: Findings) -> str:
@@ -151,15 +155,18 @@ def tsne(figure: Figure, findings: Findings) -> str:
     views = [(_name(findings, r), r.group.runs[0].diagnostics["tsne"]) for r in findings.results]
     if "tsne-input" in first.diagnostics:
         views.insert(0, ("Input features", first.diagnostics["tsne-input"]))
-    figure.set_size_inches(max(7, 3.8 * len(views)), 4.8)
+    columns = min(2, len(views)) if is_narrow(figure) else len(views)
+    rows = ceil(len(views) / columns)
+    resize(figure, 3.8 * columns, 4.8, 3.5 * rows / columns)
     for at, (name, view) in enumerate(views):
-        axes: Any = figure.add_subplot(1, len(views), at + 1, projection="3d")
+        axes: Any = figure.add_subplot(rows, columns, at + 1, projection="3d")
         points, classes = np.array(view["points"]), np.array(view["classes"])
-        for label, colour in zip(np.unique(classes), cycle(COLOURS)):
-            marker = "x" if first.classes.seen[label] else "o"
-            axes.scatter(*points[classes == label].T, s=12, color=colour, marker=marker)
-        axes.set(title=one_line(name), xticklabels=[], yticklabels=[], zticklabels=[])
-    return f"Test rows of some classes, by colour; × seen, ● unseen; seed {first.seed}."
+        for place, label in enumerate(np.unique(classes)):
+            style = dot(place, fillstyle="none" if first.classes.seen[label] else "full")
+            size = 2 if is_narrow(figure) else 3.5
+            axes.plot(*points[classes == label].T, markersize=size, mew=size / 5, **style)
+        axes.set(title=wrapped(name, 26), xticklabels=[], yticklabels=[], zticklabels=[])
+    return f"Test rows of some classes, by marker; hollow if seen; seed {first.seed}."
 
 
 PLOTS: dict[str, Callable[[Figure, Findings], str]] = {
@@ -176,19 +183,28 @@ PLOTS: dict[str, Callable[[Figure, Findings], str]] = {
 
 def _bars(figure: Figure, findings: Findings) -> None:
     results, metrics = findings.results, findings.metrics
-    figure.set_size_inches(max(7, 2.5 + 1.8 * len(metrics)), 1.8 + 0.35 * len(results))
-    panels = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
+    narrow = is_narrow(figure)
+    names = [wrapped(_name(findings, result), 26 if narrow else 60) for result in results]
+    lines = 1 + max(name.count("\n") for name in names)
+    height = 0.45 + (0.06 + 0.11 * lines) * len(results)
+    if narrow and height > TALLEST / 2:  # a second row of panels would not fit on the page
+        metrics = _distinct([metrics[0], metrics[-1]])
+    columns = min(2, len(metrics)) if narrow else len(metrics)
+    rows = ceil(len(metrics) / columns)
+    resize(figure, 2.5 + 1.8 * columns, 1.8 + 0.35 * len(results), rows * height)
+    panels = _grid(figure, len(metrics), columns, sharey=True)
     for metric, axes in zip(metrics, panels, strict=True):
         for at, result in enumerate(results):
             if values := findings.values(result, metric):
-                colour = COLOURS[1 if result.group.entry.oracle_prior else 0]
+                oracle = int(result.group.entry.oracle_prior)
+                style = {"color": COLOURS[oracle], "hatch": HATCHES[oracle], "ec": "w", "lw": 0}
                 spread = _range(values) if len(values) > 1 else None
-                bar = axes.barh(at, fmean(values), 0.6, xerr=spread, color=colour)
+                bar = axes.barh(at, fmean(values), 0.6, xerr=spread, **style)
                 axes.bar_label(bar, fmt="%.2f" if metric == "pb" else "%.1f", padding=3)
-        axes.set(title=f"{heading(metric)} (%)", xmargin=0.3)
+        axes.set(title=f"{heading(metric)} (%)", xmargin=0.5 if narrow else 0.3)
         axes.set_xlim(left=0)
         axes.grid(False, axis="y")
-    panels[0].set_yticks(range(len(results)), [one_line(_name(findings, r)) for r in results])
+    panels[0].set_yticks(range(len(results)), names)
     panels[0].invert_yaxis()
 
 
@@ -196,16 +212,19 @@ def _curves(figure: Figure, findings: Findings) -> None:
     """A panel for each sweep and metric, a curve for each prior, a level for each other arm."""
     results, metrics = findings.results, findings.metrics
     sweeps = _distinct((r.arm.label, r.arm.along) for r in results if r.arm.along)
-    if len(sweeps) == 1:
-        figure.set_size_inches(max(7, 3 * len(metrics)), 4)
-        panels = figure.subplots(1, len(metrics), squeeze=False).T
+    narrow, count = is_narrow(figure), len(sweeps) * len(metrics)
+    if narrow or len(sweeps) == 1:
+        places = [(sweep, metric) for sweep in sweeps for metric in metrics]
+        columns = min(2, count) if narrow else count
+        resize(figure, 3 * columns, 4, 0.4 + 1.3 * ceil(count / columns))
     else:
-        figure.set_size_inches(max(7, 1 + 2.5 * len(sweeps)), 1.3 + 2.2 * len(metrics))
-        panels = figure.subplots(len(metrics), len(sweeps), sharey="row", squeeze=False)
+        places, columns = [(sweep, metric) for metric in metrics for sweep in sweeps], len(sweeps)
+        resize(figure, 1 + 2.5 * columns, 1.3 + 2.2 * len(metrics), 0)
+    shares = "row" if columns == len(sweeps) > 1 and not narrow else "none"
+    panels = _grid(figure, count, columns, sharey=shares)
     names = [f"prior {r.prior}" if r.arm.along else _name(findings, r) for r in results]
-    colours, keys = dict(zip(_distinct(names), cycle(COLOURS))), {}
-    for (row, column), axes in np.ndenumerate(panels):
-        metric, (label, along) = metrics[row], sweeps[column]
+    looks, keys = {name: look(at) for at, name in enumerate(_distinct(names))}, {}
+    for axes, ((label, along), metric) in zip(panels, places, strict=True):
         own = [r for r in results if (r.arm.label, r.arm.along) == (label, along)]
         points = _distinct(result.point for result in own)
         curves: dict[str, list[tuple[int, list[float]]]] = {}
@@ -213,23 +232,41 @@ def _curves(figure: Figure, findings: Findings) -> None:
             if not (values := findings.values(result, metric)):
                 continue
             if not result.arm.along:
-                keys[name] = axes.axhline(fmean(values), color=colours[name], linestyle="--")
+                style = looks[name] | {"marker": ""}
+                keys[name] = axes.axhline(fmean(values), **style)
             elif result in own:
                 curves.setdefault(name, []).append((points.index(result.point), values))
         for name, curve in curves.items():
             x, figures = [at for at, _ in curve], [values for _, values in curve]
-            [keys[name]] = axes.plot(x, list(map(fmean, figures)), "o-", color=colours[name], ms=4)
-            axes.vlines(x, list(map(min, figures)), list(map(max, figures)), colours[name])
-        axes.set_xticks(range(len(points)), [one_line(point) for point in points])
-        axes.set(
-            xlabel=along, title=one_line(label) if axes.get_subplotspec().is_first_row() else ""
-        )
-        if column == 0:
+            [keys[name]] = axes.plot(x, list(map(fmean, figures)), ms=4, **looks[name])
+            axes.vlines(x, list(map(min, figures)), list(map(max, figures)), looks[name]["color"])
+        _name_ticks(axes, points, 40 // columns if narrow else 36)
+        place = axes.get_subplotspec()
+        axes.set(xlabel=along)
+        if place.is_first_col() or shares == "none":
             axes.set(ylabel=f"{heading(metric)} (%)")
-    if not any(result.group.entry.transductive for result in results):
-        keys.pop("prior none", None)
+        if len({label for label, _ in sweeps}) > 1 if narrow else place.is_first_row():
+            axes.set(title=wrapped(label, 44 // columns if narrow else 36))
+    if not any(result.group.entry.transductive for result in results) or len(keys) == 1:
+        keys.pop(f"prior {NO_PRIOR}", None)
     if keys:
-        _legend(panels[-1, -1] if len(sweeps) == 1 else panels[0, -1], keys)
+        legend(figure, panels[columns - 1], keys)
+
+
+def _grid(figure: Figure, count: int, columns: int, sharey: Any) -> list[Any]:
+    panels = list(
+        figure.subplots(ceil(count / columns), columns, sharey=sharey, squeeze=False).flat
+    )
+    for spare in panels[count:]:
+        spare.remove()
+    return panels[:count]
+
+
+def _name_ticks(axes: Any, names: list[str], room: int) -> None:
+    """Slanted, if they would not fit side by side in `room` letters."""
+    crowded = (max(map(len, names)) + 0.5) * len(names) > room
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks(range(len(names)), [wrapped(name, 20) for name in names], **slant)
 
 
 def _class_axis(figure: Figure, axes: Any, findings: Findings) -> list[int]:
@@ -238,12 +275,12 @@ def _class_axis(figure: Figure, axes: Any, findings: Findings) -> list[int]:
     pooled = [at for at, share in enumerate(classes.prior) if share is not None]
     pooled = pooled or [at for at, seen in enumerate(classes.seen) if not seen]
     order = sorted(pooled, key=lambda at: -classes.test_rows[at])
-    if len(order) <= NAMED_CLASSES:
+    if named := len(order) <= NAMED_CLASSES / (2 if is_narrow(figure) else 1):
         names = [one_line(classes.names[at])[:28] for at in order]
         axes.set_xticks(range(len(order)), names, rotation=90, fontsize=7)
     axes.set(xlabel="Classes, the largest first", xmargin=0.01)
     axes.grid(False, axis="x")
-    figure.set_size_inches(10, 5.5)
+    resize(figure, 10, 5.5, 2 + 0.9 * named)
     return order
 
 
@@ -251,13 +288,6 @@ def _name(findings: Findings, result: Result, with_prior: bool = True) -> str:
     priors_differ = with_prior and len({other.prior for other in findings.results}) > 1
     name = ", ".join(filter(None, [result.arm.label, result.place, result.prior * priors_differ]))
     return name + ORACLE_MARK * (result.group.entry.oracle_prior and not priors_differ)
-
-
-def _legend(axes: Any, keys: dict[str, Any], outside: bool = True) -> None:
-    # Matplotlib would drop a name that starts with an underscore, but not one after a space.
-    names = [f" {one_line(name)}" for name in keys]
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {}
-    axes.legend(list(keys.values()), names, **place)
 
 
 def _over_seeds(findings: Findings) -> str:
