@@ -40,6 +40,19 @@ def test_a_row_has_a_look_of_its_own_on_every_board(run, saved, cli):
     assert skewed == {"m13 + cpe": whole["m13 + cpe"]}
 
 
+def test_rows_with_the_same_labels_stay_apart(run, saved, cli):
+    records = [run(external=True, transductive=setting) for setting in (False, True)]
+    page = cli("table", saved(*records), "--format", "html").out
+    assert re.findall(r'<tr data-row="(\d)"', page) == ["0", "1"] * 2
+    assert len({row["name"] for row in data_of(page)["sections"][0]["rows"]}) == 2
+
+
+def test_measured_against_cited_figures_are_not_ranked(run, saved, cli):
+    record = run("ivaegan", data={"features": "res101"})
+    page = cli("table", saved(record), "--published", "--format", "html").out
+    assert 'data-sort="H against cited: Difference" data-dataset="CUB" data-csv' in page
+
+
 def test_report_takes_several_folders(run, saved, cli, tmp_path):
     assert cli("report", saved(run("a")), saved(run("b")), "--out", tmp_path / "p.html").code == 0
     [section] = data_of((tmp_path / "p.html").read_text("utf-8"))["sections"]

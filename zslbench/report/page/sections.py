@@ -1,5 +1,6 @@
 """The parts of the page: one for each board and one for the cited figures."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,8 +13,8 @@ from zslbench.report.page.looks import Looks
 from zslbench.report.page.series import PLOTTED, TESTED, Classes, group_data
 from zslbench.report.page.terms import about, task_terms
 from zslbench.report.results import Results
-from zslbench.report.tables.cited import cited_tables
-from zslbench.report.tables.leaderboard import entry_labels, leaderboard, shown_metrics
+from zslbench.report.tables.cited import cited_tables, comparisons
+from zslbench.report.tables.leaderboard import entry_labels, leaderboard, section, shown_metrics
 from zslbench.report.tables.table import Column, Table
 
 
@@ -76,12 +77,14 @@ def _measured(
 ) -> Section:
     by_entry = bucket(board.groups, lambda group: group.entry)
     classes = {dataset: Classes(board.on(dataset)) for dataset in board.datasets}
+    namesakes = Counter(map(entry_labels, by_entry))
     rows = []
     for entry, groups in by_entry.items():
         on = {g.dataset: group_data(g, classes[g.dataset], results.rule, installed) for g in groups}
+        heading, *labels = _key(entry)
         rows.append(
             {
-                "name": " + ".join(entry_labels(entry)),
+                "name": " + ".join(labels) + f" ({heading})" * (namesakes[entry_labels(entry)] > 1),
                 "fields": measured_fields(groups[0].runs[0]),
                 "oracle": entry.oracle_prior,
                 "look": looks.of(entry)._asdict(),
@@ -89,15 +92,18 @@ def _measured(
                 "groups": [on.get(dataset) for dataset in classes],
             }
         )
-    places = {entry_labels(entry): at for at, entry in enumerate(by_entry)}
-    ranked = leaderboard(board, results.select)
-    listings = []
-    for table in results.tables_of(board):
-        found = [places[row.labels[0], row.labels[1]] for row in table.rows]
-        if table in ranked:
-            listings.append(Listing(table, found, ranked=True, tested=results.rule == "last"))
-        else:
-            listings.append(Listing(table, found, f"{table.columns[0].name} against cited: "))
+    places = {_key(entry): at for at, entry in enumerate(by_entry)}
+
+    def listing(table: Table, **roles: Any) -> Listing:
+        return Listing(table, [places[(row.section, *row.labels)] for row in table.rows], **roles)
+
+    listings = [
+        listing(table, ranked=True, tested=results.rule == "last")
+        for table in leaderboard(board, results.select)
+    ] + [
+        listing(table, sort_prefix=f"{table.columns[0].name} against cited: ")
+        for table in (comparisons(board) if results.published else [])
+    ]
     priors = sorted({entry.prior for entry in by_entry})
     return Section(
         id=anchor,
@@ -110,11 +116,15 @@ def _measured(
         terms=task_terms(board.protocol),
         priors={name: text for name in priors if (text := about("prior", name, installed))},
         subjects={
-            text: {"data-about": places[entry_labels(group.entry)], "data-on": group.dataset}
+            text: {"data-about": places[_key(group.entry)], "data-on": group.dataset}
             for group in board.groups
             for text in replace(board, groups=[group]).collapses()
         },
     )
+
+
+def _key(entry: Entry) -> tuple[str, ...]:
+    return section(entry.oracle_prior, entry.transductive), *entry_labels(entry)
 
 
 def _about(entry: Entry, installed: Registry) -> list[tuple[str, str]]:
