@@ -11,6 +11,7 @@ from urllib.parse import unquote
 import pytest
 from scipy.special import stdtr, stdtrit
 
+from zslbench.records import Scores
 from zslbench.report.compare.groups import boards
 from zslbench.report.compare.published import cited_figures
 from zslbench.report.compare.sentence import sentence
@@ -240,13 +241,13 @@ def varied_records(run):
     def noisy(method, seed, shift, classes=8, **fields):
         t1, seen = ([shift + random.uniform(0, 25) for _ in range(n)] for n in (classes, 4))
         pools = [{m: shift + random.uniform(0, 25) for m in ("t1", "acc", "h")} for _ in range(3)]
-        fields |= {"by_draw": pools} if "draws" in fields else {}
+        by_draw = [Scores(**pool) for pool in pools] if "draws" in fields else []
         record = run(method, t1, seen=seen, seed=seed, also={"acc": max(t1)}, **fields)
         rows = [3 + at**2 for at in range(len(record.classes.labels))]
         # Drawn pools may never hold a class.
         zsl = [*record.classes.zsl[:-1], None] if method == "c" else record.classes.zsl
         classes = record.classes.model_copy(update={"test_rows": rows, "zsl": zsl})
-        return record.model_copy(update={"classes": classes})
+        return record.model_copy(update={"classes": classes, "by_draw": by_draw})
 
     tasks = [
         {"offset": 0.5},
@@ -286,7 +287,7 @@ def test_any_two_rows_compare_as_in_python(browser, run, tmp_path):
             a, b = pairs[at * len(pairs) // len(shown)]
             assert figures == pytest.approx(difference(a, b, metric)._asdict(), abs=1e-5)
             assert text == sentence(a, b, metric)
-    assert sum(map(len, found)) == 120
+    assert sum(map(len, found)) == 120 and "9 drawn pools" in str(found)
     browser.choose("[name=a]", "a (refined) + cpe")
     browser.choose("[name=b]", "d‡ + none")
     assert "A is significantly better than B" in browser.texts(".verdict b")[0]
