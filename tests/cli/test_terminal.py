@@ -56,6 +56,7 @@ def closed_pipe():
 def test_a_grid_outlives_its_terminal(tmp_path, closed_pipe, shell, jobs):
     (tmp_path / "chatty.py").write_text(CHATTY)
     grid = ["--method", "chatty", "--plugin", tmp_path / "chatty.py", "--seeds", "0,1", *jobs]
+    grid += ["--device", "cpu", "--precision", "fp32"]  # so that only one process imports torch
     result = zslbench("run", *grid, "--out", tmp_path, shell=shell, stdout=closed_pipe)
     assert (result.returncode, len(read_records(tmp_path)[0])) == (0, 2)
 
