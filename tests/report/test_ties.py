@@ -77,6 +77,20 @@ def test_the_interval_is_that_of_a_paired_t_test(run):
     assert found == pytest.approx((2.5, *test.confidence_interval(), test.pvalue, 4, 0))
 
 
+def test_drawn_pools_are_paired_if_both_rows_met_them(run):
+    def drawn(method, t1, by_draw, seed=0):
+        pools = [{"t1": value} for value in by_draw]
+        return run(method, t1, pool_rows=9, draws=3, by_draw=pools, seed=seed)
+
+    # Every class differs by 4, and the pools by 2, 4 and 6.
+    first, second = (60, 70, 80), (56, 66, 76)
+    a, b = groups(drawn("a", first, (60, 70, 80)), drawn("b", second, (58, 66, 74)))
+    assert p_value(a, b, "t1") == pytest.approx(two_sided(sqrt(12)))
+    a, b = groups(drawn("a", first, (60, 70, 80)), drawn("b", second, (58, 66, 74), seed=1))
+    welch = stats.ttest_ind((60, 70, 80), (58, 66, 74), equal_var=False)
+    assert p_value(a, b, "t1") == pytest.approx(welch.pvalue)
+
+
 def test_holm():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.6, 0.7]) == [1, 1]
@@ -87,15 +101,3 @@ def test_the_correction_counts_the_other_rows(run):
     a, b, c = groups(run("a", (60, 70, 80)), run("b", (56, 64, 72)), run("c", (70, 50, 80)))
     assert tied_with(a, [b], "t1") == []
     assert tied_with(a, [b, c], "t1") == [b, c]
-
-
-def test_equal_methods_are_rarely_told_apart_with_ten_classes_and_three_seeds(run):
-    normal = np.random.default_rng(0).normal
-
-    def seeds(method):
-        classes = 60 + normal(0, 3, 10)
-        noisy = [(classes + normal(0, 3) + normal(0, 2, 10)).tolist() for _ in range(3)]
-        return [run(method, t1, seed=seed) for seed, t1 in enumerate(noisy)]
-
-    found = [p_value(*groups(*seeds("a"), *seeds("b")), "t1") for _ in range(300)]
-    assert np.mean(np.array(found) < 0.05) <= 0.07

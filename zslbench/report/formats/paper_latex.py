@@ -56,8 +56,8 @@ def to_paper_latex(tables: Sequence[Table], label: str = "") -> str:
 
 
 def _float(table: Table, fit: Fit, caption: str, notes: list[str]) -> Iterator[str]:
-    kind = "table" if fit.width == COLUMN else "table*"
-    yield rf"\begin{{{kind}}}[tp]\centering"
+    kind, places = ("table", "htbp") if fit.width == COLUMN else ("table*", "tp")
+    yield rf"\begin{{{kind}}}[{places}]\centering"
     yield rf"\sloppy{caption}\smallskip"
     yield r"\fontsize{8}{10}\selectfont"
     yield STACKED if fit.stacked else INLINE
@@ -141,6 +141,7 @@ def _down(table: Table, fit: Fit) -> Iterator[Table]:
     """A float cannot break across pages, so a long table is several."""
     rows: list[Row] = []
     lines = 0.0
+    room = max(MOST_LINES / 3, MOST_LINES - len(" ".join(table.notes)) / (2.5 * fit.width))
     for row in table.rows:
         wrapped = [
             _width(text) // (w + 0.01) for text, w in zip(row.labels, fit.labels, strict=True)
@@ -148,7 +149,7 @@ def _down(table: Table, fit: Fit) -> Iterator[Table]:
         is_tall = fit.stacked and any(cell.spread is not None for cell in row.cells)
         height = max(1 + 1.3 * max(wrapped), 1.8 * is_tall)
         height += 1.5 * (not rows or rows[-1].section != row.section)
-        if rows and lines + height > MOST_LINES - len(" ".join(table.notes)) / (2.5 * fit.width):
+        if rows and lines + height > room:
             yield replace(table, rows=rows)
             rows, lines = [], 0
         rows.append(row)

@@ -118,7 +118,7 @@ class Paper:
     def _measures(self) -> list[Measure]:
         shown = usual.shown_metrics(METRICS, self.boards[0].protocol)
         measures = []
-        for metric in self.columns or [m for m in shown if m != "pb"]:
+        for metric in self.columns or [m for m in shown if m in (*METRICS, "acc")]:
             measures.append(Measure(metric, usual.main_rule(self.select), metric.upper()))
             if self.select == "both" and metric in ("t1", "h"):
                 measures.append(Measure(metric, "oracle", f"{metric.upper()} oracle"))
