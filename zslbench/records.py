@@ -61,10 +61,12 @@ class PerClassFigures(Part):
     prior: list[float | None]
     """The share (0 to 1) used in the last epoch. None outside the pool's classes."""
     true_prior: list[float | None]
+    present: list[float | None] | None = None
+    """The method's belief (0 to 1) that the pool holds the class, if it forms one."""
 
     @model_validator(mode="after")
     def _parallel(self) -> Self:
-        if len({len(values) for _, values in self}) > 1:
+        if len({len(values) for _, values in self if values is not None}) > 1:
             raise ValueError("the lists differ in length")
         return self
 

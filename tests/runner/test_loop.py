@@ -118,6 +118,20 @@ def test_a_methods_own_estimate_and_attribute_error_are_recorded(run, toy):
     record = train(run(method=Estimating, prior="none")).record
     assert record.last.pb == pytest.approx(10)
     assert record.history[-1].attribute_error == pytest.approx(13.3)
+    assert record.classes.present is None
+
+
+def test_a_methods_belief_in_each_class_is_checked_and_recorded(run, toy):
+    class Believing(toy):
+        beliefs = [1, 0, 0.25, 1]
+
+        def estimate_presence(self):
+            return torch.tensor(self.beliefs)
+
+    assert train(run(method=Believing)).record.classes.present == [None] * 12 + [1, 0, 0.25, 1]
+    for Believing.beliefs in ([1, 0, 1], [1, 0, 2, 1], [1, 0, torch.nan, 1]):
+        with pytest.raises(RunError, match="from 0 to 1 for each of the pool's 4 classes"):
+            train(run(method=Believing))
 
 
 @pytest.mark.parametrize(

@@ -122,3 +122,7 @@ class Method(Plugin, Stateful, ABC):
     def estimate_prior(self) -> Tensor | None:
         """The method's own estimate of the pool's class shares, recorded under the prior `none`."""
         return None
+
+    def estimate_presence(self) -> Tensor | None:
+        """For each class of `task.pool_classes`, a belief from 0 to 1 that the pool holds it."""
+        return None

@@ -31,6 +31,7 @@ class PoolResult(BaseModel):
     best: Scores
     offset: float | None
     shares: list[float] | None
+    present: list[float] | None = None
     spread: float | None
     history: list[Epoch]
 

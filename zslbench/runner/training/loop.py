@@ -94,7 +94,7 @@ class Training:
             shares, evaluations = self._step(epoch)
             after_epoch(progress.history[-1])
         seed_phase(run.seed, "diagnose")
-        spread = generator_spread(self.method)
+        spread, present = generator_spread(self.method), self._presence()
         return [
             PoolResult(
                 zsl=each.zsl.tolist(),
@@ -103,6 +103,7 @@ class Training:
                 best=best,
                 offset=each.offset if run.grid.calibrate else None,
                 shares=shares,
+                present=present,
                 spread=spread,
                 history=progress.history,
             )
@@ -170,6 +171,19 @@ class Training:
         with torch.no_grad():
             shares = self.method.estimate_prior()
         return None if shares is None else self._checked(shares, "estimate_prior")
+
+    def _presence(self) -> list[float] | None:
+        with torch.no_grad():
+            beliefs = self.method.estimate_presence() if self._run.transductive else None
+        if beliefs is None:
+            return None
+        beliefs, count = torch.as_tensor(beliefs).double(), len(self._run.split.pool_classes)
+        if beliefs.shape != (count,) or not ((beliefs >= 0) & (beliefs <= 1)).all():
+            raise RunError(
+                f"estimate_presence must give a number from 0 to 1 for each of the pool's {count} "
+                "classes."
+            )
+        return beliefs.tolist()
 
     def _checked(self, shares: Any, source: str) -> list[float]:
         return metrics.checked_shares(shares, len(self._run.split.pool_classes), source)

@@ -38,6 +38,7 @@ def make_record(
     grid, results = run.grid, progress.finished
     assert grid.preset is not None and grid.eval_every is not None
     chosen = [(result.zsl, result.gzsl) for result in results]
+    shares, present = [r.shares for r in results], [r.present for r in results]
     return Record(
         id=run.id,
         finished=datetime.now(UTC).replace(microsecond=0),
@@ -71,7 +72,7 @@ def make_record(
         last=mean_scores([result.last for result in results]),
         oracle=mean_scores([result.best for result in results]),
         by_draw=[result.last for result in results] if len(results) > 1 else [],
-        classes=class_figures(run.data, splits, chosen, [result.shares for result in results]),
+        classes=class_figures(run.data, splits, chosen, shares, present),
         history=[_mean_epoch(same) for same in zip(*(r.history for r in results), strict=True)],
         spread=mean_of(result.spread for result in results),
         diagnostics=diagnostics,
@@ -95,10 +96,11 @@ def class_figures(
     splits: Sequence[Split],
     chosen: Sequence[Chosen],
     shares: Sequence[list[float] | None],
+    beliefs: Sequence[list[float] | None] = (),
 ) -> PerClassFigures:
     classes, n_seen, count = splits[0].classes, splits[0].n_seen, len(splits[0].classes)
-    # Pools × (zsl, gzsl, prior, true prior) × classes, with NaN where there is no figure.
-    figures, rows = np.full((len(splits), 4, count), np.nan), np.zeros(count, int)
+    # Pools × (zsl, gzsl, prior, true prior, present) × classes, with NaN where there is no figure.
+    figures, rows = np.full((len(splits), 5, count), np.nan), np.zeros(count, int)
     for own, split, choices, used in zip(figures, splits, chosen, shares, strict=True):
         labels = split.test_labels
         rows += np.bincount(labels[labels != UNLABELLED], minlength=count)
@@ -109,7 +111,9 @@ def class_figures(
         own[1] *= 1 if n_seen else np.nan
         own[2, split.pool_classes] = used
         own[3, split.pool_classes] = metrics.true_shares(split)
-    zsl, gzsl, prior, true_prior = np.ma.masked_invalid(figures).mean(0).tolist()
+    for own, belief in zip(figures, beliefs, strict=False):
+        own[4, splits[0].pool_classes] = belief
+    zsl, gzsl, prior, true_prior, present = np.ma.masked_invalid(figures).mean(0).tolist()
     return PerClassFigures(
         labels=[data.class_labels[c] for c in classes],
         names=[data.class_names[c] for c in classes],
@@ -119,6 +123,7 @@ def class_figures(
         gzsl=gzsl,
         prior=prior,
         true_prior=true_prior,
+        present=present if any(beliefs) else None,
     )
 
 
