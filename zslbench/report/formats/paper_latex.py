@@ -14,7 +14,7 @@ from zslbench.report.formats.latex import PREAMBLE, body, cell_text, escape
 from zslbench.report.tables.table import Cell, Row, Table, one_line
 
 COLUMN, PAGE = 25.5, 53.0  # 7.7 and 16 cm, the narrowest among the usual two-column styles
-MOST_LINES = 52
+MOST_LINES = 48
 GAP = 0.5
 NARROWEST_LABEL, WIDEST_LABEL = 7.0, 18.0
 SMALL = 0.87  # a spread's width at 6 points
@@ -58,7 +58,7 @@ def to_paper_latex(tables: Sequence[Table], label: str = "") -> str:
 def _float(table: Table, fit: Fit, caption: str, notes: list[str]) -> Iterator[str]:
     kind, places = ("table", "htbp") if fit.width == COLUMN else ("table*", "tp")
     yield rf"\begin{{{kind}}}[{places}]\centering"
-    yield rf"\sloppy{caption}\smallskip"
+    yield rf"\sloppy{caption}\medskip"
     yield r"\fontsize{8}{10}\selectfont"
     yield STACKED if fit.stacked else INLINE
     yield r"\providecommand{\resizebox}[3]{#3}% With graphicx, it shrinks to a narrower page."

@@ -32,7 +32,10 @@ from zslbench.report.tables.table import Cell, Column, Row, Table, figure
 
 METRICS = ("t1", "u", "s", "h")
 CITED_MARK = "§"
-CITED_NOTE = f"{CITED_MARK} Cited, not measured here, and not ranked."
+CITED_NOTE = (
+    f"{CITED_MARK} Cited, not measured here, and not ranked. Unless a row names others, the "
+    "features are ResNet-101 or unstated."
+)
 LEGENDS = {
     "t1": "T1: per-class accuracy among the unseen classes.",
     "u": "U: per-class accuracy on unseen classes, among all classes.",
