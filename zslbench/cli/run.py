@@ -109,7 +109,7 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     from tabulate import tabulate
 
     finished = [(outcome, outcome.record) for outcome in outcomes if outcome.record]
-    varying = _varying([record for _, record in finished])
+    names = _names([record for _, record in finished])
     metrics = {"T1": "t1"}
     if any(r.data.names_only or r.present or r.pool_rows for _, r in finished):
         metrics["Acc"] = "acc"
@@ -118,7 +118,7 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     rows = [
         [
             outcome.run.data_label,
-            _name(record, varying),
+            names[record.id],
             record.prior + " (oracle)" * record.oracle_prior,
             record.seed,
             *(getattr(record.last, metric) for metric in metrics.values()),
@@ -140,17 +140,15 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     return "\n\n".join([f"Preset {presets}; percent, at the last epoch.", figures, *notes])
 
 
-def _varying(records: Sequence["Record"]) -> set[tuple[str, str]]:
-    """Each method with the settings in which its runs differ, as in a sweep."""
-    changed = {(record.method, key) for record in records for key in record.overrides}
-    return {
-        (method, key)
-        for method, key in changed
-        if len({repr(r.overrides.get(key)) for r in records if r.method == method}) > 1
-    }
+def _names(records: Sequence["Record"]) -> dict[str, str]:
+    """Each run's method, with the settings that tell it from its others, as in a sweep."""
+    from zslbench.report.compare.groups import bucket, common, describe
 
-
-def _name(record: "Record", varying: set[tuple[str, str]]) -> str:
-    notes = [f"{k}={v}" for k, v in record.overrides.items() if (record.method, k) in varying]
-    notes += ["refined"] * record.refine
-    return record.method + (f" ({', '.join(notes)})" if notes else "")
+    names = {}
+    for same in bucket(records, lambda record: (record.method, record.prior)).values():
+        shared = common([record.overrides for record in same])
+        for record in same:
+            own = describe({k: v for k, v in record.overrides.items() if k not in shared})
+            notes = ", ".join(filter(None, [own, "refined" * record.refine]))
+            names[record.id] = record.method + (f" ({notes})" if notes else "")
+    return names
