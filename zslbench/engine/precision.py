@@ -21,11 +21,9 @@ def products_in(precision: str, device: torch.device) -> Iterator[None]:
     """Run the block's matrix products in fp32, tf32 (CUDA only) or bf16."""
     # Newer torch has a switch for each backend, and its old getter raises if they disagree with it.
     newer = hasattr(torch.backends, "fp32_precision")
-    backends: list[Any] = (
-        [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul] if newer else []
-    )
+    libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn] if newer else []
     with ExitStack() as restore:
-        for backend in backends:
+        for backend in (library.matmul for library in libraries):
             restore.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
             backend.fp32_precision = "ieee"
         restore.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())

@@ -55,7 +55,8 @@ def _in_generator_loss(method: Any, weights: list[Tensor], transductive: bool) -
         games = {name: game.batch(0) for name, game in method.draw_games(1, transductive).items()}
         inputs, losses = method.generator_inputs(games)
         losses |= method.generator_losses(games, method.generate_each(inputs))
-    gradients = torch.autograd.grad(sum(losses.values()), weights, materialize_grads=True)
+    loss = torch.stack(list(losses.values())).sum()
+    gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
     return any(gradient.any() for gradient in gradients)
 
 
