@@ -13,7 +13,8 @@ from zslbench_plugins import vaegan
 
 GUIDE = (Path(__file__).parents[1] / "docs/plugins.md").read_text("utf-8")
 FILES = dict(re.findall(r'^```\w+ title="(.+?)"\n(.*?)^```', GUIDE, re.M | re.S))
-TRANSDUCTIVE = [name for name, cls in load_registry().methods.items() if cls.transductive]
+METHODS = load_registry().methods
+TRANSDUCTIVE = [n for n, cls in METHODS.items() if cls.transductive and not cls.needs_shared_space]
 
 
 @pytest.fixture(autouse=True)

@@ -85,6 +85,8 @@ class Record(Part):
     """The settings that differ from the preset, by the names that `--set` takes."""
     settings: dict[str, Any]
     prior_settings: dict[str, Any]
+    shares_hash: str | None = None
+    """Of the shares that a prior starts from, unless it is an oracle. It may have read them."""
     source_hash: str
     """Of the code that the run used: the method's, the prior's and zslbench's own."""
 

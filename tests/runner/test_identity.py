@@ -164,3 +164,16 @@ class Cell(zslbench.Method):
 
     assert run_id() == run_id(remark="# why\n\n")
     assert len({run_id(), run_id(factor=2), run_id(shift=1), run_id(sign=-1)}) == 4
+
+
+def test_runs_whose_prior_read_other_shares_share_no_row(tiny_dataset, toy, tmp_path):
+    class FromFile(zslbench.Prior):
+        name = "from-file"
+
+        def initial(self, classes):
+            return list(map(float, (tmp_path / "shares").read_text().split()))
+
+    for seed, shares in enumerate(["0.4 0.1 0.3 0.2", "0.1 0.4 0.3 0.2"]):
+        (tmp_path / "shares").write_text(shares)
+        zslbench.run(method=toy, prior=FromFile, dataset=tiny_dataset, seeds=seed, out=tmp_path)
+    assert zslbench.results(tmp_path).n.tolist() == [1, 1]

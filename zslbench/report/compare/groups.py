@@ -280,6 +280,7 @@ def _traits(run: Record, oracle: bool) -> dict[str, Any]:
         return {}
     # The dashes keep flags apart from a plugin's settings of the same names.
     found = {**resolved_settings(run), "--device": run.device, "--precision": run.precision}
+    found |= {"first-shares": run.shares_hash[:6]} if run.shares_hash else {}
     return {**found, "--eval-every": run.eval_every} if oracle else found
 
 

@@ -18,6 +18,7 @@ from zslbench.records import Epoch, PerClassFigures, Record, text_hash
 from zslbench.runner import metrics
 from zslbench.runner.hardware import hardware_name
 from zslbench.runner.metrics import mean_of, mean_scores
+from zslbench.runner.planning.identity import digest
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.checkpoint import Progress
 from zslbench.runner.training.predictions import Chosen, as_csv
@@ -50,6 +51,7 @@ def make_record(
         overrides=_without_folders(grid.set),
         settings=_without_folders(run.settings.as_json()),
         prior_settings=_without_folders(run.prior_settings.as_json() if run.prior else {}),
+        shares_hash=digest(run.initial_shares) if run.prior and not run.prior.oracle else None,
         source_hash=run.source_hash,
         data=run.data.origin,
         split=grid.split,
