@@ -70,6 +70,14 @@ class AnchorMix(embedding.Embedded):
     transductive = True
     memory_settings = ("pca",)
     Settings = AnchorMixSettings
+    fast = {
+        # The best trial of leaderboards/tuning.
+        "pca": 457,
+        "whiten_shrinkage": "auto",
+        "sharpness": 49.4,
+        "gamma": 1.33,
+        "pull": 2.8,
+    }
 
     @classmethod
     def memory_advice(cls, settings: Any, n_rows: int, n_classes: int) -> str:

@@ -76,17 +76,20 @@ class BiVaeGan(BidirectionalVaeGan):
     fast = {
         **FAST,
         **FAST_VER,
-        "pca": 192,
         "hidden": 512,
         "iterations": 100,
         "regressor_every": 2,
         "regressor_steps": 2,
         "tiny_reconstruction": False,
-        "w_reconstruction": 200,
-        "gamma": 30,
-        "beta": 20,
         "lr_cls_gzsl": 0,
         "cls_epochs_gzsl": 0,
+        # The best trial of leaderboards/tuning.
+        "pca": 198,
+        "whiten_shrinkage": 0.5,
+        "lr": 0.00236,
+        "gamma": 29.9,
+        "w_reconstruction": 126,
+        "beta": 9.7,
     }
 
     # The objective. Each critic minimises its scale times `engine.Critic.loss`.

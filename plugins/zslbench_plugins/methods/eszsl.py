@@ -26,7 +26,12 @@ class Eszsl(Embedded):
         "ICML 2015"
     )
     Settings = EszslSettings
-    fast = {"pca": 256, "whiten": True}
+    fast = {
+        "whiten": True,
+        # The best trial of leaderboards/tuning.
+        "pca": 302,
+        "whiten_shrinkage": 0.25,
+    }
     map: Tensor
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:

@@ -29,11 +29,14 @@ class FClsWgan(Gan):
     )
     fast = {
         **FAST_SPHERE,
-        "pca": 64,
         "iterations": 120,
         "n_critic": 3,
-        "lr": 4e-3,
-        "w_cls": 0.1,
+        # The best trial of leaderboards/tuning.
+        "pca": 471,
+        "whiten_shrinkage": 0.25,
+        "lr": 0.0047,
+        "penalty": 0.0385,
+        "w_cls": 0.0149,
     }
 
     def generator_losses(self, games: Games, fakes: Named) -> Named:

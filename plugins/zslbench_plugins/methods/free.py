@@ -53,10 +53,15 @@ class Free(RegressionVaeGan):
         **FAST_VAE,
         **FAST_VER,
         "iterations": 40,
-        "gamma": 5,
         "freeze_regressor": True,
         "lr_cls": 3e-3,
         "cls_epochs": 10,
+        # The best trial of leaderboards/tuning.
+        "pca": 429,
+        "whiten_shrinkage": 0.75,
+        "lr": 0.00238,
+        "gamma": 20.9,
+        "w_reconstruction": 286,
     }
 
     centres: Tensor

@@ -39,7 +39,16 @@ class FVaeGan(VaeGan):
         epochs=(120, 300, 400, 500),
         encoded_noise=(True, True, True, False),
     )
-    fast = {**FAST_VAE, "iterations": 90}
+    fast = {
+        **FAST_VAE,
+        "iterations": 90,
+        # The best trial of leaderboards/tuning.
+        "pca": 218,
+        "whiten_shrinkage": 0.5,
+        "lr": 0.00202,
+        "gamma": 39.4,
+        "w_reconstruction": 144,
+    }
 
     def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
         return {"kl": kl_divergence(mean, log_variance)}  # trains E

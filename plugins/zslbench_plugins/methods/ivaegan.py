@@ -32,6 +32,16 @@ class IVaeGan(BiVaeGan):
         epochs=(300, 300, 600, 400),
         n_syn=(3000, 3000, 120, 400),
     )
+    fast = {
+        **BiVaeGan.fast,
+        # The best trial of leaderboards/tuning.
+        "pca": 125,
+        "whiten_shrinkage": 0.5,
+        "lr": 0.00162,
+        "gamma": 22.4,
+        "w_reconstruction": 205,
+        "beta": 5.97,
+    }
 
     pseudo_critic: "engine.Critic"
 

@@ -65,12 +65,17 @@ class Mahalanobis(Embedded):
     )
     Settings = MahalanobisSettings
     fast = {
-        "pca": 128,
         "whiten": True,
         "hidden": 128,
         "latent_dim": 64,
         "proj_dim": 64,
         "epochs": 8,
+        # The best trial of leaderboards/tuning.
+        "pca": 135,
+        "whiten_shrinkage": 0.25,
+        "lr": 0.00203,
+        "shrinkage": 0.799,
+        "class_noise": 0.934,
     }
     memory_settings = ("candidates", "batch_size", "hidden", "pca")
     settings: MahalanobisSettings

@@ -47,10 +47,16 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
         **FAST_VER,
         "iterations": 50,
         "lr_regressor": 2e-3,
-        "w_regressor": 10,
         "feedback": 0.1,
         "feedback_syn": 0.1,
         "lr_cls": 1e-2,
+        # The best trial of leaderboards/tuning.
+        "pca": 128,
+        "whiten_shrinkage": 0.5,
+        "lr": 0.002,
+        "gamma": 15,
+        "w_reconstruction": 100,
+        "w_regressor": 10,
     }
 
     feedback: torch.nn.Module
