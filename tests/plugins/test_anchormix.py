@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from zslbench import Task, View, engine
+from zslbench import InputError, Task, View, engine
+from zslbench.data.demo import tiny_names_dataset
 from zslbench.runner import Grid, plan, train
 from zslbench.runner.training.model import build
 from zslbench_plugins.methods import anchormix
@@ -201,6 +202,11 @@ def test_the_anchor_prior_is_the_mixtures_estimate_and_a_resumed_run_reuses_it()
     torch.testing.assert_close(shares, fitted(task).estimate_prior())
     resumed.load_state_dict(first.state_dict())
     assert resumed.estimate(None).equal(shares)
+
+
+def test_the_anchor_prior_is_refused_without_seen_classes():
+    with pytest.raises(InputError, match="anchor learns from seen classes"):
+        plan(Grid(method="otter", prior="anchor", dataset=(tiny_names_dataset(),)))
 
 
 def test_accuracy_on_an_uneven_mixed_pool_of_cub(real_data):
