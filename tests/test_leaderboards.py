@@ -56,25 +56,23 @@ def test_the_records_are_the_grids_runs():
 
 
 def test_the_readmes_figures_are_the_records(cli):
-    table = cli("table", FOLDER / "records", "--dataset", "CUB", "--format", "json").out
-    measured = {
-        (row["method"], row["prior"], row["skew"]): row
-        for row in json.loads(table)
-        if row["pool"] == "unseen"
-    }
-    rows = re.findall(
-        r"^\| `(\w+)` \| `(\w+)`†? \| (.+) \|$", Path("README.md").read_text("utf-8"), re.M
-    )
+    readme = Path("README.md").read_text("utf-8")
+    [command] = re.findall(r"^zslbench (table leaderboards.+)$", readme, re.M)
+    measured = json.loads(cli(*shlex.split(command), "--format", "json").out)
+
+    def cell(key, **wanted):
+        wanted |= {"skew": 1, "overrides": "{}"}
+        found = [row[key] for row in measured if wanted.items() <= row.items()]
+        return " and ".join(f"{value:.1f}" for value in found) or "–"
+
+    rows = re.findall(r"^\| `(\w+)` \| `(\w+)` \| (.+) \|$", readme, re.M)
     assert len(rows) >= 9
     for method, prior, cells in rows:
-        figures = [
-            (measured.get((method, prior, skew)), key)
-            for skew, key in [(1, "t1"), (1, "h"), (10, "t1")]
-        ]
-        expected = [
-            f"{row[key]:.1f} ± {row[key + '_std']:.1f}" if row else "–" for row, key in figures
-        ]
-        assert cells.split(" | ") == expected
+        plain = {"method": method, "prior": prior, "calibrate": True, "refine": False}
+        refined = cell("t1", method=method, prior=prior, refine=True)
+        assert cells.split(" | ") == [cell("t1", **plain), cell("h", **plain), refined]
+    [large] = [row for row in measured if row["preset"] == "paper"]
+    assert f"T1 {large['t1']:.1f} and H {large['h']:.1f}" in readme
 
 
 def test_the_papers_grid_prints_measured_beside_cited(cli, real_data, tmp_path):
