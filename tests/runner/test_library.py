@@ -97,6 +97,7 @@ def test_other_codes_predictions_become_a_record(cli, toy_command, tmp_path):
     cli(*toy_command, "--method", "closed", *shape, "--draws", 2)
     [ours], _ = read_records(tmp_path / "out")
     table = pd.read_csv(tmp_path / "out" / ours.id / "predictions.csv", dtype=str).dropna()
+    table = table.assign(draw=table.draw + ".0")  # as a column of floats is written
     table[["row", "zsl", "draw"]].to_csv(file := tmp_path / "theirs.csv", index=False)
     command = ["score", file, "--dataset", "demo", *shape, "--out", tmp_path / "other"]
     assert "give its --name too" in cli(*command).err

@@ -70,9 +70,10 @@ def _draws(table: InputTable) -> list[tuple[int, Sequence[int]]]:
         return [(0, range(len(table.texts["row"])))]
     places = defaultdict(list)
     for place, text in enumerate(table.texts["draw"]):
-        if not (text.isdecimal() and len(text) < 10 and int(text)):
+        digits = folded(_without_exponent(text))
+        if not (digits.isdecimal() and len(digits) < 10 and int(digits)):
             raise InputError(f"{table.where(place, 'draw')} holds {text!r}; draws count from 1.")
-        places[int(text) - 1].append(place)
+        places[int(digits) - 1].append(place)
     if missing := set(range(len(places))) - places.keys():
         raise InputError(f"{table.path} has no row of draw {min(missing) + 1}.")
     return sorted(places.items()) or [(0, [])]
