@@ -210,5 +210,7 @@ def test_the_anchor_prior_is_refused_without_seen_classes():
 
 
 def test_accuracy_on_an_uneven_mixed_pool_of_cub(real_data):
-    grid = Grid(method="anchormix", dataset=real_data / "CUB", split="val", skew=10, pool="mixed")
+    task = {"dataset": real_data / "CUB", "split": "val", "skew": 10, "pool": "mixed"}
+    # Only these constants were chosen on such pools; `fast` was tuned on an even one.
+    grid = Grid(method="anchormix", preset="paper", **task)
     assert train(*plan(grid)).record.last.h > 70

@@ -10,7 +10,7 @@ from zslbench.report.compare.groups import Board, Entry, bucket
 from zslbench.report.compare.published import Cited
 from zslbench.report.page.choices import cited_fields, measured_fields
 from zslbench.report.page.looks import Looks
-from zslbench.report.page.series import PLOTTED, TESTED, Classes, group_data
+from zslbench.report.page.series import PLOTTED, TESTED, ClassLists, group_data
 from zslbench.report.page.terms import about, task_terms
 from zslbench.report.results import Results
 from zslbench.report.tables.cited import cited_tables, comparisons
@@ -76,7 +76,7 @@ def _measured(
     anchor: str, board: Board, results: Results, looks: Looks, installed: Registry
 ) -> Section:
     by_entry = bucket(board.groups, lambda group: group.entry)
-    classes = {dataset: Classes(board.on(dataset)) for dataset in board.datasets}
+    classes = {dataset: ClassLists(board.on(dataset)) for dataset in board.datasets}
     namesakes = Counter(map(entry_labels, by_entry))
     rows = []
     for entry, groups in by_entry.items():

@@ -20,7 +20,7 @@ MOST_CLASSES = 100
 TESTED_DIGITS = 7
 
 
-class Classes:
+class ClassLists:
     """One data set on one board, and its classes. Every per-class list follows their order."""
 
     def __init__(self, groups: Sequence[Group]) -> None:
@@ -48,7 +48,7 @@ class Classes:
         return [_rounded(found.get(label), TESTED_DIGITS) for label in self.names]
 
 
-def group_data(group: Group, classes: Classes, rule: str, installed: Registry) -> dict[str, Any]:
+def group_data(group: Group, classes: ClassLists, rule: str, installed: Registry) -> dict[str, Any]:
     first = group.runs[0]
     return {
         "inWords": row_name(group),
@@ -76,7 +76,7 @@ def thin(items: Sequence[Item], most: int) -> list[Item]:
     return [items[step * (len(items) - 1) // (most - 1)] for step in range(most)]
 
 
-def _run(run: Record, classes: Classes) -> dict[str, Any]:
+def _run(run: Record, classes: ClassLists) -> dict[str, Any]:
     training = [
         ("Seconds", f"{run.seconds:.1f}"),
         ("Hardware", run.hardware),
@@ -124,7 +124,7 @@ def _curves(runs: Sequence[Record]) -> dict[str, list[tuple[int, float]]]:
     return curves
 
 
-def _prior(run: Record, classes: Classes) -> list[tuple[float, float, int]]:
+def _prior(run: Record, classes: ClassLists) -> list[tuple[float, float, int]]:
     """The true and the used share in percent, and the class's position."""
     if run.draws > 1:  # means over several pools would hide how far each estimate was off
         return []
