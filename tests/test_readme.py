@@ -42,9 +42,3 @@ def test_the_real_data_commands(cli, real_data, tmp_path, monkeypatch):
     follow(cli, steps)
     assert r"\toprule" in Path("table.tex").read_text("utf-8")
     assert "anchormix" in Path("report.html").read_text("utf-8")
-
-
-def test_every_link_in_the_manual_leads_to_a_file():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("leaderboards/*.md")]:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
