@@ -1,4 +1,4 @@
-"""Measures the names-only methods. docs/names-only.md has the commands and their results."""
+"""Measures the names-only methods. docs/reference/performance.md has the results."""
 
 import resource
 import sys

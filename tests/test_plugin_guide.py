@@ -11,7 +11,8 @@ from zslbench.registry import load_registry
 from zslbench.runner import Grid, plan, train
 from zslbench_plugins import vaegan
 
-GUIDE = (Path(__file__).parents[1] / "docs/plugins.md").read_text("utf-8")
+DOCS = Path(__file__).parents[1] / "docs"
+GUIDE = (DOCS / "plugins.md").read_text("utf-8")
 FILES = dict(re.findall(r'^```\w+ title="(.+?)"\n(.*?)^```', GUIDE, re.M | re.S))
 METHODS = load_registry().methods
 TRANSDUCTIVE = [n for n, cls in METHODS.items() if cls.transductive and not cls.needs_shared_space]
@@ -46,8 +47,9 @@ def test_the_variant_trains_and_saves_its_own_network(tiny_dataset):
     assert loaded.guide.weights[0].equal(model.method.guide.weights[0])
 
 
-def test_the_guide_names_all_that_the_vaegans_declare():
-    assert [name for name in vaegan.__all__ if f"`{name}`" not in GUIDE] == []
+def test_the_reference_names_all_that_the_vaegans_declare():
+    reference = (DOCS / "reference/plugin-api.md").read_text("utf-8")
+    assert [name for name in vaegan.__all__ if f"`{name}`" not in reference] == []
 
 
 @pytest.mark.parametrize("method", TRANSDUCTIVE)

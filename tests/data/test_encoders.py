@@ -217,8 +217,7 @@ def test_bad_names_only_input(cli, photos):
 
 
 def test_the_manual_for_names_only(cli, photos, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/names-only.md").read_text("utf-8")
-    walk = page[: page.index("## Speed and memory")]
+    walk = (Path(__file__).parents[2] / "docs/names-only.md").read_text("utf-8")
     vision_language_model("model", "Siglip")
     monkeypatch.setattr("zslbench.cli.data.NAMES_MODEL", "model")
     shutil.copytree("photos/owl", "new-photos")

@@ -1,4 +1,5 @@
 import re
+import shlex
 from pathlib import Path
 
 import zslbench
@@ -15,6 +16,13 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     exec(example("data.md", "python"), {})
     assert capsys.readouterr().out.splitlines()[-1].split()[1:] == ["3", "h", "h"]
     assert zslbench.load_model("model").card.method == "anchormix"
+
+
+def test_the_first_run_plans_the_lines_that_the_page_explains(cli, tmp_path):
+    _, *command = shlex.split(example("README.md", "sh"))
+    listing = cli(*command, "--device", "cpu", "--out", tmp_path, "--dry-run").out
+    shown = re.findall(r"^demo \(synthetic\) +(\w+) +(\w+)", example("README.md", "text"), re.M)
+    assert re.findall(r"demo-(\w+)-(\w+)-s0", listing) == shown != []
 
 
 def test_the_grid_file_plans(cli, tmp_path):

@@ -11,7 +11,7 @@ class IVaeGan(BiVaeGan):
 
     PFA conditions a second critic of the pool on each row's regressed attributes, so it needs no
     prior. With `pfa` and `ver` off, this is Bi-VAEGAN. Equation numbers are the paper's, and
-    docs/ivaegan.md explains where we depart from them.
+    docs/reference/departures.md explains where we depart from them.
     """
 
     name = "ivaegan"

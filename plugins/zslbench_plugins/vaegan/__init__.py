@@ -1,4 +1,4 @@
-"""What the VAE-GANs share, for writing a variant. docs/plugins.md is the reference."""
+"""What the VAE-GANs share, for writing a variant. See docs/reference/plugin-api.md."""
 
 from zslbench_plugins.vaegan.gan import (
     Game,
