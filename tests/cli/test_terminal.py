@@ -11,7 +11,7 @@ from zslbench.records import read_records
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and signals")
 
-RECORDS = next((Path(__file__).parents[2] / "leaderboards/records").iterdir())
+RECORDS = min((Path(__file__).parents[1] / "report/stored-v1").iterdir())
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 CHATTY = """
 import os, signal, sys
