@@ -35,7 +35,16 @@ def test_a_table_matches_its_records(cli, tmp_path, command, file):
 
 def test_every_table_has_its_command():
     files = {path.name for kind in ("md", "csv") for path in FOLDER.glob(f"*.{kind}")}
-    assert files - {"README.md"} == {Path(file).name for _, file in TABLES}
+    others = files - {"README.md", "tables.md", "results.csv"}
+    assert others == {Path(file).name for _, file in TABLES}
+
+
+def test_the_main_tables_match_their_runs(cli):
+    assert "\nzslbench leaderboard --check" in Path(".ci/run").read_text("utf-8")
+    if any((FOLDER / "submissions").rglob("record.json")):
+        pytest.skip("submitted runs need their data: `zslbench leaderboard --check` checks them")
+    result = cli("leaderboard", "--check")
+    assert result.code == 0, result.err
 
 
 def test_the_records_are_the_grids_runs():

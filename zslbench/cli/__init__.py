@@ -24,6 +24,7 @@ COMMANDS = [
     "table",
     "compare",
     "report",
+    "leaderboard",
     "study",
     "data",
     "list",

@@ -46,8 +46,13 @@ def grade_all(source: Any, data: Dataset, flags: Mapping[str, Any]) -> tuple[lis
             check_predictions(path, record)
     table = read_predictions(source)
     task = Scoring(**recorded | {name: x for name, x in flags.items() if x is not None})
+    return grade_table(table, data, task), task
+
+
+def grade_table(table: InputTable, data: Dataset, task: Scoring) -> list[Graded]:
+    """One for each pool that the table has."""
     split_of = partial(make_split, data, **task.model_dump())
-    return [_grade(table, data, split_of(draw=draw), lines) for draw, lines in _draws(table)], task
+    return [_grade(table, data, split_of(draw=draw), lines) for draw, lines in _draws(table)]
 
 
 def read_predictions(source: Any) -> InputTable:

@@ -1,0 +1,38 @@
+"""`zslbench leaderboard`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zslbench.cli.options import DataRoot
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(help="It holds records/ and submissions/.")] = Path(
+        "leaderboards"
+    ),
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and fail if a table is out of step.")
+    ] = False,
+    data_root: DataRoot = None,
+    fetch: Annotated[
+        bool,
+        typer.Option("--fetch", help="Download the standard sets (2 GB) if a submission needs it."),
+    ] = False,
+) -> None:
+    """Check submitted runs against their predictions, and write the leaderboard's tables."""
+    from zslbench.files import write_text
+    from zslbench.tools.leaderboard.data import TrustedData
+    from zslbench.tools.leaderboard.pages import check_pages, pages, read_runs
+
+    own, submitted = read_runs(folder, TrustedData(data_root, may_fetch=fetch))
+    texts = pages(own, submitted)
+    if check:
+        check_pages(folder, texts)
+    else:
+        for name, text in texts.items():
+            write_text(folder / name, text)
+    files = " and ".join(str(folder / name) for name in texts)
+    print(f"Runs: {len(own)} of the project's own, and {len(submitted)} submitted and checked.")
+    print(f"{files} are in step." if check else f"Wrote {files}.")

@@ -1,0 +1,97 @@
+"""`tables.md` and `results.csv`, from a folder's `records/` and `submissions/`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from zslbench.errors import InputError
+from zslbench.records import Record, read_records
+from zslbench.report.compare.groups import Board, Group, boards
+from zslbench.report.formats.markdown import to_markdown
+from zslbench.report.formats.output import to_csv
+from zslbench.report.tables.leaderboard import leaderboard
+from zslbench.report.tables.rows import in_order, measured_row
+from zslbench.report.tables.table import Table
+from zslbench.tools.leaderboard.data import TrustedData
+from zslbench.tools.leaderboard.submissions import checked_submissions
+
+SELECT = "last"
+FULL_SEEDS = 3
+SUBMITTED = "submitted"
+HEADING = (
+    "# Leaderboard tables\n\n"
+    "`zslbench leaderboard` writes this page and `results.csv` from the runs on test classes in\n"
+    "`records/` and `submissions/`. Do not edit either by hand.\n\n"
+)
+SUBMITTED_NOTE = (
+    "A row marked as submitted was not run by the project. Its accuracies are recomputed from its "
+    "predictions, and figures that those cannot give are left out. How it was trained, with what "
+    "prior and calibration, is its submitter's word."
+)
+
+
+def read_runs(folder: Path, data: TrustedData) -> tuple[list[Record], list[Record]]:
+    """The project's own runs on test classes, and the submitted ones, checked."""
+    own, problems = read_records(folder / "records")
+    if problems:
+        raise InputError("\n".join(problems))
+    own = [run for run in own if run.split == "test"]
+    submitted = checked_submissions(folder / "submissions", own, data)
+    if not own and not submitted:
+        raise InputError(
+            f"There is no run on test classes in {folder / 'records'} or {folder / 'submissions'}. "
+            "Give the folder that holds those two."
+        )
+    return own, submitted
+
+
+def pages(own: list[Record], submitted: list[Record]) -> dict[str, str]:
+    """Each file's text, by its name."""
+    ids = {run.id for run in submitted}
+    marked = [
+        replace(board, groups=[_marked(g) if _is_among(g, ids) else g for g in board.groups])
+        for board in boards(own + submitted)
+    ]
+    tables = [table for board in marked for table in _tables(board, ids)]
+    rows = [_row(group, _is_among(group, ids)) for board in marked for group in board.groups]
+    return {"tables.md": HEADING + to_markdown(tables), "results.csv": to_csv(in_order(rows))}
+
+
+def check_pages(folder: Path, texts: Mapping[str, str]) -> None:
+    """Line endings aside, which git may change."""
+    stale = [
+        str(path)
+        for name, text in texts.items()
+        if not (path := folder / name).is_file()
+        or path.read_bytes().splitlines() != text.encode().splitlines()
+    ]
+    if stale:
+        raise InputError(
+            f"Out of step with the runs: {' and '.join(stale)}. "
+            "Give the command without --check, and commit what it writes."
+        )
+
+
+def _is_among(group: Group, ids: Collection[str]) -> bool:
+    return any(run.id in ids for run in group.runs)
+
+
+def _marked(group: Group) -> Group:
+    variant = ", ".join(filter(None, [SUBMITTED, group.entry.variant]))
+    return replace(group, entry=group.entry._replace(variant=variant))
+
+
+def _tables(board: Board, submitted: Collection[str]) -> list[Table]:
+    notes = [SUBMITTED_NOTE] * any(_is_among(group, submitted) for group in board.groups)
+    for dataset in board.datasets:
+        short = [len(group.runs) < FULL_SEEDS for group in board.on(dataset)]
+        if any(short):
+            rows = "every row has" if all(short) else "some rows have"
+            notes.append(f"On {dataset}, {rows} fewer than three seeds: n counts them.")
+    return [replace(table, notes=[*notes, *table.notes]) for table in leaderboard(board, SELECT)]
+
+
+def _row(group: Group, is_submitted: bool) -> dict[str, Any]:
+    unchecked = dict.fromkeys(["seconds", "offset"] * is_submitted)
+    return measured_row(group, SELECT, published=False) | unchecked | {SUBMITTED: is_submitted}
