@@ -39,6 +39,13 @@ def setting(
     return Field(default, description=description, json_schema_extra=notes, **bounds)
 
 
+class Column(dict[str, Any]):
+    """One data set's values in a paper's table."""
+
+    published_for: str | None = None
+    """The set itself or, if the paper has no column for it, the one that stands in."""
+
+
 def columns(
     datasets: str, over: Mapping[str, Mapping[str, Any]] | None = None, **rows: Sequence[Any]
 ) -> dict[str, dict[str, Any]]:
@@ -47,15 +54,17 @@ def columns(
     `over` is another such table, which supplies what this one leaves out.
     """
     names = datasets.split()
-    table: dict[str, dict[str, Any]] = {name: {} for name in names}
+    published: dict[str, dict[str, Any]] = {name: {} for name in names}
     for key, values in rows.items():
         for name, value in zip(names, values, strict=True):
-            table[name][key] = value
-    for missing, stand_ins in STAND_INS.items():
-        if present := [name for name in stand_ins if name in names]:
-            table.setdefault(missing, table[present[0]])
-    for name, inherited in (over or {}).items():
-        table[name] = {**inherited, **table.get(name, {})}
+            published[name][key] = value
+    table: dict[str, dict[str, Any]] = {}
+    for name in dict.fromkeys([*names, *STAND_INS, *(over or {})]):
+        source = next((each for each in (name, *STAND_INS.get(name, ())) if each in names), None)
+        if source or name in (over or {}):
+            inherited = (over or {}).get(name, {})
+            table[name] = column = Column(inherited, **published.get(source or "", {}))
+            column.published_for = source or getattr(inherited, "published_for", None)
     return table
 
 

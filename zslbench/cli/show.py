@@ -77,8 +77,22 @@ def _print_settings(plugin: Any, standard: str | None) -> None:
         rows.append((name, *values, notes.get("source", "ours"), search, description))
     print_rows(["Setting", "paper", "fast", "Source", "Search", "Description"], rows)
     if plugin.paper:
-        print(f"paper: for {standard or 'data that is not a standard set; see --dataset'}.")
+        print(f"paper: {_whose_values(plugin.paper, standard)}.")
     print("Source: the paper, its authors' code, or ours. Search: what `zslbench tune` tries.")
+
+
+def _whose_values(paper: Any, standard: str | None) -> str:
+    from zslbench.api.settings import OTHER_DATA
+
+    column = paper.get(standard, paper.get(OTHER_DATA))
+    lender = getattr(column, "published_for", None)
+    if not standard:
+        borrowed = f", borrowed from {lender}" if lender else ""
+        return f"for data that is not a standard set{borrowed}; see --dataset"
+    if standard in paper and lender in (None, standard):
+        return f"for {standard}"
+    values = f"borrowed from {lender}" if lender else "the values for other data"
+    return f"{values}, since none are published for {standard}"
 
 
 def _text(value: object) -> str:
