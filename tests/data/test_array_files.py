@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,15 @@ def test_every_format_either_way_round(import_, suffix):
         {"labels": (".npy", np.array(NAMES.splitlines())[Y])},
         {"class_vectors": np.stack([T, 9 * T]).swapaxes(1, 2)},
         {"class_vectors": np.stack([T, 9 * T])},
+        {"class_vectors": (".csv", "3,0,0\n4,0,4\n0,5,0\n0,0,0\n0,0,3\n")},
+        {"class_vectors": (".mat", {"w2v": T, "note": "mine", "version": 2})},
+        {
+            "class_vectors": (
+                ".csv",
+                'class,a,b,c,d,e\némeu,0,4,0,0,3\nOwl,3,4,0,0,0\n"tench, Tinca tinca",0,0,1,0,0',
+            )
+        },
+        {"labels": (".csv", "file,label\n" + "".join(f"a.jpg,{y:e}\n" for y in Y))},
         {"class_vectors": np.stack([T, 9 * T], 1)},
         {"classes": (".txt", "\ufeff 1\towl\r\n 2\ttench, Tinca\xa0tinca\r\n\r\n 3\témeu")},
         {"classes": (".txt", "label;notes\nowl;a\ntench, Tinca tinca;\némeu;b\n")},
@@ -135,8 +145,34 @@ def test_numbers_that_tell_classes_apart_stay_in_their_names(import_):
     assert data.class_names == ("1 star", "2 stars", "3 stars")
 
 
-def test_matlab_labels_that_may_count_from_one_get_a_warning(import_):
-    assert "has no 0" in import_("--names-only", labels=(".mat", Y % 2 + 1)).out
+@pytest.mark.parametrize("labels", [(".mat", Y % 2 + 1), (".txt", "1\n2\n" * 3 + "1")])
+def test_labels_that_may_count_from_one_get_a_warning(import_, labels):
+    assert "has no 0" in import_("--names-only", labels=labels).out
+
+
+def as_lines(matrix, separator=" "):
+    return "".join(separator.join(map(str, row)) + "\n" for row in matrix)
+
+
+def test_the_text_files_that_awa_and_cub_publish(import_):
+    numbered = "     1\towl\n     2\ttench, Tinca tinca\n     3\témeu\n"
+    files = {
+        "features": (".txt", as_lines(X)),
+        "class_vectors": (".txt", as_lines(T, "   ")),
+        "classes": (".txt", numbered),
+    }
+    for labels in (Y[:, None] + 1, enumerate(Y + 1, 1), Y[:, None]):
+        data = import_("--names-only", labels=(".txt", as_lines(labels)), **files).data
+        assert_is_the_sample(replace(data, warnings=()))
+
+
+def test_half_of_a_published_pair_says_what_is_missing(import_):
+    def error(classes):
+        return import_(suffix=".npy", class_vectors=None, classes=(".txt", classes)).err
+
+    assert "lists 3 class names, but no class vectors" in error("1 owl\n2 tench\n3 emu\n")
+    assert "is a matrix of 3 × 5 numbers, with no class names" in error(as_lines(T))
+    assert "with no class names" in import_(classes=(".txt", as_lines(T))).err
 
 
 def test_arrays_with_seen_classes(import_):
@@ -170,6 +206,13 @@ def test_from_arrays_says_when_a_matrix_may_be_transposed():
     assert "`class_vectors` is read" in from_arrays(X, Y, columns, names_only=True).warnings[0]
     assert "`class_vectors` is read" in from_arrays(X, Y % 2, X[:3].T).warnings[0]
     assert not from_arrays(X, Y, columns.T, names_only=True).warnings
+    # Square with no unit vectors, and with fewer attributes than classes.
+    assert "`class_vectors` is read" in from_arrays(X, Y, X[:5], classes=range(5)).warnings[0]
+    assert "`class_vectors` is read" in from_arrays(X, Y, X[:4]).warnings[0]
+    assert "`features` is read" in from_arrays(X[:5], Y[:5], T, unseen=[2]).warnings[0]
+    assert "is read" not in str(from_arrays(X, Y, X[:4], classes=range(4)).warnings)
+    with pytest.raises(InputError, match=r"7 labels for 5 rows.*transpose it"):
+        from_arrays(X.T, Y, T)
     with pytest.raises(InputError, match="3 dimensions and the features 5"):
         from_arrays(X, Y, T.T + 1, names_only=True)
 
@@ -199,14 +242,14 @@ def with_nan(matrix):
         ({"features": with_nan(X)}, "row 2, dimension 2 is nan"),
         ({"features": X[0]}, "expected a matrix of numbers"),
         ({"features": {"a": 1, "b": 2}}, "has the keys 'a', 'b'"),
-        ({"features": b""}, "not a readable .pt file"),
-        ({"features": (".npy", b"<html>")}, "not a readable .npy file"),
+        ({"features": b""}, "features.pt is empty"),
+        ({"features": (".npy", b"<html>")}, "features.npy is a web page"),
         ({"features": (".safetensors", b"\0" * 9)}, "not a readable .safetensors file"),
         ({"features": (".npy", np.array([{}]))}, "pickled objects"),
         ({"class_vectors": T[:, :4]}, "and an axis of 5 (the dimensions of"),
         ({"class_vectors": T[:2]}, "expected an axis of 3 (the classes in"),
         ({"class_vectors": np.stack([T, with_nan(T)])}, "prompt 2: class 2, dimension 2 is nan"),
-        ({"class_vectors": (".pkl", b"")}, "not a file of arrays"),
+        ({"class_vectors": (".pkl", b"x")}, "not named as a file of arrays"),
         ({"class_vectors": None}, "needs --class-vectors"),
         ({"classes": (".txt", "\n")}, "is empty"),
         ({"classes": (".txt", b"\xe9meu")}, "not UTF-8"),

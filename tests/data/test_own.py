@@ -152,12 +152,18 @@ def test_new_rows_are_matched_by_column_name(tmp_path):
         new_rows(tmp_path, "wing,beak\n1,2\n")
 
 
+def test_columns_that_a_model_does_not_use_may_hold_anything(tmp_path, caplog):
+    rows = new_rows(tmp_path, "tail,beak,wing\n1,3,2\n4,n/a,5\n")
+    assert rows.features.tolist() == [[2, 1], [5, 4]] and "left out: beak" in caplog.text
+    with pytest.raises(InputError, match="row 2, column 'wing' is empty"):
+        new_rows(tmp_path, "tail,wing\n1,\n")
+
+
 def test_new_rows_for_unnamed_features(tmp_path):
     assert new_rows(tmp_path, "0,1\n5,6\n", None).features.tolist() == [[5, 6]]
     assert new_rows(tmp_path, ",0,1\n0,5,6\n", None).features.tolist() == [[5, 6]]
     assert new_rows(tmp_path, "a;b\n0,5;1,5\n", None).features.tolist() == [[0.5, 1.5]]
-    with pytest.raises(InputError, match="Add a header"):
-        new_rows(tmp_path, "0.5,-1\n5,6\n", None)
+    assert new_rows(tmp_path, "0.5,-1\n5,6\n7,8\n", None).features[0].tolist() == [0.5, -1]
     with pytest.raises(InputError, match="3 feature columns"):
         new_rows(tmp_path, "a,b,c\n1,2,3\n", None)
     savemat(tmp_path / "new.mat", {"features": [[1, 2, 3], [4, 5, 6]]})

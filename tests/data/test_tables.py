@@ -39,6 +39,11 @@ def save_xlsx(path, **sheets):
         "label,a,b\ncafé,1.5,-2\nNA,0.25,1000\n,3,4\nTotal,4.75,1002",
         "sep=;\na;label;b\n1.5;café;-2\n0.25;NA;1000\n3;;4\n",
         ",label,a,b\n0,café,1.5,-2\n1,NA,0.25,1000\n2,,3,4\n",
+        '# label a b\ncafé 1.5 -2\nNA 0.25 1000\n"" 3 4\n',
+        'Rows by label and id, 2024\n label    a     b\n  café  1.5    -2 \n NA .25 1e3\n "" 3 4\n',
+        '"label" "a" "b"\n"1" "café" 1.5 -2\n"2" "NA" 0.25 1000\n"3" "" 3 4\n',
+        "label,a,b\ncafé,150%,-2\nNA,25%,1000\n,300%,4",
+        'label,Note,a,b,Note,Seen on\ncafé,"ok, v1.2",1.5,-2,,2024-05-01\nNA,,0.25,1000,,\n,,3,4,,',
     ],
 )
 def test_text_as_spreadsheets_save_it(tmp_path, text):
@@ -54,6 +59,10 @@ def test_text_as_spreadsheets_save_it(tmp_path, text):
         ("t.xlsx", lambda path: FRAME.to_excel(path)),
         ("t.parquet", lambda path: FRAME.set_axis([7, 3, 4]).to_parquet(path)),
         ("t.npz", lambda path: np.savez(path, labels=LABELS, features=VALUES)),
+        ("t.npz", lambda path: np.savez(path, label=LABELS, x=np.transpose(VALUES), note=[{}])),
+        ("t.xlsx", lambda path: FRAME.assign(a=["1,5", 0.25, 3], note="ok").to_excel(path)),
+        ("t.parquet", lambda path: FRAME.assign(note="ok", none=np.nan).to_parquet(path)),
+        ("t.parquet", lambda path: FRAME[["label"]].assign(x=VALUES).to_parquet(path)),
     ],
 )
 def test_other_formats(tmp_path, name, save):
@@ -78,9 +87,9 @@ def test_numbers_survive_exactly(tmp_path_factory, numbers, marks):
     ("text", "message"),
     [
         ("Title\n\nlabel,a,b\nx,1,2\n\nx,,2\n", "row 6, column 'a' is empty"),
-        ("label,a,b\nx,1\n", "row 2, column 'b' is empty"),
-        ("label,a\nx,#N/A\n", "row 2, column 'a' holds '#N/A'"),
-        ("label,a\nx,nan\n", "holds 'nan'"),
+        ("label,a,b\nx,1\nx,1,2\n", "row 2, column 'b' is empty"),
+        ("label,a\nx,#N/A\nx,1\n", "row 2, column 'a' holds '#N/A'"),
+        ("label,a\nx,nan\nx,1\n", "holds 'nan'"),
         ("label,a\nx,1e39\n", "holds '1e39'"),
         ("label,a\nx,1_0\n", "holds '1_0'"),
         ("label,a\nx,1,5\n", "row 2, column 3 holds '5' but has no header"),
@@ -92,12 +101,49 @@ def test_numbers_survive_exactly(tmp_path_factory, numbers, marks):
         ("class,a\nx,1\n", "no column 'label'.*'class'"),
         ('label,a\n"x,1\ny,2\n', "quote"),
         ("label,a\n", "no rows"),
-        ("", "no column 'label'"),
+        ("", "is empty"),
+        ("label,a\nx,12 cm\nx,3 cm\n", "row 2, column 'a' holds '12 cm'"),
+        ('label,a\nx,"1,234.5"\n', "holds '1,234.5'"),
+        ("label,a\nx,25%\nx,30\n", "holds '25%'"),
+        ('label,a\n"x,1\n"y,2\n', "row 2.*quote"),
+        ("1.5,2\n3,4\n", "has no header"),
     ],
 )
 def test_ambiguous_text_is_refused_with_its_place(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path / "rows.csv", text)
+
+
+def test_a_column_with_no_number_is_left_out_with_a_notice(tmp_path, caplog):
+    table = read(tmp_path / "rows.csv", "label,a,Remarks,b\nx,1,checked,2\ny,3,,4\n")
+    assert (table.names, table.values.tolist()) == (("a", "b"), [[1, 2], [3, 4]])
+    assert "left out: 'Remarks'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("row", "outcome"),
+    [
+        ("y;;2,5", 2.5),
+        ("\n;;\ny;;−2,5", -2.5),
+        ('"y\nz"; "a;b"; 2,5;;', 2.5),
+        ("y;;", "row 32, column 'a' is empty"),
+        ("y;;nan", "row 32, column 'a' holds 'nan'"),
+        ("y;;1.234", "mix points and commas.*row 32"),
+        ("y;7;2,5", "row 2, column 'note' holds 'ok'"),
+        ("y;;2;5", "row 32, column 4 holds '5'"),
+    ],
+)
+def test_a_later_block_is_read_as_the_first_is(tmp_path, monkeypatch, row, outcome):
+    monkeypatch.setattr("zslbench.data.tables.text.HEAD_CHARACTERS", 40)
+    monkeypatch.setattr("zslbench.data.tables.text.BLOCK_CHARACTERS", 40)
+    text = "label;note;a\n" + "x;ok;0,1\n" * 30 + row + "\nx;ok;0,1" * 30
+    if isinstance(outcome, str):
+        with pytest.raises(InputError, match=outcome):
+            read(tmp_path / "rows.csv", text)
+    else:
+        table, tenths = read(tmp_path / "rows.csv", text), [np.float32(0.1)] * 30
+        assert table.values.ravel().tolist() == [*tenths, outcome, *tenths]
+        assert table.lines[-1] == 62 + 2 * row.startswith("\n")
 
 
 def test_text_in_another_encoding_says_how_to_save_it(tmp_path):
@@ -122,7 +168,7 @@ def test_faults_in_typed_formats(tmp_path):
     np.savez(tmp_path / "t.npz", label=np.array(LABELS, object), features=VALUES)
     with pytest.raises(InputError, match="pickled"):
         read(tmp_path / "t.npz")
-    np.savez(tmp_path / "t.npz", label=LABELS[:2], features=VALUES)
+    np.savez(tmp_path / "t.npz", label=LABELS[:1], features=VALUES)
     with pytest.raises(InputError, match="same number of rows"):
         read(tmp_path / "t.npz")
 

@@ -1,9 +1,12 @@
 import shutil
+import struct
+from functools import partial
 
 import h5py
 import numpy as np
 import pytest
 from scipy.io import savemat
+from scipy.sparse import csc_array, issparse
 
 from zslbench.data import available_datasets, load_dataset
 from zslbench.errors import InputError
@@ -24,7 +27,12 @@ def save_v73(path, arrays):
     """As MATLAB lays it out: a 512-byte header, reversed axes, and cells as references."""
     with h5py.File(path, "w", userblock_size=512) as file:
         for key, value in arrays.items():
-            if value.dtype == object:
+            if issparse(value):
+                group = file.create_group(key)
+                group.attrs["MATLAB_sparse"] = np.uint64(value.shape[0])
+                group["data"] = value.data
+                group["ir"], group["jc"] = np.uint64(value.indices), np.uint64(value.indptr)
+            elif value.dtype == object:
                 cells = [
                     file.create_dataset(f"#refs#/{i}", data=column([ord(c) for c in text])).ref
                     for i, text in enumerate(value.ravel())
@@ -66,6 +74,9 @@ def write(tmp_path):
     [
         ({}, None),
         ({"save": save_v73}, None),
+        ({"att": csc_array(VECTORS.T)}, None),
+        ({"att": csc_array(VECTORS.T), "save": save_v73}, None),
+        ({"save": partial(savemat, do_compression=True)}, None),
         ({"features": FEATURES}, "transposed"),
         ({"att": VECTORS}, "transposed"),
         ({"att": VECTORS.T.astype(np.uint8)}, None),
@@ -125,6 +136,9 @@ def test_fine_tuned_features_borrow_the_labels(write):
         ({"att": VECTORS[[0, 1, 2, 3, 0]].T}, "ant and eel"),
         ({"test_seen_loc": [4, 12]}, "no test row: dogfish"),
         ({"test_seen_loc": np.empty(0)}, "S and H"),
+        ({"test_seen_loc": None}, "S and H"),
+        ({"val_loc": [0, 99]}, "validation lists are ignored"),
+        ({"allclasses_names": None, "att": np.eye(6, 7) + 1}, "either axis could be the classes"),
         ({"train_loc": [1, 2, 9], "val_loc": [3, 10]}, "'val_loc' is ignored"),
     ],
 )
@@ -164,11 +178,106 @@ def test_errors_name_the_file_and_the_fault(write, changes, message):
 def test_a_file_cut_anywhere_is_refused(write, save):
     path = write(save=save) / "res101.mat"
     whole = path.read_bytes()
-    pages = [b"<html>Not found</html>" * 20, b"version https://git-lfs.github.com/spec/v1\n"]
-    for content in [*(whole[:size] for size in range(0, len(whole) - 8, 61)), *pages]:
-        path.write_bytes(content)
-        with pytest.raises(InputError, match=r"res101\.mat"):
+    for size in range(7, len(whole) - 8, 61):
+        path.write_bytes(whole[:size])
+        with pytest.raises(InputError, match=r"res101\.mat is cut short"):
             load_dataset(path.parent)
+
+
+def test_a_flaw_in_a_part_that_no_run_uses_is_passed_over(write):
+    folder = write(
+        features=np.c_[FEATURES.T, np.full(6, np.nan), np.zeros(6)],
+        labels=[*LABELS, 0, 6],
+        att=np.c_[VECTORS.T, np.zeros(3)],
+        allclasses_names=[*NAMES, "spare"],
+    )
+    (folder / "other_splits.mat").write_text("<html>")
+    # One of MATLAB's objects, which has no dimensions, and then a variable that is cut short.
+    parts = struct.pack("<4I", 6, 8, 17, 0) + struct.pack("<2H4s", 1, 4, b"MCOS") * 3
+    with (folder / "res101.mat").open("ab") as file:
+        file.write(struct.pack("<2I", 14, len(parts)) + parts + struct.pack("<2I", 14, 999))
+    data = load_dataset(folder)
+    np.testing.assert_array_equal(data.features[:20], FEATURES)
+    assert (data.unseen.tolist(), data.warnings) == ([1, 4], ())
+    assert np.isfinite(data.features).all() and np.isfinite(data.class_vectors).all()
+
+
+UNIT_VECTORS = VECTORS / np.linalg.norm(VECTORS, axis=1, keepdims=True)
+ORDER = [1, 0, 2, 4, 3]
+
+
+@pytest.mark.parametrize("neighbour", ["allclasses.txt", "att_splits.mat"])
+def test_class_names_in_another_order_than_the_neighbours(write, neighbour):
+    folder = write(allclasses_names=[NAMES[i].title() for i in ORDER])
+    (folder / "att_splits.mat").rename(folder / "mine_splits.mat")
+    write()
+    if neighbour == "allclasses.txt":
+        (folder / neighbour).write_text(
+            "".join(f"00{i}.{n}\n" for i, n in enumerate(NAMES)), "utf-8"
+        )
+        assert load_dataset(folder).warnings == ()
+    [warning] = load_dataset(folder, semantics="mine").warnings
+    assert f"another order than {neighbour}: class 1 is 'Bée'" in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("graph.mat", lambda path: savemat(path, {"k2v": VECTORS, "version": 2})),
+        ("graph.mat", lambda path: save_v73(path, {"k2v": VECTORS.T})),
+        ("graph_splits.mat", lambda path: savemat(path, {"att": VECTORS.T, "raw": np.eye(2)})),
+        ("graph.npy", lambda path: np.save(path, VECTORS.T)),
+        ("graph.txt", lambda path: np.savetxt(path, VECTORS)),
+        (
+            "graph.txt",
+            lambda path: np.savetxt(path, np.c_[NAMES, VECTORS][ORDER], "%s", encoding="utf-8"),
+        ),
+        (
+            "graph.mat",
+            lambda path: savemat(
+                path, {"v": VECTORS[ORDER], "allclasses_names": np.array(NAMES)[ORDER]}
+            ),
+        ),
+    ],
+)
+def test_bare_class_vectors_take_the_standard_split(write, name, save):
+    folder = write(att=np.full((4, 5), np.nan))
+    (folder / "res101.mat").rename(folder / "mine.mat")
+    save(folder / name)
+    data = load_dataset(folder, semantics="graph")
+    np.testing.assert_allclose(data.class_vectors, UNIT_VECTORS, rtol=1e-6)
+    assert (data.origin.semantics, data.class_names) == ("graph", tuple(NAMES))
+    assert (data.trainval + 1).tolist() == TRAINVAL and name in data.origin.file_hashes
+
+
+def test_bare_class_vectors_must_fit_the_classes(write):
+    np.save(write() / "graph.npy", VECTORS[:4])
+    with pytest.raises(InputError, match=r"\(4, 3\); expected an axis of 5"):
+        load_dataset(write(), semantics="graph.npy")
+
+
+def test_a_split_in_a_subfolder(write):
+    folder = write(allclasses_names=None)
+    (folder / "split_1").mkdir()
+    (folder / "att_splits.mat").rename(folder / "split_1/wv_splits.mat")
+    (folder / "allclasses.txt").write_text("\n".join(NAMES), "utf-8")
+    data = load_dataset(folder, semantics="split_1/wv")
+    assert (data.origin.semantics, data.class_names) == ("split_1/wv", tuple(NAMES))
+    np.testing.assert_array_equal(
+        load_dataset(folder / "split_1", semantics="wv").features, FEATURES
+    )
+    with pytest.raises(InputError, match="Valid: split_1/wv"):
+        load_dataset(folder, semantics="wv")
+
+
+def test_a_data_root_that_is_the_data_set(write, tmp_path):
+    root = write(tmp_path / "aPY")
+    assert load_dataset("APY", data_root=root).origin.standard == "APY"
+    with pytest.raises(InputError, match="is itself a data set"):
+        load_dataset("CUB", data_root=root)
+    write(tmp_path / "SUN/unpacked")
+    with pytest.raises(InputError, match=r"SUN is there.*--dataset .*unpacked"):
+        load_dataset("SUN", data_root=tmp_path)
 
 
 def test_a_matrix_past_the_limits_is_refused_from_its_header(write):

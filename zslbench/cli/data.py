@@ -77,10 +77,12 @@ def import_(
     out: NewFolder,
     classes: Annotated[Path | None, typer.Option(help=CLASSES_HELP)] = None,
     labels: Annotated[
-        Path | None, typer.Option(help="An array of each row's position in --classes, from 0.")
+        Path | None,
+        typer.Option(help="Each row's class: a name, or a position in --classes from 0."),
     ] = None,
     class_vectors: Annotated[
-        Path | None, typer.Option(help="An array with a vector for each class, or for each prompt.")
+        Path | None,
+        typer.Option(help="A matrix with a vector for each class, or one for each prompt."),
     ] = None,
     names_only: NamesOnly = False,
     vectors_in: Annotated[

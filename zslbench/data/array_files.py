@@ -1,9 +1,10 @@
-"""Files of bare arrays: .pt, .npy, .safetensors and .mat. None of them can run code."""
+"""Files of bare arrays, such as .pt, .npy, .safetensors and .mat. None of them can run code."""
 
 import pickle
+import re
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,10 +12,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from zslbench.data import tables
 from zslbench.data.arrays import as_array
 from zslbench.data.checks import some
 from zslbench.data.limits import check_unpacked
-from zslbench.data.tables.columns import npy_shape
+from zslbench.data.numpy_files import npz_headers, read_npy, read_npz_array
+from zslbench.data.opening import check_file, reading
 from zslbench.errors import InputError
 
 Role = Literal["features", "labels", "class vectors"]
@@ -26,23 +29,25 @@ KEYS: dict[Role, tuple[str, ...]] = {
     "labels": ("labels",),
     "class vectors": ("text_features", "class_vectors"),
 }
+NAME_COLUMNS = ("label", "class", "name")
 
 
 class StoredArray(NamedTuple):
     values: NDArray
     where: str
+    names: Sequence[str] | None = None
+    """Of its rows, where a table gives them."""
 
 
 class ArrayFile:
     """One array, or several under the keys that say what each is."""
 
     def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-        if not is_array_file(path):
-            raise InputError(f"{path} is not a file of arrays. Use {', '.join(READERS)}.")
+        check_file(path)
+        if path.suffix.casefold() not in READERS:
+            raise InputError(f"{path} is not named as a file of arrays is: {', '.join(SUFFIXES)}.")
         self.path = path
-        with self._reading():
+        with reading(path):
             self._loaders = READERS[path.suffix.casefold()](path)
 
     def __contains__(self, role: Role) -> bool:
@@ -50,33 +55,54 @@ class ArrayFile:
 
     def read(self, role: Role) -> StoredArray:
         keys = [key for key in KEYS[role] if key in self._loaders] or list(self._loaders)
+        if len(keys) > 1 and role not in self and role != "labels":
+            keys = ["att"] if "att" in keys and role == "class vectors" else self._matrices()
         if len(keys) != 1:
             wanted = " or ".join(map(repr, KEYS[role]))
             raise InputError(
                 f"{self.path} has the keys {some([repr(key) for key in self._loaders])}. "
                 f"For the {role}, expected one array, or one named {wanted}."
             )
-        where = f"{self.path}, key {keys[0]!r}" if keys[0] else str(self.path)
-        with self._reading():
-            return StoredArray(as_array(self._loaders[keys[0]](), where), where)
+        return self._read(keys[0])
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise
-        except MemoryError:
-            raise InputError(f"{self.path} does not fit in this machine's memory.") from None
-        except Exception as error:  # each format raises its own
-            reason = str(error).partition(". ")[0].rstrip(".") or "it ends too early"
-            raise InputError(
-                f"{self.path} is not a readable {self.path.suffix} file: {reason}."
-            ) from None
+    def _read(self, key: str) -> StoredArray:
+        where = f"{self.path}, key {key!r}" if key else str(self.path)
+        with reading(self.path):
+            return StoredArray(as_array(self._loaders[key](), where), where)
+
+    def _matrices(self) -> list[str]:
+        keys = []
+        for key in self._loaders:
+            with suppress(InputError):  # what cannot be read may be a part that nobody needs
+                values = self._read(key).values
+                if values.dtype.kind in "biuf" and np.squeeze(values).ndim > 1:
+                    keys.append(key)
+        return keys
 
 
 def is_array_file(path: Path) -> bool:
-    return path.suffix.casefold() in READERS
+    """An npz file of features is read as a table, since it may have `id` and `label`."""
+    return path.suffix.casefold() in READERS.keys() - tables.READERS.keys()
+
+
+def read_array(path: Path, role: Role) -> StoredArray:
+    """From a file of arrays, or from a table with or without a header."""
+    if path.suffix.casefold() not in tables.READERS.keys() - READERS.keys():
+        return ArrayFile(path).read(role)
+    if role == "labels":
+        return StoredArray(np.array(_label_cells(path)), str(path))
+    table = tables.read_table(path, (*NAME_COLUMNS, "id", "split", "description"))
+    names = next((table.texts[key] for key in NAME_COLUMNS if key in table.texts), None)
+    return StoredArray(table.values, str(path), names)
+
+
+def _label_cells(path: Path) -> list[str]:
+    """A `label` column, or one label a line. CUB puts each line's number before its label."""
+    with suppress(tables.MissingColumn):
+        return tables.read_table(path, ["label"], required=["label"], numbers=False).texts["label"]
+    lines = [" ".join(cells) for cells in tables.read_filled_rows(path).values()]
+    numbered = [re.fullmatch(rf"{n}\s+(\d+)", line) for n, line in enumerate(lines, 1)]
+    return [match[1] for match in numbered if match] if all(numbered) else lines
 
 
 def _read_pt(path: Path) -> Loaders:
@@ -86,6 +112,9 @@ def _read_pt(path: Path) -> Loaders:
         with warnings.catch_warnings(action="ignore"):  # about pickles that are then refused
             content = torch.load(path, weights_only=True, map_location="cpu")
     except pickle.UnpicklingError:
+        with path.open("rb") as file:
+            if not file.read(2).startswith((b"PK", b"\x80")):
+                raise ValueError("torch.save did not write it") from None
         raise InputError(
             f"{path} is not a file of tensors alone, and other objects are never opened because "
             "they could run code. Save a tensor, or a dictionary of tensors, with torch.save."
@@ -98,12 +127,6 @@ def _read_pt(path: Path) -> Loaders:
         return value
 
     return {str(key): partial(load, value) for key, value in entries.items()}
-
-
-def _read_npy(path: Path) -> Loaders:
-    with path.open("rb") as file:
-        npy_shape(file, str(path))
-    return {"": partial(np.load, path, allow_pickle=False)}
 
 
 def _read_safetensors(path: Path) -> Loaders:
@@ -125,10 +148,12 @@ def _read_mat(path: Path) -> Loaders:
     return {key: partial(file.array, key) for key in file.shapes}
 
 
-READERS = {
+READERS: dict[str, Callable[[Path], Loaders]] = {
+    ".mat": _read_mat,
     ".pt": _read_pt,
     ".pth": _read_pt,
-    ".npy": _read_npy,
+    ".npy": lambda path: {"": partial(read_npy, path)},
+    ".npz": lambda path: {key: partial(read_npz_array, path, key) for key in npz_headers(path)},
     ".safetensors": _read_safetensors,
-    ".mat": _read_mat,
 }
+SUFFIXES = tuple(READERS | tables.READERS)

@@ -12,7 +12,7 @@ from zslbench.data import checks
 from zslbench.data.checks import Matrix, some
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices, Origin
 from zslbench.data.labels import as_text, folded, match_labels, valid_text
-from zslbench.data.orientation import has_unit_rows
+from zslbench.data.orientation import could_be_columns, has_unit_rows
 from zslbench.data.standard import standard_name
 from zslbench.errors import InputError
 
@@ -27,6 +27,8 @@ class ClassList:
     unseen: Indices | None
     """None leaves it to the rows: a class with no labelled row is unseen."""
     names_only: bool = False
+    numbers: tuple[str, ...] = ()
+    """Those that a numbered list gives its classes."""
 
     def __post_init__(self) -> None:
         if "" in self.labels:
@@ -35,14 +37,20 @@ class ClassList:
             raise InputError(f"{self.where} lists classes more than once: {some(repeated)}.")
 
     def match(self, labels: Sequence[str], where: Callable[[int], str]) -> Indices:
-        """Each label's class. With names only, numbers are positions unless a name is a number."""
-        by_position = (
-            self.names_only
-            and all(folded(label).isdecimal() for label in set(labels) - {""})
-            and not any(folded(name).isdecimal() for name in self.labels)
-        )
-        classes = list(map(str, range(len(self.labels)))) if by_position else self.labels
+        """Each label's class. A number is the list's own or, with names only, a position."""
+        classes = self.labels
+        if self.are_numbers(labels):
+            if set(map(folded, labels)) <= {"", *self.numbers}:
+                classes = self.numbers or classes
+            elif self.names_only:
+                classes = tuple(map(str, range(len(self.labels))))
         return match_labels(labels, classes, where)
+
+    def are_numbers(self, labels: Iterable[str]) -> bool:
+        """Whether the labels are whole numbers that cannot be names."""
+        return all(folded(label).isdecimal() for label in set(labels) - {""}) and not any(
+            folded(name).isdecimal() for name in self.labels
+        )
 
     def divide(self, labels: Indices) -> tuple[Indices, Indices]:
         """The seen and the unseen classes, given each row's."""
@@ -93,33 +101,37 @@ def from_arrays(
         raise InputError("Give `class_vectors`: a vector for each class.")
     if names_only and unseen is not None:
         raise InputError("Leave out `unseen`: with `names_only`, every class is unseen.")
-    if isinstance(class_vectors, Mapping):
+    if is_dict := isinstance(class_vectors, Mapping):
         if classes is not None:
             raise InputError("Give `classes` only with a matrix: a dict names its own classes.")
         classes, class_vectors = list(class_vectors), list(class_vectors.values())
     rows = checks.feature_matrix(as_array(features, "features"), "features")
     matrix = as_array(class_vectors, "class_vectors")
     vectors = checks.unit_class_vectors(matrix, "class_vectors")
-    names = _texts(range(len(vectors)) if classes is None else classes, "classes", len(vectors))
+    names = _texts(range(len(vectors)) if classes is None else classes, "classes", vectors.shape)
     listed = ClassList("class_vectors", names, None, names_only)
     if unseen is not None:
         marked = match_labels(list(filter(None, _texts(unseen))), names, lambda _: "unseen")
         listed = replace(listed, unseen=marked)
-    texts = ("",) * len(rows) if labels is None else _texts(labels, "labels", len(rows))
+    texts = ("",) * len(rows) if labels is None else _texts(labels, "labels", rows.shape)
+    where = "labels[{}]"
+    if classes is None:
+        where += f", where `class_vectors` of shape {matrix.shape} has a row for each class"
     data = own_dataset(
         name,
         rows,
-        listed.match(texts, lambda row: f"labels[{row}]"),
+        listed.match(texts, where.format),
         vectors,
         listed,
-        ids=None if ids is None else _texts(ids, "ids", len(rows)),
+        ids=None if ids is None else _texts(ids, "ids", rows.shape),
     )
-    count, width = matrix.shape
-    # With no class named, nothing tells attributes × classes from its transpose.
-    fits_transposed = classes is None and not names_only and data.labels.max() < width < count
+    # With no class named, a matrix whose last row nothing mentions may be attributes × classes.
+    last = max([data.labels.max(), *(() if listed.unseen is None else listed.unseen)])
+    fits_transposed = classes is None and not names_only and last + 1 < len(matrix)
+    fits_transposed = fits_transposed and last < matrix.shape[1] and not has_unit_rows(matrix)
     doubts = {
-        "features": _has_unit_columns_only(rows),
-        "class_vectors": _has_unit_columns_only(matrix) or fits_transposed,
+        "features": could_be_columns(rows),
+        "class_vectors": not is_dict and (could_be_columns(matrix) or fits_transposed),
     }
     warnings = (
         f"`{what}` is read with a vector in each row. If they are its columns, transpose it."
@@ -127,11 +139,6 @@ def from_arrays(
         if doubtful
     )
     return replace(data, warnings=(*warnings, *data.warnings))
-
-
-def _has_unit_columns_only(matrix: NDArray) -> bool:
-    is_square = len(matrix) == matrix.shape[1]
-    return is_square and has_unit_rows(matrix.T) and not has_unit_rows(matrix)
 
 
 def own_dataset(
@@ -211,18 +218,23 @@ def _on_host(values: Any) -> Any:
     """Tensors, told by their methods so that torch is not imported, become arrays."""
     if isinstance(values, list | tuple):
         return [_on_host(item) for item in values]
+    if hasattr(values, "toarray"):  # scipy's sparse matrices
+        return values.toarray()
     if not hasattr(values, "detach"):
         return values
     tensor = values.detach().cpu().to_dense()
     return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
 
 
-def _texts(values: Any, what: str = "", count: int | None = None) -> tuple[str, ...]:
+def _texts(values: Any, what: str = "", shape: tuple[int, ...] | None = None) -> tuple[str, ...]:
     if hasattr(values, "to_numpy"):  # pandas, which has missing values of its own
         values = values.astype(object).to_numpy(na_value=None)
     if not hasattr(values, "shape"):
         values = [values] if isinstance(values, str) else list(values)
     texts = tuple(map(as_text, np.array(_on_host(values), object).ravel()))
-    if count is not None and len(texts) != count:
-        raise InputError(f"There are {len(texts):,} {what} for {count:,} rows; expected one each.")
+    if shape and len(texts) != shape[0]:
+        hint = " The matrix has that many columns: transpose it." if len(texts) in shape else ""
+        raise InputError(
+            f"There are {len(texts):,} {what} for {shape[0]:,} rows; expected one each.{hint}"
+        )
     return texts

@@ -15,18 +15,25 @@ from zslbench.errors import InputError
 Matrix = NDArray[np.float32]
 
 
-def feature_matrix(values: NDArray, where: str, lines: Sequence[int] | None = None) -> Matrix:
+def feature_matrix(
+    values: NDArray, where: str, lines: Sequence[int] | None = None, needed: Indices | None = None
+) -> Matrix:
     """Finite float32 rows, none all zero. Nothing is copied if the values already are that.
 
     `lines` are the numbers by which the user knows the rows, if not 1, 2, ...
+    If only some rows are `needed`, a flaw in another makes it zeros.
     """
-    return _checked_rows(values, where, "row", lines)
+    return _checked_rows(values, where, "row", lines, needed)
 
 
-def unit_class_vectors(values: NDArray, where: str, lines: Sequence[int] | None = None) -> Matrix:
-    vectors = _checked_rows(values, where, "row" if lines else "class", lines).astype(np.float64)
+def unit_class_vectors(
+    values: NDArray, where: str, lines: Sequence[int] | None = None, needed: Indices | None = None
+) -> Matrix:
+    item = "row" if lines else "class"
+    vectors = _checked_rows(values, where, item, lines, needed).astype(np.float64)
     check_limit(where, "classes", len(vectors), MAX_CLASSES)
-    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (vectors / np.where(lengths, lengths, 1)).astype(np.float32)
 
 
 def unit_mean_vectors(stack: NDArray, where: str) -> Matrix:
@@ -37,7 +44,9 @@ def unit_mean_vectors(stack: NDArray, where: str) -> Matrix:
     return unit_class_vectors(reduce(np.add, each), where)
 
 
-def _checked_rows(values: NDArray, where: str, item: str, lines: Sequence[int] | None) -> Matrix:
+def _checked_rows(
+    values: NDArray, where: str, item: str, lines: Sequence[int] | None, needed: Indices | None
+) -> Matrix:
     if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
         raise InputError(
             f"{where} holds {values.dtype} of shape {values.shape}; expected a matrix of numbers."
@@ -48,6 +57,9 @@ def _checked_rows(values: NDArray, where: str, item: str, lines: Sequence[int] |
         rows = np.ascontiguousarray(values, dtype=np.float32)
     # Two reductions find every fault without a mask as large as the matrix.
     largest = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    if needed is not None:
+        spare = np.setdiff1d(np.flatnonzero(~np.isfinite(largest) | (largest == 0)), needed)
+        rows[spare], largest[spare] = 0, 1
     if (bad := np.flatnonzero(~np.isfinite(largest))).size:
         column = np.flatnonzero(~np.isfinite(rows[bad[0]]))[0]
         raise InputError(
@@ -74,7 +86,7 @@ def class_warnings(
     twins = [
         f"{names[earlier]} and {names[index]}"
         for index, vector in enumerate(vectors)
-        if (earlier := first.setdefault(vector.tobytes(), index)) != index
+        if vector.any() and (earlier := first.setdefault(vector.tobytes(), index)) != index
     ]
     if twins:
         warnings.append(f"Identical class vectors cannot be told apart: {some(twins)}.")

@@ -1,8 +1,7 @@
 """What `--classes` names: a table of classes, or a list with one name a line."""
 
-import logging
-import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,54 +10,53 @@ from zslbench.data import checks
 from zslbench.data.arrays import ClassList
 from zslbench.data.checks import Matrix
 from zslbench.data.dataset import Extractor
-from zslbench.data.labels import as_text, folded
-from zslbench.data.tables import InputTable, read_table
+from zslbench.data.labels import folded
+from zslbench.data.name_lists import read_list
+from zslbench.data.tables import READERS, InputTable, MissingColumn, read_table
 from zslbench.errors import InputError
 
 CLASS_TEXTS = ("label", "split", "description", "id")
-NUMBERED = re.compile(r"(\d+)[.:)]?\s+(.+)")
 
 
 def read_classes(path: Path, with_vectors: bool) -> InputTable:
     """`with_vectors` says that the file must give the class vectors, as numbers or descriptions."""
-    if not with_vectors and path.suffix.casefold() in (".txt", "") and (names := _as_list(path)):
+    if not with_vectors and (names := read_list(path)):
         return names
-    table = read_table(
-        path, CLASS_TEXTS, required=("label",), sheet="classes", numbers=with_vectors
-    )
+    try:
+        table = read_table(
+            path, CLASS_TEXTS, required=("label",), sheet="classes", numbers=with_vectors
+        )
+    except InputError as error:
+        may_be_half = isinstance(error, MissingColumn) or path.suffix.casefold() not in READERS
+        raise (may_be_half and _other_half(path)) or error from None
     if with_vectors and ("description" in table.texts) == bool(table.values.shape[1]):
         found = "both" if table.values.shape[1] else "neither"
-        raise InputError(f"{path} needs numeric columns or a `description` column; it has {found}.")
+        raise InputError(
+            f"{path} needs numeric columns or a `description` column; it has {found}."
+            + ("" if table.values.shape[1] else " Or give the vectors with --class-vectors.")
+        )
     for column in ("label", "description") if with_vectors else ("label",):
         if "" in table.texts.get(column, ()):
             raise InputError(f"{table.where(table.texts[column].index(''), column)} is empty.")
     return table
 
 
-def _as_list(path: Path) -> InputTable | None:
-    """None if the file starts with the header of a table."""
-    try:
-        text = path.read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as that.") from None
-    lines = {n: name for n, line in enumerate(text.split("\n"), 1) if (name := as_text(line))}
-    names = [name.replace("\N{NO-BREAK SPACE}", " ") for name in lines.values()]
-    if not names:
-        raise InputError(f"{path} is empty; expected a class name on each line.")
-    if "label" in map(folded, re.split(r'[\t;,|"]', names[0])):
-        return None
-    numbered = list(filter(None, map(NUMBERED.fullmatch, names)))
-    numbers = [int(match[1]) for match in numbered]
-    counts_lines = numbers in ([*range(len(names))], [*range(1, len(names) + 1)])
-    # In "1 star", "2 stars" and "3 stars", the numbers are part of the names.
-    if counts_lines and len({match[2] for match in numbered}) > 0.9 * len(names) > 1:
-        logging.getLogger("zslbench").warning(
-            "%s numbers its lines; the numbers are left out.", path
+def _other_half(path: Path) -> InputError | None:
+    """AwA and CUB publish a list of names and a matrix. What is missing, if `path` is one."""
+    if names := read_list(path):
+        return InputError(
+            f"{path} lists {len(names.texts['label']):,} class names, but no class vectors. "
+            "Give those with `data import --class-vectors FILE`, or add them to a table whose "
+            "header has `label` and either numeric columns or `description`."
         )
-        names = [match[2] for match in numbered]
-    return InputTable(path, {"label": names}, lines=list(lines))
+    with suppress(InputError):
+        if (table := read_table(path, ())).names is None:
+            return InputError(
+                f"{path} is a matrix of {len(table.values):,} × {table.values.shape[1]:,} numbers, "
+                "with no class names. Give it as --class-vectors, and the list of names as "
+                "--classes."
+            )
+    return None
 
 
 def class_list(table: InputTable, names_only: bool) -> ClassList:
@@ -71,7 +69,8 @@ def class_list(table: InputTable, names_only: bool) -> ClassList:
                     f"{table.where(row, 'split')} holds {split!r}; expected 'seen' or 'unseen'."
                 )
         unseen = np.flatnonzero(np.array(splits) == "unseen")
-    return ClassList(str(table.path), tuple(table.texts["label"]), unseen, names_only)
+    labels, numbers = tuple(table.texts["label"]), tuple(table.texts.get("number", ()))
+    return ClassList(str(table.path), labels, unseen, names_only, numbers)
 
 
 def number_repeats(table: InputTable) -> list[str]:

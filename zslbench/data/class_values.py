@@ -13,15 +13,18 @@ KEY_COLUMNS = ("label", "class", "name")
 def read_class_values(file: str | Path, columns: Sequence[str]) -> dict[str, float]:
     """Each class's number, from the first of `columns` that the table has, or from its only one."""
     path = Path(file).expanduser()
-    table = read_table(path, KEY_COLUMNS, expected=columns)
+
+    def choose(names: list[str]) -> list[int]:
+        present = list(map(folded, names))
+        return [present.index(name) for name in columns if name in present][:1]
+
+    table = read_table(path, KEY_COLUMNS, expected=columns, choose=choose)
     key = next((name for name in KEY_COLUMNS if name in table.texts), None)
-    present = [folded(name) for name in table.names or ()]
-    named = [present.index(name) for name in columns if name in present]
-    if key is None or not (named or table.values.shape[1] == 1):
+    if key is None or table.values.shape[1] != 1:
         wanted = " or ".join(map(repr, columns))
         raise InputError(f"{path} needs a header with a column 'label' and a column {wanted}.")
     values: dict[str, float] = {}
-    for row, value in enumerate(table.values[:, named[0] if named else 0]):
+    for row, value in enumerate(table.values[:, 0]):
         label = table.texts[key][row]
         if not label or label in values:
             problem = f"repeats {label!r}" if label else "is empty"

@@ -14,8 +14,9 @@ from rich.progress import DownloadColumn, Progress
 from zslbench.data.checks import some
 from zslbench.data.limits import check_unpacked
 from zslbench.data.progress import progress_bar
-from zslbench.data.standard import COUNTS, FINGERPRINTS, Counts
-from zslbench.data.xlsa17 import DEFAULT_FEATURES, read_xlsa17
+from zslbench.data.standard import COUNTS, FINGERPRINTS, Counts, standard_name
+from zslbench.data.xlsa17 import read_xlsa17
+from zslbench.data.xlsa17.files import DEFAULT_FEATURES
 from zslbench.errors import InputError
 
 log = logging.getLogger("zslbench")
@@ -29,6 +30,8 @@ EXPECTED = re.compile(
 
 def fetch(source: str, root: Path) -> dict[str, Path]:
     """The standard sets that are in `root` afterwards. Those already there are left alone."""
+    if standard_name(root.absolute().name) and any(root.glob("*.mat")):
+        raise InputError(f"{root} is one data set. Give the folder above it as --data-root.")
     scratch = root / ".fetch"
     try:
         root.mkdir(parents=True, exist_ok=True)

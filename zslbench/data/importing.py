@@ -1,5 +1,6 @@
 """`data import`: a data set from tables and files of arrays, in any mixture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -7,17 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslbench.data import checks
-from zslbench.data.array_files import ArrayFile, Role, StoredArray, is_array_file
+from zslbench.data.array_files import ArrayFile, Role, StoredArray, is_array_file, read_array
 from zslbench.data.arrays import ClassList, own_dataset
 from zslbench.data.checks import Matrix, some
 from zslbench.data.class_files import class_list, number_repeats, read_classes, vectors_of
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
-from zslbench.data.labels import as_text, match_labels, valid_text
+from zslbench.data.labels import as_text, folded, match_labels, valid_text, without_exponent
 from zslbench.data.orientation import Axis, Direction, direction_of
 from zslbench.data.tables import InputTable, read_table
 from zslbench.errors import InputError
 
 ROW_TEXTS = ("label", "id")
+FROM_ONE = " These labels seem to count from 1: subtract 1, or number the lines of --classes."
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,14 @@ class _Import:
             raise InputError("--names-only needs --class-vectors, a text vector for each class.")
         if not flags.names_only and not flags.classes:
             raise InputError(
-                "Give --classes, a table that says which classes are unseen, "
+                "Give --classes, a list of class names or a table that says which are unseen, "
                 "or --names-only if no class is seen."
             )
         if not flags.names_only and self.arrays and not self.labels:
             raise InputError(f"Seen classes need --labels, and {flags.features} has none.")
         self.classes = flags.classes and read_classes(flags.classes, with_vectors=not self.vectors)
+        if not self.classes and self.vectors and self.vectors.names:
+            self.classes = InputTable(Path(self.vectors.where), {"label": list(self.vectors.names)})
         self.table = None
         if not self.arrays:
             required = () if self.labels or flags.names_only else ("label",)
@@ -101,13 +105,16 @@ class _Import:
         """From its flag's file, or else from the features' file if that has it."""
         if self.arrays and role in self.arrays and path in (None, self.arrays.path):
             return self.arrays.read(role)
-        return ArrayFile(path).read(role) if path else None
+        return read_array(path, role) if path else None
 
     def _features(self) -> Matrix:
-        if self.table:
+        if self.table and not self.table.is_bare:
             return table_features(self.table)
-        assert self.arrays
-        values, where = self.arrays.read("features")
+        if self.table:
+            values, where = self.table.values, str(self.table.path)
+        else:
+            assert self.arrays
+            values, where, _ = self.arrays.read("features")
         count = width = None
         if self.labels:
             count = Axis([len(_vector(self.labels))], f"the labels in {self.labels.where}")
@@ -121,7 +128,9 @@ class _Import:
 
     def _class_vectors(self, stored: StoredArray, dimensions: int) -> Matrix:
         """Of a matrix, or the unit mean of a stack with a matrix for each prompt."""
-        (values, where), count, width = stored, None, None
+        (values, where, names), count, width = stored, None, None
+        if names:
+            return checks.unit_class_vectors(values[self._order_of(names, where)], where)
         if self.classes:
             count = Axis([len(self.classes.texts["label"])], f"the classes in {self.classes.path}")
         if self.flags.names_only:
@@ -140,6 +149,12 @@ class _Import:
                 f"{where} is read as {len(stack)} prompts for each of {stack.shape[1]} classes."
             )
         return checks.unit_mean_vectors(stack, where)
+
+    def _order_of(self, names: Sequence[str], where: str) -> Indices:
+        """For each class, its row in a table of vectors that has names of its own."""
+        assert self.classes
+        classes, listed = self.classes, ClassList(where, tuple(names), None)
+        return listed.match(classes.texts["label"], lambda i: f"{where} has no row for a class")
 
     def _direction(
         self, matrix: NDArray, where: str, count: Axis | None, width: Axis | None
@@ -165,14 +180,23 @@ class _Import:
             if len(values) != count:
                 raise InputError(f"{where} has {len(values):,} labels for {count:,} rows.")
             if values.dtype.kind in "US":
-                texts = list(map(as_text, values))
-                return match_labels(texts, listed.labels, lambda i: f"{where}, label {i + 1}")
-            if (self.flags.labels or self.flags.features).suffix == ".mat" and values.min() > 0:
-                self.warnings.append(f"{where} has no 0, yet is read as counting from 0, not 1.")
-            return _positions(values, where, len(listed.labels))
+                texts = [without_exponent(as_text(value)) for value in values]
+                if "" in texts or not listed.are_numbers(texts):
+                    return listed.match(texts, lambda i: f"{where}, label {i + 1}")
+                values = np.array(list(map(int, map(folded, texts))))
+            return self._numbered_labels(values, where, listed)
         if (table := self.table) and "label" in table.texts:
             return listed.match(table.texts["label"], lambda i: table.where(i, "label"))
         return np.full(count, UNLABELLED, np.int64)
+
+    def _numbered_labels(self, values: NDArray, where: str, listed: ClassList) -> Indices:
+        if np.isin(values, np.array(listed.numbers, np.int64)).all():
+            if listed.numbers[0] != "0":
+                self.warnings.append(f"{where} is read by the numbers in {listed.where}.")
+            return match_labels(list(map(as_text, values)), listed.numbers, str)
+        if values.min() > 0:
+            self.warnings.append(f"{where} has no 0, yet is read as counting from 0, not 1.")
+        return _positions(values, where, len(listed.labels))
 
 
 def _vector(labels: StoredArray) -> NDArray:
@@ -191,6 +215,6 @@ def _positions(values: NDArray, where: str, n_classes: int) -> Indices:
         raise InputError(
             f"{where}: label {bad[0] + 1} is {values[bad[0]]}; expected a position in the list of "
             f"{n_classes} classes, a whole number from 0 to {n_classes - 1}."
-            + (" These labels seem to count from 1: subtract 1 from them." if from_one else "")
+            + (FROM_ONE if from_one else "")
         )
     return values.astype(np.int64)

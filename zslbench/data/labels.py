@@ -36,6 +36,11 @@ def folded(text: str) -> str:
     return number[1] if number else " ".join(text.replace("_", " ").casefold().split())
 
 
+def without_exponent(text: str) -> str:
+    """R writes 100000 as 1e+05, and `numpy.savetxt` writes every number that way."""
+    return as_text(float(text)) if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d+", text) else text
+
+
 def match_labels(
     labels: Sequence[str], classes: Sequence[str], where: Callable[[int], str]
 ) -> Indices:

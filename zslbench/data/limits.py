@@ -1,5 +1,8 @@
 """The largest input that is accepted. Sizes are checked from headers, before values are read."""
 
+import zipfile
+from pathlib import Path
+
 from zslbench.errors import InputError
 
 MAX_ROWS = 100_000_000
@@ -22,3 +25,8 @@ def check_matrix(where: str, rows: int, dimensions: int) -> None:
 
 def check_unpacked(where: str, size: int) -> None:
     check_limit(where, "bytes when unpacked", size, MAX_BYTES)
+
+
+def check_archive(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked(str(path), sum(member.file_size for member in archive.infolist()))

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 from zslbench.data.dataset import Dataset
@@ -29,8 +30,7 @@ def load_dataset(
 
         return _without_choices(demo_dataset(), features, semantics)
     folder = _find(spec, data_root)
-    # Not resolve(): a link named CUB stands for CUB, wherever it leads.
-    name = valid_text(Path(os.path.normpath(folder.absolute())).name)
+    name = valid_text(_absolute(folder).name)
     if (folder / MANIFEST).is_file():
         return _without_choices(read_stored(folder, name), features, semantics)
 
@@ -40,14 +40,23 @@ def load_dataset(
 
 
 def available_datasets(data_root: str | Path | None = None) -> dict[str, Path]:
-    """The data sets under the data root, by name. The root may also hold the unpacked archive."""
+    """The data sets under the data root, by name.
+
+    The root may also hold the unpacked archive, or be the folder of one data set.
+    """
     root = data_folder(data_root)
+    parents = (root / "xlsa17" / "data", root / "data", root)
+    folders = [_absolute(root), *(f for parent in parents for f in sorted(parent.glob("[!.]*")))]
     return {
         standard_name(folder.name) or folder.name: folder
-        for parent in (root / "xlsa17" / "data", root / "data", root)
-        for folder in sorted(parent.glob("[!.]*"))
+        for folder in folders
         if _holds_data(folder)
     }
+
+
+def _absolute(folder: Path) -> Path:
+    # Not resolve(): a link named CUB stands for CUB, wherever it leads.
+    return Path(os.path.normpath(folder.absolute()))
 
 
 def _without_choices(dataset: Dataset, features: str | None, semantics: str) -> Dataset:
@@ -79,20 +88,35 @@ def _find(spec: str | Path, data_root: str | Path | None) -> Path:
             f"{path} is a file; a data set is a folder. Give the folder of the .mat files, "
             "or make one from tables with `zslbench data import`."
         )
-    tried = f"Tried {path.absolute()} and {data_folder(data_root) / (standard or name)}."
+    raise _not_found(name, data_root, available)
+
+
+def _not_found(name: str, data_root: str | Path | None, available: Iterable[str]) -> InputError:
+    path, root, standard = Path(name).expanduser(), data_folder(data_root), standard_name(name)
+    expected = root / (standard or name)
+    tried = f"Tried {path.absolute()} and {expected}."
+    if expected.is_dir():
+        inner = [str(folder) for folder in sorted(expected.glob("[!.]*")) if _holds_data(folder)]
+        advice = f"Try --dataset {inner[0]}" if inner else "Unpack the data into it, or remove it"
+        return InputError(f"{expected} is there, but holds no .mat file. {advice}.")
+    if standard and _holds_data(root):
+        return InputError(
+            f"{standard} is not there. {tried}\nThe data root, {root}, is itself a data set. "
+            "Give it as --dataset, or the folder above it as --data-root."
+        )
     if standard == "FLO":
-        raise InputError(
+        return InputError(
             f"FLO is not there. {tried}\nIt is not in xlsa17: unpack it from {FLO_URL}"
         )
     if standard:
         option = f" --data-root {shlex.quote(str(data_root))}" if data_root else ""
-        raise InputError(
+        return InputError(
             f"{standard} is not there. {tried}\nDownload it (about 2 GB, from {XLSA17_URL}) with:\n"
             f"  zslbench data fetch{option}"
         )
     if path.name != name:
-        raise InputError(
+        return InputError(
             f"The folder {path} does not exist. "
             f"`zslbench data fetch` downloads the standard sets ({XLSA17_URL})."
         )
-    raise InputError(f"{unknown('data set', name, {DEMO, *COUNTS, *available})}\n{tried}")
+    return InputError(f"{unknown('data set', name, {DEMO, *COUNTS, *available})}\n{tried}")

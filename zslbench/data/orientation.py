@@ -47,6 +47,11 @@ def direction_of(
     return unit[0] if len(unit) == 1 else None
 
 
+def could_be_columns(matrix: NDArray) -> bool:
+    """For a matrix that is read by rows: whether it is square, with nothing to confirm that."""
+    return len(matrix) == matrix.shape[1] and direction_of(matrix, "", None, None) != "rows"
+
+
 def has_unit_rows(matrix: NDArray) -> bool:
     """To the precision of bfloat16."""
     squares = np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64, casting="unsafe")

@@ -1,7 +1,6 @@
 """Grade anyone's predictions by the metrics that a run uses."""
 
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
-from zslbench.data.labels import as_text, folded, match_labels
+from zslbench.data.labels import as_text, folded, match_labels, without_exponent
 from zslbench.data.split import Split, make_split
 from zslbench.data.tables import InputTable, read_table
 from zslbench.errors import InputError
@@ -75,7 +74,7 @@ def _draws(table: InputTable) -> list[tuple[int, Sequence[int]]]:
         return [(0, range(len(table.texts["row"])))]
     places = defaultdict(list)
     for place, text in enumerate(table.texts["draw"]):
-        digits = folded(_without_exponent(text))
+        digits = folded(without_exponent(text))
         if not (digits.isdecimal() and len(digits) < 10 and int(digits)):
             raise InputError(f"{table.where(place, 'draw')} holds {text!r}; draws count from 1.")
         places[int(digits) - 1].append(place)
@@ -119,7 +118,7 @@ def _places(table: InputTable, data: Dataset, lines: Sequence[int]) -> Indices:
     places = np.full(count, -1)
     for place in lines:
         text = table.texts["row"][place]
-        digits = folded(_without_exponent(text))
+        digits = folded(without_exponent(text))
         if not (digits.isdecimal() and len(digits) < 20 and 1 <= int(digits) <= count):
             raise InputError(
                 f"{table.where(place, 'row')} holds {text!r}; expected a row of "
@@ -139,7 +138,7 @@ def _choices(
     cells = [""] * len(table.texts[column])  # a cell that is not scored may hold anything, as NA
     for place in places[places >= 0].tolist():
         cell = table.texts[column][place]
-        cells[place] = originals.get(cell) or _without_exponent(cell)
+        cells[place] = originals.get(cell) or without_exponent(cell)
     # `predict` answers with names, which in the standard sets are not the labels.
     used = set(cells) - {""}
     by_name = len(used & set(data.class_names)) > len(used & set(data.class_labels))
@@ -158,11 +157,6 @@ def _choices(
                 )
             choices[i] = allowed[classes[place]]
     return choices
-
-
-def _without_exponent(text: str) -> str:
-    """R writes 100000 as 1e+05, and `numpy.savetxt` writes every number that way."""
-    return as_text(float(text)) if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d+", text) else text
 
 
 def _require(table: InputTable, column: str, missing: Indices) -> None:

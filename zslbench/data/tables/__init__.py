@@ -1,27 +1,35 @@
-"""A user's table, in any format: a few named columns of text, and the rest as numbers."""
+"""A user's table, in any format: a few named columns of text, and the rest as numbers.
+
+`text` and `workbook` find the `header`, and hand blocks of `cells` on to `numbers`. `parquet` and
+`npz` have typed columns already.
+"""
 
 import logging
-import zipfile
-import zlib
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
-from zslbench.data.labels import folded
-from zslbench.data.tables.columns import read_npz, read_parquet
-from zslbench.data.tables.sheets import read_text, read_xlsx
-from zslbench.data.tables.table import InputTable, Wanted
+from zslbench.data.checks import some
+from zslbench.data.labels import as_text, folded
+from zslbench.data.opening import check_file, reading
+from zslbench.data.tables.table import Choice, InputTable, MissingColumn, Wanted
 from zslbench.errors import InputError
+
+__all__ = ["READERS", "InputTable", "MissingColumn", "read_filled_rows", "read_table"]
+
+log = logging.getLogger("zslbench")
 
 TOTAL = {"total", "totals", "grand total", "sum"}
 READERS = {
-    ".csv": read_text,
-    ".tsv": read_text,
-    ".txt": read_text,
-    ".xlsx": read_xlsx,
-    ".parquet": read_parquet,
-    ".npz": read_npz,
+    ".csv": "text",
+    ".tsv": "text",
+    ".txt": "text",
+    ".xlsx": "workbook",
+    ".parquet": "parquet",
+    ".npz": "npz",
 }
 
 
@@ -32,49 +40,50 @@ def read_table(
     required: Sequence[str] = (),
     numbers: bool = True,
     expected: Iterable[str] = (),
+    choose: Choice | None = None,
     sheet: str | None = None,
 ) -> InputTable:
-    """Columns that are not among `texts` must hold numbers, or are skipped without `numbers`.
+    """Columns that are not among `texts` are read as numbers, or are skipped without `numbers`.
 
-    The `expected` names help to find the header. `sheet` settles a workbook with several tables.
+    One with no number in it is left out, unless `choose` picked it. The `expected` names help to
+    find the header. `sheet` settles a workbook with several tables.
     """
-    reader = READERS.get(path.suffix.casefold())
-    if not path.is_file():
-        raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
-    if reader is None:
-        raise InputError(f"{path} is not a table that can be read. Use {', '.join(READERS)}.")
+    reader = _reader(path)
     landmarks = frozenset(map(folded, [*texts, *expected]))
-    try:
-        table = reader(path, Wanted(texts, required, numbers, landmarks, sheet))
-    except InputError:
-        raise
-    except MemoryError:
-        raise InputError(f"{path} does not fit in this machine's memory.") from None
-    except UnicodeDecodeError:
-        raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8" or as xlsx.') from None
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        KeyError,
-        SyntaxError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
-        raise InputError(f"{path} is not a readable {path.suffix} file: {error}.") from None
+    with reading(path):
+        table = reader.read(path, Wanted(texts, required, numbers, choose, landmarks, sheet))
     if not len(table.values) and not any(table.texts.values()):
         raise InputError(f"{path} has no rows of data.")
+    if table.left_out:
+        names = some([repr(name) for name in table.left_out])
+        log.warning("%s: columns with no number in them are left out: %s.", path, names)
     _drop_total(table)
     return table
 
 
+def read_filled_rows(path: Path, sheet: str | None = None) -> dict[int, list[str]]:
+    """The cells that are not empty, by row number, of a text file or workbook with no header."""
+    with reading(path):
+        rows = enumerate(_reader(path).all_rows(path, sheet), 1)
+        return {n: cells for n, row in rows if (cells := list(filter(None, map(as_text, row))))}
+
+
+def _reader(path: Path) -> ModuleType:
+    """Imported on use, since each brings a large library."""
+    check_file(path)
+    if (name := READERS.get(path.suffix.casefold())) is None:
+        raise InputError(f"{path} is not named as a table is. Save it as {', '.join(READERS)}.")
+    return import_module(f"{__name__}.{name}")
+
+
 def _drop_total(table: InputTable) -> None:
     """A last row that is named as a total and holds the columns' sums is not data."""
-    if not table.lines or not TOTAL & {folded(cells[-1]) for cells in table.texts.values()}:
+    last = {folded(cells[-1]) for cells in table.texts.values()}
+    if not table.lines or not TOTAL & last:
         return
+    if not table.values.size and "label" in table.texts and "" not in last:
+        return  # a class called "sum"
     if np.allclose(table.values[:-1].sum(axis=0, dtype=np.float64), table.values[-1], rtol=0.01):
-        logging.getLogger("zslbench").warning(
-            "%s, row %d holds totals, and is left out.", table.path, table.lines[-1]
-        )
+        log.warning("%s, row %d holds totals, and is left out.", table.path, table.lines[-1])
         table.texts = {name: cells[:-1] for name, cells in table.texts.items()}
         table.values, table.lines = table.values[:-1], table.lines[:-1]

@@ -1,84 +1,144 @@
-"""A spreadsheet's cells as numbers, whichever decimal mark it uses."""
+"""Columns of text as numbers, whichever decimal mark they use. Arrow does the conversion."""
 
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from zslbench.data.checks import Matrix
-from zslbench.data.labels import as_text
 from zslbench.errors import InputError
 
-GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+MARKED = r"^\s*[-+−]?\d*[{mark}]\d+([eE][-+]?\d+|\s?%)?\s*$"
+GROUPED = r"^\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+MEASURE = re.compile(r"[-+−($€£]*\s?\d([\d\s.,'’_]*\d)?\s?[^\d\s._]{0,6}")
+"""A number that cannot be read as it stands, such as "12 cm", "(3.5)" or "1,234.5"."""
 TRUTH = {"true": "1", "false": "0"}
 
 
-class NumberReader:
-    """Reads one table's rows. A table has one decimal mark, so "1,234" is never guessed at."""
+class NumberColumns:
+    """Gathers a table's numbers. A bad cell is refused once its column proves to hold numbers."""
 
-    def __init__(self, usual_mark: str) -> None:
-        self._usual_mark = usual_mark
-        self._first_use: dict[str, str] = {}
-        self._mark_is_certain = False
+    def __init__(self, path: Path, names: Sequence[str], usual_mark: str = ".") -> None:
+        self.marks = DecimalMarks(usual_mark)
+        self.has_number = np.zeros(len(names), bool)
+        self._path, self._names, self._values, self._rows = path, names, bytearray(), 0
+        self._measures_over_words = np.zeros(len(names), np.int64)
+        self._first_faults: dict[int, tuple[int, int, str]] = {}
 
-    def read(self, cells: Sequence[Any], where: Callable[[int], str]) -> Matrix:
-        text = _joined_text(cells)
-        plain = [str(cell).replace(",", ".") for cell in cells] if "," in text else cells
-        try:
-            with np.errstate(over="ignore"):
-                row = np.fromiter(map(float, plain), np.float32, len(cells))
-            is_plain = "_" not in text and bool(np.isfinite(row).all())  # Python reads 1_0 as ten
-        except (ValueError, TypeError, OverflowError):
-            is_plain = False
-        if not is_plain:
-            row = np.array([_number(cell, where(i)) for i, cell in enumerate(cells)], np.float32)
+    def add(self, columns: Sequence[pa.Array], lines: Sequence[int]) -> None:
+        """Each column is of text or of float64."""
+        self._rows += len(lines)
+        if not columns or not lines:
+            return
+        texts = {i: cells for i, cells in enumerate(columns) if isinstance(cells, pa.StringArray)}
+        converted = dict(zip(texts, self._convert(texts, lines), strict=True)) if texts else {}
+        each = [converted[i] if i in texts else np.from_dlpack(c) for i, c in enumerate(columns)]
+        with np.errstate(over="ignore"):
+            values = np.array(each, np.float32)
+        self._values += values.T.copy().data
+        self.has_number |= ~np.isnan(values).all(axis=1)
+        for i in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+            cells = [str(cell).strip() for cell in columns[i].to_pylist()]
+            row = int(np.isfinite(values[i]).argmin())
+            self._first_faults.setdefault(i, (lines[row], i, cells[row]))
+            votes = (1 if MEASURE.fullmatch(cell) else -1 for cell in cells if cell)
+            self._measures_over_words[i] += sum(votes)
+        self._refuse_faults(self.has_number)
+
+    def finish(self, keep_all: bool) -> tuple[Matrix, tuple[str, ...], list[str]]:
+        """The matrix, its columns' names, and those of the columns with no number in them."""
+        kept = self.has_number | (self._measures_over_words > 0) | keep_all
+        self._refuse_faults(kept)
+        self.marks.finish()
+        values = np.frombuffer(self._values, np.float32).reshape(self._rows, len(kept))
+        names = np.array(self._names, object)
+        return values if kept.all() else values[:, kept], tuple(names[kept]), list(names[~kept])
+
+    def _convert(self, texts: dict[int, pa.StringArray], lines: Sequence[int]) -> NDArray:
+        cells, count = pa.concat_arrays(texts.values()), len(lines)
+        raw = cells.buffers()[2].to_pybytes()
         for mark in ".,":
-            if mark in text and not (self._mark_is_certain and mark in self._first_use):
-                self._note(mark, cells, where)
-        return row
+            if mark.encode() in raw:
+                self.marks.note(
+                    mark, cells, lambda at: self._where(lines[at % count], list(texts)[at // count])
+                )
+        return _numbers(pc.replace_substring(cells, ",", ".") if b"," in raw else cells, count)
+
+    def _where(self, line: int, column: int) -> str:
+        return f"{self._path}, row {line}, column {self._names[column]!r}"
+
+    def _refuse_faults(self, in_columns: NDArray) -> None:
+        if faults := [fault for i, fault in self._first_faults.items() if in_columns[i]]:
+            line, column, text = min(faults)
+            if not text:
+                raise InputError(f"{self._where(line, column)} is empty; expected a number.")
+            raise InputError(
+                f"{self._where(line, column)} holds {text[:60]!r}; expected a finite number, with "
+                "no unit and no separator for thousands. Correct the cell, or remove the column "
+                "if it is not data."
+            )
+
+
+class DecimalMarks:
+    """A table has one decimal mark, so "1,234" is never guessed at."""
+
+    def __init__(self, usual: str) -> None:
+        self.certain: str | None = None
+        self._usual = usual
+        self._first_use: dict[str, str] = {}
+
+    def note(self, mark: str, cells: pa.StringArray, where: Callable[[int], str]) -> None:
+        if mark == self.certain:
+            return
+        marked = pc.indices_nonzero(pc.match_substring_regex(cells, MARKED.format(mark=mark)))
+        if not len(marked):
+            return
+        first = marked[0].as_py()
+        self._first_use.setdefault(mark, f"{where(first)}: {cells[first].as_py().strip()!r}")
+        if len(self._first_use) > 1:
+            raise InputError(
+                f"The numbers mix points and commas. {'; '.join(sorted(self._first_use.values()))}."
+                " Save them with one decimal mark and no separators for thousands."
+            )
+        grouped = pc.match_substring_regex(cells.take(marked), GROUPED)
+        if mark == self._usual or grouped.false_count:
+            self.certain = mark
 
     def finish(self) -> None:
-        if self._first_use and not self._mark_is_certain:
+        if self._first_use and not self.certain:
             [use] = self._first_use.values()
             raise InputError(
                 f"{use} is ambiguous: its mark could set off decimals or thousands. "
-                f"Save the numbers without separators for thousands and with {self._usual_mark!r} "
+                f"Save the numbers without separators for thousands and with {self._usual!r} "
                 "for decimals."
             )
 
-    def _note(self, mark: str, cells: Sequence[object], where: Callable[[int], str]) -> None:
-        marked = {i: c.strip() for i, c in enumerate(cells) if isinstance(c, str) and mark in c}
-        first = min(marked)
-        self._first_use.setdefault(mark, f"{where(first)}: {marked[first]!r}")
-        if len(self._first_use) > 1:
-            raise InputError(
-                f"The numbers mix points and commas. {'; '.join(self._first_use.values())}. "
-                "Save them with one decimal mark and no separators for thousands."
-            )
-        if mark == self._usual_mark or not all(map(GROUPED.fullmatch, marked.values())):
-            self._mark_is_certain = True
 
-
-def _joined_text(cells: Sequence[Any]) -> str:
+def _numbers(cells: pa.StringArray, count: int) -> NDArray[np.float64]:
+    """Columns × `count` rows, with NaN where a cell is not a number."""
     try:
-        return "".join(cells)
-    except TypeError:  # a workbook has numbers beside its text
-        return "".join(cell for cell in cells if isinstance(cell, str))
+        return np.from_dlpack(cells.cast(pa.float64())).reshape(-1, count)
+    except pa.ArrowInvalid:
+        cells = pc.utf8_trim_whitespace(cells)
+    is_plain = pc.match_substring_regex(cells, PLAIN)
+    values = np.array(pc.if_else(is_plain, cells, None).cast(pa.float64()))
+    values[~np.array(is_plain)] = list(map(_unusual, cells.filter(pc.invert(is_plain)).to_pylist()))
+    values = values.reshape(-1, count)
+    # Beside "25%", a plain "30" may or may not be a percentage.
+    percent = np.array(pc.ends_with(cells, "%")).reshape(-1, count)
+    values[percent & (~percent & ~np.isnan(values)).any(axis=1, keepdims=True)] = np.nan
+    return values
 
 
-def _number(cell: object, where: str) -> float:
-    text = as_text(cell)
-    if not text:
-        raise InputError(f"{where} is empty; expected a number.")
+def _unusual(text: str) -> float:
+    text = TRUTH.get(text.casefold(), re.sub(r"\s?%$", "e-2", text.replace("−", "-")))
     try:
-        value = float(TRUTH.get(text.casefold(), text.replace(",", ".").replace("−", "-")))
+        return math.nan if "_" in text else float(text)  # Python reads 1_0 as ten
     except ValueError:
-        value = math.nan
-    if "_" in text or not abs(value) <= float(np.finfo(np.float32).max):
-        raise InputError(
-            f"{where} holds {text[:60]!r}; expected a finite number, with no unit and no separator "
-            "for thousands. Correct the cell, or remove the column if it is not data."
-        )
-    return value
+        return math.nan

@@ -1,22 +1,28 @@
 """What every format is read into, and which of a header's columns is which."""
 
 import re
-import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zslbench.data.checks import some
 from zslbench.data.labels import folded
-from zslbench.data.limits import check_unpacked
 from zslbench.errors import InputError
 
 ROW_INDEX = re.compile(r"|Unnamed: 0|__index_level_0__")
 """The headers under which pandas and R save their row numbers, which are not a feature."""
+
+Choice = Callable[[list[str]], list[int]]
+"""Given the names of a table's other columns, the positions among them to read; empty for all."""
+
+
+class MissingColumn(InputError):
+    """A table lacks a required column, so the file may be something else."""
 
 
 @dataclass
@@ -26,40 +32,57 @@ class InputTable:
     """Those of the requested text columns that the table has."""
     values: NDArray = field(default_factory=lambda: np.empty((0, 0), np.float32))
     names: tuple[str, ...] | None = None
-    """Of the columns of `values`. A matrix in an npz file has none."""
+    """Of the columns of `values`. A matrix with no header has none."""
     lines: Sequence[int] | None = None
     """Each row's number as a spreadsheet shows it."""
+    left_out: Sequence[str] = ()
+    """The columns with no number in them."""
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is a matrix alone, so that nothing in it says which way round it lies."""
+        return self.names is None and not self.texts
 
     def where(self, row: int, column: str) -> str:
         return f"{self.path}, row {self.lines[row] if self.lines else row + 1}, column {column!r}"
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(NamedTuple):
     texts: Sequence[str]
     required: Sequence[str]
     numbers: bool
+    choose: Choice | None
     landmarks: frozenset[str]
+    """The names by which the header is known."""
     sheet: str | None
 
 
-def find_columns(
-    path: Path, header: Sequence[str], wanted: Wanted
-) -> tuple[dict[str, int], list[int]]:
-    """The positions of the text columns, and of the numeric ones."""
-    texts = {folded(name): i for i, name in enumerate(header) if folded(name) in wanted.texts}
+class Positions(NamedTuple):
+    texts: dict[str, int]
+    numeric: list[int]
+    are_chosen: bool
+    """Whether the numeric columns were asked for, so that none may be left out."""
+
+
+def find_columns(path: Path, header: Sequence[str], wanted: Wanted) -> Positions:
+    keys = list(map(folded, header))
+    check_distinct(path, (key for key in keys if key in wanted.texts))
+    texts = {key: i for i, key in enumerate(keys) if key in wanted.texts}
     for name in wanted.required:
         if name not in texts:
             present = some([repr(name[:40]) for name in header if name])
-            raise InputError(f"{path} has no column {name!r}. Its columns: {present}.")
-    others = [i for i, name in enumerate(header) if not ROW_INDEX.fullmatch(name)]
-    counts = Counter(folded(header[i]) if folded(header[i]) in texts else header[i] for i in others)
-    for name, count in counts.items():
-        if count > 1 and (wanted.numbers or name in texts):
+            raise MissingColumn(
+                f"{path} has no column {name!r}. The row that should name the columns: {present}."
+            )
+    if not wanted.numbers:
+        return Positions(texts, [], False)
+    others = [i for i, key in enumerate(keys) if key not in texts]
+    others = [i for i in others if not ROW_INDEX.fullmatch(header[i])]
+    chosen = wanted.choose([header[i] for i in others]) if wanted.choose else []
+    return Positions(texts, [others[i] for i in chosen] or others, bool(chosen))
+
+
+def check_distinct(path: Path, names: Iterable[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
             raise InputError(f"{path} has {count} columns named {name!r}; expected one.")
-    return texts, [i for i in others if i not in texts.values()] if wanted.numbers else []
-
-
-def check_archive(path: Path) -> None:
-    with zipfile.ZipFile(path) as archive:
-        check_unpacked(str(path), sum(member.file_size for member in archive.infolist()))

@@ -1,0 +1,67 @@
+import pandas as pd
+import pytest
+
+from zslbench.data.class_files import read_classes
+from zslbench.errors import InputError
+
+NAMES = ["label maker", "red fox", "sum"]
+
+
+def names_in(path, text=None):
+    if text is not None:
+        path.write_bytes(text.encode())
+    return read_classes(path, with_vectors=False).texts["label"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        (".txt", "\ufefflabel maker \r\n\r\nred\xa0fox\r\nsum"),
+        (".txt", "label maker, red fox, sum\n"),
+        (".txt", "My classes:\n1. label maker\n2. red fox\n3. sum\n"),
+        (".txt", "5\tlabel maker\n12\tred fox\n18\tsum\n"),
+        (".txt", '"label maker",\n"red fox",\n"sum"\n'),
+        (".txt", "{0: 'label maker',\n 1: 'red fox',\n 2: 'sum'}"),
+        (".md", "# Things\n```\n- label maker\n- red fox\n- sum\n```\n"),
+        (".json", '["label maker", "red fox", "sum"]'),
+        (".csv", '"label maker",\nred fox,\nsum,\n,\n'),
+        (".csv", "Class name\nlabel maker\nred fox\nsum\n"),
+        (".csv", "id;name\n1;label maker\n2;red fox\n3;sum\n"),
+        (".csv", "Things\n\nlabel\nlabel maker\nred fox\nsum\n"),
+        (".txt", 'label a b\n"label maker" 1 0\n"red fox" 0 1\nsum 1 1\n'),
+    ],
+)
+def test_lists_as_people_save_them(tmp_path, suffix, text):
+    assert names_in(tmp_path / f"names{suffix}", text) == NAMES
+
+
+def test_a_column_of_a_workbook(tmp_path):
+    pd.Series(NAMES).to_excel(tmp_path / "names.xlsx", header=False, index=False, startcol=1)
+    assert names_in(tmp_path / "names.xlsx") == NAMES
+
+
+@pytest.mark.parametrize(
+    "names", [["tag", "label", "tench, Tinca tinca"], ["2 door sedan", "4 door van"], ["C#", "7"]]
+)
+def test_names_that_only_look_like_something_else(tmp_path, names):
+    assert names_in(tmp_path / "names.txt", "\n".join(names)) == names
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "message"),
+    [
+        (".txt", "2 owl\n1 gull\n3 wren\n", "order is ambiguous"),
+        (".txt", "class,split\nowl,seen\ngull,unseen\n", "no column 'label'"),
+        (".csv", "owl,seen\ngull,unseen\n", "no column 'label'"),
+        (".json", '{"classes": 3}', "not a list of names"),
+        (".txt", r"{\rtf1\ansi owl}", "rich text"),
+    ],
+)
+def test_an_ambiguous_list_is_refused(tmp_path, suffix, text, message):
+    with pytest.raises(InputError, match=message):
+        names_in(tmp_path / f"names{suffix}", text)
+
+
+def test_what_may_be_a_title_gets_a_warning(tmp_path, caplog):
+    assert names_in(tmp_path / "names.txt", "Birds\n\nowl\ngull\nwren\n")[0] == "Birds"
+    assert "If it is a title" in caplog.text

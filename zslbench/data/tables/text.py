@@ -1,0 +1,125 @@
+"""CSV, TSV and other text with a separator between its cells."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, compress, islice
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from zslbench.data.tables.cells import Block, Gatherer
+from zslbench.data.tables.header import HEADER_WITHIN, Candidate, header_of, likeliest_header
+from zslbench.data.tables.table import InputTable, Wanted
+from zslbench.errors import InputError
+
+SEPARATORS = "\t;,|"
+"""In a tie commas come late, since they may be decimal marks."""
+WORD = re.compile(r'"[^"]*"|\S+')
+HEAD_CHARACTERS = 2**16
+BLOCK_CHARACTERS = 2**23
+
+
+def read(path: Path, wanted: Wanted) -> InputTable:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        head = _head(file)
+        separator, likeliest = _separator(head, wanted.landmarks)
+        above = likeliest.rows_above  # as lines, so that a stray quote in a title does no harm
+        rows = csv.reader(head[above:], delimiter=separator, skipinitialspace=True)
+        first = next(rows, [])
+        header_lines = rows.line_num
+        header = header_of([first, *islice(rows, 5)], wanted.landmarks)
+        gatherer = Gatherer(path, header, wanted, "," if separator == ";" else ".")
+        for _ in range(above + header_lines * header.is_given):
+            file.readline()
+        _read_body(file, separator, above + header.is_given + 1, gatherer)
+    return gatherer.table()
+
+
+def all_rows(path: Path, sheet: str | None) -> Iterator[list[str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        head = "".join(_head(file))
+        separator = next((s for s in SEPARATORS if s in head), ",")
+        yield from _ragged_rows(file.name, file, separator, 1)
+
+
+def _head(file: TextIO) -> list[str]:
+    """The first lines, less the "# " that `numpy.savetxt` puts before a header."""
+    head = file.readlines(HEAD_CHARACTERS)[:HEADER_WITHIN]
+    file.seek(0)
+    return [line.removeprefix("# ") for line in head]
+
+
+def _separator(head: list[str], landmarks: frozenset[str]) -> tuple[str, Candidate]:
+    """The one that gives the likeliest header."""
+    lines = [line.rstrip("\r\n").replace('"', "") for line in head]
+    headers = {
+        s: likeliest_header((line.split(s) for line in lines), landmarks) for s in SEPARATORS
+    }
+    if not any(header.known_names for header in headers.values()):  # any title has spaces
+        spaced = (line if set(SEPARATORS).isdisjoint(line) else "" for line in head)
+        words = ([word.strip('"') for word in WORD.findall(line)] for line in spaced)
+        headers[" "] = likeliest_header(words, landmarks)
+    return max(headers.items(), key=lambda item: (item[1].known_names, item[1].width > 1))
+
+
+def _read_body(file: TextIO, separator: str, line: int, gatherer: Gatherer) -> None:
+    """Arrow parses what programs write. From the first block that it cannot, `csv` takes over."""
+    size = HEAD_CHARACTERS
+    while text := file.read(size) + file.readline():
+        # Once earlier blocks have shown the mark and the columns of numbers, Arrow converts too.
+        mark = gatherer.numbers.marks.certain
+        numeric = list(compress(gatherer.at.numeric, gatherer.numbers.has_number))
+        parse = partial(_regular_columns, text, separator, gatherer.width)
+        if not (columns := (mark and parse(numeric, mark)) or parse()):
+            lines = chain(io.StringIO(text, newline=""), file)
+            gatherer.add_rows(_ragged_rows(file.name, lines, separator, line), line)
+            return
+        gatherer.add(Block(range(line, line + len(columns[0])), columns))
+        line, size = line + len(columns[0]), BLOCK_CHARACTERS
+
+
+def _regular_columns(
+    text: str, separator: str, width: int, numeric: Sequence[int] = (), mark: str = "."
+) -> list[pa.Array] | None:
+    """None unless each line is a row of `width` cells, with plain numbers in the `numeric` ones."""
+    data, names = text.encode(), list(map(str, range(width)))
+    types = dict.fromkeys(names, pa.string()) | {names[i]: pa.float64() for i in numeric}
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(data),
+            arrow_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=types, null_values=[], decimal_point=mark),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = table.combine_chunks().to_batches()[0].columns
+    if b'"' in data and any(map(_has_odd_quotes, columns)):
+        return None
+    return columns
+
+
+def _has_odd_quotes(cells: pa.Array) -> bool:
+    """Arrow keeps a quote that follows a space, and lets one left open swallow the next lines."""
+    is_text = isinstance(cells, pa.StringArray)
+    return is_text and bool(pc.match_substring_regex(cells, r'^ +"|[\r\n]').true_count)
+
+
+def _ragged_rows(
+    where: str, lines: Iterable[str], separator: str, line: int
+) -> Iterator[list[str]]:
+    """Rows as people type them: of any length, with spaces after separators."""
+    trimmed = (line.rstrip(" \r\n") + "\n" for line in lines)
+    rows = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in rows:
+            yield row
+            line += 1
+    except csv.Error as error:
+        raise InputError(f"{where}, row {line}: {error}. Is a quote left open?") from None
