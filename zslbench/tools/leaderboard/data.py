@@ -6,7 +6,7 @@ from zslbench.data import Dataset, load_dataset
 from zslbench.data.dataset import Origin
 from zslbench.data.load import DEMO, available_datasets
 from zslbench.data.standard import FINGERPRINTS, XLSA17_URL, data_folder
-from zslbench.data.xlsa17 import DEFAULT_FEATURES
+from zslbench.data.xlsa17.files import DEFAULT_FEATURES
 from zslbench.errors import InputError
 
 
