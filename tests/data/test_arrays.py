@@ -43,6 +43,12 @@ def test_another_spelling_counts_where_one_class_fits():
         from_arrays(FEATURES, ["AB"] * 14, VECTORS, classes=["ab", "Ab", "c"])
 
 
+def test_punctuation_as_others_type_it():
+    labels = ["Ross’s gull", "grizzly bear"] * 7
+    data = from_arrays(FEATURES, labels, VECTORS, classes=["grizzly+bear", "Ross's gull", "c"])
+    assert data.labels.tolist() == [1, 0] * 7
+
+
 def test_renaming_a_class_changes_the_hash():
     first, second = (
         from_arrays(FEATURES, ["a"] * 14, VECTORS, classes=list(names)).origin

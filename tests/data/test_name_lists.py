@@ -25,6 +25,8 @@ def names_in(path, text=None):
         (".md", "# Things\n```\n- label maker\n- red fox\n- sum\n```\n"),
         (".json", '["label maker", "red fox", "sum"]'),
         (".csv", '"label maker",\nred fox,\nsum,\n,\n'),
+        (".csv", "sep=;\n1;label maker\n2;red fox\n3;sum\n"),
+        (".txt", '"1" "label maker"\n"2" "red fox"\n"3" "sum"\n'),
         (".csv", "Class name\nlabel maker\nred fox\nsum\n"),
         (".csv", "id;name\n1;label maker\n2;red fox\n3;sum\n"),
         (".csv", "Things\n\nlabel\nlabel maker\nred fox\nsum\n"),
@@ -36,7 +38,9 @@ def test_lists_as_people_save_them(tmp_path, suffix, text):
 
 
 def test_a_column_of_a_workbook(tmp_path):
-    pd.Series(NAMES).to_excel(tmp_path / "names.xlsx", header=False, index=False, startcol=1)
+    with pd.ExcelWriter(tmp_path / "names.xlsx") as file:
+        pd.Series(["Exported today"]).to_excel(file, sheet_name="Read me")
+        pd.Series(NAMES).to_excel(file, header=False, index=False, startcol=1)
     assert names_in(tmp_path / "names.xlsx") == NAMES
 
 

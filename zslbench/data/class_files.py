@@ -1,7 +1,6 @@
 """What `--classes` names: a table of classes, or a list with one name a line."""
 
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,15 +19,24 @@ CLASS_TEXTS = ("label", "split", "description", "id")
 
 def read_classes(path: Path, with_vectors: bool) -> InputTable:
     """`with_vectors` says that the file must give the class vectors, as numbers or descriptions."""
-    if not with_vectors and (names := read_list(path)):
-        return names
+    table = (not with_vectors and read_list(path)) or _read_table(path, with_vectors)
+    table.texts["label"] = [
+        name.replace("\N{NO-BREAK SPACE}", " ") for name in table.texts["label"]
+    ]
+    return table
+
+
+def _read_table(path: Path, with_vectors: bool) -> InputTable:
     try:
         table = read_table(
             path, CLASS_TEXTS, required=("label",), sheet="classes", numbers=with_vectors
         )
     except InputError as error:
-        may_be_half = isinstance(error, MissingColumn) or path.suffix.casefold() not in READERS
-        raise (may_be_half and _other_half(path)) or error from None
+        if isinstance(error, MissingColumn) or path.suffix.casefold() not in READERS:
+            _refuse_half_a_pair(path)
+        if isinstance(error, MissingColumn) and not with_vectors:
+            raise InputError(f"{error} With no header, each line may hold only a name.") from None
+        raise
     if with_vectors and ("description" in table.texts) == bool(table.values.shape[1]):
         found = "both" if table.values.shape[1] else "neither"
         raise InputError(
@@ -41,22 +49,23 @@ def read_classes(path: Path, with_vectors: bool) -> InputTable:
     return table
 
 
-def _other_half(path: Path) -> InputError | None:
-    """AwA and CUB publish a list of names and a matrix. What is missing, if `path` is one."""
+def _refuse_half_a_pair(path: Path) -> None:
+    """AwA and CUB publish a list of names and a matrix. If `path` is one, say what is missing."""
     if names := read_list(path):
-        return InputError(
+        raise InputError(
             f"{path} lists {len(names.texts['label']):,} class names, but no class vectors. "
             "Give those with `data import --class-vectors FILE`, or add them to a table whose "
             "header has `label` and either numeric columns or `description`."
         )
-    with suppress(InputError):
-        if (table := read_table(path, ())).names is None:
-            return InputError(
-                f"{path} is a matrix of {len(table.values):,} × {table.values.shape[1]:,} numbers, "
-                "with no class names. Give it as --class-vectors, and the list of names as "
-                "--classes."
-            )
-    return None
+    try:
+        table = read_table(path, ())
+    except InputError:
+        return
+    if table.names is None:
+        raise InputError(
+            f"{path} is a matrix of {len(table.values):,} × {table.values.shape[1]:,} numbers, "
+            "with no class names. Give it as --class-vectors, and the list of names as --classes."
+        )
 
 
 def class_list(table: InputTable, names_only: bool) -> ClassList:

@@ -12,6 +12,7 @@ from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.errors import InputError
 
 WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0{1,2})?")
+TYPED_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 def as_text(cell: object) -> str:
@@ -36,6 +37,11 @@ def folded(text: str) -> str:
     return number[1] if number else " ".join(text.replace("_", " ").casefold().split())
 
 
+def _loose(label: str) -> str:
+    """Also without what a word processor changes, and the "+" that AwA writes for a space."""
+    return folded(re.sub(r"(?<=\w)\+(?=\w)", " ", label).translate(TYPED_PUNCTUATION))
+
+
 def without_exponent(text: str) -> str:
     """R writes 100000 as 1e+05, and `numpy.savetxt` writes every number that way."""
     return as_text(float(text)) if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d+", text) else text
@@ -46,14 +52,14 @@ def match_labels(
 ) -> Indices:
     """Each label's class. Another spelling counts only if a single class fits it."""
     index = {label: number for number, label in enumerate(classes)} | {"": UNLABELLED}
-    fits = Counter(map(folded, classes))
-    loose = {folded(label): index[label] for label in classes if fits[folded(label)] == 1}
+    fits = Counter(map(_loose, classes))
+    loose = {_loose(label): index[label] for label in classes if fits[_loose(label)] == 1}
     for row, label in enumerate(labels):
         if label in index:
             continue
-        if folded(label) not in loose:
+        if _loose(label) not in loose:
             nearest = get_close_matches(label, classes, n=1)
             hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
             raise InputError(f"{where(row)}: {label!r} is not one of the classes.{hint}")
-        index[label] = loose[folded(label)]
+        index[label] = loose[_loose(label)]
     return np.array([index[label] for label in labels], np.int64)

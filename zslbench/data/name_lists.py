@@ -19,11 +19,11 @@ Lines = dict[int, str]
 TEXT_SUFFIXES = (".txt", "", ".names", ".md", ".json")
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 HEADING = re.compile(r"(\S+\t)?(labels|class(es)?|(class ?)?names?|categor(y|ies))|.*:")
-REMARK = re.compile(r"#+\s.*|```\w*|sep=.")
-NUMBERED = re.compile(r"(\d{1,9})(?:[.:)]?\s+|[,;])(.+)")
+REMARK = re.compile(r"#+\s.*|```\w*|sep=.?")
+NUMBERED = re.compile(r'"?\s*(\d{1,9})"?(?:[.:)]?\s+|[,;])(.+)')
 ENDS_IN_NUMBERS = re.compile(r"(?:^|[\s,;])[-+]?\d[\d.eE+-]*[\s,;]+[-+]?\d[\d.eE+-]*$")
 # Each is taken off only if every line has it.
-WRAPPINGS = (r"[-*•]\s+(.+)", r"(.+?)\s*[,;]", r'"(.+)",?', r"'(.+)',?")
+WRAPPINGS = (r"[-*•]\s+(.+)", r"(.+?)\s*[,;]", r'"([^"]+)",?', r"'(.+)',?")
 
 
 def read_list(path: Path) -> InputTable | None:
@@ -63,8 +63,7 @@ def _lines(path: Path) -> Lines:
             text = path.read_text("utf-8-sig")
         is_literal = path.suffix.casefold() == ".json" or re.match(r"""\s*(\[\s*['"]|\{)""", text)
         lines = dict(enumerate(_literal(path, text) if is_literal else text.split("\n"), 1))
-    cleaned = {n: as_text(line.replace("\N{NO-BREAK SPACE}", " ")) for n, line in lines.items()}
-    return {n: line for n, line in cleaned.items() if line}
+    return {n: text for n, line in lines.items() if (text := as_text(line))}
 
 
 def _literal(path: Path, text: str) -> list[str]:
@@ -125,4 +124,4 @@ def _without_numbers(path: Path, lines: list[str]) -> dict[str, list[str]]:
             "ambiguous. Sort the lines by number, or take the numbers out."
         )
     log.warning("%s numbers its lines; the numbers are left out of the names.", path)
-    return {"label": names, "number": list(map(str, numbers))}
+    return {"label": _unwrapped(names), "number": list(map(str, numbers))}

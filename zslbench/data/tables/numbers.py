@@ -16,8 +16,14 @@ from zslbench.errors import InputError
 PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 MARKED = r"^\s*[-+−]?\d*[{mark}]\d+([eE][-+]?\d+|\s?%)?\s*$"
 GROUPED = r"^\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+THOUSANDS = {
+    ",": r"((,\d{3})+\.\d+|(,\d{3}){2,})",
+    r"\.": r"(\.\d{3})+,\d+",
+    "[ '’\u00a0\u202f]": "([ '’\u00a0\u202f]\\d{3})+([.,]\\d+)?",
+}
+"""Each separator for thousands, and the endings in which it cannot be a decimal mark."""
 MEASURE = re.compile(r"[-+−($€£]*\s?\d([\d\s.,'’_]*\d)?\s?[^\d\s._]{0,6}")
-"""A number that cannot be read as it stands, such as "12 cm", "(3.5)" or "1,234.5"."""
+"""A number that cannot be read as it stands, such as "12 cm" or "(3.5)"."""
 TRUTH = {"true": "1", "false": "0"}
 
 
@@ -62,7 +68,8 @@ class NumberColumns:
 
     def _convert(self, texts: dict[int, pa.StringArray], lines: Sequence[int]) -> NDArray:
         cells, count = pa.concat_arrays(texts.values()), len(lines)
-        raw = cells.buffers()[2].to_pybytes()
+        if (raw := cells.buffers()[2].to_pybytes()).strip(b"0123456789.eE+-"):
+            cells = _without_thousands(cells)
         for mark in ".,":
             if mark.encode() in raw:
                 self.marks.note(
@@ -80,7 +87,7 @@ class NumberColumns:
                 raise InputError(f"{self._where(line, column)} is empty; expected a number.")
             raise InputError(
                 f"{self._where(line, column)} holds {text[:60]!r}; expected a finite number, with "
-                "no unit and no separator for thousands. Correct the cell, or remove the column "
+                "no unit. Correct the cell, or remove the column "
                 "if it is not data."
             )
 
@@ -118,6 +125,14 @@ class DecimalMarks:
                 f"Save the numbers without separators for thousands and with {self._usual!r} "
                 "for decimals."
             )
+
+
+def _without_thousands(cells: pa.StringArray) -> pa.StringArray:
+    for separator, ending in THOUSANDS.items():
+        is_grouped = pc.match_substring_regex(cells, rf"^\s*[-+−]?[1-9]\d{{0,2}}{ending}\s*$")
+        if is_grouped.true_count:
+            cells = pc.if_else(is_grouped, pc.replace_substring_regex(cells, separator, ""), cells)
+    return cells
 
 
 def _numbers(cells: pa.StringArray, count: int) -> NDArray[np.float64]:

@@ -16,6 +16,8 @@ from zslbench.data.tables.header import HEADER_WITHIN, Row, header_of, likeliest
 from zslbench.data.tables.table import InputTable, Wanted
 from zslbench.errors import InputError
 
+NOTES = {"read me", "readme", "notes", "about", "info"}
+
 
 def read(path: Path, wanted: Wanted) -> InputTable:
     with _sheets(path) as sheets:
@@ -38,7 +40,8 @@ def read(path: Path, wanted: Wanted) -> InputTable:
 def all_rows(path: Path, sheet: str | None) -> Iterator[Row]:
     with _sheets(path) as sheets:
         filled = [title for title in sheets if any(map(any, sheets[title].values))]
-        yield from sheets[_one_of(path, sheets, sheet, filled or list(sheets)[:1])].values
+        likely = [title for title in filled if folded(title) not in NOTES] or list(sheets)[:1]
+        yield from sheets[_one_of(path, sheets, sheet, likely)].values
 
 
 @contextmanager
