@@ -137,8 +137,8 @@ def test_a_column_with_no_number_is_left_out_with_a_notice(tmp_path, caplog):
     ],
 )
 def test_a_later_block_is_read_as_the_first_is(tmp_path, monkeypatch, row, outcome):
-    monkeypatch.setattr("zslbench.data.tables.text.HEAD_CHARACTERS", 40)
-    monkeypatch.setattr("zslbench.data.tables.text.BLOCK_CHARACTERS", 40)
+    monkeypatch.setattr("zslbench.data.tables.text.HEAD_BYTES", 40)
+    monkeypatch.setattr("zslbench.data.tables.text.BLOCK_BYTES", 40)
     text = "label;note;a\n" + "x;ok;0,1\n" * 30 + row + "\nx;ok;0,1" * 30
     if isinstance(outcome, str):
         with pytest.raises(InputError, match=outcome):

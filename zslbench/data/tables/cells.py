@@ -72,8 +72,9 @@ class Gatherer:
         """A cell under no header may come from a stray separator, which shifts its row."""
         names, are_all_read = self._header.names, self.at.numeric and not self.at.are_chosen
         fault = "has no header" if self._header.is_given else "the first row has no such column"
+        row_numbers = 0 if self._header.is_given else None
         for i, column in enumerate(block.columns):
-            if i >= len(names) or (are_all_read and i and not names[i]):
+            if i >= len(names) or (are_all_read and not names[i] and i != row_numbers):
                 for line, cell in zip(block.lines, column.to_pylist(), strict=True):
                     if cell.strip():
                         where = f"{self._path}, row {line}, column {i + 1}"

@@ -48,8 +48,9 @@ class NumberColumns:
         with np.errstate(over="ignore"):
             values = np.array(each, np.float32)
         self._values += values.T.copy().data
-        self.has_number |= ~np.isnan(values).all(axis=1)
-        for i in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+        self.has_number |= (is_sound := np.isfinite(values).all(axis=1))
+        for i in np.flatnonzero(~is_sound).tolist():
+            self.has_number[i] |= not np.isnan(values[i]).all()
             cells = [str(cell).strip() for cell in columns[i].to_pylist()]
             row = int(np.isfinite(values[i]).argmin())
             self._first_faults.setdefault(i, (lines[row], i, cells[row]))
@@ -135,8 +136,8 @@ def _without_thousands(cells: pa.StringArray) -> pa.StringArray:
     return cells
 
 
-def _numbers(cells: pa.StringArray, count: int) -> NDArray[np.float64]:
-    """Columns × `count` rows, with NaN where a cell is not a number."""
+def _numbers(cells: pa.StringArray, count: int) -> NDArray:
+    """Columns × `count` rows of float64, with NaN where a cell is not a number."""
     try:
         return np.from_dlpack(cells.cast(pa.float64())).reshape(-1, count)
     except pa.ArrowInvalid:

@@ -3,11 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, compress, islice
+from itertools import compress, islice
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,41 +18,40 @@ from zslbench.data.tables.header import HEADER_WITHIN, Candidate, header_of, lik
 from zslbench.data.tables.table import InputTable, Wanted
 from zslbench.errors import InputError
 
+ENCODING = "utf-8-sig"
 SEPARATORS = "\t;,|"
 """In a tie commas come late, since they may be decimal marks."""
 WORD = re.compile(r'"[^"]*"|\S+')
-HEAD_CHARACTERS = 2**16
-BLOCK_CHARACTERS = 2**23
+HEAD_BYTES = 2**16
+BLOCK_BYTES = 2**24
+"""Arrow has work to do for each column of a block, so wide tables need large ones."""
 
 
 def read(path: Path, wanted: Wanted) -> InputTable:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        head = _head(file)
-        separator, likeliest = _separator(head, wanted.landmarks)
-        above = likeliest.rows_above  # as lines, so that a stray quote in a title does no harm
-        rows = csv.reader(head[above:], delimiter=separator, skipinitialspace=True)
-        first = next(rows, [])
-        header_lines = rows.line_num
-        header = header_of([first, *islice(rows, 5)], wanted.landmarks)
-        gatherer = Gatherer(path, header, wanted, "," if separator == ";" else ".")
-        for _ in range(above + header_lines * header.is_given):
-            file.readline()
+    head, sizes = _head(path)
+    separator, likeliest = _separator(head, wanted.landmarks)
+    above = likeliest.rows_above  # as lines, so that a stray quote in a title does no harm
+    rows = csv.reader(head[above:], delimiter=separator, skipinitialspace=True)
+    first, header_lines = next(rows, []), rows.line_num
+    header = header_of([first, *islice(rows, 5)], wanted.landmarks)
+    gatherer = Gatherer(path, header, wanted, "," if separator == ";" else ".")
+    with path.open("rb") as file:
+        file.seek(sum(sizes[: above + header_lines * header.is_given]))
         _read_body(file, separator, above + header.is_given + 1, gatherer)
     return gatherer.table()
 
 
 def all_rows(path: Path, sheet: str | None) -> Iterator[list[str]]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        head = "".join(_head(file))
-        separator = next((s for s in SEPARATORS if s in head), ",")
-        yield from _ragged_rows(file.name, file, separator, 1)
+    head = "".join(_head(path)[0])
+    with path.open("rb") as file:
+        yield from _ragged_rows(file, next((s for s in SEPARATORS if s in head), ","), 1)
 
 
-def _head(file: TextIO) -> list[str]:
-    """The first lines, less the "# " that `numpy.savetxt` puts before a header."""
-    head = file.readlines(HEAD_CHARACTERS)[:HEADER_WITHIN]
-    file.seek(0)
-    return [line.removeprefix("# ") for line in head]
+def _head(path: Path) -> tuple[list[str], list[int]]:
+    """The first lines, less the "# " that `numpy.savetxt` puts before a header, and their sizes."""
+    with path.open("rb") as file:
+        lines = (file.read(HEAD_BYTES) + file.readline()).splitlines(keepends=True)[:HEADER_WITHIN]
+    return [line.decode(ENCODING).removeprefix("# ") for line in lines], list(map(len, lines))
 
 
 def _separator(head: list[str], landmarks: frozenset[str]) -> tuple[str, Candidate]:
@@ -68,27 +67,27 @@ def _separator(head: list[str], landmarks: frozenset[str]) -> tuple[str, Candida
     return max(headers.items(), key=lambda item: (item[1].known_names, item[1].width > 1))
 
 
-def _read_body(file: TextIO, separator: str, line: int, gatherer: Gatherer) -> None:
+def _read_body(file: BinaryIO, separator: str, line: int, gatherer: Gatherer) -> None:
     """Arrow parses what programs write. From the first block that it cannot, `csv` takes over."""
-    size = HEAD_CHARACTERS
-    while text := file.read(size) + file.readline():
+    size = HEAD_BYTES
+    while data := file.read(size) + file.readline():
         # Once earlier blocks have shown the mark and the columns of numbers, Arrow converts too.
         mark = gatherer.numbers.marks.certain
         numeric = list(compress(gatherer.at.numeric, gatherer.numbers.has_number))
-        parse = partial(_regular_columns, text, separator, gatherer.width)
+        parse = partial(_regular_columns, data, separator, gatherer.width)
         if not (columns := (mark and parse(numeric, mark)) or parse()):
-            lines = chain(io.StringIO(text, newline=""), file)
-            gatherer.add_rows(_ragged_rows(file.name, lines, separator, line), line)
+            file.seek(-len(data), io.SEEK_CUR)
+            gatherer.add_rows(_ragged_rows(file, separator, line), line)
             return
         gatherer.add(Block(range(line, line + len(columns[0])), columns))
-        line, size = line + len(columns[0]), BLOCK_CHARACTERS
+        line, size = line + len(columns[0]), BLOCK_BYTES
 
 
 def _regular_columns(
-    text: str, separator: str, width: int, numeric: Sequence[int] = (), mark: str = "."
+    data: bytes, separator: str, width: int, numeric: Sequence[int] = (), mark: str = "."
 ) -> list[pa.Array] | None:
     """None unless each line is a row of `width` cells, with plain numbers in the `numeric` ones."""
-    data, names = text.encode(), list(map(str, range(width)))
+    names = list(map(str, range(width)))
     types = dict.fromkeys(names, pa.string()) | {names[i]: pa.float64() for i in numeric}
     try:
         table = arrow_csv.read_csv(
@@ -111,15 +110,13 @@ def _has_odd_quotes(cells: pa.Array) -> bool:
     return is_text and bool(pc.match_substring_regex(cells, r'^ +"|[\r\n]').true_count)
 
 
-def _ragged_rows(
-    where: str, lines: Iterable[str], separator: str, line: int
-) -> Iterator[list[str]]:
+def _ragged_rows(file: BinaryIO, separator: str, line: int) -> Iterator[list[str]]:
     """Rows as people type them: of any length, with spaces after separators."""
-    trimmed = (line.rstrip(" \r\n") + "\n" for line in lines)
-    rows = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        for row in rows:
-            yield row
-            line += 1
-    except csv.Error as error:
-        raise InputError(f"{where}, row {line}: {error}. Is a quote left open?") from None
+    with io.TextIOWrapper(file, ENCODING) as text:
+        lines = (each.rstrip(" \n") + "\n" for each in text)
+        try:
+            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+                yield row
+                line += 1
+        except csv.Error as error:
+            raise InputError(f"{file.name}, row {line}: {error}. Is a quote left open?") from None
