@@ -18,6 +18,16 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     assert zslbench.load_model("model").card.method == "anchormix"
 
 
+def test_the_example_tables_import(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (DOCS / "data.md").read_text("utf-8")
+    rows, classes, *_ = re.findall("```csv\n(.*?)```", page, re.DOTALL)
+    Path("rows.csv").write_text(rows)
+    Path("classes.csv").write_text(classes)
+    command = re.search("^zslbench (data import --features rows.csv .*)", page, re.M)[1]
+    assert "2 seen (0 for validation), 2 unseen" in cli(*command.split()).out
+
+
 def test_the_first_run_plans_the_lines_that_the_page_explains(cli, tmp_path):
     _, *command = shlex.split(example("README.md", "sh"))
     listing = cli(*command, "--device", "cpu", "--out", tmp_path, "--dry-run").out
