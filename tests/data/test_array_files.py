@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -18,6 +19,7 @@ RNG = np.random.default_rng(0)
 X, Y = RNG.integers(1, 9, (7, 5)).astype(np.float32), np.array([0, 1, 2, 2, 1, 0, 0])
 T = np.array([[3, 4, 0, 0, 0], [0, 0, 5, 0, 0], [0, 4, 0, 0, 3]], np.float32)
 NAMES = "owl\ntench, Tinca tinca\némeu\n"
+NAMED_T = pd.DataFrame(T, NAMES.splitlines())
 STORED = Path(__file__).with_name("stored-v2")
 
 
@@ -84,6 +86,8 @@ def test_every_format_either_way_round(import_, suffix):
                 'class,a,b,c,d,e\némeu,0,4,0,0,3\nOwl,3,4,0,0,0\n"tench, Tinca tinca",0,0,1,0,0',
             )
         },
+        {"class_vectors": (".csv", NAMED_T[::-1].to_csv())},
+        {"class_vectors": (".csv", NAMED_T[::-1].T.to_csv())},
         {"labels": (".csv", "file,label\n" + "".join(f"a.jpg,{y:e}\n" for y in Y))},
         {"class_vectors": np.stack([T, 9 * T], 1)},
         {"classes": (".txt", "\ufeff 1\towl\r\n 2\ttench, Tinca\xa0tinca\r\n\r\n 3\témeu")},

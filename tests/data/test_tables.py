@@ -62,6 +62,7 @@ def test_text_as_spreadsheets_save_it(tmp_path, text):
         ("t.xlsx", lambda path: FRAME.to_excel(path)),
         ("t.parquet", lambda path: FRAME.set_axis([7, 3, 4]).to_parquet(path)),
         ("t.npz", lambda path: np.savez(path, labels=LABELS, features=VALUES)),
+        ("t.npz", lambda path: np.savez(path, labels=LABELS, features=VALUES, att=np.eye(2))),
         ("t.npz", lambda path: np.savez(path, label=LABELS, x=np.transpose(VALUES), note=[{}])),
         ("t.xlsx", lambda path: FRAME.assign(a=["1,5", 0.25, 3], note="ok").to_excel(path)),
         ("t.parquet", lambda path: FRAME.assign(note="ok", none=np.nan).to_parquet(path)),
@@ -115,6 +116,11 @@ def test_numbers_survive_exactly(tmp_path_factory, numbers, marks):
 def test_ambiguous_text_is_refused_with_its_place(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path / "rows.csv", text)
+
+
+def test_a_pandas_index_of_names_is_the_label(tmp_path):
+    table = read(tmp_path / "t.csv", ",a\nowl,1\ngull,2\n")
+    assert (table.texts, table.names) == ({"label": ["owl", "gull"]}, ("a",))
 
 
 def test_a_column_with_no_number_is_left_out_with_a_notice(tmp_path, caplog):

@@ -184,6 +184,18 @@ def test_a_file_cut_anywhere_is_refused(write, save):
             load_dataset(path.parent)
 
 
+def test_a_split_file_that_lacks_only_its_optional_end_gets_a_warning(write):
+    path = write() / "att_splits.mat"
+    path.write_bytes(path.read_bytes()[:-8])
+    assert "att_splits.mat is cut short" in load_dataset(path.parent).warnings[0]
+
+
+def test_a_large_compressed_variable_is_listed_from_its_start(write):
+    features = np.random.default_rng(0).random((4000, 20), np.float32)
+    folder = write(save=partial(savemat, do_compression=True), features=features)
+    np.testing.assert_array_equal(load_dataset(folder).features, features.T)
+
+
 def test_a_flaw_in_a_part_that_no_run_uses_is_passed_over(write):
     folder = write(
         features=np.c_[FEATURES.T, np.full(6, np.nan), np.zeros(6)],

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from zslbench.data import tables
 from zslbench.data.arrays import as_array
 from zslbench.data.checks import some
+from zslbench.data.labels import folded
 from zslbench.data.limits import check_unpacked
 from zslbench.data.numpy_files import npz_headers, read_npy, read_npz_array
 from zslbench.data.opening import check_file, reading
@@ -35,8 +36,17 @@ NAME_COLUMNS = ("label", "class", "name")
 class StoredArray(NamedTuple):
     values: NDArray
     where: str
-    names: Sequence[str] | None = None
-    """Of its rows, where a table gives them."""
+    row_names: Sequence[str] | None = None
+    column_names: Sequence[str] | None = None
+
+    def with_rows_for(self, classes: Sequence[str]) -> "StoredArray":
+        """Transposed, if it is a table whose header names the classes."""
+        is_numbered = all(map(str.isdecimal, classes))
+        if is_numbered or not set(map(folded, classes)) <= set(
+            map(folded, self.column_names or ())
+        ):
+            return self
+        return StoredArray(self.values.T, self.where, self.column_names, self.row_names)
 
 
 class ArrayFile:
@@ -91,9 +101,10 @@ def read_array(path: Path, role: Role) -> StoredArray:
         return ArrayFile(path).read(role)
     if role == "labels":
         return StoredArray(np.array(_label_cells(path)), str(path))
-    table = tables.read_table(path, (*NAME_COLUMNS, "id", "split", "description"))
+    texts = (*NAME_COLUMNS, "id", "split", "description")
+    table = tables.read_table(path, texts, has_row_names=True)
     names = next((table.texts[key] for key in NAME_COLUMNS if key in table.texts), None)
-    return StoredArray(table.values, str(path), names)
+    return StoredArray(table.values, str(path), names, table.names)
 
 
 def _label_cells(path: Path) -> list[str]:

@@ -58,7 +58,7 @@ def _refuse_half_a_pair(path: Path) -> None:
             "header has `label` and either numeric columns or `description`."
         )
     try:
-        table = read_table(path, ())
+        table = read_table(path, (), choose=lambda names: list(range(len(names))))
     except InputError:
         return
     if table.names is None:

@@ -18,7 +18,7 @@ def read_class_values(file: str | Path, columns: Sequence[str]) -> dict[str, flo
         present = list(map(folded, names))
         return [present.index(name) for name in columns if name in present][:1]
 
-    table = read_table(path, KEY_COLUMNS, expected=columns, choose=choose)
+    table = read_table(path, KEY_COLUMNS, expected=columns, choose=choose, has_row_names=True)
     key = next((name for name in KEY_COLUMNS if name in table.texts), None)
     if key is None or table.values.shape[1] != 1:
         wanted = " or ".join(map(repr, columns))

@@ -61,8 +61,10 @@ class _Import:
         if not flags.names_only and self.arrays and not self.labels:
             raise InputError(f"Seen classes need --labels, and {flags.features} has none.")
         self.classes = flags.classes and read_classes(flags.classes, with_vectors=not self.vectors)
-        if not self.classes and self.vectors and self.vectors.names:
-            self.classes = InputTable(Path(self.vectors.where), {"label": list(self.vectors.names)})
+        if not self.classes and self.vectors and self.vectors.row_names:
+            self.classes = InputTable(
+                Path(self.vectors.where), {"label": list(self.vectors.row_names)}
+            )
         self.table = None
         if not self.arrays:
             required = () if self.labels or flags.names_only else ("label",)
@@ -114,7 +116,7 @@ class _Import:
             values, where = self.table.values, str(self.table.path)
         else:
             assert self.arrays
-            values, where, _ = self.arrays.read("features")
+            values, where, *_ = self.arrays.read("features")
         count = width = None
         if self.labels:
             count = Axis([len(_vector(self.labels))], f"the labels in {self.labels.where}")
@@ -128,7 +130,9 @@ class _Import:
 
     def _class_vectors(self, stored: StoredArray, dimensions: int) -> Matrix:
         """Of a matrix, or the unit mean of a stack with a matrix for each prompt."""
-        (values, where, names), count, width = stored, None, None
+        if self.classes:
+            stored = stored.with_rows_for(self.classes.texts["label"])
+        (values, where, names, _), count, width = stored, None, None
         if names:
             return checks.unit_class_vectors(values[self._order_of(names, where)], where)
         if self.classes:

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
+from zslbench.data.checks import some
 from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.errors import InputError
 
@@ -59,7 +60,7 @@ def match_labels(
             continue
         if _loose(label) not in loose:
             nearest = get_close_matches(label, classes, n=1)
-            hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+            hint = f" Did you mean {nearest[0]!r}?" if nearest else f" They are {some(classes, 4)}."
             raise InputError(f"{where(row)}: {label!r} is not one of the classes.{hint}")
         index[label] = loose[_loose(label)]
     return np.array([index[label] for label in labels], np.int64)

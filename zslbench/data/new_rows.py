@@ -33,7 +33,7 @@ def read_rows(path: Path, layout: Layout) -> NewRows:
     if path.is_dir():
         return _image_rows(path, layout)
     if is_array_file(path):
-        values, where, _ = ArrayFile(path).read("features")
+        values, where, *_ = ArrayFile(path).read("features")
         usual: Direction = "columns" if path.suffix.casefold() == ".mat" else "rows"
         return NewRows(_oriented(values, where, layout, usual), None)
     names = layout.names or ()

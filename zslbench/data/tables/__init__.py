@@ -42,16 +42,20 @@ def read_table(
     expected: Iterable[str] = (),
     choose: Choice | None = None,
     sheet: str | None = None,
+    has_row_names: bool = False,
 ) -> InputTable:
     """Columns that are not among `texts` are read as numbers, or are skipped without `numbers`.
 
     One with no number in it is left out, unless `choose` picked it. The `expected` names help to
-    find the header. `sheet` settles a workbook with several tables.
+    find the header. `sheet` settles a workbook with several tables. With `has_row_names`, or
+    if `label` is required, a pandas index of text stands in for that column.
     """
     reader = _reader(path)
     landmarks = frozenset(map(folded, [*texts, *expected]))
+    has_row_names = has_row_names or "label" in required
+    wanted = Wanted(texts, required, numbers, choose, landmarks, sheet, has_row_names)
     with reading(path):
-        table = reader.read(path, Wanted(texts, required, numbers, choose, landmarks, sheet))
+        table = reader.read(path, wanted)
     if not len(table.values) and not any(table.texts.values()):
         raise InputError(f"{path} has no rows of data.")
     if table.left_out:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from zslbench.data.labels import as_text, folded
+from zslbench.data.tables.table import Wanted
 
 Row = Sequence[object]
 
@@ -40,10 +41,10 @@ def likeliest_header(head: Iterable[Row], landmarks: frozenset[str]) -> Candidat
     return best
 
 
-def header_of(rows: Sequence[Row], landmarks: frozenset[str]) -> Header:
+def header_of(rows: Sequence[Row], wanted: Wanted) -> Header:
     """From the likeliest row and the few below it."""
     names, *below = [list(map(as_text, row)) for row in rows] or [[]]
-    if _is_data(filled := list(filter(None, names)), landmarks):
+    if _is_data(filled := list(filter(None, names)), wanted.landmarks):
         numbered = [str(i) if name else "" for i, name in enumerate(names, 1)]
         if not NUMBER.fullmatch(filled[0]):
             numbered[names.index(filled[0])] = "label"
@@ -53,6 +54,9 @@ def header_of(rows: Sequence[Row], landmarks: frozenset[str]) -> Header:
     is_longer = [len(row) == len(names) + 1 and row[-1] for row in below]
     if all(is_longer) and _counts([row[0] for row in below]):
         names.insert(0, "")
+    is_index = names[:1] == [""] and all(row[0] and not NUMBER.fullmatch(row[0]) for row in below)
+    if wanted.has_row_names and is_index and "label" not in map(folded, names):
+        names[0] = "label"
     return Header(names, True)
 
 

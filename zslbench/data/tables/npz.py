@@ -26,6 +26,7 @@ def read(path: Path, wanted: Wanted) -> InputTable:
     others = [keys[i] for i in at.numeric]
     numeric = [key for key in others if headers[key].dtype.kind in "biuf"]
     matrices = [key for key in numeric if len(headers[key].shape) == 2]
+    matrices = [key for key in matrices if key in ("features", "image_features")] or matrices
     if numeric and len(matrices) != 1:
         found = some([f"{key!r} {headers[key].shape}" for key in others])
         raise InputError(
@@ -44,9 +45,7 @@ def read(path: Path, wanted: Wanted) -> InputTable:
     if len(set(lengths.values())) > 1:
         raise InputError(f"{path}: the arrays must have the same number of rows, not {lengths}.")
     if unused := [repr(key) for key in others if key not in matrices]:
-        log.warning(
-            "%s: arrays that are no matrix of numbers are left out: %s.", path, some(unused)
-        )
+        log.warning("%s: these arrays are left out: %s.", path, some(unused))
     return table
 
 

@@ -55,6 +55,8 @@ class Wanted(NamedTuple):
     landmarks: frozenset[str]
     """The names by which the header is known."""
     sheet: str | None
+    has_row_names: bool
+    """Whether a first column of text with no header is `label`."""
 
 
 class Positions(NamedTuple):

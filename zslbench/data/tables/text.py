@@ -33,7 +33,7 @@ def read(path: Path, wanted: Wanted) -> InputTable:
     above = likeliest.rows_above  # as lines, so that a stray quote in a title does no harm
     rows = csv.reader(head[above:], delimiter=separator, skipinitialspace=True)
     first, header_lines = next(rows, []), rows.line_num
-    header = header_of([first, *islice(rows, 5)], wanted.landmarks)
+    header = header_of([first, *islice(rows, 5)], wanted)
     gatherer = Gatherer(path, header, wanted, "," if separator == ";" else ".")
     with path.open("rb") as file:
         file.seek(sum(sizes[: above + header_lines * header.is_given]))

@@ -29,7 +29,7 @@ def read(path: Path, wanted: Wanted) -> InputTable:
         widest = max(headers, key=headers.__getitem__)
         title = _one_of(path, sheets, wanted.sheet, tables or [widest])
         sheet, above = sheets[title], headers[title].rows_above
-        header = header_of(list(islice(sheet.values, above, above + 1)), wanted.landmarks)
+        header = header_of(list(islice(sheet.values, above, above + 6)), wanted)
         gatherer = Gatherer(path, header, wanted)
         above, numeric = above + header.is_given, set(gatherer.at.numeric)
         rows = (_texts(row, numeric) for row in islice(sheet.values, above, None))

@@ -14,7 +14,8 @@ from zslbench.data.xlsa17.rows import main_lists, seen_and_unseen, validation_of
 
 
 def read_xlsa17(folder: Path, name: str, features: str | None, semantics: str) -> Dataset:
-    files, warnings = find_files(folder, features, semantics), list[str]()
+    warnings: list[str] = []
+    files = find_files(folder, features, semantics, warnings)
     lists = main_lists(files.split, files.labels.length("labels"))
     listed = np.concatenate(lists)
     labels, vectors, names = classes = read_classes_of(files, listed, warnings)

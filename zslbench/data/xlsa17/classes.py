@@ -92,7 +92,7 @@ def _bare_vectors(
     bare: StoredArray, files: Files, names: list[str], warnings: list[str]
 ) -> NDArray:
     """A row for each of `names`. The file's own names put its vectors in order, if it has any."""
-    values, where, own_names = bare
+    values, where, own_names, _ = bare.with_rows_for(names)
     is_mat = files.vectors.suffix.casefold() == ".mat"
     if not own_names:
         count = Axis([len(names)], f"the classes of {files.split.path.name}")

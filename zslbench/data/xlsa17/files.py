@@ -8,6 +8,7 @@ from typing import NamedTuple
 from zslbench.data.array_files import SUFFIXES
 from zslbench.data.checks import some
 from zslbench.data.mat import MatFile
+from zslbench.data.opening import cut_short
 from zslbench.data.standard import XLSA17_URL
 from zslbench.errors import InputError, unknown
 
@@ -34,7 +35,7 @@ class Files(NamedTuple):
         return own if own.exists() else self.features.path.with_name(name)
 
 
-def find_files(folder: Path, features: str | None, semantics: str) -> Files:
+def find_files(folder: Path, features: str | None, semantics: str, warnings: list[str]) -> Files:
     vectors = _vectors_path(folder, semantics)
     split = _split_file(folder, vectors)
     feature_file = MatFile(_feature_path(folder, features, besides=vectors))
@@ -46,6 +47,10 @@ def find_files(folder: Path, features: str | None, semantics: str) -> Files:
     label_file, usual = feature_file, feature_file.path.with_name(f"{DEFAULT_FEATURES}.mat")
     if "labels" not in feature_file and usual.is_file():
         label_file = MatFile(usual)  # fine-tuned files leave them out
+    if not features and feature_file.path.parent != folder:
+        warnings.append(f"{folder} has no features, so those of {feature_file.path} are read.")
+    if split.is_cut:
+        warnings.append(f"{cut_short(split.path)} Its last keys are missing.")
     return Files(feature_file, label_file, split, vectors)
 
 
