@@ -158,7 +158,9 @@ class _Import:
         """For each class, its row in a table of vectors that has names of its own."""
         assert self.classes
         classes, listed = self.classes, ClassList(where, tuple(names), None)
-        return listed.match(classes.texts["label"], lambda i: f"{where} has no row for a class")
+        return listed.match(
+            classes.texts["label"], lambda i: f"{classes.where(i, 'label')}, looked up in {where}"
+        )
 
     def _direction(
         self, matrix: NDArray, where: str, count: Axis | None, width: Axis | None

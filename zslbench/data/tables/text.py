@@ -21,7 +21,7 @@ from zslbench.errors import InputError
 ENCODING = "utf-8-sig"
 SEPARATORS = "\t;,|"
 """In a tie commas come late, since they may be decimal marks."""
-WORD = re.compile(r'"[^"]*"|\S+')
+QUOTED = re.compile(r'"([^"]*)"')
 HEAD_BYTES = 2**16
 BLOCK_BYTES = 2**24
 """Arrow has work to do for each column of a block, so wide tables need large ones."""
@@ -56,15 +56,18 @@ def _head(path: Path) -> tuple[list[str], list[int]]:
 
 def _separator(head: list[str], landmarks: frozenset[str]) -> tuple[str, Candidate]:
     """The one that gives the likeliest header."""
-    lines = [line.rstrip("\r\n").replace('"', "") for line in head]
+    lines = [QUOTED.sub(_as_one_word, line.rstrip("\r\n")) for line in head]
     headers = {
         s: likeliest_header((line.split(s) for line in lines), landmarks) for s in SEPARATORS
     }
     if not any(header.known_names for header in headers.values()):  # any title has spaces
-        spaced = (line if set(SEPARATORS).isdisjoint(line) else "" for line in head)
-        words = ([word.strip('"') for word in WORD.findall(line)] for line in spaced)
+        words = (line.split() if set(SEPARATORS).isdisjoint(line) else [] for line in lines)
         headers[" "] = likeliest_header(words, landmarks)
     return max(headers.items(), key=lambda item: (item[1].known_names, item[1].width > 1))
+
+
+def _as_one_word(quoted: re.Match[str]) -> str:
+    return re.sub(f"[ {SEPARATORS}]", "_", quoted[1])
 
 
 def _read_body(file: BinaryIO, separator: str, line: int, gatherer: Gatherer) -> None:
