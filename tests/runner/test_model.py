@@ -34,6 +34,14 @@ def test_a_new_process_gives_the_same_answers_by_name(cli, toy_command, toys, tm
         assert again[column].tolist() == [f"synthetic-{label:02}" for label in original[column]]
 
 
+def test_a_square_matrix_of_new_rows_gets_a_warning(saved, toy, tiny_dataset, caplog):
+    model, x = zslbench.load_model(saved, method=toy, device="cpu"), tiny_dataset.features
+    model.predict(x[:3])
+    assert "square" not in caplog.text
+    model.predict(2 * x[: x.shape[1]])
+    assert "square matrix" in caplog.text
+
+
 def test_arrays_with_unlabelled_rows_get_a_label_for_each(tiny_dataset, toy, tmp_path):
     labels = [f"c{c}" if c < 12 else None for c in tiny_dataset.labels]
     vectors = {f"c{c}": vector for c, vector in enumerate(tiny_dataset.class_vectors)}

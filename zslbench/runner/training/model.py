@@ -14,6 +14,7 @@ import numpy as np
 
 from zslbench.api import Method, Task
 from zslbench.api.lazy import Tensor, torch
+from zslbench.data.orientation import could_be_columns
 from zslbench.errors import InputError, RunError
 from zslbench.files import replacing
 from zslbench.records import RECORD_FILE, Record, sealed
@@ -106,6 +107,8 @@ class Model:
             raise InputError(f"The model takes rows × {width} features, not {features.shape}.")
         if not (finite := np.isfinite(features).all(1)).all():
             raise InputError(f"Row {finite.argmin() + 1} has a value that is not a finite number.")
+        if could_be_columns(features):
+            log.warning("The features form a square matrix. Each of its rows is read as an item.")
         return features
 
     def __repr__(self) -> str:
