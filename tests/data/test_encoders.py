@@ -1,8 +1,11 @@
 """Extraction, with tiny random models in local folders."""
 
+import base64
+import io
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -107,6 +110,16 @@ def test_images_are_turned_upright_and_scaled_to_8_bits(tmp_path):
     assert open_image(tmp_path / "a.jpg").size == (2, 4)
     Image.fromarray(np.full((2, 2), 0x8000, np.uint16)).save(tmp_path / "b.png")
     assert open_image(tmp_path / "b.png").getpixel((0, 0)) == (128, 128, 128)
+    (tmp_path / "c.pgm").write_bytes(b"P5 1 1 65535 \x80\x00")
+    assert open_image(tmp_path / "c.pgm").getpixel((0, 0)) == (128, 128, 128)
+
+
+@pytest.mark.parametrize(
+    ("mode", "options"), [("RGBA", {}), ("LA", {}), ("P", {"transparency": 0})]
+)
+def test_what_is_transparent_becomes_white(tmp_path, mode, options):
+    Image.new(mode, (2, 2)).save(tmp_path / "a.png", **options)
+    assert open_image(tmp_path / "a.png").getpixel((0, 0)) == (255, 255, 255)
 
 
 def vision_language_model(folder, kind):
@@ -214,6 +227,97 @@ def test_bad_names_only_input(cli, photos):
     assert "Did you mean 'owl'" in cli(*flags).err
     Path("photos/007.Blue_Jay").rename("photos/2024")
     assert "all images are unlabelled" in cli(*flags).err
+
+
+@pytest.fixture
+def label(cli, photos, tmp_path, monkeypatch):
+    """Runs `label` on the photos. Its result also has the `table`, and the photos `opened`."""
+    vision_language_model("model", "CLIP")
+    monkeypatch.setattr("zslbench.tools.label.photos.user_cache_path", lambda _: tmp_path / "cache")
+    opened = []
+    monkeypatch.setattr(
+        "zslbench.data.encoders.open_image", lambda p: opened.append(p.name) or open_image(p)
+    )
+
+    def call(*flags, folder="photos"):
+        opened.clear()
+        own = ["--classes", "classes.txt", "--model", "model", "--out", "labels.csv"]
+        result = cli("label", folder, *own, *flags)
+        result.opened = list(opened)
+        if result.code == 0:
+            result.table = pd.read_csv("labels.csv", index_col="id")
+        return result
+
+    return call
+
+
+def test_label_gives_the_methods_answers_whatever_the_subfolders_are_called(label, cli, photos):
+    assert cli(*photos, "--model", "model", "--out", "set").code == 0
+    data = load_dataset("set")
+    nearest = (data.features @ data.class_vectors.T).argmax(1)
+    Path("photos/owl").rename("photos/olw")
+    result = label("--method", "nearest", "--top", 2)
+    assert list(result.table) == ["label", "confidence", "novelty", "label_2", "confidence_2"]
+    assert result.table.label.tolist() == [data.class_names[c] for c in nearest]
+    counts = zip(np.bincount(nearest, minlength=3), data.class_names, strict=True)
+    assert result.out.splitlines() == [f"{count}  {name}" for count, name in counts]
+
+
+def test_label_encodes_only_what_has_changed(label):
+    before = sorted(Path("photos").rglob("*"))
+    assert len(label().opened) == 5 and sorted(Path("photos").rglob("*")) == before
+    Path("classes.txt").write_text("cat\ndog\n")
+    again = label()
+    assert not again.opened and set(again.table.label) <= {"cat", "dog"}
+    Path("photos/owl/1.png").unlink()
+    for name in ("loose.png", "NEW.JPG"):
+        Image.new("RGB", (9, 9), "white").save(Path("photos", name))
+    again = label()
+    assert again.opened == ["NEW.JPG", "loose.png"] and "owl/1.png" not in again.table.index
+    vision_language_model("other", "Siglip")
+    assert len(label("--model", "other").opened) == 5
+
+
+def test_label_names_what_it_skips_and_takes_one_photo_or_class(label):
+    Path("one").mkdir()
+    assert "holds no images" in label(folder="one").err
+    for name in ("phone.HEIC", "cut.jpg", "film.MOV"):
+        Path("one", name).write_text("not an image")
+    Image.new("CMYK", (9, 9)).save("one/print.jpeg")
+    result = label("--reject", 0.1, folder="one")
+    assert result.table.index.tolist() == ["print.jpeg"] and result.table.notna().all(axis=None)
+    for said in ("cut.jpg is not a readable", "left out. Export it as JPEG", "over: 1 .mov"):
+        assert said in result.err
+    Path("classes.txt").write_text("owl\n")
+    assert label("--top", 3).table.confidence.tolist() == [1] * 5
+
+
+def test_label_refuses_bad_input_before_it_encodes(label, monkeypatch):
+    Path("link.csv").hardlink_to("classes.txt")
+    for flags, said in {
+        ("--out", "link.csv"): "would overwrite the input",
+        ("--sheet", "photos/owl/../loose.png"): "would overwrite the input",
+        ("--sheet", "labels.csv"): "both name",
+        ("--method", "eszsl"): "has class names only",
+        ("--reject", 5): "such as 0.05",
+    }.items():
+        result = label(*flags)
+        assert (result.code, result.opened) == (2, []) and said in result.err
+    monkeypatch.delitem(sys.modules, "zslbench.data.encoders")
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    assert "zslbench[extract]" in label().err
+
+
+def test_the_contact_sheet_is_one_file_in_which_text_stays_text(label):
+    Path("classes.txt").write_text("=<b>owl</b>\n")
+    Path("photos/loose.png").rename("photos/@a'&b.png")
+    table = label("--sheet", "sheet.html").table
+    assert set(table.label) == {"'=<b>owl</b>"} and "'@a'&b.png" in table.index
+    page = Path("sheet.html").read_text("utf-8")
+    assert "<b>owl" not in page and "=&lt;b&gt;owl" in page and "@a&#39;&amp;b.png" in page
+    sources = re.findall('src="data:image/jpeg;base64,(.+?)"', page)
+    assert len(sources) == page.count("src=") == 10  # under the class, and among the most novel
+    assert Image.open(io.BytesIO(base64.b64decode(sources[0]))).size == (20, 30)
 
 
 def test_the_manual_for_names_only(cli, photos, monkeypatch):

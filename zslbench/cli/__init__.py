@@ -19,6 +19,7 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 # Each names a module here that exposes `command` (a function) or `app` (a Typer group).
 COMMANDS = [
     "run",
+    "label",
     "predict",
     "score",
     "table",

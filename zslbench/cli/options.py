@@ -79,3 +79,19 @@ Slurm = Annotated[
 Out = Annotated[Path | None, flag("--out", "DIR", "The results folder. Default: results.", HOW)]
 Force = Annotated[bool, flag("--force", "", "Repeat finished runs.", HOW)]
 DryRun = Annotated[bool, flag("--dry-run", "", "List what would run and what is cached.", HOW)]
+
+CsvOut = Annotated[
+    Path | None, typer.Option(metavar="FILE.csv", help="Write here instead of to stdout.")
+]
+Top = Annotated[
+    int | None,
+    typer.Option(metavar="K", help="List each row's K likeliest classes, with their confidence."),
+]
+Reject = Annotated[
+    float | None,
+    typer.Option(
+        metavar="RATE",
+        help="Leave rows of no listed class unlabelled, at the cost of about this share (such as "
+        "0.05) of those that have one.",
+    ),
+]

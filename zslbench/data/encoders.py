@@ -14,7 +14,7 @@ from rich.progress import MofNCompleteColumn
 
 from zslbench.data.checks import Matrix, content_hash, feature_matrix
 from zslbench.data.dataset import Extractor
-from zslbench.data.images import open_image
+from zslbench.data.images import HEIF_SUFFIXES, open_image
 from zslbench.data.labels import valid_text
 from zslbench.data.limits import check_matrix
 from zslbench.data.progress import progress_bar
@@ -30,6 +30,11 @@ except ImportError:
     ) from None
 
 log = logging.getLogger("zslbench")
+
+MODEL_ADVICE = (
+    "A model is downloaded from the Hugging Face hub on first use. If this machine cannot reach "
+    "it, run `hf download NAME --local-dir FOLDER` on one that can, and give FOLDER as the model."
+)
 
 
 class Encoder:
@@ -79,7 +84,8 @@ class Encoder:
             yield
         except Exception as error:  # the hub, the file formats and each model raise their own
             reason = " ".join(str(error).split())[:400]
-            raise InputError(f"Cannot load the model {self.name!r}: {reason}") from None
+            advice = "" if Path(self.name).is_dir() else f"\n{MODEL_ADVICE}"
+            raise InputError(f"Cannot load the model {self.name!r}: {reason}{advice}") from None
         finally:
             transformers.logging.set_verbosity(verbosity)
 
@@ -116,7 +122,7 @@ def encode_images(
     for block in finished.earlier():
         keep(*block)
     if done.any():
-        log.warning("Resuming: %d of %d images are done already.", done.sum(), len(images))
+        log.info("%d of %d images are encoded already.", done.sum(), len(images))
     with progress_bar(MofNCompleteColumn()) as progress, ExitStack() as at_the_end:
         at_the_end.callback(finished.save)
         task = progress.add_task("Images", total=len(images), completed=int(done.sum()))
@@ -143,7 +149,8 @@ def encode_images(
 
 def _open(path: Path) -> Any:
     if (image := open_image(path)) is None:
-        log.warning("%s is not a readable image, and is left out.", path)
+        advice = " Export it as JPEG." * (path.suffix.casefold() in HEIF_SUFFIXES)
+        log.warning("%s is not a readable image, and is left out.%s", path, advice)
     return image
 
 

@@ -37,13 +37,18 @@ class ExtractFlags:
     batch_size: int = 16
 
 
-def extract_images(flags: ExtractFlags, name: str, scratch: Path | None = None) -> Dataset:
-    """`scratch` is a folder that keeps finished images, so that another call goes on from them."""
+def extract_images(
+    flags: ExtractFlags, name: str, scratch: Path | None = None, labelled: bool = True
+) -> Dataset:
+    """`scratch` is a folder that keeps finished images, so that another call goes on from them.
+
+    `labelled` says that subfolders are named after their images' classes.
+    """
     folder, names_only = flags.images, flags.text_model is None
     table = read_classes(flags.classes, with_vectors=not names_only)
     listed = class_list(table, names_only)
     images = list_images(folder)
-    labels = _labels(folder, images, listed)
+    labels = _labels(folder, images, listed) if labelled else np.full(len(images), UNLABELLED)
     # These errors come before a model is downloaded.
     listed.divide(labels)
     prompts = _prompts(flags.prompts, table) if names_only else []
@@ -116,7 +121,7 @@ def _name_vectors(
 
     if not encoder.has_two_towers:
         raise InputError(
-            f"--names-only needs a model that embeds both images and texts, such as SigLIP or "
+            f"Class names alone need a model that embeds both images and texts, such as SigLIP or "
             f"CLIP, and {encoder.name} does not."
         )
     names = table.texts.get("description") or list(map(spoken, table.texts["label"]))

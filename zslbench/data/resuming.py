@@ -1,4 +1,4 @@
-"""The vectors of finished images, kept so that an interrupted extraction goes on from them."""
+"""The vectors of finished images, kept so that a later extraction goes on from them."""
 
 import time
 import zipfile
@@ -16,10 +16,10 @@ SAVE_SECONDS = 10
 
 
 def image_key(path: Path) -> str:
-    """It changes when the file does."""
+    """It changes when the file does, even if a copy keeps its size and date."""
     with suppress(OSError):
         status = path.stat()
-        return f"{path.absolute()} {status.st_size} {status.st_mtime_ns}"
+        return f"{path.absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
     return ""
 
 

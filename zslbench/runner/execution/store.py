@@ -7,24 +7,45 @@ import shutil
 import traceback
 import weakref
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from zslbench.errors import InputError, RunError
 from zslbench.files import write_text
-from zslbench.records import RECORD_FILE, Epoch, Record, check_predictions, read_record
+from zslbench.records import (
+    RECORD_FILE,
+    Epoch,
+    Record,
+    check_predictions,
+    read_record,
+    read_sealed,
+    sealed,
+)
 from zslbench.registry import describe_error
 from zslbench.runner.execution.loggers import Loggers
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.card import CARD_FILE, WEIGHTS_FILE, read_card, read_weights
+from zslbench.runner.training.card import (
+    CARD_FILE,
+    WEIGHTS_FILE,
+    Calibration,
+    read_card,
+    read_weights,
+)
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.loop import OnEpoch
 from zslbench.runner.training.model import TrainedModel
 from zslbench.runner.training.predictions import PREDICTIONS_FILE
-from zslbench.runner.training.whole_run import train
+from zslbench.runner.training.whole_run import (
+    calibrate,
+    learn_from,
+    rehearse,
+    train,
+    train_for_lesson,
+)
 
 log = logging.getLogger("zslbench")
 
@@ -43,8 +64,9 @@ class Outcome:
 class Slot:
     """One run's place in the results folder."""
 
-    def __init__(self, run: Run, how: Execution) -> None:
-        self._run, self._how = run, how
+    def __init__(self, run: Run, how: Execution, is_rehearsal: bool = False) -> None:
+        """A rehearsal is a run on validation classes from which a saved model will learn."""
+        self._run, self._how, self._is_rehearsal = run, how, is_rehearsal
         self.folder = how.out / run.id
         self._work = how.out / WORK / run.id
         self.checkpoint_file = self._work / "checkpoint.safetensors"
@@ -113,6 +135,8 @@ class Slot:
             run = run.with_extras(self._diagnostics(), self._has_model())
         checkpoint = Checkpoint(self.checkpoint_file, how.checkpoint_every)
         offset = self._offset()
+        # It comes first, so that an interruption there costs the run itself nothing.
+        lesson = rehearse(run, self._lesson) if run.grid.save_model else None
         with closing(Loggers(run, how)) as loggers:
 
             def report(epoch: Epoch) -> None:
@@ -122,8 +146,12 @@ class Slot:
                     on_epoch(epoch)
 
             model = train(run, checkpoint, report, how.threads, offset)
+            model = replace(model, calibrate=partial(calibrate, run, lesson))
             self._stage(model, run.grid.save_model)
             self._move_in()
+            if self._is_rehearsal:
+                with suppress(RunError, OSError):  # `_lesson` then tries again, and says why
+                    write_text(self._lesson_file(run), sealed(learn_from(run, model)).decode())
             for mean in model.record.history if run.grid.draws > 1 else ():
                 loggers.epoch(mean)
         record, method = model.record, weakref.ref(model.method)
@@ -135,11 +163,33 @@ class Slot:
     def _offset(self) -> float | None:
         if self._run.validation is None:
             return None
-        outcome = Slot(self._run.validation, self._how).attempt(wait=True)
+        outcome = Slot(self._run.validation, self._how, self._run.grid.save_model).attempt(
+            wait=True
+        )
         assert outcome is not None
         if outcome.record is None:
             raise RunError(f"Its run on the validation classes failed: {outcome.error}")
         return outcome.record.offset
+
+    def _lesson(self, rehearsal: Run) -> Calibration:
+        """It is kept under `.work`, and shared by all runs with the same rehearsal."""
+        kept, how = self._lesson_file(rehearsal), self._how
+        checkpoint_file = kept.with_suffix(".safetensors")
+        with FileLock(kept.with_suffix(".lock")):
+            # A forced run takes none that is older than the order to repeat it.
+            for file in (kept, checkpoint_file) if self._begun.exists() else ():
+                if file.exists() and file.stat().st_mtime_ns <= self._begun.stat().st_mtime_ns:
+                    file.unlink()
+            with suppress(InputError):
+                return read_sealed(kept, Calibration)
+            checkpoint = Checkpoint(checkpoint_file, how.checkpoint_every)
+            lesson = train_for_lesson(rehearsal.with_extras((), True), checkpoint, how.threads)
+            write_text(kept, sealed(lesson).decode())
+            checkpoint_file.unlink(missing_ok=True)
+            return lesson
+
+    def _lesson_file(self, rehearsal: Run) -> Path:
+        return self._how.out / WORK / f"{rehearsal.id}.lesson.json"
 
     def _stage(self, model: TrainedModel, with_weights: bool) -> None:
         staging = self._work / "staging"

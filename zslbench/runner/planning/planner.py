@@ -141,6 +141,14 @@ class Planner:
             validation=validation,
         )
 
+    def validation_of(self, run: Run) -> Run:
+        """The same run on the validation classes, with one pool. Raises InputError."""
+        # Its code is the run's, even if the plugin's file has been loaded again since.
+        self._known[run.method, run.prior, run.grid.refine] = run.sources
+        self._known[run.sources] = run.source_hash
+        own = {"dataset": (run.data,), "method": (run.method,), "prior": (run.prior or NO_PRIOR,)}
+        return self._validation(_changed(run.grid, **own, draws=1), run.prior)
+
     def _validation(self, grid: Grid, prior: type[Prior] | None) -> Run:
         """The same run on the validation classes, keeping nothing more than its offset."""
         grid = _changed(grid, split="val", eval_every=0, save_model=False, diagnostics=())
@@ -148,9 +156,8 @@ class Planner:
             return self._run(grid)
         except InputError as error:
             if prior is None or prior.warms_up:
-                raise InputError(
-                    f"--calibrate needs a run on validation classes. {error}"
-                ) from None
+                need = "--calibrate needs a run on validation classes. " * grid.calibrate
+                raise InputError(f"{need}{error}") from None
         # Shares that are known for the test classes say nothing of the validation classes.
         default = self._find(grid, "method", grid.method[0]).default_prior
         return self._run(_changed(grid, prior=(default,)))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from zslbench.api.lazy import Tensor
 from zslbench.data.dataset import Layout
@@ -13,6 +13,17 @@ from zslbench.runner.planning.run import Run
 from zslbench.runner.training.tensors import CHECKSUM, load_tensors
 
 CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
+
+
+class Calibration(BaseModel):
+    """What turns scores into confidence, and a rate of rejection into a threshold."""
+
+    validation_classes: int = 0
+    """How many it was fitted on. With none, the percentiles are those of the pool."""
+    temperature: float = Field(default=1, gt=0)
+    gzsl_temperature: float = Field(default=1, gt=0)
+    novelty_percentiles: list[float] = Field(min_length=101, max_length=101)
+    """0 to 100, among rows that have a class."""
 
 
 class Card(BaseModel):
@@ -30,6 +41,7 @@ class Card(BaseModel):
     pool: Literal["unseen", "mixed"]
     offset: float = 0
     """Taken from the seen classes' scores."""
+    calibration: Calibration | None = None
     weights_checksum: str | None = None
 
     @model_validator(mode="after")

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import logging
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zslbench.api import Method, Task
-from zslbench.api.lazy import Tensor, torch
+from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.orientation import could_be_columns
 from zslbench.errors import InputError, RunError
 from zslbench.files import replacing
@@ -21,7 +24,9 @@ from zslbench.records import RECORD_FILE, Record, sealed
 from zslbench.registry import describe_error, load_registry
 from zslbench.runner.hardware import choose_device
 from zslbench.runner.training.card import CARD_FILE, WEIGHTS_FILE, Card, read_card, read_weights
-from zslbench.runner.training.evaluation import choose, map_rows, scores_of
+from zslbench.runner.training.confidence import logits, ranked
+from zslbench.runner.training.evaluation import Features, choose, map_rows, scores_of
+from zslbench.runner.training.novelty import Novelty
 from zslbench.runner.training.predictions import PREDICTIONS_FILE, as_csv
 from zslbench.runner.training.refinement import Refinement
 from zslbench.runner.training.seeding import own_randomness, seed_phase
@@ -34,7 +39,9 @@ log = logging.getLogger("zslbench")
 
 # No attribute of a method can have these names.
 CLASS_VECTORS, PROBE_ROWS, PROBE_SCORES = "@class_vectors", "@probe_rows", "@probe_scores"
-REFINEMENT = "@refinement."
+REFINEMENT, NOVELTY = "@refinement.", "@novelty."
+ROUNDING = 1e-3
+"""How far a row's novelty may move when it comes in another batch."""
 MODEL_RULE = (
     "A saved model keeps public attributes that are tensors, arrays, numbers, modules or Stateful, "
     "and no list, dict or name that starts with _. Its task has no rows, and only build is called."
@@ -46,17 +53,96 @@ class Model:
     method: Method
     card: Card
     refinement: Refinement | None = field(default=None, kw_only=True)
+    novelty: Novelty | None = field(default=None, kw_only=True)
 
-    def predict(self, x: Any) -> DataFrame:
-        """Class names for rows × features: `zsl` among the unseen classes, `gzsl` among all."""
+    @property
+    def scorer(self) -> Method:
+        return self.refinement or self.method
+
+    @property
+    def calibrated(self) -> Model:
+        """This model, with all that it can have for confidence and novelty."""
+        return self
+
+    def predict(self, x: Any, top: int | None = None, reject: float | None = None) -> DataFrame:
+        """Class names for rows × features: `zsl` among the unseen classes, `gzsl` among all.
+
+        Either of `top` and `reject` adds `confidence`, `gzsl_confidence` and `novelty`. `top` is
+        how many classes to list for each row. `reject` leaves the most novel rows without a name,
+        at the cost of about that share of the rows that have a class.
+        """
         from pandas import DataFrame
 
-        features, scorer = self._features(x), self.refinement or self.method
-        rows, names = np.arange(len(features)), np.array(self.card.class_names, dtype=object)
+        check_requests(top, reject)
+        features, scorer = self._features(x), self.scorer
+        rows, names = np.arange(len(features)), np.array([*self.card.class_names, ""], dtype=object)
         embedded = map_rows(scorer.embed, features, rows, scorer.task.device)
         zsl = choose(scorer, embedded, scorer.task.unseen).unseen
         gzsl = choose(scorer, embedded, scorer.task.classes).among_all(self.card.offset)
-        return DataFrame({"row": rows + 1, "zsl": names[zsl], "gzsl": names[gzsl]})
+        columns = {"row": rows + 1, "zsl": names[zsl], "gzsl": names[gzsl]}
+        if top is None and reject is None:
+            return DataFrame(columns)
+
+        model, runners_up = self.calibrated, {}
+        log.log(logging.WARNING if model._lacks_validation else logging.INFO, model.basis(reject))
+        known = model.card.calibration
+        for side, confidence, classes, answers, temperature in (
+            ("zsl", "confidence", scorer.task.unseen, zsl, known and known.temperature),
+            (
+                "gzsl",
+                "gzsl_confidence",
+                scorer.task.classes,
+                gzsl,
+                known and known.gzsl_temperature,
+            ),
+        ):
+            found, chances = ranked(
+                scorer, embedded, classes, answers, self.card.offset, temperature or 1, top or 1
+            )
+            columns[confidence] = chances[:, 0]
+            for place in range(1, found.shape[1]):
+                runners_up[f"{side}_{place + 1}"] = names[found[:, place]]
+                runners_up[f"{confidence}_{place + 1}"] = chances[:, place]
+        columns["novelty"] = novelty = model._novelty_of(features, embedded)
+        if reject:
+            rejected = novelty > model._threshold(novelty, reject)
+            columns["zsl"][rejected] = columns["gzsl"][rejected] = ""
+        return DataFrame(columns | runners_up)
+
+    def basis(self, reject: float | None = None) -> str:
+        """What the confidence rests on and, with `reject`, the threshold."""
+        known, method = self.calibrated.card.calibration, self.card.method
+        own = f"The confidence is {method}'s own, and is not calibrated"
+        if known is None:
+            said = f"{own}, and novelty is minus its best score. Run it again to get both."
+            threshold = "the given rows alone: that share of them is rejected"
+        elif known.validation_classes:
+            said = f"The confidence is calibrated on {known.validation_classes} validation classes."
+            threshold = "the rows of the same classes"
+        else:
+            why = "no run on validation classes" if self.card.n_seen else "no labelled rows"
+            said = f"{own}, since it had {why}."
+            threshold = "the rows that it was fitted on, most of which are taken to have a class"
+        return f"{said} The threshold for rejecting rests on {threshold}." if reject else said
+
+    @property
+    def _lacks_validation(self) -> bool:
+        known = self.card.calibration
+        return known is None or (self.card.n_seen > 0 and not known.validation_classes)
+
+    def _novelty_of(self, features: Features, embedded: Tensor) -> NDArray[np.float64]:
+        if self.novelty:
+            rows = np.arange(len(features))
+            return map_rows(self.novelty, features, rows, torch.device("cpu")).double().numpy()
+        scorer, offset = self.scorer, self.card.offset
+        return engine.in_chunks(
+            lambda x: -logits(scorer, x, scorer.task.classes, offset).amax(1), embedded
+        ).numpy()
+
+    def _threshold(self, novelty: NDArray[np.float64], rate: float) -> float:
+        if known := self.card.calibration:
+            return float(np.quantile(known.novelty_percentiles, 1 - rate)) + ROUNDING
+        return float(np.quantile(novelty, 1 - rate, method="higher"))
 
     def save(self, folder: str | Path) -> None:
         """Write what `load_model` and `zslbench predict` read."""
@@ -76,10 +162,13 @@ class Model:
             raise RunError(
                 f"{self.card.method} cannot be saved, since once loaded {reason}.\n{MODEL_RULE}"
             ) from None
+        model = self.calibrated
+        if model.novelty:
+            state |= {NOVELTY + k: t for k, t in model.novelty.state_dict(False).items()}
         card_file = files.enter_context(replacing(folder / CARD_FILE))
         weights_file = files.enter_context(replacing(folder / WEIGHTS_FILE))
         written = {"format": 2, "weights_checksum": save_tensors(weights_file, state)}
-        card_file.write_bytes(sealed(self.card.model_copy(update=written)))
+        card_file.write_bytes(sealed(model.card.model_copy(update=written)))
         shutil.copymode(card_file, weights_file)  # safetensors makes it private
 
     def _state(self) -> dict[str, Tensor]:
@@ -122,6 +211,13 @@ class TrainedModel(Model):
     record: Record
     predictions: DataFrame
     """As in predictions.csv."""
+    calibrate: Callable[[Model], Model] | None = field(default=None, kw_only=True)
+    """It may train a second time, so it waits until a confidence or a saved model is wanted."""
+
+    @cached_property
+    def calibrated(self) -> Model:
+        plain = Model(self.method, self.card, refinement=self.refinement)
+        return self.calibrate(plain) if self.calibrate else plain
 
     def save(self, folder: str | Path) -> None:
         """Write a whole run's folder: the model, the predictions and the record."""
@@ -131,6 +227,13 @@ class TrainedModel(Model):
 
     def save_results(self, folder: Path) -> None:
         save_results(self.record, self.predictions, folder)
+
+
+def check_requests(top: int | None, reject: float | None) -> None:
+    if top is not None and not (isinstance(top, Integral) and top >= 1):
+        raise InputError(f"--top is how many classes to list for each row, 1 or more, not {top!r}.")
+    if reject is not None and not (isinstance(reject, Real) and 0 <= reject < 1):
+        raise InputError(f"--reject is a share below 1, such as 0.05 for 5%, not {reject!r}.")
 
 
 def save_results(record: Record, predictions: DataFrame, folder: Path) -> None:
@@ -159,7 +262,10 @@ def load_model(
     files = [plugin] if isinstance(plugin, str | Path) else plugin
     method = method or load_registry(files).method(card.method)
     settings = method.Settings.parse(card.settings)
-    state = {name: tensor.to(device) for name, tensor in read_weights(folder, card).items()}
+    state = {
+        name: tensor if name.startswith(NOVELTY) else tensor.to(device)
+        for name, tensor in read_weights(folder, card).items()
+    }
     if len(state.get(CLASS_VECTORS, ())) != len(card.class_labels):
         raise InputError(f"{folder / WEIGHTS_FILE} is damaged: it lacks the classes' vectors.")
     try:
@@ -183,7 +289,7 @@ def load_model(
 def _restored(kind: type[Method], settings: Any, card: Card, state: Mapping[str, Tensor]) -> Model:
     task = _task_without_rows(card, state[CLASS_VECTORS], kind.uses_pool(settings))
     seed_phase(card.seed, "build")
-    method, refinement = build(kind, task, settings), None
+    method, refinement, novelty = build(kind, task, settings), None, None
     own = {key: tensor for key, tensor in state.items() if not key.startswith("@")}
     # Whatever `build` made and the file lacks would keep its random start.
     built = {key for key in method.state_dict(training=False) if not key.endswith("@number")}
@@ -193,11 +299,14 @@ def _restored(kind: type[Method], settings: Any, card: Card, state: Mapping[str,
     if refined := {k.removeprefix(REFINEMENT): t for k, t in state.items() if REFINEMENT in k}:
         refinement = Refinement(task)
         refinement.load_state_dict(refined)
-    return Model(method, card, refinement=refinement)
+    if kept := {k.removeprefix(NOVELTY): t for k, t in state.items() if k.startswith(NOVELTY)}:
+        novelty = Novelty()
+        novelty.load_state_dict(kept)
+    return Model(method, card, refinement=refinement, novelty=novelty)
 
 
 def _probe(model: Model, rows: Tensor) -> Tensor:
-    scorer = model.refinement or model.method
+    scorer = model.scorer
     with torch.no_grad(), own_randomness():
         seed_phase(model.card.seed, "evaluate")
         x, task = scorer.embed(rows.clone()), scorer.task

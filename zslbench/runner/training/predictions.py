@@ -42,6 +42,6 @@ def as_csv(table: DataFrame) -> str:
     texts = {
         name: table[name].map(not_a_formula)
         for name in table.columns
-        if name not in ("row", "draw")
+        if table[name].dtype.kind not in "if"
     }
-    return table.assign(**texts).to_csv(index=False, lineterminator="\n")
+    return table.assign(**texts).to_csv(index=False, lineterminator="\n", float_format="%.6g")

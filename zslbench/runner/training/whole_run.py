@@ -2,9 +2,10 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from zslbench.api import Method, Task
@@ -17,17 +18,19 @@ from zslbench.records import Epoch
 from zslbench.registry import describe_error
 from zslbench.runner import hardware
 from zslbench.runner.diagnostics import DIAGNOSTICS
+from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.card import describe
+from zslbench.runner.training.calibrating import calibrated, lesson_of
+from zslbench.runner.training.card import Calibration, describe
 from zslbench.runner.training.checkpoint import Checkpoint, Progress, Saved
 from zslbench.runner.training.evaluation import on_device
 from zslbench.runner.training.health import doubts
 from zslbench.runner.training.loop import OnEpoch, Training, make_task
-from zslbench.runner.training.model import TrainedModel
+from zslbench.runner.training.model import Model, TrainedModel
 from zslbench.runner.training.predictions import prediction_table
 from zslbench.runner.training.recording import make_record
 from zslbench.runner.training.resuming import Keeper
-from zslbench.runner.training.seeding import seed_phase
+from zslbench.runner.training.seeding import own_randomness, seed_phase
 from zslbench.runner.training.snapshot import Snapshot
 
 log = logging.getLogger("zslbench")
@@ -65,7 +68,59 @@ def train(
             model = Attempt(run, progress, checkpoint, on_epoch, offset).finish(saved)
     for doubt in doubts(model.record):
         log.warning("%s: %s", run, doubt)
+    return replace(model, calibrate=partial(_calibrate_now, run, threads))
+
+
+def rehearse(run: Run, learn: Callable[[Run], Calibration]) -> Calibration | None:
+    """What `learn` makes of the same run on validation classes. None if there is no such run."""
+    if not run.split.n_seen or run.grid.split == "val":
+        return None
+    try:
+        with failing_as_a_run(run):
+            return learn(run.validation or Planner(quiet=True).validation_of(run))
+    except RunError as error:
+        log.warning(
+            "%s: its confidence will be the method's own, and not calibrated, since the run on "
+            "validation classes failed. %s",
+            *(run, error),
+        )
+    return None
+
+
+def train_for_lesson(
+    rehearsal: Run, checkpoint: Checkpoint | None = None, threads: int | None = None
+) -> Calibration:
+    log.info("Training %s, to calibrate the model's confidence.", rehearsal)
+    return learn_from(rehearsal, train(rehearsal, checkpoint, threads=threads))
+
+
+def learn_from(rehearsal: Run, model: Model) -> Calibration:
+    with failing_as_a_run(rehearsal), _judging(rehearsal):
+        return lesson_of(rehearsal, model)
+
+
+def calibrate(run: Run, lesson: Calibration | None, model: Model) -> Model:
+    """A failure here leaves the model as it was, so that it can still be saved and used."""
+    try:
+        with failing_as_a_run(run), _judging(run):
+            own = lesson_of(run, model) if run.grid.split == "val" else None
+            return calibrated(run, model, lesson or own)
+    except RunError as error:
+        log.warning("%s: its confidence and novelty could not be calibrated. %s", run, error)
     return model
+
+
+def _calibrate_now(run: Run, threads: int, model: Model) -> Model:
+    # The caller asked only for answers, and may have switched gradients off.
+    with own_randomness(), torch.inference_mode(False), torch.enable_grad():
+        return calibrate(run, rehearse(run, partial(train_for_lesson, threads=threads)), model)
+
+
+@contextmanager
+def _judging(run: Run) -> Iterator[None]:
+    with torch.no_grad(), own_randomness():
+        seed_phase(run.seed, "evaluate")
+        yield
 
 
 @contextmanager

@@ -1,0 +1,192 @@
+"""Confidence, novelty, `top` and `reject`, and the run on validation classes behind them."""
+
+import io
+import json
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+
+import zslbench
+from zslbench import InputError
+from zslbench.data.demo import tiny_names_dataset
+from zslbench.runner import Execution, execute, train
+from zslbench.runner.training.confidence import best_temperature
+
+ADDED = ["confidence", "gzsl_confidence", "novelty"]
+
+
+@pytest.fixture
+def epochs_trained(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOY_LOG", str(log := tmp_path / "log"))
+    return lambda: len(log.read_text().splitlines())
+
+
+@pytest.fixture(scope="module")
+def clusters():
+    """40 seen classes, 16 unseen and 4 that are left off the list, with 24 rows each."""
+    rng = np.random.default_rng(0)
+    vectors, y = rng.normal(size=(60, 8)), np.arange(60).repeat(24)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return vectors[y] @ rng.normal(size=(8, 32)) + 0.4 * rng.normal(size=(len(y), 32)), y, vectors
+
+
+def fit_clusters(clusters, toys, rows):
+    x, y, vectors = clusters
+    data = zslbench.from_arrays(x[rows], [c if c < 40 else None for c in y[rows]], vectors[:56])
+    return zslbench.fit(data, "closed", plugin=toys, device="cpu")
+
+
+def test_the_temperature_that_made_the_labels_is_found():
+    generator = torch.Generator().manual_seed(0)
+    scores = 20 * torch.randn(5000, 6, generator=generator, dtype=torch.float64)
+    scores[:, 0] = -torch.inf
+    labels = (scores / 8).softmax(1).multinomial(1, generator=generator)[:, 0]
+    assert best_temperature(scores, labels) == pytest.approx(8, rel=0.1)
+
+
+def test_flags_add_columns_and_change_no_answer(run, tiny_dataset):
+    model, x = train(run(calibrate=True, refine=True)), tiny_dataset.features
+    plain, full = model.predict(x), model.predict(x, top=99)
+    assert list(plain) == ["row", "zsl", "gzsl"] and full[list(plain)].equals(plain)
+    assert list(model.predict(x, top=1)) == list(model.predict(x, reject=0.1)) == [*plain, *ADDED]
+    for side, count in (("", 4), ("gzsl_", 16)):
+        chances = full.filter(regex=f"^{side}confidence").to_numpy()
+        assert chances.shape[1] == count and (np.diff(chances) <= 0).all()
+        np.testing.assert_allclose(chances.sum(1), 1)
+    assert (full.filter(regex="^zsl").nunique(axis=1) == 4).all()
+    alone = model.predict(x[-1:], top=1)
+    np.testing.assert_allclose(alone[ADDED], full[ADDED][-1:], atol=1e-3)
+
+
+def test_confidence_ignores_the_scale_of_the_scores(run, toy, tiny_dataset):
+    class Scaled(toy):
+        def score(self, x, classes):  # by another factor on the validation classes
+            return super().score(x, classes) * 10.0 ** (len(self.task.classes) - 18)
+
+    x = tiny_dataset.features
+    one, other = (train(run(method=m, prior="uniform")).predict(x, top=1) for m in (toy, Scaled))
+    np.testing.assert_allclose(one[ADDED], other[ADDED], atol=1e-3)
+
+
+def test_a_class_that_is_ruled_out_is_no_runner_up(run, toy, tiny_dataset):
+    class Strict(toy):
+        def score(self, x, classes):
+            return super().score(x, classes).index_fill(1, torch.tensor([0]), -torch.inf)
+
+    found = train(run(method=Strict)).predict(tiny_dataset.features, top=4)
+    assert set(found.zsl_4) == {""} and set(found.confidence_4) == {0}
+    assert np.isfinite(found[ADDED]).all(axis=None) and found.confidence.min() >= 1 / 3
+
+
+@pytest.mark.parametrize("in_pool", [True, False])
+def test_rows_of_unlisted_classes_are_novel_and_rejected(clusters, toys, in_pool):
+    x, y, _ = clusters
+    model = fit_clusters(clusters, toys, (y < 56) | in_pool)
+    found, unlisted = model.predict(x, reject=0.1), y >= 56
+    assert roc_auc_score(unlisted, found.novelty) > 0.85
+    rejected = found.zsl == ""
+    assert rejected.equals(found.gzsl == "") and rejected[unlisted].mean() > 0.35
+    assert 0.02 < rejected[~unlisted].mean() < 0.2
+    unseen = (y >= 40) & ~unlisted
+    right = model.predict(x).zsl[unseen] == y[unseen].astype(str)
+    assert found.confidence[unseen].mean() == pytest.approx(right.mean(), abs=0.08)
+
+
+def test_fit_rehearses_once_on_first_need_and_leaves_the_random_state(
+    run, toy, tiny_dataset, epochs_trained, tmp_path
+):
+    model, x = train(run()), tiny_dataset.features
+    model.predict(x)
+    assert epochs_trained() == 6
+    before = torch.get_rng_state(), np.random.get_state()[1].copy()
+    with torch.inference_mode():
+        found = model.predict(x, top=2)
+    assert torch.get_rng_state().equal(before[0]) and (np.random.get_state()[1] == before[1]).all()
+    model.save(tmp_path / "model")
+    loaded = zslbench.load_model(tmp_path / "model", method=toy, device="cpu")
+    pd.testing.assert_frame_equal(loaded.predict(x, top=2), found)
+    assert epochs_trained() == 12 and "calibrated on 4 validation classes" in loaded.basis()
+
+
+def test_no_test_label_reaches_the_calibration(run, tiny_dataset):
+    labels = tiny_dataset.labels.copy()
+    for rows in (tiny_dataset.test_seen, tiny_dataset.test_unseen):
+        labels[rows] = labels[rows[::-1]]
+    one, other = (
+        train(run(dataset=d)) for d in (tiny_dataset, replace(tiny_dataset, labels=labels))
+    )
+    assert one.calibrated.card.calibration == other.calibrated.card.calibration
+
+
+def test_a_stored_rehearsal_is_hidden_shared_and_moves_nothing(run, epochs_trained, tmp_path):
+    how, runs = (
+        Execution(out=tmp_path / "out"),
+        [run(save_model=True, eval_every=n) for n in (0, 1)],
+    )
+    [first, _] = execute(runs, how)
+    assert epochs_trained() == 6 * 3
+    assert {path.name for path in how.out.iterdir()} == {".work", *(each.id for each in runs)}
+    execute(runs, how.model_copy(update={"force": True}))
+    assert epochs_trained() == 6 * 6
+    execute([run(save_model=True, calibrate=True)], how)  # whose own validation run serves
+    assert epochs_trained() == 6 * 8
+    plain = train(run(eval_every=0))
+    assert (first.record.id, first.record.predictions_hash) == (
+        plain.record.id,
+        plain.record.predictions_hash,
+    )
+    card = json.loads((how.out / first.run.id / "model.json").read_text())
+    assert card["calibration"] == plain.calibrated.card.calibration.model_dump()
+
+
+def test_an_interrupted_rehearsal_resumes(run, epochs_trained, tmp_path, monkeypatch):
+    how = Execution(out=tmp_path / "out", checkpoint_every=0)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setenv("TOY_FAULT", "interrupt:4")
+        execute([run(save_model=True)], how)
+    assert execute([run(save_model=True)], how)[0].record and epochs_trained() == 12
+
+
+def test_a_failed_rehearsal_loses_no_run(run, toy, tiny_dataset, tmp_path, caplog):
+    class Fussy(toy):
+        def prepare(self):
+            super().prepare()
+            assert len(self.task.seen) == 12, "too few classes"
+
+    [outcome] = execute([run(method=Fussy, save_model=True)], Execution(out=tmp_path))
+    assert outcome.record and "too few classes" in caplog.text
+    model = zslbench.load_model(tmp_path / outcome.run.id, method=Fussy, device="cpu")
+    assert model.predict(tiny_dataset.features, reject=0.1).confidence.between(0, 1).all()
+    assert "not calibrated, since it had no run on validation classes" in caplog.text
+
+
+def test_names_alone_say_what_they_rest_on(caplog):
+    caplog.set_level(logging.INFO, "zslbench")
+    data = tiny_names_dataset()
+    found = zslbench.fit(data, "nearest", device="cpu").predict(data.features, reject=0.2)
+    assert (found.zsl == "").mean() == pytest.approx(0.2, abs=0.05)
+    assert "no labelled rows. The threshold for rejecting rests on the rows that" in caplog.text
+
+
+def test_a_model_of_format_1_has_every_column(cli, tiny_dataset, tmp_path):
+    np.savez(tmp_path / "rows.npz", features=tiny_dataset.features[::8])
+    stored = Path(__file__).with_name("stored-v1") / "ivaegan"
+    result = cli("predict", stored, tmp_path / "rows.npz", "--top", 2, "--reject", 0.25)
+    found, expected = pd.read_csv(io.StringIO(result.out)), pd.read_csv(stored / "answers.csv")
+    assert "not calibrated" in result.err and "rests on the given rows alone" in result.err
+    kept = found.zsl.notna()
+    assert kept.mean() == pytest.approx(0.75, abs=0.03) and (found.zsl == expected.zsl)[kept].all()
+    assert found.novelty[kept].max() < found.novelty[~kept].min()
+    assert (found.confidence >= found.confidence_2).all()
+
+
+@pytest.mark.parametrize("flags", [{"top": 0}, {"top": 1.5}, {"reject": 5}, {"reject": np.nan}])
+def test_bad_requests_are_refused(run, tiny_dataset, flags):
+    with pytest.raises(InputError, match=f"--{next(iter(flags))} is"):
+        train(run(method="closed")).predict(tiny_dataset.features, **flags)

@@ -1,0 +1,96 @@
+"""What a model needs for confidence, novelty and rejection, from its run and a rehearsal of it.
+
+A rehearsal is the same run on the validation classes, whose answers are known.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslbench.api.lazy import Tensor, engine, torch
+from zslbench.data.dataset import Indices
+from zslbench.data.split import Split
+from zslbench.runner.planning.run import Run
+from zslbench.runner.training.card import Calibration
+from zslbench.runner.training.confidence import best_temperature, logits, spread
+from zslbench.runner.training.evaluation import choose, map_rows
+from zslbench.runner.training.model import Model
+from zslbench.runner.training.novelty import Novelty
+
+MOST_ROWS = 16_384
+"""Of the pool and of the test rows. Both are shuffled, so the first ones are a fair sample."""
+MOST_SCORES = 1_000_000
+
+
+def lesson_of(run: Run, model: Model) -> Calibration:
+    """Of a run on validation classes. Its temperatures are multiples of its scores' spreads."""
+    split, task = run.splits()[-1], model.method.task
+    rows, labels = split.test[:MOST_ROWS], torch.from_numpy(split.test_labels[:MOST_ROWS])
+    unseen = labels >= split.n_seen
+    zsl = _scores(run, model, rows[unseen.numpy()], task.unseen)
+    gzsl = _scores(run, model, rows, task.classes)
+    zsl_spread, gzsl_spread = _spreads(run, model, split)
+    novelty = _novelty(run, model, split)(torch.from_numpy(run.data.features[rows]))
+    return Calibration(
+        validation_classes=len(task.unseen),
+        temperature=best_temperature(zsl, labels[unseen][: len(zsl)] - split.n_seen) / zsl_spread,
+        gzsl_temperature=best_temperature(gzsl, labels[: len(gzsl)]) / gzsl_spread,
+        novelty_percentiles=percentiles(novelty.numpy()),
+    )
+
+
+def calibrated(run: Run, model: Model, lesson: Calibration | None) -> Model:
+    """Without a lesson, scores are read as logits, and the pool stands in for known rows."""
+    split = run.splits()[-1]
+    novelty = _novelty(run, model, split)
+    if lesson:
+        zsl_spread, gzsl_spread = _spreads(run, model, split)
+        own = {
+            "temperature": lesson.temperature * zsl_spread,
+            "gzsl_temperature": lesson.gzsl_temperature * gzsl_spread,
+        }
+        calibration = lesson.model_copy(update=own)
+    else:
+        values = novelty(torch.from_numpy(run.data.features[split.pool[:MOST_ROWS]]))
+        calibration = Calibration(novelty_percentiles=percentiles(_but_outliers(values.numpy())))
+    card = model.card.model_copy(update={"calibration": calibration})
+    return Model(model.method, card, refinement=model.refinement, novelty=novelty)
+
+
+def percentiles(values: NDArray[np.floating]) -> list[float]:
+    return np.percentile(values, range(101), method="higher").tolist()
+
+
+def _but_outliers(values: NDArray[np.floating]) -> NDArray[np.floating]:
+    """Those below Tukey's upper fence."""
+    low, high = np.percentile(values, [25, 75])
+    return values[values <= high + 1.5 * (high - low)]
+
+
+def _novelty(run: Run, model: Model, split: Split) -> Novelty:
+    data, rows, task = run.data, split.pool[:MOST_ROWS], model.method.task
+    classes = task.classes if run.grid.pool == "mixed" else task.unseen
+    chosen = choose(model.scorer, _embedded(run, model, rows), classes).among_all(model.card.offset)
+    arrays = (
+        *(data.features[split.train], split.train_labels),
+        *(data.class_vectors[split.classes], data.features[rows], chosen),
+    )
+    novelty = Novelty()
+    novelty.fit(*map(torch.from_numpy, arrays))
+    return novelty
+
+
+def _spreads(run: Run, model: Model, split: Split) -> list[float]:
+    task = model.method.task
+    return [spread(_scores(run, model, split.pool, c)) for c in (task.unseen, task.classes)]
+
+
+def _scores(run: Run, model: Model, rows: Indices, classes: Tensor) -> Tensor:
+    """Of as many of the first rows as are enough."""
+    embedded = _embedded(run, model, rows[: min(MOST_ROWS, 1000 + MOST_SCORES // len(classes))])
+    return engine.in_chunks(lambda x: logits(model.scorer, x, classes, model.card.offset), embedded)
+
+
+def _embedded(run: Run, model: Model, rows: Indices) -> Tensor:
+    return map_rows(model.scorer.embed, run.data.features, rows, model.method.task.device)
