@@ -1,0 +1,97 @@
+"""Measures confidence, novelty and `label`. docs/label.md has the commands and their results."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+import typer
+from sklearn.metrics import roc_auc_score
+
+import zslbench
+from zslbench.data import Dataset
+
+app = typer.Typer(no_args_is_help=True, add_completion=False)
+
+BINS = 15
+RATE = 0.1
+
+
+def calibration_error(confidence: pd.Series, right: pd.Series) -> float:
+    """The gap between confidence and accuracy in bins of equal width, weighted by their rows."""
+    bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
+    return (confidence - right).groupby(bins).sum().abs().sum() / len(right)
+
+
+def summary(confidence: pd.Series, right: pd.Series) -> str:
+    return (
+        f"{right.mean():.1%} right, mean confidence {confidence.mean():.1%}, "
+        f"calibration error {calibration_error(confidence, right):.3f}"
+    )
+
+
+def answers(model, data: Dataset, rows: np.ndarray, **flags: float) -> pd.DataFrame:
+    truth = np.array(data.class_names)[data.labels[rows]]
+    return model.predict(data.features[rows], **flags).assign(truth=truth)
+
+
+@app.command()
+def confidence(dataset: str, method: str) -> None:
+    """The calibration error on the test rows, with and without the fitted temperature."""
+    data = zslbench.load_dataset(dataset)
+    model = zslbench.fit(data, method, device="cpu", precision="fp32", eval_every=0)
+    rows = np.concatenate([data.test_unseen, data.test_seen])
+    for name, each in (("fitted", model), ("method's own", replace(model, calibrate=None))):
+        found = answers(each, data, rows, top=1)
+        unseen = found[: len(data.test_unseen)]
+        print(f"{name}, zsl: {summary(unseen.confidence, unseen.zsl == unseen.truth)}")
+        print(f"{name}, gzsl: {summary(found.gzsl_confidence, found.gzsl == found.truth)}")
+
+
+@app.command()
+def novelty(dataset: str, method: str, draws: int = 3) -> None:
+    """A fifth of the unseen classes is left off the list, and their rows are told from the rest."""
+    data, results = zslbench.load_dataset(dataset), []
+    rows = data.test_unseen
+    for draw in range(draws):
+        rng = np.random.default_rng(draw)
+        left_off = rng.permutation(data.unseen)[: round(len(data.unseen) / 5)]
+        unlisted = np.isin(data.labels[rows], left_off)
+        # New rows are compared with new rows: a quarter of the listed ones stay out of the pool.
+        new = unlisted | (rng.random(len(rows)) < 0.25)
+        for case, pooled, scored in (("in the pool", rows >= 0, rows >= 0), ("new", ~new, new)):
+            shorter = replace(
+                data,
+                unseen=np.setdiff1d(data.unseen, left_off),
+                test_unseen=rows[pooled & ~unlisted],
+                unlabelled=rows[pooled & unlisted],
+            )
+            model = zslbench.fit(shorter, method, device="cpu", precision="fp32", eval_every=0)
+            found = answers(model, data, np.concatenate([rows, data.test_seen]), reject=RATE)
+            unseen, seen = found[: len(rows)][scored], found[len(rows) :]
+            off, rejected = unlisted[scored], unseen.zsl == ""
+            with torch.no_grad():
+                x, task = torch.from_numpy(data.features[rows[scored]]), model.method.task
+                best = model.method.score(model.method.embed(x), task.unseen).amax(1)
+            figures = {
+                "AUROC": roc_auc_score(off, unseen.novelty),
+                "AUROC of the best unseen score": roc_auc_score(off, -best),
+                "rejected: unlisted": rejected[off].mean(),
+                "rejected: listed unseen": rejected[~off].mean(),
+                "rejected: seen": (seen.gzsl == "").mean(),
+            }
+            results.append({"rows": case, **figures})
+            print(f"draw {draw}, {case}:", *(f"{x:.3f}" for x in figures.values()), flush=True)
+    print(pd.DataFrame(results).groupby("rows").mean().T.round(3).to_string())
+
+
+@app.command()
+def labels(file: Path) -> None:
+    """Grades what `label` wrote for photos that lie in a subfolder for each class."""
+    found = pd.read_csv(file)
+    print(summary(found.confidence, found.label == found.id.str.partition("/")[0]))
+
+
+if __name__ == "__main__":
+    app()
