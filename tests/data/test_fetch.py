@@ -76,7 +76,8 @@ def test_only_the_expected_files_are_kept_and_only_fetched_once(cli, server, tmp
     [
         ({"status": 404}, "404"),
         ({"body": archive()[:500], "length": len(archive())}, "failed"),
-        ({"body": archive()[:500]}, "not a zip"),
+        ({"body": archive()[:500]}, "cut short"),
+        ({"body": b"<html>Try later</html>"}, "is a web page"),
         ({"body": archive().replace(b"MATLAB", b"matlab")}, "CRC"),
         ({"body": archive((1,), (2, 3))}, "trainval=1"),
         ({"body": archive((1, 3), (2,))}, "fingerprint"),
@@ -98,6 +99,13 @@ def test_a_local_zip_within_the_limit(cli, tmp_path, monkeypatch):
         assert "the limit is 100" in cli(*command).err
     assert cli(*command).code == 0
     assert {"x.zip", "CUB/res101.mat"} < set(kept(tmp_path))
+
+
+def test_nothing_is_downloaded_into_a_data_set(cli, server, tmp_path):
+    (tmp_path / "CUB").mkdir()
+    (tmp_path / "CUB/res101.mat").write_text("mine")
+    result = cli("data", "fetch", "--from", server.url, "--data-root", tmp_path / "CUB")
+    assert "Give the folder above it" in result.err and server.requests == 0
 
 
 def test_a_users_own_folder_is_left_alone(cli, server, tmp_path):

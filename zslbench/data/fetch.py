@@ -13,6 +13,7 @@ from rich.progress import DownloadColumn, Progress
 
 from zslbench.data.checks import some
 from zslbench.data.limits import check_unpacked
+from zslbench.data.opening import check_file, reading
 from zslbench.data.progress import progress_bar
 from zslbench.data.standard import COUNTS, FINGERPRINTS, Counts, standard_name
 from zslbench.data.xlsa17 import read_xlsa17
@@ -116,7 +117,10 @@ def _download(url: str, scratch: Path) -> Path:
 
 
 def _unpack(archive: Path, names: list[str], scratch: Path) -> list[str]:
-    with zipfile.ZipFile(archive) as file, progress_bar(DownloadColumn()) as progress:
+    check_file(archive)
+    with reading(archive):
+        file = zipfile.ZipFile(archive)
+    with file, progress_bar(DownloadColumn()) as progress:
         expected = {
             Path(*match.groups()): member
             for member in file.infolist()
