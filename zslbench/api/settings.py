@@ -39,7 +39,7 @@ def setting(
     return Field(default, description=description, json_schema_extra=notes, **bounds)
 
 
-class Column(dict[str, Any]):
+class PaperColumn(dict[str, Any]):
     """One data set's values in a paper's table."""
 
     published_for: str | None = None
@@ -63,7 +63,7 @@ def columns(
         source = next((each for each in (name, *STAND_INS.get(name, ())) if each in names), None)
         if source or name in (over or {}):
             inherited = (over or {}).get(name, {})
-            table[name] = column = Column(inherited, **published.get(source or "", {}))
+            table[name] = column = PaperColumn(inherited, **published.get(source or "", {}))
             column.published_for = source or getattr(inherited, "published_for", None)
     return table
 

@@ -21,13 +21,13 @@ from zslbench.errors import InputError
 NAMES = "allclasses_names"
 
 
-class Classes(NamedTuple):
+class FolderClasses(NamedTuple):
     labels: Indices
     vectors: Matrix
     names: list[str]
 
 
-def read_classes_of(files: Files, rows: Indices, warnings: list[str]) -> Classes:
+def read_classes_of(files: Files, rows: Indices, warnings: list[str]) -> FolderClasses:
     """Only the listed `rows`, and their classes, have to be sound."""
     split = files.split
     bare = None if files.vectors == split.path else read_array(files.vectors, "class vectors")
@@ -53,7 +53,7 @@ def read_classes_of(files: Files, rows: Indices, warnings: list[str]) -> Classes
     labels[labels >= count] = UNLABELLED
     warnings += _order_warnings(files, own_names)
     needed = np.unique(labels[rows])
-    return Classes(labels, checks.unit_class_vectors(vectors, where, needed=needed), names)
+    return FolderClasses(labels, checks.unit_class_vectors(vectors, where, needed=needed), names)
 
 
 def class_list(path: Path) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from zslbench.data.checks import some
 from zslbench.data.dataset import Indices
 from zslbench.data.mat import MatFile
-from zslbench.data.xlsa17.classes import Classes, class_list
+from zslbench.data.xlsa17.classes import FolderClasses, class_list
 from zslbench.data.xlsa17.files import Files
 from zslbench.errors import InputError
 
@@ -43,7 +43,9 @@ def main_lists(file: MatFile, count: int) -> RowLists:
     return RowLists(*lists.values())
 
 
-def seen_and_unseen(file: MatFile, lists: RowLists, classes: Classes) -> tuple[Indices, Indices]:
+def seen_and_unseen(
+    file: MatFile, lists: RowLists, classes: FolderClasses
+) -> tuple[Indices, Indices]:
     seen, tested, unseen = (np.unique(classes.labels[rows]) for rows in lists)
     if (both := np.intersect1d(seen, unseen)).size:
         raise InputError(
@@ -59,7 +61,7 @@ def seen_and_unseen(file: MatFile, lists: RowLists, classes: Classes) -> tuple[I
 
 
 def validation_of(
-    files: Files, lists: RowLists, classes: Classes, warnings: list[str]
+    files: Files, lists: RowLists, classes: FolderClasses, warnings: list[str]
 ) -> tuple[str, Indices]:
     """The split file's generation, and its validation classes."""
     file, labels, trainval = files.split, classes.labels, lists.trainval
