@@ -16,7 +16,7 @@ import zslbench
 from zslbench import InputError
 from zslbench.data.demo import tiny_names_dataset
 from zslbench.runner import Execution, execute, train
-from zslbench.runner.training.confidence import best_temperature
+from zslbench.runner.training.confidence import best_temperature, guessed_temperature
 
 ADDED = ["confidence", "gzsl_confidence", "novelty"]
 
@@ -171,7 +171,18 @@ def test_names_alone_say_what_they_rest_on(caplog):
     data = tiny_names_dataset()
     found = zslbench.fit(data, "nearest", device="cpu").predict(data.features, reject=0.2)
     assert (found.zsl == "").mean() == pytest.approx(0.2, abs=0.05)
-    assert "no labelled rows. The threshold for rejecting rests on the rows that" in caplog.text
+    assert "is an estimate" in caplog.text and "rejecting rests on the rows that" in caplog.text
+    cosines = (
+        torch.nn.functional.normalize(torch.tensor(data.features)).numpy() @ data.class_vectors.T
+    )
+    own = torch.tensor(100 * cosines).softmax(1).amax(1)
+    np.testing.assert_allclose(found.confidence, own, atol=0.005)
+
+
+@pytest.mark.parametrize(("factor", "expected"), [(900, 3), (1, 0.01)])
+def test_names_temper_a_sure_method_by_half_and_sharpen_a_timid_one(factor, expected):
+    cosines = torch.rand(200, 5, generator=torch.Generator().manual_seed(0)).double() / 20
+    assert guessed_temperature(factor * cosines, cosines) == pytest.approx(expected, rel=0.01)
 
 
 def test_a_model_of_format_1_has_every_column(cli, tiny_dataset, tmp_path):

@@ -144,8 +144,8 @@ class Planner:
     def validation_of(self, run: Run) -> Run:
         """The same run on the validation classes, with one pool. Raises InputError."""
         # Its code is the run's, even if the plugin's file has been loaded again since.
-        self._known[run.method, run.prior, run.grid.refine] = run.sources
-        self._known[run.sources] = run.source_hash
+        code: Any = (run.method, run.prior, run.grid.refine)
+        self._known |= {code: run.sources, run.sources: run.source_hash}
         own = {"dataset": (run.data,), "method": (run.method,), "prior": (run.prior or NO_PRIOR,)}
         return self._validation(_changed(run.grid, **own, draws=1), run.prior)
 

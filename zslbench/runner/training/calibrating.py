@@ -13,7 +13,12 @@ from zslbench.data.dataset import Indices
 from zslbench.data.split import Split
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.card import Calibration
-from zslbench.runner.training.confidence import best_temperature, logits, spread
+from zslbench.runner.training.confidence import (
+    best_temperature,
+    guessed_temperature,
+    logits,
+    spread,
+)
 from zslbench.runner.training.evaluation import choose, map_rows
 from zslbench.runner.training.model import Model
 from zslbench.runner.training.novelty import Novelty
@@ -36,12 +41,12 @@ def lesson_of(run: Run, model: Model) -> Calibration:
         validation_classes=len(task.unseen),
         temperature=best_temperature(zsl, labels[unseen][: len(zsl)] - split.n_seen) / zsl_spread,
         gzsl_temperature=best_temperature(gzsl, labels[: len(gzsl)]) / gzsl_spread,
-        novelty_percentiles=percentiles(novelty.numpy()),
+        novelty_percentiles=_percentiles(novelty.numpy()),
     )
 
 
 def calibrated(run: Run, model: Model, lesson: Calibration | None) -> Model:
-    """Without a lesson, scores are read as logits, and the pool stands in for known rows."""
+    """Without a lesson, the pool stands in for rows that are known to have a class."""
     split = run.splits()[-1]
     novelty = _novelty(run, model, split)
     if lesson:
@@ -53,12 +58,24 @@ def calibrated(run: Run, model: Model, lesson: Calibration | None) -> Model:
         calibration = lesson.model_copy(update=own)
     else:
         values = novelty(torch.from_numpy(run.data.features[split.pool[:MOST_ROWS]]))
-        calibration = Calibration(novelty_percentiles=percentiles(_but_outliers(values.numpy())))
+        temperature = 1 if split.n_seen else _from_the_names(run, model, split)
+        calibration = Calibration(
+            temperature=temperature,
+            gzsl_temperature=temperature,
+            novelty_percentiles=_percentiles(_but_outliers(values.numpy())),
+        )
     card = model.card.model_copy(update={"calibration": calibration})
     return Model(model.method, card, refinement=model.refinement, novelty=novelty)
 
 
-def percentiles(values: NDArray[np.floating]) -> list[float]:
+def _from_the_names(run: Run, model: Model, split: Split) -> float:
+    scores = _scores(run, model, split.pool, model.method.task.unseen)
+    rows = engine.unit(torch.from_numpy(run.data.features[split.pool[: len(scores)]]))
+    names = torch.from_numpy(run.data.class_vectors[split.classes])
+    return guessed_temperature(scores, rows @ names.T)
+
+
+def _percentiles(values: NDArray[np.floating]) -> list[float]:
     return np.percentile(values, range(101), method="higher").tolist()
 
 

@@ -12,6 +12,8 @@ from zslbench.runner.training.evaluation import on_device, scores_of
 
 TEMPERATURES = np.geomspace(1e-3, 1e2, 168)
 """Those that are tried, as multiples of the scores' spread. Neighbours differ by 7%."""
+LOGITS_PER_COSINE = 100
+"""As in CLIP."""
 
 
 def logits(scorer: Method, embedded: Tensor, classes: Tensor, offset: float) -> Tensor:
@@ -54,14 +56,28 @@ def spread(scores: Tensor) -> float:
 
 def best_temperature(scores: Tensor, labels: Tensor) -> float:
     """The one under which the best class's chance has the least squared error (Brier score)."""
-    best, answers = scores.max(1, keepdim=True)
-    right = (answers[:, 0] == labels).double()
+    right = (scores.argmax(1) == labels).double()
     # As in Platt's scaling: a few rows that are all right do not show that every answer is.
     targets = torch.where(right > 0, 1 - 1 / (right.sum() + 2), 1 / ((1 - right).sum() + 2))
-    tried, gaps = (spread(scores) * TEMPERATURES).tolist(), scores - best
+    tried, chances = _best_chances(scores)
+    return float(tried[int((chances - targets).square().sum(1).argmin())])
+
+
+def guessed_temperature(scores: Tensor, cosines: Tensor) -> float:
+    """With no labels, from the `cosines` between the same rows and the classes' names.
+
+    A method that uses the pool is surer than it should be, and the names alone are less sure. So
+    this goes half of the way to their mean confidence, or all of it for a method that is less sure.
+    """
+    tried, chances = _best_chances(scores)
+    wanted = (LOGITS_PER_COSINE * cosines).softmax(1).amax(1).mean().item()
+    matching = float(np.interp(-wanted, -chances.mean(1).numpy(), tried))
+    return min(matching, matching**0.5)
+
+
+def _best_chances(scores: Tensor) -> tuple[NDArray[np.float64], Tensor]:
+    """The temperatures to try, and under each the chance of every row's best class."""
+    tried, gaps = spread(scores) * TEMPERATURES, scores - scores.amax(1, keepdim=True)
     # A class that is this far behind has no chance, and smaller numbers are slow.
-    return min(tried, key=lambda t: _error(1 / (gaps / t).clamp(min=-30).exp().sum(1), targets))
-
-
-def _error(chances: Tensor, targets: Tensor) -> float:
-    return (chances - targets).square().sum().item()
+    sums = [(gaps / each).clamp(min=-30).exp().sum(1) for each in tried.tolist()]
+    return tried, 1 / torch.stack(sums)

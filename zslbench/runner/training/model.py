@@ -114,14 +114,18 @@ class Model:
         known, method = self.calibrated.card.calibration, self.card.method
         own = f"The confidence is {method}'s own, and is not calibrated"
         if known is None:
-            said = f"{own}, and novelty is minus its best score. Run it again to get both."
+            said = f"{own}, and novelty is minus its best score. A new run's model does better."
             threshold = "the given rows alone: that share of them is rejected"
         elif known.validation_classes:
             said = f"The confidence is calibrated on {known.validation_classes} validation classes."
             threshold = "the rows of the same classes"
         else:
-            why = "no run on validation classes" if self.card.n_seen else "no labelled rows"
-            said = f"{own}, since it had {why}."
+            said = (
+                f"{own}, since it had no run on validation classes."
+                if self.card.n_seen
+                else f"With no labelled rows, the confidence is an estimate: it rests on "
+                f"{method}'s scores, and on how clearly the names alone tell the rows apart."
+            )
             threshold = "the rows that it was fitted on, most of which are taken to have a class"
         return f"{said} The threshold for rejecting rests on {threshold}." if reject else said
 

@@ -54,7 +54,12 @@ def label_photos(
         log.warning("%s", warning)
     # One preset, so that the labels do not depend on whether there is a GPU.
     grid = Grid(
-        method=kind, dataset=[data], preset="fast", device=flags.device, plugin=plugin, eval_every=0
+        method=(kind,),
+        dataset=(data,),
+        preset="fast",
+        device=flags.device or "auto",
+        plugin=tuple(plugin),
+        eval_every=0,
     )
     [run] = Planner(quiet=True).plan(grid)
     answers = train(run).predict(data.features, top, reject)
