@@ -90,7 +90,7 @@ class Encoder:
             transformers.logging.set_verbosity(verbosity)
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def encode_images(
     folder: Path,
     images: Sequence[Path],
@@ -186,7 +186,7 @@ def _image_vectors(encoder: Encoder, pixels: list[torch.Tensor]) -> tuple[Matrix
     return vectors.cpu().numpy(), pooling
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def encode_texts(
     texts: Sequence[str], model: str | Encoder, device: str | None = None, batch_size: int = 32
 ) -> tuple[Matrix, Extractor]:
