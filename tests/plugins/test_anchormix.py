@@ -4,12 +4,19 @@ import numpy as np
 import pytest
 import torch
 
-from zslbench import InputError, Task, View, engine
+from zslbench import Task, View, engine
 from zslbench.data.demo import tiny_names_dataset
 from zslbench.runner import Grid, plan, train
 from zslbench.runner.training.model import build
-from zslbench_plugins.methods import anchormix
-from zslbench_plugins.methods.anchormix import AnchorMix, balance, class_kernel, leave_one_out
+from zslbench_plugins.methods import anchormix, anchormix_anchors, anchormix_pool
+from zslbench_plugins.methods.anchormix import (
+    SCORE_TEMPERATURE,
+    AnchorMix,
+    balance,
+    class_kernel,
+    leave_one_out,
+)
+from zslbench_plugins.methods.anchormix_anchors import regress
 from zslbench_plugins.priors.anchor import AnchorPrior
 
 
@@ -25,6 +32,12 @@ def problem(sizes, n_seen=20, width=32, labelled=10, mixed=False):
     x, pool = (centres[labels] + 0.7 * torch.randn(len(labels), width) for labels in (y, hidden))
     seen, unseen = classes[:n_seen], classes[n_seen:]
     return Task(x, y, vectors, seen, unseen, seen[:1], pool, classes if mixed else unseen), hidden
+
+
+def names_only(task, texts):
+    classes = torch.arange(len(texts))
+    none = classes[:0]
+    return Task(task.x[:0], none, texts, none, classes, none, task.pool, classes)
 
 
 def prepared(task, device="cpu", **settings):
@@ -61,53 +74,169 @@ def unit(x):
     return x / np.linalg.norm(x, axis=-1, keepdims=True)
 
 
-@pytest.mark.parametrize("mixed", [False, True])
-def test_three_rounds_follow_the_equations(mixed):
-    task, _ = problem([7, 2, 4], n_seen=4, width=6, labelled=3, mixed=mixed)
-    settings = {"sharpness": 3, "gamma": 0.7, "ridge": 0.2, "pull": 1.5, "smoothing": 0.3}
-    method = prepared(task, pca=0, epochs=1, rounds=3, **settings)
-    x, pool, y = unit(task.x.double().numpy()), unit(task.pool.double().numpy()), task.y.numpy()
+def softmax(logits):
+    odds = np.exp(logits - logits.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)
 
-    roots = unit(np.sqrt(task.class_vectors.double().numpy()))
-    directions = unit(roots - roots.mean(0))
-    kernel = np.exp(-0.7 * ((directions[:, None] - directions) ** 2).sum(-1) / 2)
 
-    def regress(c, known, means, noise):
-        among = kernel[np.ix_(known, known)] + np.diag(noise[known])
-        return kernel[c, known] @ np.linalg.inv(among) @ means[known]
+@pytest.mark.parametrize("kind", ["unseen", "mixed", "names"])
+def test_three_rounds_follow_the_equations(kind):
+    """The model of docs/anchormix.md, written out row by row."""
+    task, _ = problem([12, 2, 4, 0], n_seen=4, width=6, labelled=3, mixed=kind == "mixed")
+    settings = {"sharpness": 20, "pull": 0.2, "sparsity": 0.9, "smoothing": 0.3}
+    settings |= {"epochs": 1, "rounds": 3}
+    x, n_seen = unit(task.pool.double().numpy()), 4 * (kind != "names")
+    pairs = [(i, j) for i in range(len(x)) for j in range(len(x)) if i != j]
+    near = np.argsort(-x @ x.T)[:, 1]
+    steps = x - x[near]
+    apart = [(i, j) for i, j in pairs if len({i, j, near[i], near[j]}) == 4]
+    squares = sum((unit(steps[i]) @ unit(steps[j])) ** 2 for i, j in apart)
+    root = min(6, (len(apart) + 1) / squares) ** 0.5
 
-    seen = np.array([x[y == c].mean(0) for c in range(4)])
-    starts = [regress(c, [0, 1, 2, 3], seen, np.full(4, 0.2)) for c in (4, 5, 6)]
-    centres, classes = unit(np.vstack([seen, starts])), task.pool_classes.numpy()
-    sizes = np.ones(len(classes))
+    if n_seen:
+        method, rows = prepared(task, pca=0, gamma=0.7, ridge=0.2, doubt=0.6, **settings), x
+        labelled = unit(task.x.double().numpy())
+        seen = np.array([labelled[task.y == c].mean(0) for c in range(4)])
+        roots = unit(np.sqrt(task.class_vectors.double().numpy()))
+        directions = unit(roots - roots.mean(0))
+        kernel = np.exp(-0.7 * ((directions[:, None] - directions) ** 2).sum(-1) / 2)
+
+        def regress(means, noise):
+            anchors = []
+            for c in range(8):
+                known = np.setdiff1d(np.arange(len(means)), c)
+                among = kernel[np.ix_(known, known)] + np.diag(noise[known])
+                anchors.append(kernel[c, known] @ np.linalg.solve(among, means[known]))
+            return np.array(anchors)
+
+        seen_anchors, first = np.split(regress(seen, np.full(4, 0.2)), 2)
+        scatter = (seen - seen_anchors).T @ (seen - seen_anchors)
+        metric = np.linalg.inv(np.eye(6) + 0.6 * 6 * scatter / np.trace(scatter))
+    else:
+        task = names_only(task, engine.unit(task.pool[:4] + 3))
+        settings["sharpness"] = 2
+        method, first = prepared(task, **settings), task.class_vectors.double().numpy()
+        scatter = steps.T @ steps
+        values, axes = np.linalg.eigh(np.eye(6) + 0.2 * len(x) * scatter / np.trace(scatter))
+        rows = unit(x.mean(0) + (x - x.mean(0)) @ axes / np.sqrt(values) @ axes.T)
+
+    def anchor_term(anchors):
+        if not n_seen:
+            return 0.55 * 2 * root * x @ anchors.T
+        cosines = x @ metric @ anchors.T / np.sqrt(np.diag(anchors @ metric @ anchors.T))
+        return 0.05 * 20 * root * cosines
+
+    def fullness(z):
+        matches = sum(z[i] @ z[j] for i, j in pairs) / sum(
+            z[i].sum() * z[j].sum() for i, j in pairs
+        )
+        return min(1, 1 / (4 * matches)) ** 1.5
+
+    def beside_seen(logits, centres, bias=0):
+        scores = 20 * x @ np.vstack([unit(seen), centres]).T + bias
+        level = scores[range(len(x)), 4 + logits.argmax(1)] - logits.max(1)
+        return np.hstack([scores[:, :4], logits + level[:, None]])
+
+    seen_sizes = np.zeros(4)
+
+    def assign(logits, centres, t):
+        if kind != "mixed":
+            return softmax(logits)
+        bias = 20 * 0.1 * (1 - t) * (np.arange(8) >= 4)
+        if t:
+            sizes = np.concatenate([seen_sizes, z.sum(0)])
+            bias += t * np.log(sizes + 0.3 * sizes.mean())
+        weights = softmax(beside_seen(logits, centres, bias))
+        seen_sizes[:] = weights[:, :4].sum(0)
+        return weights[:, 4:]
+
+    def classes(z, t):
+        n, sums, anchors = z.sum(0), z.T @ rows, first
+        if n_seen:
+            noise = 0.2 * np.concatenate([np.ones(4), 1 + 300 / n])
+            moved = regress(np.vstack([seen, sums / n[:, None]]), noise)[4:]
+            anchors = unit(first + fullness(z) * (moved - first))
+            guesses = 0.45 * anchors
+        else:
+            guesses = sums.sum(0) / n.sum() + 0.45 * (anchors - n @ anchors / n.sum())
+        centres = unit(anchors + (0.2 * t * n / (n + 3))[:, None] * unit(sums))
+        return anchor_term(anchors) + offsets, sums + 5 * guesses, centres
+
+    def size_term(z, n):
+        return 0.9 * (1 - fullness(z)) * np.log(n + 0.5 + 0.3 * fullness(z) * z.sum() / 4)
+
+    def log_sizes(z):
+        return np.log(4 * z.sum(0) / z.sum() + 0.01)
+
+    z, offsets = assign(anchor_term(first), unit(first), 0), np.zeros(4)
+    wanted, rate = 0.4 * log_sizes(z), fullness(z)
+    assert kind == "mixed" or rate < 0.95  # or the size term would not count
+    for _ in range(4):
+        offsets += rate * (wanted - log_sizes(z))
+        z = assign(anchor_term(first) + offsets, unit(first), 0)
     for t in (1 / 3, 2 / 3, 1):
-        cosines = pool @ centres[classes].T + 0.1 * (1 - t) * (classes >= 4)
-        weights = np.exp(3 * cosines) * (sizes + 0.3 * sizes.mean()) ** t
-        weights /= weights.sum(1, keepdims=True)
-        sizes = weights.sum(0)
-        n = sizes[-3:]
-        means = np.vstack([seen, weights[:, -3:].T @ pool / n[:, None]])
-        noise = 0.2 * np.concatenate([np.ones(4), 1 + 5 / n])
-        for c, rows in zip((4, 5, 6), n, strict=True):
-            anchor = regress(c, np.delete(np.arange(7), c), means, noise)
-            centres[c] = unit(unit(anchor) + 1.5 * t * rows / (rows + 3) * unit(means[c]))
-    distance = 1 - (weights[:, -3:] * (pool @ centres[4:].T)).sum() / n.sum()
+        anchored, totals, centres = classes(z, t)
+        cosines = (unit(totals - z[:, :, None] * rows[:, None]) * rows[:, None]).sum(2)
+        distance = 1 - np.average(cosines, weights=z)
+        pull = 0.8 * 0.2 * root / distance
+        logits = anchored + t**0.5 * (pull * cosines + size_term(z, z.sum(0) - z))
+        z = (z + assign(logits, centres, t)) / 2
+    anchored, totals, centres = classes(z, 1)
+    scores = (anchored + pull * rows @ unit(totals).T + size_term(z, z.sum(0))) / SCORE_TEMPERATURE
 
     assert method.train_epoch(0, None)["distance"] == pytest.approx(distance, abs=1e-4)
-    assert method.estimate_prior().numpy() == pytest.approx(sizes / len(pool), abs=1e-4)
-    scores = method.score(method.embed(task.pool), task.classes)
-    assert scores.numpy() == pytest.approx(3 * pool @ centres.T, abs=1e-3)
+    n = z.sum(0)
+    assert method.sizes[-4:].numpy() == pytest.approx(n, abs=1e-3)
+    found = method.score(method.embed(task.pool), task.classes).numpy()
+    assert found == pytest.approx(beside_seen(scores, centres) if n_seen else scores, abs=1e-3)
+    if kind != "mixed":
+        presence = n**2 / (n**2 + max(0.5, n @ n / n.sum() / 10) ** 2)
+        assert method.estimate_presence().numpy() == pytest.approx(presence, abs=1e-3)
 
 
-def test_seeded_epochs_keep_their_losses():
-    method = prepared(problem([30, 10, 20])[0])
-    losses = [method.train_epoch(epoch, None)["distance"].item() for epoch in range(3)]
-    assert losses == pytest.approx([0.11009, 0.10047, 0.09568], rel=1e-3)
+def test_with_many_classes_anchors_come_from_the_least_noisy_means(monkeypatch):
+    torch.manual_seed(0)
+    vectors, means = torch.rand(6, 4), torch.randn(6, 3)
+    noise, order = torch.tensor([0.1, 9, 0.2, 0.1, 8, 0.3]), [0, 2, 3, 5, 1, 4]
+    expected = regress(vectors[order], 0.5, noise[order[:4]], means[order[:4]])
+    monkeypatch.setattr(anchormix_anchors, "SUPPORT_CLASSES", 4)
+    torch.testing.assert_close(regress(vectors, 0.5, noise, means)[order], expected)
 
 
-@pytest.mark.parametrize(("classes", "advice"), [(200, "Lower pca"), (32_000, "32,000 classes")])
-def test_its_advice_on_memory_names_the_larger_cause(classes, advice):
-    assert advice in AnchorMix.memory_advice(AnchorMix.resolve(), 100_000, classes)
+def test_keeping_each_rows_highest_weights_alone_changes_little(monkeypatch):
+    task, _ = problem([10] * 20 + [0] * 10)
+    whole = fitted(task).sizes
+    monkeypatch.setattr(anchormix_pool, "KEPT_CLASSES", 12)
+    torch.testing.assert_close(fitted(task).sizes, whole, rtol=0, atol=0.3)
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+def test_the_dimension_is_that_of_the_rows_and_copies_do_not_change_it(copies):
+    torch.manual_seed(0)
+    rows = engine.unit(torch.nn.functional.pad(torch.randn(1000, 20), (0, 100)))
+    assert anchormix_pool.Steps(rows.repeat(copies, 1)).dimension() == pytest.approx(20, rel=0.1)
+
+
+def test_it_finds_the_few_classes_of_a_small_pool():
+    task, hidden = problem([20, 12] + [0] * 48, n_seen=16)
+    method = fitted(task)
+    assert accuracy(method, hidden) == 1 > accuracy(prepared(task), hidden)
+    assert (method.estimate_presence() > 0.5).nonzero().flatten().tolist() == [0, 1]
+
+
+def test_small_pools_share_one_embedding_of_the_labelled_rows():
+    task, _ = problem([30, 30])
+    pools = (task.pool[:5], task.pool[5:10], task.pool)
+    methods = [build(AnchorMix, task.with_pool(pool), AnchorMix.resolve()) for pool in pools]
+    for method in methods:
+        method.prepare()
+    assert methods[0].projection is methods[1].projection is not methods[2].projection
+
+
+def test_a_setting_that_names_leave_idle_is_named(caplog):
+    task, _ = problem([3, 3])
+    prepared(names_only(task, engine.unit(task.pool[:2])), gamma=7)
+    assert caplog.messages == ["anchormix's setting gamma has no effect without seen classes."]
 
 
 def test_balancing_by_hand():
@@ -160,8 +289,14 @@ def test_chunks_of_a_shuffled_pool_give_the_whole_pools_centres(prior, monkeypat
         problem([2, 2], n_seen=2, labelled=2, width=600)[0],
         replace(problem([3, 3])[0], class_vectors=engine.unit(torch.ones(22, 8))),
         replace(problem([3, 3])[0], x=torch.ones(200, 32), pool=torch.ones(6, 32)),
+        names_only(problem([1])[0], torch.eye(3, 32)),
+        names_only(problem([4])[0], torch.eye(1, 32)),
+        names_only(replace(problem([4])[0], pool=torch.ones(6, 32)), torch.eye(3, 32)),
     ],
-    ids=["one row", "one labelled row", "one feature", "wide", "equal vectors", "equal rows"],
+    ids=[
+        *("one row", "one labelled row", "one feature", "wide", "equal vectors", "equal rows"),
+        *("names and one row", "one name", "names and equal rows"),
+    ],
 )
 def test_degenerate_tasks_give_finite_scores(task):
     method = fitted(task)
@@ -172,7 +307,7 @@ def test_degenerate_tasks_give_finite_scores(task):
 @pytest.mark.parametrize("mixed", [False, True])
 @pytest.mark.parametrize("given", [False, True])
 def test_an_epoch_reads_no_value_and_stays_on_its_device(given, mixed):
-    method = prepared(problem([5, 5], mixed=mixed)[0], "meta")
+    method = prepared(problem([5, 5], mixed=mixed)[0], "meta", rounds=1)
     prior = torch.ones(len(method.task.pool_classes), device="meta") if given else None
     assert method.train_epoch(0, prior)["distance"].is_meta
 
@@ -204,13 +339,16 @@ def test_the_anchor_prior_is_the_mixtures_estimate_and_a_resumed_run_reuses_it()
     assert resumed.estimate(None).equal(shares)
 
 
-def test_the_anchor_prior_is_refused_without_seen_classes():
-    with pytest.raises(InputError, match="anchor learns from seen classes"):
-        plan(Grid(method="otter", prior="anchor", dataset=(tiny_names_dataset(),)))
+@pytest.mark.parametrize(("method", "prior"), [("anchormix", "none"), ("otter", "anchor")])
+def test_it_and_its_prior_serve_class_names_alone(method, prior):
+    grid = Grid(method=method, prior=prior, dataset=(tiny_names_dataset(),))
+    record = train(*plan(grid)).record
+    assert record.last.pb < 3
+    if method == "anchormix":
+        assert record.last.acc > 95 and min(record.classes.present) > 0.5
 
 
 def test_accuracy_on_an_uneven_mixed_pool_of_cub(real_data):
     task = {"dataset": real_data / "CUB", "split": "val", "skew": 10, "pool": "mixed"}
-    # Only these constants were chosen on such pools; `fast` was tuned on an even one.
     grid = Grid(method="anchormix", preset="paper", **task)
     assert train(*plan(grid)).record.last.h > 70

@@ -1,21 +1,46 @@
-"""A mixture on the sphere whose unseen centres are anchored by their class vectors.
+"""A mixture whose classes are anchored by their vectors, for a pool of any shape.
 
-Each round shares the pool among the classes. It then moves each unseen centre to a blend of its
-rows' mean and its anchor: where the other classes say that a class with its vector should lie.
+A row's logit for a class adds three terms: its cosine with the class's anchor, its cosine with the
+class's other rows, and the class's size. How much size counts follows from how full the pool is,
+which every round measures again. docs/anchormix.md has the equations.
 """
 
-from typing import Any
+import logging
 
 from zslbench import Losses, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins import embedding
+from zslbench_plugins.methods.anchormix_anchors import ROWS_FOR_DOUBLE_NOISE, regress, trust
+from zslbench_plugins.methods.anchormix_anchors import class_kernel as class_kernel
+from zslbench_plugins.methods.anchormix_anchors import leave_one_out as leave_one_out
+from zslbench_plugins.methods.anchormix_pool import (
+    LEAST,
+    Chunk,
+    Steps,
+    Tally,
+    Whitening,
+    cosines_without_self,
+)
 
-# The pool is shuffled, so a chunk this large has the whole pool's shares and is balanced alone.
-CHUNK_ROWS = 32768
-BALANCING_STEPS = 20
+log = logging.getLogger("zslbench")
+
+# The model's constants. The three scales are per root of the rows' dimension.
+ANCHOR_SCALE, NAME_SCALE, ROWS_SCALE = 0.05, 0.55, 0.8
+FULLNESS_POWER = 1.5
+LEVELLING_STEPS, KEPT_UNEVENNESS = 4, 0.4
+ANCHOR_ROWS, ANCHOR_REACH = 5, 0.45
+ADDED_ROWS = 0.5
+STEP = 0.5
+SCORE_TEMPERATURE = 3
 ROWS_FOR_HALF_PULL = 3
-ROWS_FOR_DOUBLE_NOISE = 5
+
+# The pool is shuffled, so a chunk has the whole pool's shares and is balanced alone.
+CHUNK_ROWS, CHUNK_CELLS = 32768, 2**24
+BALANCING_STEPS = 20
+# A pool below this share of the labelled rows would hardly move the embedding.
+SMALL_POOL = 0.05
 SHRINKAGE_ROWS_PER_DIMENSION = 2  # a released name: whiten_shrinkage=auto does this now
+NEED_SEEN_CLASSES = ("pca", "whiten", "whiten_shrinkage", "gamma", "ridge", "doubt", "head_start")
 
 
 class AnchorMixSettings(embedding.EmbeddingSettings, TrainingSettings):
@@ -24,30 +49,21 @@ class AnchorMixSettings(embedding.EmbeddingSettings, TrainingSettings):
     whiten_shrinkage: embedding.Shrinkage = embedding.shrinkage_setting("auto")
     epochs: int = setting(4, "Groups of rounds; an estimated prior is refreshed after each", ge=1)
     warmup: int = setting(1, "First epochs, run with no prior unless it is known", ge=0)
-    rounds: int = setting(3, "Rounds of assigning rows and moving centres per epoch", ge=1)
-    sharpness: float = setting(30.0, "Logits per unit of cosine", gt=0, le=1e3, search=(20, 50))
+    rounds: int = setting(3, "Rounds of assigning rows and fitting classes per epoch", ge=1)
+    sharpness: float = setting(30.0, "Weight of the cosine with a class's anchor", gt=0, le=1e3)
     gamma: float = setting(0.5, "The class kernel's decay", gt=0, le=1e3, search=(0.25, 1.5))
-    ridge: float = setting(0.05, "The kernel's noise", ge=1e-4, le=1e3)
-    pull: float = setting(
-        2.0, "Final weight of a class's rows against its anchor", ge=0, le=1e3, search=(1, 4)
+    ridge: float = setting(0.05, "The kernel's noise", ge=1e-4, le=1e3, search=(0.01, 0.2))
+    doubt: float = setting(
+        0.2, "Distrust of directions in which seen anchors err", ge=0, le=1e3, search=(0.05, 0.8)
     )
-    smoothing: float = setting(0.2, "Rows added to each class, in mean class sizes", gt=0, le=1e3)
+    pull: float = setting(2.0, "Weight of the cosine with a class's other rows", ge=0, le=1e3)
+    sparsity: float = setting(4.0, "Weight of a class's log size in a sparse pool", ge=0, le=1e3)
+    smoothing: float = setting(
+        0.2, "Rows added to each class of a full pool, in mean class sizes", gt=0, le=1e3
+    )
     head_start: float = setting(
         0.1, "Cosine lent to unseen classes in a mixed pool; it fades to 0", ge=0, le=2
     )
-
-
-def class_kernel(vectors: Tensor, gamma: float) -> Tensor:
-    """A Gaussian kernel on the centred roots of the class vectors."""
-    roots = engine.unit(vectors.abs().sqrt().copysign(vectors))
-    directions = engine.unit(roots - roots.mean(0))
-    return (gamma * (directions @ directions.T - 1)).exp()
-
-
-def leave_one_out(kernel: Tensor, noise: Tensor, means: Tensor) -> Tensor:
-    """Each row of `means` as kernel regression predicts it from all the others."""
-    precision = torch.linalg.inv_ex(kernel + noise.diag()).inverse  # `inv` waits for the device
-    return means - precision @ means / precision.diagonal()[:, None]
 
 
 def balance(logits: Tensor, shares: Tensor) -> Tensor:
@@ -63,82 +79,203 @@ def balance(logits: Tensor, shares: Tensor) -> Tensor:
 
 
 class AnchorMix(embedding.Embedded):
-    """An attribute-anchored mixture that needs no prior and takes seconds."""
+    """An anchored mixture for attributes or names, which needs no prior and takes seconds."""
 
     name = "anchormix"
     citation = "zslbench's own method"
     transductive = True
+    needs_seen_classes = False
     memory_settings = ("pca",)
     Settings = AnchorMixSettings
-    fast = {
-        # The best trial of leaderboards/tuning.
-        "pca": 457,
-        "whiten_shrinkage": "auto",
-        "sharpness": 49.4,
-        "gamma": 1.33,
-        "pull": 2.8,
-    }
 
-    @classmethod
-    def memory_advice(cls, settings: Any, n_rows: int, n_classes: int) -> str:
-        if n_classes**2 < n_rows * (settings.pca or n_classes):
-            return super().memory_advice(settings, n_rows, n_classes)
-        return f"It inverts a matrix of {n_classes:,} × {n_classes:,} classes: use fewer of them."
+    whitening: Whitening | None = None
+    anchor_weights: Tensor | None = None
+    """None in a model of format 1, where the nearest of `centres` wins."""
+
+    def build(self) -> None:
+        if len(self.task.seen):
+            super().build()
+        else:
+            self.whitening = Whitening()
 
     def prepare(self) -> None:
-        super().prepare()
+        task = self.task
+        assert task.pool is not None
+        if len(task.seen):
+            self._seen_means, self._first_anchors, self._trust = self._learn_from_seen()
+        else:
+            task.once("anchormix's idle settings", self._warn_of_idle_settings)
+            self._seen_means, self._first_anchors = task.class_vectors[:0], task.class_vectors
+
+        most = min(CHUNK_ROWS, max(1, CHUNK_CELLS // len(task.classes)))
+        pool = engine.in_chunks(self.embed, task.pool)
+        steps = Steps(pool[:CHUNK_ROWS])
+        self._root_dimension = steps.dimension().sqrt()
+        if self.whitening:
+            self.whitening.fit(pool, steps.vectors)
+        blocks = pool.tensor_split(-(-len(pool) // most))
+        self._chunks = [Chunk(x, self._whitened(x), len(task.unseen)) for x in blocks]
+
+        self._anchor(self._first_anchors)
+        self.centres = engine.unit(torch.cat([self._seen_means, self._anchors]))
+        self.row_weights = torch.zeros_like(self._anchors)
+        self.bias = self._offsets = torch.zeros_like(self._anchors[:, 0])
+        self._level()
+
+    def _learn_from_seen(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Fits the embedding. Returns the seen means, the unseen anchors and their metric."""
         task, s, n_seen = self.task, self.settings, len(self.task.seen)
         assert task.pool is not None
-        self._pool = engine.in_chunks(self.embed, task.pool)
-        self._seen_means = engine.class_means(engine.in_chunks(self.embed, task.x), task.y, n_seen)
-        self._kernel = class_kernel(task.class_vectors, s.gamma)
-        self._seen_noise = task.x.new_full((n_seen,), s.ridge)
 
-        among_seen = self._kernel[:n_seen, :n_seen] + self._seen_noise.diag()
-        anchors = self._kernel[n_seen:, :n_seen] @ torch.linalg.solve(among_seen, self._seen_means)
-        self.centres = engine.unit(torch.cat([self._seen_means, anchors]))
-        self.sizes = task.x.new_ones(len(task.pool_classes))
+        def learn() -> tuple[Tensor, Tensor, Tensor]:
+            means = engine.class_means(engine.in_chunks(self.embed, task.x), task.y, n_seen)
+            anchors = regress(
+                task.class_vectors, s.gamma, means.new_full((n_seen,), s.ridge), means
+            )
+            return means, anchors[n_seen:], trust(means - anchors[:n_seen], s.doubt)
+
+        def without_pool() -> tuple[engine.Projection | None, tuple[Tensor, Tensor, Tensor]]:
+            if self.projection:
+                self.projection.fit([task.x], task.y, n_seen)
+            return self.projection, learn()
+
+        if len(task.pool) >= SMALL_POOL * len(task.x):
+            super().prepare()
+            return learn()
+        self.projection, learned = task.once((type(self), repr(s)), without_pool)
+        return learned
+
+    def _warn_of_idle_settings(self) -> None:
+        presets = [self.resolve(preset) for preset in ("paper", "fast", "tiny")]
+        for name in NEED_SEEN_CLASSES:
+            if all(getattr(self.settings, name) != getattr(preset, name) for preset in presets):
+                log.warning("%s's setting %s has no effect without seen classes.", self.name, name)
+
+    def _anchor(self, anchors: Tensor) -> None:
+        """The first term is x · anchor_weights."""
+        self._anchors, scale = engine.unit(anchors), self.settings.sharpness * self._root_dimension
+        if len(self.task.seen):
+            trusted = self._anchors @ self._trust
+            lengths = (self._anchors * trusted).sum(1, keepdim=True).clamp(min=LEAST).sqrt()
+            self.anchor_weights = ANCHOR_SCALE * scale * trusted / lengths
+        else:
+            self.anchor_weights = NAME_SCALE * scale * self._anchors
+
+    def _level(self) -> None:
+        """Start z from the anchors. In a full pool, offsets undo most of their favouritism."""
+
+        def log_sizes() -> Tensor:
+            self._assign(0, None)
+            return (self._tally.sizes / self._tally.sizes.mean() + 0.01).log()
+
+        found = log_sizes()
+        wanted, rate = KEPT_UNEVENNESS * found, self.fullness()
+        for _ in range(LEVELLING_STEPS):
+            self._offsets = self._offsets + rate * (wanted - found)
+            found = log_sizes()
+
+    def fullness(self) -> Tensor:
+        """1 if every unseen class has an equal share of the pool, and near 0 if few have any."""
+        return (len(self.task.unseen) * self._tally.match_rate()) ** -FULLNESS_POWER
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
-        s, n_unseen = self.settings, len(self.task.unseen)
+        s = self.settings
         for done in range(epoch * s.rounds, (epoch + 1) * s.rounds):
             progress = (done + 1) / (s.epochs * s.rounds)
-            self.sizes, sums = self._assign(progress, prior)
-            self._move(progress, self.sizes[-n_unseen:], sums)
-        closeness = (sums * self.centres[-n_unseen:]).sum() / self.sizes[-n_unseen:].sum()
-        return {"distance": 1 - closeness}
+            self._fit_classes(progress)
+            self._assign(progress, prior)
+        self._fit_classes(progress)
+        # A row that is scored later has no weights to leave out, so its logits are linear in it.
+        self.row_weights = self._rows_weight(progress) * engine.unit(self._totals)
+        self.bias = self._offsets + self._size_term(self._tally.sizes, progress)
+        return {"distance": self._distance}
 
-    def _assign(self, progress: float, prior: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Each pool class's soft count of rows, and each unseen class's weighted sum of rows."""
-        s, n_unseen = self.settings, len(self.task.unseen)
-        # Mixing weights fade in, because early sizes say more about the anchors than the pool.
-        bias = progress * (self.sizes + s.smoothing * self.sizes.mean()).log()
-        # Until they have settled, unseen centres would lose their rows to exact seen ones.
-        bias[-n_unseen:] += s.sharpness * s.head_start * (1 - progress)
-
-        sizes = torch.full_like(self.sizes, 1e-6)  # so that an empty class has a mean
-        sums = torch.zeros_like(self.centres[-n_unseen:])
-        for rows in self._pool.tensor_split(1 + len(self._pool) // CHUNK_ROWS):
-            logits = self.score(rows, self.task.pool_classes)
-            weights = (logits + bias).softmax(1) if prior is None else balance(logits, prior)
-            sizes += weights.sum(0)
-            sums.addmm_(weights[:, -n_unseen:].T, rows)
-        return sizes, sums
-
-    def _move(self, progress: float, sizes: Tensor, sums: Tensor) -> None:
+    def _fit_classes(self, progress: float) -> None:
         s, n_seen = self.settings, len(self.task.seen)
-        means = sums / sizes[:, None]
-        noise = torch.cat([self._seen_noise, s.ridge * (1 + ROWS_FOR_DOUBLE_NOISE / sizes)])
-        anchors = leave_one_out(self._kernel, noise, torch.cat([self._seen_means, means]))[n_seen:]
-        pull = s.pull * progress * sizes / (sizes + ROWS_FOR_HALF_PULL)
-        blend = engine.unit(anchors) + pull[:, None] * engine.unit(means)
-        self.centres[n_seen:] = engine.unit(blend)
+        sizes, sums = self._tally.sizes[:, None], self._tally.sums
+        if n_seen:
+            means = torch.cat([self._seen_means, sums / sizes])
+            noise = torch.cat([sizes.new_ones(n_seen), 1 + ROWS_FOR_DOUBLE_NOISE / sizes[:, 0]])
+            anchors = regress(self.task.class_vectors, s.gamma, s.ridge * noise, means)[n_seen:]
+            # In a sparse pool, the new anchors would draw absent classes towards present ones.
+            self._anchor(self._first_anchors.lerp(anchors, self.fullness()))
+            pull = s.pull * progress * sizes / (sizes + ROWS_FOR_HALF_PULL)
+            self.centres[n_seen:] = engine.unit(self._anchors + pull * engine.unit(sums))
+        guesses = ANCHOR_REACH * self._anchors
+        if not n_seen:  # names lie far from all rows, so only their differences carry over
+            guesses = guesses + (sums - sizes * guesses).sum(0) / sizes.sum()
+        self._totals = sums + ANCHOR_ROWS * guesses
+
+    def _assign(self, progress: float, prior: Tensor | None) -> None:
+        """Share every row among the classes. At a progress of 0, only the anchors have a say."""
+        assert self.anchor_weights is not None
+        n_unseen, tally = len(self.task.unseen), Tally(self._anchors)
+        seen_sizes = self._offsets.new_zeros(len(self.task.pool_classes) - n_unseen)
+        for chunk in self._chunks:
+            logits = torch.addmm(self._offsets, chunk.x, self.anchor_weights.T)
+            if progress:
+                earlier = chunk.weights()
+                logits += self._rows_term(chunk.whitened, earlier, progress)
+                if prior is None:
+                    logits += self._size_term((self._tally.sizes - earlier).clamp_(min=0), progress)
+            if len(seen_sizes):
+                logits = self._beside_seen(chunk.x, logits, self._mixed_bias(progress, prior))
+            z = logits.softmax(1) if prior is None else balance(logits, prior)
+            seen_sizes += z[:, :-n_unseen].sum(0)
+            chunk.keep(earlier.lerp(z[:, -n_unseen:], STEP) if progress else z[:, -n_unseen:])
+            tally.add(chunk)
+        self._tally, self.sizes = tally, torch.cat([seen_sizes, tally.sizes])
+
+    def _rows_term(self, rows: Tensor, z: Tensor, progress: float) -> Tensor:
+        """A row is left out of its own class, where it would vouch for itself."""
+        cosines = cosines_without_self(rows, z, self._totals)
+        self._distance = (1 - (z * cosines).sum() / (z.sum() + LEAST)).clamp(min=1e-3)
+        return cosines.mul_(self._rows_weight(progress))
+
+    def _rows_weight(self, progress: float) -> Tensor:
+        """It fades in, as the size's does, since early weights say little about the pool."""
+        return (
+            progress**0.5 * self.settings.pull * ROWS_SCALE * self._root_dimension / self._distance
+        )
+
+    def _size_term(self, sizes: Tensor, progress: float) -> Tensor:
+        s, fullness = self.settings, self.fullness()
+        added = ADDED_ROWS + s.smoothing * fullness * self._tally.sizes.mean()
+        return (sizes + added).log_().mul_(progress**0.5 * s.sparsity * (1 - fullness))
+
+    def _mixed_bias(self, progress: float, prior: Tensor | None) -> Tensor:
+        s, bias = self.settings, torch.zeros_like(self.centres[:, 0])
+        if progress and prior is None:
+            bias += progress * (self.sizes + s.smoothing * self.sizes.mean()).log()
+        # Until they have settled, unseen centres would lose their rows to exact seen ones.
+        bias[len(self.task.seen) :] += s.sharpness * s.head_start * (1 - progress)
+        return bias
+
+    def _beside_seen(self, x: Tensor, logits: Tensor, bias: Tensor | float = 0) -> Tensor:
+        """Logits for all classes. A row's best unseen class meets the seen ones by its centre."""
+        n_seen = len(self.task.seen)
+        scores = x @ (self.settings.sharpness * self.centres).T + bias
+        highest, best = logits.max(1, keepdim=True)
+        scores[:, n_seen:] = logits - highest + scores.gather(1, n_seen + best)
+        return scores
+
+    def _whitened(self, x: Tensor) -> Tensor:
+        return self.whitening(x) if self.whitening else x
 
     def embed(self, x: Tensor) -> Tensor:
         return self.project(x) if self.projection else engine.unit(x)
 
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
-        return x @ (self.settings.sharpness * self.centres[classes]).T
+        if self.anchor_weights is None:
+            return x @ (self.settings.sharpness * self.centres[classes]).T
+        logits = x @ self.anchor_weights.T + self._whitened(x) @ self.row_weights.T + self.bias
+        logits /= SCORE_TEMPERATURE  # the terms overlap, so their sum is too sure of itself
+        return (self._beside_seen(x, logits) if len(self.task.seen) else logits)[:, classes]
 
     def estimate_prior(self) -> Tensor:
         return self.sizes / self.sizes.sum()
+
+    def estimate_presence(self) -> Tensor:
+        """A half for a class with a tenth of the rows of a random row's class, or half a row."""
+        typical = self.sizes.square().sum() / self.sizes.sum()
+        return 1 / (1 + ((typical / 10).clamp(min=0.5) / self.sizes).square())

@@ -8,7 +8,6 @@ class AnchorPrior(Prior):
 
     name = "anchor"
     citation = "zslbench's own prior"
-    needs_seen_classes = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
