@@ -12,12 +12,12 @@ from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.dataset import Indices
 from zslbench.data.split import Split
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.card import Calibration
+from zslbench.runner.training.card import Calibration, Temperature
 from zslbench.runner.training.confidence import (
     best_temperature,
+    carried_over,
     guessed_temperature,
     logits,
-    spread,
 )
 from zslbench.runner.training.evaluation import choose, map_rows
 from zslbench.runner.training.model import Model
@@ -29,18 +29,17 @@ MOST_SCORES = 1_000_000
 
 
 def lesson_of(run: Run, model: Model) -> Calibration:
-    """Of a run on validation classes. Its temperatures are multiples of its scores' spreads."""
+    """Of a run on validation classes."""
     split, task = run.splits()[-1], model.method.task
     rows, labels = split.test[:MOST_ROWS], torch.from_numpy(split.test_labels[:MOST_ROWS])
     unseen = labels >= split.n_seen
     zsl = _scores(run, model, rows[unseen.numpy()], task.unseen)
     gzsl = _scores(run, model, rows, task.classes)
-    zsl_spread, gzsl_spread = _spreads(run, model, split)
     novelty = _novelty(run, model, split)(torch.from_numpy(run.data.features[rows]))
     return Calibration(
         validation_classes=len(task.unseen),
-        temperature=best_temperature(zsl, labels[unseen][: len(zsl)] - split.n_seen) / zsl_spread,
-        gzsl_temperature=best_temperature(gzsl, labels[: len(gzsl)]) / gzsl_spread,
+        zsl=best_temperature(zsl, labels[unseen][: len(zsl)] - split.n_seen),
+        gzsl=best_temperature(gzsl, labels[: len(gzsl)]),
         novelty_percentiles=_percentiles(novelty.numpy()),
     )
 
@@ -50,25 +49,25 @@ def calibrated(run: Run, model: Model, lesson: Calibration | None) -> Model:
     split = run.splits()[-1]
     novelty = _novelty(run, model, split)
     if lesson:
-        zsl_spread, gzsl_spread = _spreads(run, model, split)
+        task = model.method.task
         own = {
-            "temperature": lesson.temperature * zsl_spread,
-            "gzsl_temperature": lesson.gzsl_temperature * gzsl_spread,
+            "zsl": carried_over(lesson.zsl, _scores(run, model, split.pool, task.unseen)),
+            "gzsl": carried_over(lesson.gzsl, _scores(run, model, split.test, task.classes)),
         }
         calibration = lesson.model_copy(update=own)
     else:
         values = novelty(torch.from_numpy(run.data.features[split.pool[:MOST_ROWS]]))
-        temperature = 1 if split.n_seen else _from_the_names(run, model, split)
+        temperature = Temperature() if split.n_seen else _from_the_names(run, model, split)
         calibration = Calibration(
-            temperature=temperature,
-            gzsl_temperature=temperature,
+            zsl=temperature,
+            gzsl=temperature,
             novelty_percentiles=_percentiles(_but_outliers(values.numpy())),
         )
     card = model.card.model_copy(update={"calibration": calibration})
     return Model(model.method, card, refinement=model.refinement, novelty=novelty)
 
 
-def _from_the_names(run: Run, model: Model, split: Split) -> float:
+def _from_the_names(run: Run, model: Model, split: Split) -> Temperature:
     scores = _scores(run, model, split.pool, model.method.task.unseen)
     rows = engine.unit(torch.from_numpy(run.data.features[split.pool[: len(scores)]]))
     names = torch.from_numpy(run.data.class_vectors[split.classes])
@@ -96,11 +95,6 @@ def _novelty(run: Run, model: Model, split: Split) -> Novelty:
     novelty = Novelty()
     novelty.fit(*map(torch.from_numpy, arrays))
     return novelty
-
-
-def _spreads(run: Run, model: Model, split: Split) -> list[float]:
-    task = model.method.task
-    return [spread(_scores(run, model, split.pool, c)) for c in (task.unseen, task.classes)]
 
 
 def _scores(run: Run, model: Model, rows: Indices, classes: Tensor) -> Tensor:

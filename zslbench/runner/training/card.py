@@ -15,13 +15,21 @@ from zslbench.runner.training.tensors import CHECKSUM, load_tensors
 CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
 
 
+class Temperature(BaseModel):
+    """A row's scores are divided by value × (their standard deviation / spread) ** power."""
+
+    value: float = Field(default=1, gt=0)
+    spread: float = Field(default=1, gt=0)
+    power: float = 0
+
+
 class Calibration(BaseModel):
     """What turns scores into confidence, and a rate of rejection into a threshold."""
 
     validation_classes: int = 0
     """How many it was fitted on. With none, the percentiles are those of the pool."""
-    temperature: float = Field(default=1, gt=0)
-    gzsl_temperature: float = Field(default=1, gt=0)
+    zsl: Temperature = Temperature()
+    gzsl: Temperature = Temperature()
     novelty_percentiles: list[float] = Field(min_length=101, max_length=101)
     """0 to 100, among rows that have a class."""
 

@@ -23,7 +23,14 @@ from zslbench.files import replacing
 from zslbench.records import RECORD_FILE, Record, sealed
 from zslbench.registry import describe_error, load_registry
 from zslbench.runner.hardware import choose_device
-from zslbench.runner.training.card import CARD_FILE, WEIGHTS_FILE, Card, read_card, read_weights
+from zslbench.runner.training.card import (
+    CARD_FILE,
+    WEIGHTS_FILE,
+    Card,
+    Temperature,
+    read_card,
+    read_weights,
+)
 from zslbench.runner.training.confidence import logits, ranked
 from zslbench.runner.training.evaluation import Features, choose, map_rows, scores_of
 from zslbench.runner.training.novelty import Novelty
@@ -85,19 +92,13 @@ class Model:
 
         model, runners_up = self.calibrated, {}
         log.log(logging.WARNING if model._lacks_validation else logging.INFO, model.basis(reject))
-        known = model.card.calibration
-        for side, confidence, classes, answers, temperature in (
-            ("zsl", "confidence", scorer.task.unseen, zsl, known and known.temperature),
-            (
-                "gzsl",
-                "gzsl_confidence",
-                scorer.task.classes,
-                gzsl,
-                known and known.gzsl_temperature,
-            ),
+        for side, confidence, classes, answers in (
+            ("zsl", "confidence", scorer.task.unseen, zsl),
+            ("gzsl", "gzsl_confidence", scorer.task.classes, gzsl),
         ):
+            temperature = getattr(model.card.calibration, side, Temperature())
             found, chances = ranked(
-                scorer, embedded, classes, answers, self.card.offset, temperature or 1, top or 1
+                scorer, embedded, classes, answers, self.card.offset, temperature, top or 1
             )
             columns[confidence] = chances[:, 0]
             for place in range(1, found.shape[1]):

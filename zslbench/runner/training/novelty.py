@@ -14,8 +14,8 @@ DIMENSIONS = 512
 MOST_NEIGHBOURS, CLASS_ROWS_PER_NEIGHBOUR = 10, 4
 FEWEST_CORE_ROWS = 6
 KERNEL_NOISE, ROWS_FOR_DOUBLE_NOISE = 0.05, 5
-SEEN_HANDICAP = 1
-"""Some one of many seen classes lies near almost any row, so a match there counts for less."""
+SEEN_FLOOR, SEEN_SLOPE = 1, 0.25
+"""One of many seen classes lies near almost any row, so a match there counts for less."""
 
 SAME_ROW = 0.999
 """A row is no neighbour of itself, or of a copy. The pool is kept in half precision."""
@@ -76,7 +76,7 @@ class Novelty(Stateful):
         alone, together, seen = ((self.typical - likeness) / self.deviations).T
         # A row of the pool has its own kind around it. A new row's kind may not be there at all.
         unseen = torch.where((places >= 0) & (self.n_neighbours > 0), together, alone)
-        return unseen.minimum(seen + SEEN_HANDICAP)
+        return unseen.minimum(seen.maximum(SEEN_FLOOR + SEEN_SLOPE * seen))
 
     def _embed(self, x: Tensor) -> Tensor:
         return self.projection(x) if self.n_seen else engine.unit(x)
