@@ -11,7 +11,7 @@ from zslbench.cli.data import NAMES_MODEL
 from zslbench.errors import InputError
 from zslbench.files import check_spares, write_text
 
-METHOD = "stata"
+METHOD = "anchormix"
 
 
 def command(
