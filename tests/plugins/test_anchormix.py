@@ -117,20 +117,25 @@ def test_three_rounds_follow_the_equations(kind):
         settings["sharpness"] = 2
         method, first = prepared(task, **settings), task.class_vectors.double().numpy()
         scatter = steps.T @ steps
-        values, axes = np.linalg.eigh(np.eye(6) + 0.2 * len(x) * scatter / np.trace(scatter))
+        values, axes = np.linalg.eigh(np.eye(6) + 0.3 * len(x) * scatter / np.trace(scatter))
         rows = unit(x.mean(0) + (x - x.mean(0)) @ axes / np.sqrt(values) @ axes.T)
 
     def anchor_term(anchors):
         if not n_seen:
-            return 0.55 * 2 * root * x @ anchors.T
+            return 0.6 * 2 * root * x @ anchors.T
         cosines = x @ metric @ anchors.T / np.sqrt(np.diag(anchors @ metric @ anchors.T))
         return 0.05 * 20 * root * cosines
 
+    def match_rate(z):
+        matches = sum(z[i] @ z[j] for i, j in pairs)
+        return max(1 / 4, matches / sum(z[i].sum() * z[j].sum() for i, j in pairs))
+
     def fullness(z):
-        matches = sum(z[i] @ z[j] for i, j in pairs) / sum(
-            z[i].sum() * z[j].sum() for i, j in pairs
-        )
-        return min(1, 1 / (4 * matches)) ** 1.5
+        return (1 / (4 * match_rate(z))) ** 1.5
+
+    def rows_weight(z, distance):
+        typical = z.sum() * match_rate(z)
+        return 0.2 * typical / (typical + 3) * root / distance
 
     def beside_seen(logits, centres, bias=0):
         scores = 20 * x @ np.vstack([unit(seen), centres]).T + bias
@@ -153,17 +158,17 @@ def test_three_rounds_follow_the_equations(kind):
     def classes(z, t):
         n, sums, anchors = z.sum(0), z.T @ rows, first
         if n_seen:
-            noise = 0.2 * np.concatenate([np.ones(4), 1 + 300 / n])
+            noise = 0.2 * np.concatenate([np.ones(4), 1 + 400 / n])
             moved = regress(np.vstack([seen, sums / n[:, None]]), noise)[4:]
             anchors = unit(first + fullness(z) * (moved - first))
             guesses = 0.45 * anchors
         else:
             guesses = sums.sum(0) / n.sum() + 0.45 * (anchors - n @ anchors / n.sum())
         centres = unit(anchors + (0.2 * t * n / (n + 3))[:, None] * unit(sums))
-        return anchor_term(anchors) + offsets, sums + 5 * guesses, centres
+        return anchor_term(anchors) + offsets, sums + 4 * guesses, centres
 
     def size_term(z, n):
-        return 0.9 * (1 - fullness(z)) * np.log(n + 0.5 + 0.3 * fullness(z) * z.sum() / 4)
+        return 0.9 * (1 - fullness(z)) * np.log(n + 1 + 0.3 * fullness(z) * z.sum() / 4)
 
     def log_sizes(z):
         return np.log(4 * z.sum(0) / z.sum() + 0.01)
@@ -178,10 +183,11 @@ def test_three_rounds_follow_the_equations(kind):
         anchored, totals, centres = classes(z, t)
         cosines = (unit(totals - z[:, :, None] * rows[:, None]) * rows[:, None]).sum(2)
         distance = 1 - np.average(cosines, weights=z)
-        pull = 0.8 * 0.2 * root / distance
+        pull = rows_weight(z, distance)
         logits = anchored + t**0.5 * (pull * cosines + size_term(z, z.sum(0) - z))
         z = (z + assign(logits, centres, t)) / 2
     anchored, totals, centres = classes(z, 1)
+    pull = rows_weight(z, distance)
     scores = (anchored + pull * rows @ unit(totals).T + size_term(z, z.sum(0))) / SCORE_TEMPERATURE
 
     assert method.train_epoch(0, None)["distance"] == pytest.approx(distance, abs=1e-4)
@@ -189,9 +195,8 @@ def test_three_rounds_follow_the_equations(kind):
     assert method.sizes[-4:].numpy() == pytest.approx(n, abs=1e-3)
     found = method.score(method.embed(task.pool), task.classes).numpy()
     assert found == pytest.approx(beside_seen(scores, centres) if n_seen else scores, abs=1e-3)
-    if kind != "mixed":
-        presence = n**2 / (n**2 + max(0.5, n @ n / n.sum() / 10) ** 2)
-        assert method.estimate_presence().numpy() == pytest.approx(presence, abs=1e-3)
+    presence = n**2 / (n**2 + max(0.5, n.sum() * match_rate(z) / 10) ** 2)
+    assert method.estimate_presence()[-4:].numpy() == pytest.approx(presence, abs=1e-3)
 
 
 def test_with_many_classes_anchors_come_from_the_least_noisy_means(monkeypatch):

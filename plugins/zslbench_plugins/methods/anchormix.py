@@ -24,12 +24,11 @@ from zslbench_plugins.methods.anchormix_pool import (
 
 log = logging.getLogger("zslbench")
 
-# The model's constants. The three scales are per root of the rows' dimension.
-ANCHOR_SCALE, NAME_SCALE, ROWS_SCALE = 0.05, 0.55, 0.8
+# The model's constants.
+ATTRIBUTE_SCALE, NAME_SCALE = 0.05, 0.6
 FULLNESS_POWER = 1.5
 LEVELLING_STEPS, KEPT_UNEVENNESS = 4, 0.4
-ANCHOR_ROWS, ANCHOR_REACH = 5, 0.45
-ADDED_ROWS = 0.5
+ANCHOR_ROWS, ANCHOR_REACH = 4, 0.45
 STEP = 0.5
 SCORE_TEMPERATURE = 3
 ROWS_FOR_HALF_PULL = 3
@@ -57,7 +56,7 @@ class AnchorMixSettings(embedding.EmbeddingSettings, TrainingSettings):
         0.2, "Distrust of directions in which seen anchors err", ge=0, le=1e3, search=(0.05, 0.8)
     )
     pull: float = setting(2.0, "Weight of the cosine with a class's other rows", ge=0, le=1e3)
-    sparsity: float = setting(4.0, "Weight of a class's log size in a sparse pool", ge=0, le=1e3)
+    sparsity: float = setting(4.5, "Weight of a class's log size in a sparse pool", ge=0, le=1e3)
     smoothing: float = setting(
         0.2, "Rows added to each class of a full pool, in mean class sizes", gt=0, le=1e3
     )
@@ -89,8 +88,9 @@ class AnchorMix(embedding.Embedded):
     Settings = AnchorMixSettings
 
     whitening: Whitening | None = None
+    # A model of format 1 has neither of these. There, the nearest of `centres` wins.
     anchor_weights: Tensor | None = None
-    """None in a model of format 1, where the nearest of `centres` wins."""
+    presence: Tensor | None = None
 
     def build(self) -> None:
         if len(self.task.seen):
@@ -157,7 +157,7 @@ class AnchorMix(embedding.Embedded):
         if len(self.task.seen):
             trusted = self._anchors @ self._trust
             lengths = (self._anchors * trusted).sum(1, keepdim=True).clamp(min=LEAST).sqrt()
-            self.anchor_weights = ANCHOR_SCALE * scale * trusted / lengths
+            self.anchor_weights = ATTRIBUTE_SCALE * scale * trusted / lengths
         else:
             self.anchor_weights = NAME_SCALE * scale * self._anchors
 
@@ -188,6 +188,9 @@ class AnchorMix(embedding.Embedded):
         # A row that is scored later has no weights to leave out, so its logits are linear in it.
         self.row_weights = self._rows_weight(progress) * engine.unit(self._totals)
         self.bias = self._offsets + self._size_term(self._tally.sizes, progress)
+        # A class is doubtful at a tenth of the typical class's rows, or at half a row.
+        doubtful = (self._tally.typical_size() / 10).clamp(min=0.5)
+        self.presence = 1 / (1 + (doubtful / self.sizes).square())
         return {"distance": self._distance}
 
     def _fit_classes(self, progress: float) -> None:
@@ -233,14 +236,14 @@ class AnchorMix(embedding.Embedded):
         return cosines.mul_(self._rows_weight(progress))
 
     def _rows_weight(self, progress: float) -> Tensor:
-        """It fades in, as the size's does, since early weights say little about the pool."""
-        return (
-            progress**0.5 * self.settings.pull * ROWS_SCALE * self._root_dimension / self._distance
-        )
+        """It is less in the first rounds, and where a row's class has few others to learn from."""
+        typical = self._tally.typical_size()
+        pull = self.settings.pull * progress**0.5 * typical / (typical + ROWS_FOR_HALF_PULL)
+        return pull * self._root_dimension / self._distance
 
     def _size_term(self, sizes: Tensor, progress: float) -> Tensor:
         s, fullness = self.settings, self.fullness()
-        added = ADDED_ROWS + s.smoothing * fullness * self._tally.sizes.mean()
+        added = 1 + s.smoothing * fullness * self._tally.sizes.mean()
         return (sizes + added).log_().mul_(progress**0.5 * s.sparsity * (1 - fullness))
 
     def _mixed_bias(self, progress: float, prior: Tensor | None) -> Tensor:
@@ -275,7 +278,5 @@ class AnchorMix(embedding.Embedded):
     def estimate_prior(self) -> Tensor:
         return self.sizes / self.sizes.sum()
 
-    def estimate_presence(self) -> Tensor:
-        """A half for a class with a tenth of the rows of a random row's class, or half a row."""
-        typical = self.sizes.square().sum() / self.sizes.sum()
-        return 1 / (1 + ((typical / 10).clamp(min=0.5) / self.sizes).square())
+    def estimate_presence(self) -> Tensor | None:
+        return self.presence

@@ -4,7 +4,7 @@ from zslbench.api.lazy import Tensor, engine, torch
 
 # The regression reads at most this many classes, so its cost is linear in their number.
 SUPPORT_CLASSES = 2048
-ROWS_FOR_DOUBLE_NOISE = 300
+ROWS_FOR_DOUBLE_NOISE = 400
 
 
 def class_kernel(vectors: Tensor, gamma: float, among: Tensor | None = None) -> Tensor:

@@ -5,7 +5,7 @@ from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import SAME_ROW
 
 SAMPLED_ROWS = 1000
-WHITENED_AXES, WHITENING_PER_STEP = 64, 0.2
+WHITENED_AXES, WHITENING_PER_STEP = 64, 0.3
 # A row keeps only its highest weights, so that no array of all rows × all classes is held.
 KEPT_CLASSES = 64
 LEAST = 1e-6
@@ -86,6 +86,10 @@ class Tally:
         matches = self.sizes.square().sum() - self._own_matches
         pairs = self.sizes.sum().square() - self._own_pairs
         return (matches / pairs.clamp(min=1)).clamp(1 / len(self.sizes), 1)
+
+    def typical_size(self) -> Tensor:
+        """The size of a random row's class."""
+        return self.sizes.sum() * self.match_rate()
 
 
 def cosines_without_self(rows: Tensor, z: Tensor, totals: Tensor) -> Tensor:
