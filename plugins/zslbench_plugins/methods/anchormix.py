@@ -91,6 +91,7 @@ class AnchorMix(embedding.Embedded):
     # A model of format 1 has neither of these. There, the nearest of `centres` wins.
     anchor_weights: Tensor | None = None
     presence: Tensor | None = None
+    _tally: Tally
 
     def build(self) -> None:
         if len(self.task.seen):
@@ -146,7 +147,7 @@ class AnchorMix(embedding.Embedded):
         return learned
 
     def _warn_of_idle_settings(self) -> None:
-        presets = [self.resolve(preset) for preset in ("paper", "fast", "tiny")]
+        presets = self.resolve("paper"), self.resolve("fast")
         for name in NEED_SEEN_CLASSES:
             if all(getattr(self.settings, name) != getattr(preset, name) for preset in presets):
                 log.warning("%s's setting %s has no effect without seen classes.", self.name, name)
