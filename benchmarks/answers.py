@@ -50,7 +50,7 @@ def confidence(dataset: str, method: str) -> None:
 
 
 @app.command()
-def novelty(dataset: str, method: str, draws: int = 3) -> None:
+def novelty(dataset: str, method: str, draws: int = 10) -> None:
     """A fifth of the unseen classes is left off the list, and their rows are told from the rest."""
     data, results = zslbench.load_dataset(dataset), []
     rows = data.test_unseen

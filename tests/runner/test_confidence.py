@@ -101,6 +101,26 @@ def test_rows_of_unlisted_classes_are_novel_and_rejected(clusters, toys, in_pool
     assert found.confidence[unseen].mean() == pytest.approx(right.mean(), abs=0.08)
 
 
+def test_a_pools_unlisted_birds_are_novel(real_data):
+    """Forty seen classes stand in for unseen ones, and eight of them are left off the list."""
+    data = zslbench.load_dataset(real_data / "CUB")
+    held, seen = np.split(np.random.default_rng(100).permutation(data.seen), [40])
+    labels = data.labels[data.trainval]
+    known, unlisted = np.isin(labels, seen), np.isin(labels, held[:8])
+    shorter = replace(
+        data,
+        seen=np.sort(seen),
+        unseen=np.sort(held[8:]),
+        trainval=data.trainval[known],
+        test_seen=data.trainval[:0],
+        test_unseen=data.trainval[~known & ~unlisted],
+        unlabelled=data.trainval[unlisted],
+    )
+    model = zslbench.fit(shorter, "anchormix", device="cpu", eval_every=0)
+    found = model.predict(data.features[data.trainval[~known]], top=1)
+    assert roc_auc_score(unlisted[~known], found.novelty) > 0.85
+
+
 def test_fit_rehearses_once_on_first_need_and_leaves_the_random_state(
     run, toy, tiny_dataset, epochs_trained, tmp_path
 ):

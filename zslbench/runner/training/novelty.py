@@ -14,6 +14,7 @@ DIMENSIONS = 512
 MOST_NEIGHBOURS, CLASS_ROWS_PER_NEIGHBOUR = 10, 4
 FEWEST_CORE_ROWS = 6
 KERNEL_NOISE, ROWS_FOR_DOUBLE_NOISE = 0.05, 5
+ANCHOR_WEIGHT, CROWDING_WEIGHT, CROWDING_SHARPNESS = 3, 3.75, 10
 SEEN_FLOOR, SEEN_SLOPE = 1, 0.25
 """One of many seen classes lies near almost any row, so a match there counts for less."""
 
@@ -111,8 +112,16 @@ class Novelty(Stateful):
         own = self.core_of[places[rows]]
         alone[rows, own] = _cosines_without(x[rows], self.cores[own])
         # A group of rows that is not the best fit to any anchor is probably of no class.
-        together = alone + around @ (cores + self.anchors).T - self.best_fits
-        return torch.column_stack([alone.amax(1), together.amax(1)])
+        weight = ANCHOR_WEIGHT if self.n_seen else 1
+        together = alone + around @ (cores + weight * self.anchors).T - self.best_fits
+        return torch.column_stack([alone.amax(1), together.amax(1) - self._crowding(around)])
+
+    def _crowding(self, x: Tensor) -> Tensor | float:
+        """Anchors are made from the seen classes, so anything near those fits some anchor well."""
+        if not self.n_seen:
+            return 0
+        cosines = x @ engine.unit(self.seen_cores).T
+        return CROWDING_WEIGHT * (CROWDING_SHARPNESS * cosines).logsumexp(1) / CROWDING_SHARPNESS
 
 
 def _cosines_without(x: Tensor, sums: Tensor) -> Tensor:
