@@ -18,6 +18,13 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     assert zslbench.load_model("model").card.method == "anchormix"
 
 
+def test_anchormixs_example_names_the_three_classes_of_its_pool(capsys):
+    exec(example("anchormix.md", "python"), found := {})
+    classes = found["classes"]
+    present = [name for name, share in zip(classes.names, classes.true_prior, strict=True) if share]
+    assert len(present) == 3 and capsys.readouterr().out == f"{present}\n"
+
+
 def test_the_example_tables_import(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (DOCS / "data.md").read_text("utf-8")
