@@ -4,15 +4,18 @@ import json
 import re
 import shlex
 import shutil
-import tomllib
+from collections import Counter, defaultdict
 from itertools import product
+from operator import attrgetter
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 from scipy.io import loadmat, savemat
 
 from zslbench.records import read_records
 from zslbench.registry import load_registry
+from zslbench.runner.planning.grid import read_flags
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "leaderboards"
@@ -48,20 +51,19 @@ def test_the_main_tables_match_their_runs(cli):
 
 
 def test_the_records_are_the_grids_runs():
-    def listed(value):
-        return value if isinstance(value, list) else [value]
-
-    shared, expected = tomllib.loads((FOLDER / "grid.toml").read_text("utf-8")), set()
-    methods = load_registry().methods
-    for block in shared["grid"]:
-        for name in listed(block["method"]):
-            priors = listed(block.get("prior", methods[name].default_prior))
-            task = (block["dataset"], block.get("skew", 1), block.get("pool", "unseen"), name)
-            expected |= {(*task, *rest) for rest in product(priors, shared["seeds"])}
+    flags = attrgetter("pool", "present", "pool_rows", "draws", "refine")
+    methods, expected = load_registry().methods, Counter()
+    for grid in read_flags({}, FOLDER / "grid.toml")[0]:
+        for name in grid.method:
+            priors = grid.prior or [methods[name].default_prior]
+            runs = product(grid.dataset, priors, grid.skew, grid.seeds)
+            expected.update((name, *run, grid.calibrate, *flags(grid)) for run in runs)
     records, problems = read_records(FOLDER / "records")
-    found = [(r.data.name, r.skew, r.pool, r.method, r.prior, r.seed) for r in records]
     assert not problems
-    assert sorted(found) == sorted(expected)
+    assert expected == Counter(
+        (r.method, r.data.name, r.prior, r.skew, r.seed, r.offset is not None, *flags(r))
+        for r in records
+    )
 
 
 def test_the_readmes_figures_are_the_records(cli):
@@ -70,18 +72,39 @@ def test_the_readmes_figures_are_the_records(cli):
     measured = json.loads(cli(*shlex.split(command), "--format", "json").out)
 
     def cell(key, **wanted):
-        wanted |= {"skew": 1, "overrides": "{}"}
+        wanted |= {"skew": 1, "pool": "unseen", "draws": 1, "preset": "fast"}
         found = [row[key] for row in measured if wanted.items() <= row.items()]
         return " and ".join(f"{value:.1f}" for value in found) or "–"
 
-    rows = re.findall(r"^\| `(\w+)` \| `(\w+)` \| (.+) \|$", readme, re.M)
+    rows = re.findall(r"^\| `(\w+)`[^|]*\| `(\w+)` \| (.+) \|$", readme, re.M)
     assert len(rows) >= 9
     for method, prior, cells in rows:
-        plain = {"method": method, "prior": prior, "calibrate": True, "refine": False}
-        refined = cell("t1", method=method, prior=prior, refine=True)
-        assert cells.split(" | ") == [cell("t1", **plain), cell("h", **plain), refined]
+        run = {"method": method, "prior": prior}
+        refined = cell("t1", **run, dataset="CUB", refine=True)
+        calibrated = [
+            cell(key, **run, dataset=name, calibrate=True)
+            for name in ("CUB", "FLO", "AWA1")
+            for key in ("t1", "h")
+        ]
+        assert cells.split(" | ") == [*calibrated, refined]
     [large] = [row for row in measured if row["preset"] == "paper"]
     assert f"T1 {large['t1']:.1f} and H {large['h']:.1f}" in readme
+
+
+def test_anchormixs_table_of_shapes_is_the_records():
+    shapes = [(1, None, None), (10, None, None), (1, (1, 4), 64), (1, (5, 25), 64)]
+    shapes.append((1, (5, 25), 1000))
+    measured = defaultdict(list)
+    for r in read_records(FOLDER / "records")[0]:
+        is_plain = r.pool == "unseen" and r.offset is None and not r.refine
+        if is_plain and (r.prior == "none" or r.method == "otter"):
+            measured[r.data.name, r.method, r.skew, r.present, r.pool_rows].append(r.last.acc)
+    page, data, checked = Path("docs/anchormix.md").read_text("utf-8").replace("*", ""), None, 0
+    for named, method, cells in re.findall(r"^\| (\S*) ?\| `(\w+)` \| (.+) \|$", page, re.M):
+        data, checked = named or data, checked + 1
+        means = [fmean(measured[data, method, *shape]) for shape in shapes]
+        assert cells.split(" | ") == [f"{mean:.1f}" for mean in (*means, fmean(means))]
+    assert checked == 3 * 2 + 4 * 7
 
 
 def test_the_papers_grid_prints_measured_beside_cited(cli, real_data, tmp_path):
