@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text("utf-8")
-SETUP, TESTS, REAL_DATA = re.findall(r"^```sh\n(.*?)^```", README, re.M | re.S)
+SETUP, TESTS, REAL_DATA, LABEL = re.findall(r"^```sh\n(.*?)^```", README, re.M | re.S)
 
 
 def commands(block):
@@ -42,3 +42,7 @@ def test_the_real_data_commands(cli, real_data, tmp_path, monkeypatch):
     follow(cli, steps)
     assert r"\toprule" in Path("table.tex").read_text("utf-8")
     assert "anchormix" in Path("report.html").read_text("utf-8")
+
+
+def test_labelling_takes_the_guides_three_lines():
+    assert len(LABEL.splitlines()) == 3 and LABEL in (ROOT / "docs/label.md").read_text("utf-8")
