@@ -103,6 +103,7 @@ def _alone(load: Workload, method: type[Method]) -> Figures:
 
 
 def measure(load: Workload) -> Figures:
+    logging.disable(logging.WARNING)  # what a method learns from random rows is no news
     data = shaped_like(load.shape, load.rows)
     (run,) = Planner(quiet=True).plan(load.grid.model_copy(update={"dataset": (data,)}))
     with hardware.using_threads(load.threads):
