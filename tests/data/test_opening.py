@@ -28,7 +28,7 @@ SAVERS = {
         (b"\n<!DOCTYPE html><html>try later</html>", "is a web page.*Download it again"),
         (b"version https://git-lfs.github.com/spec/v1\n", "is a Git LFS pointer.*git lfs pull"),
         (b"", "is empty"),
-        (gzip.compress(b"label,a"), "it is a gzip archive"),
+        (gzip.compress(b"label,a", mtime=0), "it is a gzip archive"),
     ],
 )
 def test_what_a_failed_download_leaves(tmp_path, content, message):

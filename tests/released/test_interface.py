@@ -91,7 +91,8 @@ def python_facts(name):
     elif issubclass(value, Exception):
         yield from (f"is:{base.__name__}" for base in value.__mro__[1:])
     else:
-        yield from parameters(value)
+        if not issubclass(value, dict):  # which has no signature
+            yield from parameters(value)
         fields = getattr(value, "model_fields", ())  # its parameters already
         yield from (f".{each}" for each in members(value) if each not in fields)
         yield from (
