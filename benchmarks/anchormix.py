@@ -1,6 +1,5 @@
 """Measures what docs/anchormix.md reports beyond the leaderboards."""
 
-import resource
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -18,6 +17,7 @@ import zslbench
 from zslbench.data import Dataset
 from zslbench.engine import unit
 from zslbench.registry import load_registry
+from zslbench.tools.bench import peak_gb
 from zslbench_plugins.methods import anchormix, anchormix_pool
 from zslbench_plugins.methods.anchormix import AnchorMix
 from zslbench_plugins.studies.pool_shapes import SHAPES
@@ -150,8 +150,8 @@ def scale(classes: int, rows: int = 20_000, seen: int = 0, dimensions: int = 512
     data = zslbench.from_arrays(x, labels, vectors, **split)
     began = time.process_time()
     model = zslbench.fit(data, "anchormix", device="cpu", precision="fp32", eval_every=0)
-    seconds, peak = time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"{peak * 1024 / 1e9:.2f} GB, {seconds:.0f} s, accuracy {model.record.last.acc:.1f}")
+    seconds, peak = time.process_time() - began, peak_gb(torch.device("cpu"))
+    print(f"{peak:.2f} GB, {seconds:.0f} s, accuracy {model.record.last.acc:.1f}")
 
 
 if __name__ == "__main__":

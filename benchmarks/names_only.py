@@ -1,7 +1,5 @@
 """Measures the names-only methods. docs/reference/performance.md has the results."""
 
-import resource
-import sys
 import time
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -14,6 +12,7 @@ from torch import Tensor
 import zslbench
 from zslbench.data import Dataset
 from zslbench.engine import unit
+from zslbench.tools.bench import peak_gb
 from zslbench_plugins.methods.stata import StatA
 from zslbench_plugins.names.mixture import predicted_counts
 
@@ -102,10 +101,8 @@ def memory(
     data = synthetic(rows, classes, dimensions)
     given = dict(setting.split("=") for setting in settings or ())
     seconds, model = timed(zslbench.fit, data, method, settings=given, device="cpu")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
-    print(f"{method}: {peak / 1e9:.2f} GB, {seconds:.0f} s, T1 {model.record.last.t1:.1f}")
+    peak = peak_gb(torch.device("cpu"))
+    print(f"{method}: {peak:.2f} GB, {seconds:.0f} s, T1 {model.record.last.t1:.1f}")
 
 
 @app.command()

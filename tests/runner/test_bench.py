@@ -18,7 +18,7 @@ def test_the_counter_sees_forward_backward_and_written_out_products():
 def test_the_peak_is_left_empty_on_windows(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     monkeypatch.setitem(sys.modules, "resource", None)
-    assert bench._peak_bytes(torch.device("cpu")) is None
+    assert bench.peak_gb(torch.device("cpu")) is None
 
 
 def test_bench_reports_both_engines_and_their_ratio(cli):

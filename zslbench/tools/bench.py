@@ -130,7 +130,7 @@ def _measure(run: Run, seconds: float) -> Figures:
     evaluation_seconds = _time(
         lambda: evaluate(method, run.data.features, [run.split]), device, seconds
     )
-    peak_bytes = _peak_bytes(device)
+    peak = peak_gb(device)
     rate = counter.flops / epoch_seconds
     return {
         "precision": precision,
@@ -140,7 +140,7 @@ def _measure(run: Run, seconds: float) -> Figures:
         "prior_seconds": prior_seconds,
         "evaluation_seconds": evaluation_seconds,
         "evaluation_ratio": None,
-        "peak_gb": peak_bytes and peak_bytes / 1e9,
+        "peak_gb": peak,
     }
 
 
@@ -174,12 +174,13 @@ def _times(work: Callable[[], object], device: torch.device, seconds: float) -> 
     return times
 
 
-def _peak_bytes(device: torch.device) -> int | None:
+def peak_gb(device: torch.device) -> float | None:
+    """The most memory that this process has held on the device."""
     if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device)
+        return torch.cuda.max_memory_allocated(device) / 1e9
     if sys.platform == "win32":  # which has no `resource`
         return None
     import resource
 
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024
+    return (peak if sys.platform == "darwin" else peak * 1024) / 1e9
