@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from zslbench.data.class_values import read_class_values
     from zslbench.data.labels import match_labels
     from zslbench.errors import RunError
-    from zslbench.runner.training.model import load_model
+    from zslbench.runner.model.model import load_model
     from zslbench.tools.library import fit, results, run, score
 
 # Every name is imported on first use, so that a plugin's `import zslbench` stays light and the
@@ -39,7 +39,7 @@ _LAZY = {
     "fit": "zslbench.tools.library",
     "from_arrays": "zslbench.data",
     "load_dataset": "zslbench.data",
-    "load_model": "zslbench.runner.training.model",
+    "load_model": "zslbench.runner.model.model",
     "match_labels": "zslbench.data.labels",
     "read_class_values": "zslbench.data.class_values",
     "results": "zslbench.tools.library",

@@ -18,7 +18,7 @@ import pluggy
 from zslbench.api import API_VERSION, Logger, Method, Prior, Settings, hooks
 from zslbench.api.study import Study
 from zslbench.errors import InputError, unknown
-from zslbench.loaded import remember, remember_local_modules
+from zslbench.support.loaded import remember, remember_local_modules
 
 PROJECT = "zslbench"
 HOOKS = {

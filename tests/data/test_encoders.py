@@ -15,7 +15,7 @@ import pytest
 import torch
 
 from zslbench.data import load_dataset, read_rows
-from zslbench.data.images import open_image
+from zslbench.data.formats.images import open_image
 from zslbench.errors import InputError
 
 transformers = pytest.importorskip("transformers")
@@ -89,7 +89,7 @@ def test_new_images_get_the_features_that_extraction_gave(extract, tmp_path, kin
 
 
 def test_padding_does_not_change_a_description(extract, tmp_path):
-    from zslbench.data.encoders import encode_texts
+    from zslbench.data.ingest.encoders import encode_texts
 
     texts, bert = ["red", "blue blue bird"], str(tmp_path / "bert")
     together, apart = (encode_texts(texts, bert, batch_size=size)[0] for size in (2, 1))
@@ -198,7 +198,7 @@ def test_an_interrupted_extraction_goes_on(cli, photos, monkeypatch):
         opened.clear()
         return cli(*photos, "--model", "model", "--batch-size", 2, "--out", out).code
 
-    monkeypatch.setattr("zslbench.data.encoders.open_image", watched)
+    monkeypatch.setattr("zslbench.data.ingest.encoders.open_image", watched)
     assert extract("set") and extract("damaged") and extract("other") and not Path("set").exists()
     stop_at.clear()
     Image.new("RGB", (9, 9), "white").save("photos/007.Blue_Jay/2.png")
@@ -236,7 +236,7 @@ def label(cli, photos, tmp_path, monkeypatch):
     monkeypatch.setattr("zslbench.tools.label.photos.user_cache_path", lambda _: tmp_path / "cache")
     opened = []
     monkeypatch.setattr(
-        "zslbench.data.encoders.open_image", lambda p: opened.append(p.name) or open_image(p)
+        "zslbench.data.ingest.encoders.open_image", lambda p: opened.append(p.name) or open_image(p)
     )
 
     def call(*flags, folder="photos"):
@@ -303,7 +303,7 @@ def test_label_refuses_bad_input_before_it_encodes(label, monkeypatch):
     }.items():
         result = label(*flags)
         assert (result.code, result.opened) == (2, []) and said in result.err
-    monkeypatch.delitem(sys.modules, "zslbench.data.encoders")
+    monkeypatch.delitem(sys.modules, "zslbench.data.ingest.encoders")
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert "zslbench[extract]" in label().err
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from zslbench.data import fetch, limits, load_dataset
+from zslbench.data import limits, load_dataset
 from zslbench.data.checks import fingerprint
+from zslbench.data.ingest import fetch
 from zslbench.data.standard import Counts
 
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from zslbench.data.class_files import read_classes
+from zslbench.data.formats.class_files import read_classes
 from zslbench.errors import InputError
 
 NAMES = ["label maker", "red fox", "sum"]

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 
-from zslbench.data.array_files import read_array
-from zslbench.data.class_files import read_classes
+from zslbench.data.formats.array_files import read_array
+from zslbench.data.formats.class_files import read_classes
 from zslbench.errors import InputError
 
 X = np.arange(600.0).reshape(20, 30)

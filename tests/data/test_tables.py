@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from zslbench.data import limits
-from zslbench.data.tables import read_table
+from zslbench.data.formats.tables import read_table
 from zslbench.errors import InputError
 
 LABELS, VALUES = ["café", "NA", ""], [[1.5, -2], [0.25, 1000], [3, 4]]
@@ -143,8 +143,8 @@ def test_a_column_with_no_number_is_left_out_with_a_notice(tmp_path, caplog):
     ],
 )
 def test_a_later_block_is_read_as_the_first_is(tmp_path, monkeypatch, row, outcome):
-    monkeypatch.setattr("zslbench.data.tables.text.HEAD_BYTES", 40)
-    monkeypatch.setattr("zslbench.data.tables.text.BLOCK_BYTES", 40)
+    monkeypatch.setattr("zslbench.data.formats.tables.text.HEAD_BYTES", 40)
+    monkeypatch.setattr("zslbench.data.formats.tables.text.BLOCK_BYTES", 40)
     text = "label;note;a\n" + "x;ok;0,1\n" * 30 + row + "\nx;ok;0,1" * 30
     if isinstance(outcome, str):
         with pytest.raises(InputError, match=outcome):

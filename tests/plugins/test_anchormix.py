@@ -7,7 +7,7 @@ import torch
 from zslbench import Task, View, engine
 from zslbench.data.demo import tiny_names_dataset
 from zslbench.runner import Grid, plan, train
-from zslbench.runner.training.model import build
+from zslbench.runner.model.model import build
 from zslbench_plugins.methods import anchormix, anchormix_anchors, anchormix_pool
 from zslbench_plugins.methods.anchormix import (
     SCORE_TEMPERATURE,

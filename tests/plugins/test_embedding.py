@@ -7,8 +7,8 @@ import torch
 
 from zslbench import engine
 from zslbench.runner import Grid, plan
+from zslbench.runner.model.model import build
 from zslbench.runner.training.loop import make_task
-from zslbench.runner.training.model import build
 from zslbench_plugins.embedding import Embedded, EmbeddingSettings
 from zslbench_plugins.studies.same_embedding import METHODS
 

@@ -5,7 +5,7 @@ import torch
 
 from zslbench import Task
 from zslbench.runner import Grid, plan, train
-from zslbench.runner.training.model import build
+from zslbench.runner.model.model import build
 from zslbench_plugins.methods import mahalanobis
 from zslbench_plugins.methods.mahalanobis import Mahalanobis
 from zslbench_plugins.methods.mahalanobis_metrics import BatchMetric, RunningMetric

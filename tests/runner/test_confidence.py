@@ -16,7 +16,7 @@ import zslbench
 from zslbench import InputError
 from zslbench.data.demo import tiny_names_dataset
 from zslbench.runner import Execution, execute, train
-from zslbench.runner.training.confidence import best_temperature, guessed_temperature
+from zslbench.runner.model.confidence import best_temperature, guessed_temperature
 
 ADDED = ["confidence", "gzsl_confidence", "novelty"]
 

@@ -16,8 +16,8 @@ from filelock import FileLock
 from zslbench.records import read_records
 from zslbench.runner import Execution, Grid, execute, plan
 from zslbench.runner.execution import store
+from zslbench.runner.model.model import TrainedModel
 from zslbench.runner.training import checkpoint
-from zslbench.runner.training.model import TrainedModel
 
 SWEEP = """
 plugin = ['{toys}']

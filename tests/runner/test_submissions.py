@@ -12,7 +12,7 @@ import pytest
 
 from zslbench.cli import main
 from zslbench.data.demo import tiny_names_dataset
-from zslbench.data.stored import write_stored
+from zslbench.data.formats.stored import write_stored
 from zslbench.errors import InputError
 from zslbench.records import Record, read_record, sealed, text_hash
 
@@ -51,7 +51,7 @@ def made(tmp_path_factory, tiny_dataset, toys):
 def board(made, cli, tmp_path, monkeypatch):
     """Gives the command, in a checkout with one run of the project's own."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("zslbench.data.fetch.fetch", lambda *_: pytest.fail("it downloaded"))
+    monkeypatch.setattr("zslbench.data.ingest.fetch.fetch", lambda *_: pytest.fail("it downloaded"))
     keep(made / "own")
     return lambda *flags: cli("leaderboard", "--data-root", made / "data", *flags)
 
@@ -291,7 +291,7 @@ def test_the_standard_sets_are_fetched_once_and_only_if_asked(board, submit, mon
         raise InputError("The download failed.")
 
     tries = []
-    monkeypatch.setattr("zslbench.data.fetch.fetch", fail)
+    monkeypatch.setattr("zslbench.data.ingest.fetch.fetch", fail)
     result = board("--data-root", "empty", "--fetch")
     assert (result.code, tries) == (2, [Path("empty")]) and "The download failed" in result.err
 

@@ -6,7 +6,7 @@ uses them only inside functions, does not make those commands wait for torch.
 
 from typing import TYPE_CHECKING
 
-from zslbench.lazy import LazyModule, Tensor, torch
+from zslbench.support.lazy import LazyModule, Tensor, torch
 
 __all__ = ["Tensor", "engine", "torch"]
 

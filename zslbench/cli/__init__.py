@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from zslbench.errors import InputError, RunError
-from zslbench.streams import outliving_the_terminal
+from zslbench.support.streams import outliving_the_terminal
 
 log = logging.getLogger("zslbench")
 

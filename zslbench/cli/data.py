@@ -42,7 +42,7 @@ def fetch(
     data_root: DataRoot = None,
 ) -> None:
     """Download and verify the standard sets: AWA1, AWA2, CUB, SUN and APY (about 2 GB)."""
-    from zslbench.data.fetch import fetch
+    from zslbench.data.ingest.fetch import fetch
 
     for name, folder in fetch(source, data_folder(data_root)).items():
         print(f"{name:<6}{folder}")
@@ -94,8 +94,8 @@ def import_(
 ) -> None:
     """Make a data set from CSV, TSV, xlsx, Parquet, npz, pt, npy, safetensors or mat files."""
     from zslbench.data.describe import describe
-    from zslbench.data.importing import ImportFlags, import_files
-    from zslbench.data.stored import check_free, write_stored
+    from zslbench.data.formats.stored import check_free, write_stored
+    from zslbench.data.ingest.importing import ImportFlags, import_files
 
     check_free(out, force)
     flags = ImportFlags(
@@ -135,8 +135,8 @@ def extract(
 ) -> None:
     """Make a data set from folders of images and their classes. If interrupted, it resumes."""
     from zslbench.data.describe import describe
-    from zslbench.data.extracting import ExtractFlags, extract_images
-    from zslbench.data.stored import check_free, write_stored
+    from zslbench.data.formats.stored import check_free, write_stored
+    from zslbench.data.ingest.extracting import ExtractFlags, extract_images
     from zslbench.runner.hardware import choose_device
 
     if prompt and not names_only:

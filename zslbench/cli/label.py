@@ -9,7 +9,7 @@ import typer
 from zslbench.cli import options
 from zslbench.cli.data import NAMES_MODEL
 from zslbench.errors import InputError
-from zslbench.files import check_spares, write_text
+from zslbench.support.files import check_spares, write_text
 
 METHOD = "anchormix"
 
@@ -42,10 +42,10 @@ def command(
     plugin: options.Plugin = None,
 ) -> None:
     """Label a folder of photos from a list of class names, with a confidence for each."""
-    from zslbench.data.extracting import ExtractFlags
-    from zslbench.data.images import list_images
+    from zslbench.data.formats.images import list_images
+    from zslbench.data.ingest.extracting import ExtractFlags
     from zslbench.runner.hardware import choose_device
-    from zslbench.runner.training.predictions import as_csv
+    from zslbench.runner.model.predictions import as_csv
     from zslbench.tools.label.photos import label_photos
     from zslbench.tools.label.sheet import contact_sheet
 

@@ -22,7 +22,7 @@ def command(
     ] = False,
 ) -> None:
     """Check submitted runs against their predictions, and write the leaderboard's tables."""
-    from zslbench.files import write_text
+    from zslbench.support.files import write_text
     from zslbench.tools.leaderboard.data import TrustedData
     from zslbench.tools.leaderboard.pages import check_pages, pages, read_runs
 

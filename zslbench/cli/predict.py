@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from zslbench.cli import options
-from zslbench.files import check_spares, write_text
+from zslbench.support.files import check_spares, write_text
 
 
 def command(
@@ -20,10 +20,10 @@ def command(
 ) -> None:
     """Classify new rows with a saved model: zsl among its unseen classes, gzsl among all."""
     from zslbench.data import read_rows
-    from zslbench.data.images import list_images
-    from zslbench.runner.training.card import CARD_FILE, WEIGHTS_FILE, read_card
-    from zslbench.runner.training.model import check_requests, load_model
-    from zslbench.runner.training.predictions import as_csv
+    from zslbench.data.formats.images import list_images
+    from zslbench.runner.model.card import CARD_FILE, WEIGHTS_FILE, read_card
+    from zslbench.runner.model.model import check_requests, load_model
+    from zslbench.runner.model.predictions import as_csv
 
     check_requests(top, reject)
     rows = read_rows(file, read_card(run).layout)

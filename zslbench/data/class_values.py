@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from zslbench.data.formats.tables import read_table
 from zslbench.data.labels import folded
-from zslbench.data.tables import read_table
 from zslbench.errors import InputError
 
 KEY_COLUMNS = ("label", "class", "name")

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from zslbench.data.dataset import Dataset
+from zslbench.data.formats.stored import MANIFEST, read_stored
 from zslbench.data.labels import valid_text
 from zslbench.data.standard import COUNTS, FLO_URL, XLSA17_URL, data_folder, standard_name
-from zslbench.data.stored import MANIFEST, read_stored
 from zslbench.errors import InputError, unknown
 
 DEMO = "demo"
@@ -34,7 +34,7 @@ def load_dataset(
     if (folder / MANIFEST).is_file():
         return _without_choices(read_stored(folder, name), features, semantics)
 
-    from zslbench.data.xlsa17 import read_xlsa17
+    from zslbench.data.formats.xlsa17 import read_xlsa17
 
     return read_xlsa17(folder, name, features, semantics)
 

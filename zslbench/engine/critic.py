@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from zslbench.engine.networks import MLP, SLOPE, overrides
 from zslbench.engine.optimisers import Adam
 from zslbench.engine.preprocess import unit
-from zslbench.state import Stateful
+from zslbench.support.state import Stateful
 
 TINY = 1e-12
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from zslbench.engine.networks import overrides
 from zslbench.errors import InputError
-from zslbench.state import Stateful
+from zslbench.support.state import Stateful
 
 
 class Adam(Stateful):

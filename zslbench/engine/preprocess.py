@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from zslbench.engine.chunks import CHUNK_ROWS, in_chunks
-from zslbench.state import Stateful
+from zslbench.support.state import Stateful
 
 
 def unit(x: Tensor) -> Tensor:

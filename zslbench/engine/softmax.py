@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy, linear
 
 from zslbench.engine.networks import overrides
 from zslbench.engine.optimisers import Adam, PlainAdam
-from zslbench.state import Stateful
+from zslbench.support.state import Stateful
 
 
 class Softmax(Stateful):

@@ -21,11 +21,11 @@ from zslbench.data.shapes import shaped_like
 from zslbench.errors import InputError, RunError
 from zslbench.registry import load_registry
 from zslbench.runner import hardware
+from zslbench.runner.model.model import build
 from zslbench.runner.planning.grid import Grid
 from zslbench.runner.planning.planner import Planner, Run
 from zslbench.runner.training.evaluation import evaluate
 from zslbench.runner.training.loop import make_task
-from zslbench.runner.training.model import build
 
 log = logging.getLogger("zslbench")
 

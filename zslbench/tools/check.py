@@ -13,14 +13,14 @@ from zslbench.data.demo import tiny_dataset, tiny_names_dataset
 from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import Epoch
 from zslbench.registry import describe_error
+from zslbench.runner.model.model import MODEL_RULE, Model, TrainedModel, alike, load_model
+from zslbench.runner.model.scoring import scores_of
+from zslbench.runner.model.seeding import seed_phase
 from zslbench.runner.planning.grid import Grid, setting_keys
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.checkpoint import Checkpoint
-from zslbench.runner.training.evaluation import scores_of
 from zslbench.runner.training.loop import make_task, tensors_of
-from zslbench.runner.training.model import MODEL_RULE, Model, TrainedModel, alike, load_model
-from zslbench.runner.training.seeding import seed_phase
 from zslbench.runner.training.whole_run import train
 
 Checked = type[Method] | type[Prior]

@@ -9,10 +9,10 @@ from zslbench.data import Dataset
 from zslbench.errors import InputError
 from zslbench.records import NO_PRIOR, Record, text_hash
 from zslbench.runner.metrics import mean_scores
+from zslbench.runner.model.model import save_results
+from zslbench.runner.model.predictions import as_csv, prediction_table
 from zslbench.runner.planning.grid import Scoring
 from zslbench.runner.planning.identity import data_hash, run_id
-from zslbench.runner.training.model import save_results
-from zslbench.runner.training.predictions import as_csv, prediction_table
 from zslbench.runner.training.recording import class_figures
 from zslbench.tools.scoring import Graded
 

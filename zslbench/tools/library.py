@@ -12,9 +12,9 @@ from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import Scores
 from zslbench.runner.execution.executors import execute
 from zslbench.runner.metrics import mean_scores
+from zslbench.runner.model.model import TrainedModel
 from zslbench.runner.planning.grid import Execution, Grid, Scoring, read_flags
 from zslbench.runner.planning.planner import Planner, plan
-from zslbench.runner.training.model import TrainedModel
 from zslbench.runner.training.whole_run import train
 from zslbench.tools.scoring import grade_all
 from zslbench.tools.sweep import plot_sweeps

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
+from zslbench.data.formats.tables import InputTable, read_table
 from zslbench.data.labels import as_text, folded, match_labels, without_exponent
 from zslbench.data.split import Split, make_split
-from zslbench.data.tables import InputTable, read_table
 from zslbench.errors import InputError
 from zslbench.records import RECORD_FILE, Scores, check_predictions, read_record
 from zslbench.runner import metrics
+from zslbench.runner.model.predictions import PREDICTIONS_FILE
 from zslbench.runner.planning.grid import Scoring
-from zslbench.runner.training.predictions import PREDICTIONS_FILE
-from zslbench.spreadsheets import not_a_formula
+from zslbench.support.spreadsheets import not_a_formula
 
 log = logging.getLogger("zslbench")
 

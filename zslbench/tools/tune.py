@@ -15,12 +15,12 @@ from typing import Any, Literal, NamedTuple, get_args
 import tomli_w
 
 from zslbench.errors import InputError, RunError
-from zslbench.files import write_text
 from zslbench.records import Record
 from zslbench.runner.execution.executors import execute
 from zslbench.runner.planning.grid import Execution, Grid, setting_keys
 from zslbench.runner.planning.planner import Planner, Run
-from zslbench.spreadsheets import not_a_formula
+from zslbench.support.files import write_text
+from zslbench.support.spreadsheets import not_a_formula
 
 log = logging.getLogger("zslbench")
 

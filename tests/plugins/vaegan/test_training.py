@@ -4,8 +4,8 @@ import torch
 from zslbench import engine
 from zslbench.data.shapes import shaped_like
 from zslbench.runner import Grid, plan, train
+from zslbench.runner.model.model import build
 from zslbench.runner.training.loop import make_task
-from zslbench.runner.training.model import build
 from zslbench_plugins.methods.bivaegan import BiVaeGan
 from zslbench_plugins.methods.fvaegan import FVaeGan
 from zslbench_plugins.methods.ivaegan import IVaeGan

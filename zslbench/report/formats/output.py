@@ -11,13 +11,13 @@ from typing import Any
 
 from rich.console import Console
 
-from zslbench.files import write_text
 from zslbench.report.formats.html import to_plain_html
 from zslbench.report.formats.latex import escape, to_latex
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.terminal import to_terminal
 from zslbench.report.tables.table import Table, one_line
-from zslbench.spreadsheets import not_a_formula
+from zslbench.support.files import write_text
+from zslbench.support.spreadsheets import not_a_formula
 
 Rows = Sequence[Mapping[str, Any]]
 

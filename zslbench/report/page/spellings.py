@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zslbench.report.formats.latex import escape
 from zslbench.report.tables.cited import DOUBT_MARK
 from zslbench.report.tables.table import Cell, Column, Table
-from zslbench.spreadsheets import not_a_formula
+from zslbench.support.spreadsheets import not_a_formula
 
 
 class CsvColumn(NamedTuple):

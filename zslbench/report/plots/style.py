@@ -18,9 +18,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 
-from zslbench.files import replacing
 from zslbench.report.plots.palette import COLOURS
 from zslbench.report.tables.table import one_line
+from zslbench.support.files import replacing
 
 COLUMN = 3.3  # inches
 INK = "#444b55"

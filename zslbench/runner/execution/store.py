@@ -14,7 +14,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from zslbench.errors import InputError, RunError
-from zslbench.files import write_text
 from zslbench.records import (
     RECORD_FILE,
     Epoch,
@@ -26,19 +25,19 @@ from zslbench.records import (
 )
 from zslbench.registry import describe_error
 from zslbench.runner.execution.loggers import Loggers
-from zslbench.runner.planning.grid import Execution
-from zslbench.runner.planning.run import Run
-from zslbench.runner.training.card import (
+from zslbench.runner.model.card import (
     CARD_FILE,
     WEIGHTS_FILE,
     Calibration,
     read_card,
     read_weights,
 )
+from zslbench.runner.model.model import TrainedModel
+from zslbench.runner.model.predictions import PREDICTIONS_FILE
+from zslbench.runner.planning.grid import Execution
+from zslbench.runner.planning.run import Run
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.loop import OnEpoch
-from zslbench.runner.training.model import TrainedModel
-from zslbench.runner.training.predictions import PREDICTIONS_FILE
 from zslbench.runner.training.whole_run import (
     calibrate,
     learn_from,
@@ -46,6 +45,7 @@ from zslbench.runner.training.whole_run import (
     train,
     train_for_lesson,
 )
+from zslbench.support.files import write_text
 
 log = logging.getLogger("zslbench")
 

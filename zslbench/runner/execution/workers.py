@@ -17,7 +17,6 @@ from types import SimpleNamespace
 from typing import Any
 
 from zslbench.errors import InputError
-from zslbench.lazy import torch
 from zslbench.records import Epoch, Record
 from zslbench.runner import hardware
 from zslbench.runner.execution.progress import Display
@@ -26,7 +25,8 @@ from zslbench.runner.planning.grid import Execution, Grid
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.loop import OnEpoch
-from zslbench.streams import ignoring, outliving_the_terminal
+from zslbench.support.lazy import torch
+from zslbench.support.streams import ignoring, outliving_the_terminal
 
 log = logging.getLogger("zslbench")
 

@@ -14,11 +14,12 @@ RUNNER = (
     "zslbench.api.prior",
     "zslbench.data.split",
     "zslbench.runner.metrics",
+    "zslbench.runner.model.scoring",
     "zslbench.runner.training.evaluation",
     "zslbench.runner.training.loop",
-    "zslbench.runner.training.seeding",
+    "zslbench.runner.model.seeding",
 )
-REFINEMENT = "zslbench.runner.training.refinement"
+REFINEMENT = "zslbench.runner.model.refinement"
 # The flags that decide a run's figures, beside those that choose its data, plugins and settings.
 FLAGS = {"preset", "eval_every", "precision", "calibrate", "refine"}
 FLAGS |= {"split", "pool", "skew", "present", "pool_rows", "draws"}

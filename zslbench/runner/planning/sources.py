@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from zslbench.api import Settings
 from zslbench.api.settings import Plugin
-from zslbench.loaded import file_of, instructions, is_local, nested_code, source_of
+from zslbench.support.loaded import file_of, instructions, is_local, nested_code, source_of
 
 ENGINE = "zslbench.engine"
 

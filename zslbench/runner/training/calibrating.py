@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.dataset import Indices
 from zslbench.data.split import Split
-from zslbench.runner.planning.run import Run
-from zslbench.runner.training.card import Calibration, Temperature
-from zslbench.runner.training.confidence import (
+from zslbench.runner.model.card import Calibration, Temperature
+from zslbench.runner.model.confidence import (
     best_temperature,
     carried_over,
     guessed_temperature,
     logits,
 )
-from zslbench.runner.training.evaluation import choose, map_rows
-from zslbench.runner.training.model import Model
-from zslbench.runner.training.novelty import Novelty
+from zslbench.runner.model.model import Model
+from zslbench.runner.model.novelty import Novelty
+from zslbench.runner.model.scoring import choose, map_rows
+from zslbench.runner.planning.run import Run
 
 MOST_ROWS = 16_384
 """Of the pool and of the test rows. Both are shuffled, so the first ones are a fair sample."""

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from zslbench.api.lazy import Tensor
-from zslbench.files import replacing
 from zslbench.records import Epoch, Scores
+from zslbench.runner.model.tensors import CHECKSUM, load_tensors, save_tensors
 from zslbench.runner.training.snapshot import Snapshot
-from zslbench.runner.training.tensors import CHECKSUM, load_tensors, save_tensors
+from zslbench.support.files import replacing
 
 log = logging.getLogger("zslbench")
 

@@ -14,13 +14,14 @@ from zslbench.data.split import Split
 from zslbench.errors import RunError
 from zslbench.records import Epoch, Scores
 from zslbench.runner import metrics
+from zslbench.runner.model.model import build
+from zslbench.runner.model.refinement import Refinement
+from zslbench.runner.model.scoring import on_device
+from zslbench.runner.model.seeding import seed_phase
 from zslbench.runner.planning.run import Run, initial_shares
 from zslbench.runner.training.checkpoint import PoolResult, Progress
-from zslbench.runner.training.evaluation import Evaluation, attribute_error, evaluate, on_device
+from zslbench.runner.training.evaluation import Evaluation, attribute_error, evaluate
 from zslbench.runner.training.health import generator_spread
-from zslbench.runner.training.model import build
-from zslbench.runner.training.refinement import Refinement
-from zslbench.runner.training.seeding import seed_phase
 
 OnEpoch = Callable[[Epoch], None]
 

@@ -18,10 +18,10 @@ from zslbench.records import Epoch, PerClassFigures, Record, text_hash
 from zslbench.runner import metrics
 from zslbench.runner.hardware import hardware_name
 from zslbench.runner.metrics import mean_of, mean_scores
+from zslbench.runner.model.predictions import Chosen, as_csv
 from zslbench.runner.planning.identity import digest
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.checkpoint import Progress
-from zslbench.runner.training.predictions import Chosen, as_csv
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -13,25 +13,25 @@ from zslbench.api.lazy import torch
 from zslbench.data.dataset import UNLABELLED
 from zslbench.data.split import Split
 from zslbench.errors import InputError, RunError
-from zslbench.loaded import local_modules
 from zslbench.records import Epoch
 from zslbench.registry import describe_error
 from zslbench.runner import hardware
 from zslbench.runner.diagnostics import DIAGNOSTICS
+from zslbench.runner.model.card import Calibration, describe
+from zslbench.runner.model.model import Model, TrainedModel
+from zslbench.runner.model.predictions import prediction_table
+from zslbench.runner.model.scoring import on_device
+from zslbench.runner.model.seeding import own_randomness, seed_phase
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.calibrating import calibrated, lesson_of
-from zslbench.runner.training.card import Calibration, describe
 from zslbench.runner.training.checkpoint import Checkpoint, Progress, Saved
-from zslbench.runner.training.evaluation import on_device
 from zslbench.runner.training.health import doubts
 from zslbench.runner.training.loop import OnEpoch, Training, make_task
-from zslbench.runner.training.model import Model, TrainedModel
-from zslbench.runner.training.predictions import prediction_table
 from zslbench.runner.training.recording import make_record
 from zslbench.runner.training.resuming import Keeper
-from zslbench.runner.training.seeding import own_randomness, seed_phase
 from zslbench.runner.training.snapshot import Snapshot
+from zslbench.support.loaded import local_modules
 
 log = logging.getLogger("zslbench")
 

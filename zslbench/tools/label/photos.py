@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from platformdirs import user_cache_path
 
-from zslbench.data.extracting import ExtractFlags, extract_images
-from zslbench.data.images import other_suffixes
+from zslbench.data.formats.images import other_suffixes
+from zslbench.data.ingest.extracting import ExtractFlags, extract_images
 from zslbench.errors import InputError
 from zslbench.registry import load_registry
 from zslbench.runner import Grid, Planner, train
+from zslbench.runner.model.model import check_requests
 from zslbench.runner.planning.identity import digest
-from zslbench.runner.training.model import check_requests
 
 if TYPE_CHECKING:
     from pandas import DataFrame

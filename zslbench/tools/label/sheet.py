@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Template
 
-from zslbench.data.images import id_of, list_images, open_image
+from zslbench.data.formats.images import id_of, list_images, open_image
 from zslbench.tools.label.photos import NO_LABEL, Labels
 
 if TYPE_CHECKING:

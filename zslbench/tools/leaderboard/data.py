@@ -4,9 +4,9 @@ from pathlib import Path
 
 from zslbench.data import Dataset, load_dataset
 from zslbench.data.dataset import Origin
+from zslbench.data.formats.xlsa17.files import DEFAULT_FEATURES
 from zslbench.data.load import DEMO, available_datasets
 from zslbench.data.standard import FINGERPRINTS, XLSA17_URL, data_folder
-from zslbench.data.xlsa17.files import DEFAULT_FEATURES
 from zslbench.errors import InputError
 
 
@@ -33,7 +33,7 @@ class TrustedData:
         if origin.name == DEMO:
             return DEMO
         if self._may_fetch and _is_official(origin) and origin.name not in self._available():
-            from zslbench.data.fetch import fetch
+            from zslbench.data.ingest.fetch import fetch
 
             self._may_fetch = False  # one try serves every submission
             fetch(XLSA17_URL, self._root)

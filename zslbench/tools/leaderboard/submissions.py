@@ -7,7 +7,7 @@ from zslbench.data.labels import folded
 from zslbench.errors import InputError
 from zslbench.records import RECORD_FILE, Record, read_record
 from zslbench.report.compare.protocol import Protocol, dataset_name
-from zslbench.runner.training.predictions import PREDICTIONS_FILE
+from zslbench.runner.model.predictions import PREDICTIONS_FILE
 from zslbench.tools.leaderboard.data import TrustedData
 from zslbench.tools.leaderboard.verifying import alike, check_claims, verified
 

@@ -1,0 +1,146 @@
+"""The classes of an xlsa17 folder: each row's, their vectors and their names."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslbench.data import checks
+from zslbench.data.checks import Matrix, some
+from zslbench.data.dataset import UNLABELLED, Indices
+from zslbench.data.formats.array_files import StoredArray, read_array
+from zslbench.data.formats.mat import MatFile
+from zslbench.data.formats.xlsa17.files import STANDARD_SPLIT, Files, split_files
+from zslbench.data.orientation import Axis, direction_of
+from zslbench.errors import InputError
+
+NAMES = "allclasses_names"
+
+
+class FolderClasses(NamedTuple):
+    labels: Indices
+    vectors: Matrix
+    names: list[str]
+
+
+def read_classes_of(files: Files, rows: Indices, warnings: list[str]) -> FolderClasses:
+    """Only the listed `rows`, and their classes, have to be sound."""
+    split = files.split
+    bare = None if files.vectors == split.path else read_array(files.vectors, "class vectors")
+    shape = bare.values.shape if bare and "att" not in split else split.shape("att")
+    own_names = _names_in(split)
+    largest = max(len(own_names), *shape) if bare and "att" in split else max(shape, default=0)
+    fits = "classes" if bare else f"classes that 'att' {shape} fits"
+    labels = files.labels.indices("labels", largest, fits, needed=rows)
+    names = own_names or class_list(files.beside_split("allclasses.txt"))
+    count = len(own_names) or _class_count(files, shape, labels, len(names), warnings)
+    if len(names) != count:
+        names = [str(label + 1) for label in range(count)]
+    if bare:
+        vectors, where = _bare_vectors(bare, files, names, warnings), bare.where
+    else:
+        counted = f"length of '{NAMES}'" if own_names else "number of classes"
+        vectors, where = split.items("att", count, counted, warnings), split.where("att")
+    if labels[rows].max() >= count:
+        raise InputError(
+            f"{files.labels.where('labels')} holds {labels[rows].max() + 1}; "
+            f"expected 1 to {count}, the number of classes."
+        )
+    labels[labels >= count] = UNLABELLED
+    warnings += _order_warnings(files, own_names)
+    needed = np.unique(labels[rows])
+    return FolderClasses(labels, checks.unit_class_vectors(vectors, where, needed=needed), names)
+
+
+def class_list(path: Path) -> list[str]:
+    with suppress(OSError):  # the lists are optional
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        return [line.strip() for line in text.splitlines() if line.strip()]
+    return []
+
+
+def _names_in(file: MatFile | Path) -> list[str]:
+    """Empty if there are none that can be read, since a run can do without them."""
+    with suppress(InputError):
+        return (MatFile(file) if isinstance(file, Path) else file).strings(NAMES)
+    return []
+
+
+def _class_count(
+    files: Files, shape: tuple[int, ...], labels: Indices, listed: int, warnings: list[str]
+) -> int:
+    """With no names in the file: the axis that the labels or allclasses.txt fit, else the last."""
+    largest = int(labels.max(initial=0)) + 1
+    for count in (largest, listed):
+        if count in shape:
+            return count
+    if shape[-1] < largest:
+        return max(shape)
+    if min(shape) > largest:
+        warnings.append(
+            f"{files.vectors.name} has shape {shape} and the labels end at {largest}, so either "
+            "axis could be the classes. The columns are read as classes."
+        )
+    return shape[-1]
+
+
+def _bare_vectors(
+    bare: StoredArray, files: Files, names: list[str], warnings: list[str]
+) -> NDArray:
+    """A row for each of `names`. The file's own names put its vectors in order, if it has any."""
+    values, where, own_names, _ = bare.with_rows_for(names)
+    is_mat = files.vectors.suffix.casefold() == ".mat"
+    if not own_names:
+        count = Axis([len(names)], f"the classes of {files.split.path.name}")
+        if (direction := direction_of(values, where, count, None)) is None:
+            direction = "columns" if is_mat else "rows"
+            warnings.append(f"{where} is square; its {direction} are read as the classes.")
+        values = values if direction == "rows" else values.T
+        own_names = _names_in(files.vectors) if is_mat else None
+    if not own_names:
+        warnings.append(
+            f"{files.vectors.name} does not name its classes. They are taken to be in the order "
+            f"of {files.split.path.name}: {some(names, 3)}."
+        )
+        return values
+    position = {key: i for i, key in enumerate(_keys(own_names))}
+    missing = [name for name, key in zip(names, _keys(names), strict=True) if key not in position]
+    if missing or len(own_names) != len(values):
+        raise InputError(
+            f"{where} has {len(values):,} vectors and {len(own_names):,} names, which must include "
+            f"the classes of {files.split.path.name}. Missing: {some(missing)}."
+        )
+    return values[[position[key] for key in _keys(names)]]
+
+
+def _order_warnings(files: Files, names: list[str]) -> list[str]:
+    """The labels count classes in one order, so vectors in another belong to the wrong classes."""
+    keys = _keys(names)
+    for neighbour, theirs in _neighbours(files) if names else ():
+        if sorted(other := _keys(theirs)) == sorted(keys):
+            return [
+                f"{files.split.path.name} lists its class names in another order than "
+                f"{neighbour.name}: class {i + 1} is {names[i]!r}, not {theirs[i]!r}. Vectors are "
+                "matched to labels by position, so check which order the labels count in."
+                for i in np.flatnonzero(np.array(keys) != np.array(other))[:1]
+            ]
+    return []
+
+
+def _neighbours(files: Files) -> Iterator[tuple[Path, list[str]]]:
+    """Other files that name the classes, the most trusted first."""
+    yield (listed := files.beside_split("allclasses.txt")), class_list(listed)
+    paths = split_files(files.features.path.parent) + split_files(files.split.path.parent)
+    for path in sorted(dict.fromkeys(paths), key=lambda path: path.name != STANDARD_SPLIT):
+        if path != files.split.path:
+            yield path, _names_in(path)
+
+
+def _keys(names: Sequence[str]) -> list[str]:
+    """Alike for "001.Black_footed_Albatross" and "black-footed albatross", if that is safe."""
+    loose = [re.sub(r"^[\d\W]+|[\W_]", "", name.casefold()) for name in names]
+    return loose if len(set(loose)) == len(loose) else list(names)

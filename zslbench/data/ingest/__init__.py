@@ -1,0 +1,1 @@
+"""Commands that bring data in: fetch, import and extract."""

@@ -1,0 +1,154 @@
+"""The xlsa17 archive, from its site, a mirror or a local file into the data root."""
+
+import logging
+import re
+import shutil
+import zipfile
+import zlib
+from pathlib import Path
+
+import pooch
+from filelock import FileLock
+from rich.progress import DownloadColumn, Progress
+
+from zslbench.data.checks import some
+from zslbench.data.formats.opening import check_file, reading
+from zslbench.data.formats.xlsa17 import read_xlsa17
+from zslbench.data.formats.xlsa17.files import DEFAULT_FEATURES
+from zslbench.data.ingest.progress import progress_bar
+from zslbench.data.limits import check_unpacked
+from zslbench.data.standard import COUNTS, FINGERPRINTS, Counts, standard_name
+from zslbench.errors import InputError
+
+log = logging.getLogger("zslbench")
+
+# Both parts of a member's destination come from this pattern, so none can leave the data root.
+EXPECTED = re.compile(
+    rf"(?:.*/)?({'|'.join(FINGERPRINTS)})/"
+    r"(res101\.mat|(?:att|binaryAtt|sent)_splits\.mat|(?:all|trainval|test|train|val)classes[123]?\.txt)"
+)
+
+
+def fetch(source: str, root: Path) -> dict[str, Path]:
+    """The standard sets that are in `root` afterwards. Those already there are left alone."""
+    if standard_name(root.absolute().name) and any(root.glob("*.mat")):
+        raise InputError(f"{root} is one data set. Give the folder above it as --data-root.")
+    scratch = root / ".fetch"
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / ".fetch.lock"):
+            missing = [name for name in FINGERPRINTS if not _is_there(root / name)]
+            if missing:
+                shutil.rmtree(scratch, ignore_errors=True)  # what a killed download left
+                scratch.mkdir()
+                try:
+                    _install(source, missing, scratch, root)
+                finally:
+                    shutil.rmtree(scratch, ignore_errors=True)
+    except OSError as error:
+        raise InputError(f"Cannot write to {root}: {error.strerror}.") from None
+    return {name: root / name for name in FINGERPRINTS if (root / name).is_dir()}
+
+
+def _is_there(folder: Path) -> bool:
+    if not folder.exists():
+        return False
+    try:
+        _verify(folder)
+    except InputError as error:
+        raise InputError(
+            f"{folder} exists, but is not the standard set. Move it away or choose another "
+            f"--data-root.\n{error}"
+        ) from None
+    return True
+
+
+def _install(source: str, names: list[str], scratch: Path, root: Path) -> None:
+    is_url = source.casefold().startswith(("http://", "https://"))
+    archive = _download(source, scratch) if is_url else Path(source).expanduser()
+    if not archive.is_file():
+        raise InputError(f"{source} is neither a file nor an http(s) URL.")
+    try:
+        unpacked = _unpack(archive, names, scratch)
+        for name in unpacked:
+            _verify(scratch / name)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, InputError) as error:
+        reason = str(error).replace(str(scratch / "_")[:-1], "").splitlines()[0]
+        raise InputError(
+            f"{source} is not a sound xlsa17 archive, so nothing was kept: {reason}"
+        ) from None
+    for name in unpacked:
+        (scratch / name).rename(root / name)
+    if absent := [name for name in names if name not in unpacked]:
+        log.warning("The archive does not have %s.", some(absent))
+
+
+class _PoochProgress:
+    """A rich bar behind the tqdm methods that pooch calls. pooch sets `total`."""
+
+    total = 0
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._task = progress, progress.add_task("Downloading", total=None)
+
+    def update(self, size: int) -> None:
+        check_unpacked("The download", max(self.total, int(self._progress.tasks[0].completed)))
+        self._progress.update(self._task, total=self.total or None, advance=size)
+
+    def reset(self) -> None:
+        self._progress.reset(self._task)
+
+    def close(self) -> None:
+        self._progress.stop()
+
+
+def _download(url: str, scratch: Path) -> Path:
+    archive = scratch / "xlsa17.zip"
+    with progress_bar(DownloadColumn()) as progress:
+        download = pooch.HTTPDownloader(progressbar=_PoochProgress(progress), chunk_size=2**18)
+        try:
+            download(url, archive, None)
+        except OSError as error:  # which requests' errors are
+            raise InputError(
+                f"The download of {url} failed, and nothing was kept: {error}\n"
+                "Try again, or give a mirror or a local zip with --from."
+            ) from None
+    return archive
+
+
+def _unpack(archive: Path, names: list[str], scratch: Path) -> list[str]:
+    check_file(archive)
+    with reading(archive):
+        file = zipfile.ZipFile(archive)
+    with file, progress_bar(DownloadColumn()) as progress:
+        expected = {
+            Path(*match.groups()): member
+            for member in file.infolist()
+            if (match := EXPECTED.fullmatch(member.filename))
+        }
+        if not expected:
+            raise InputError(f"it holds none of the sets {some(list(FINGERPRINTS))}.")
+        members = {path: member for path, member in expected.items() if path.parts[0] in names}
+        size = sum(member.file_size for member in members.values())
+        check_unpacked("it", size)
+        task = progress.add_task("Unpacking", total=size)
+        for path, member in members.items():
+            (scratch / path.parent).mkdir(exist_ok=True)
+            with file.open(member) as packed, (scratch / path).open("wb") as unpacked:
+                shutil.copyfileobj(packed, unpacked)
+            progress.advance(task, member.file_size)
+    return sorted({path.parts[0] for path in members})
+
+
+def _verify(folder: Path) -> None:
+    """No checksum is published, and the archive has changed under its URL: check the content."""
+    name = folder.name
+    data = read_xlsa17(folder, name, DEFAULT_FEATURES, "att")
+    counts = Counts(*(len(getattr(data, part)) for part in Counts._fields))
+    if counts != COUNTS[name]:
+        raise InputError(f"{name} has {counts}; expected {COUNTS[name]}.")
+    if data.origin.fingerprint != FINGERPRINTS[name]:
+        raise InputError(
+            f"{name}'s split has the fingerprint {data.origin.fingerprint}; "
+            f"expected {FINGERPRINTS[name]}."
+        )

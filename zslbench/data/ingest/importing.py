@@ -1,0 +1,232 @@
+"""`data import`: a data set from tables and files of arrays, in any mixture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zslbench.data import checks
+from zslbench.data.arrays import ClassList, own_dataset
+from zslbench.data.checks import Matrix, some
+from zslbench.data.dataset import UNLABELLED, Dataset, Indices
+from zslbench.data.formats.array_files import (
+    ArrayFile,
+    Role,
+    StoredArray,
+    is_array_file,
+    read_array,
+)
+from zslbench.data.formats.class_files import class_list, number_repeats, read_classes, vectors_of
+from zslbench.data.formats.tables import InputTable, read_table
+from zslbench.data.labels import as_text, folded, match_labels, valid_text, without_exponent
+from zslbench.data.orientation import Axis, Direction, direction_of
+from zslbench.errors import InputError
+
+ROW_TEXTS = ("label", "id")
+FROM_ONE = " These labels seem to count from 1: subtract 1, or number the lines of --classes."
+
+
+@dataclass(frozen=True)
+class ImportFlags:
+    features: Path
+    labels: Path | None
+    class_vectors: Path | None
+    classes: Path | None
+    names_only: bool
+    vectors_in: Direction | None
+    text_model: str
+
+
+def import_files(flags: ImportFlags, name: str) -> Dataset:
+    return _Import(flags).dataset(name)
+
+
+def table_features(table: InputTable) -> Matrix:
+    if not table.values.shape[1]:
+        raise InputError(f"{table.path} has no numeric feature columns.")
+    return checks.feature_matrix(table.values, str(table.path), table.lines)
+
+
+class _Import:
+    """Each file's sizes tell which way round the others lie, so all are opened first."""
+
+    def __init__(self, flags: ImportFlags) -> None:
+        self.flags, self.warnings = flags, list[str]()
+        self.arrays = ArrayFile(flags.features) if is_array_file(flags.features) else None
+        self.labels = self._array("labels", flags.labels)
+        self.vectors = self._array("class vectors", flags.class_vectors)
+        if flags.names_only and not self.vectors:
+            raise InputError("--names-only needs --class-vectors, a text vector for each class.")
+        if not flags.names_only and not flags.classes:
+            raise InputError(
+                "Give --classes, a list of class names or a table that says which are unseen, "
+                "or --names-only if no class is seen."
+            )
+        if not flags.names_only and self.arrays and not self.labels:
+            raise InputError(f"Seen classes need --labels, and {flags.features} has none.")
+        self.classes = flags.classes and read_classes(flags.classes, with_vectors=not self.vectors)
+        if not self.classes and self.vectors and self.vectors.row_names:
+            self.classes = InputTable(
+                Path(self.vectors.where), {"label": list(self.vectors.row_names)}
+            )
+        self.table = None
+        if not self.arrays:
+            required = () if self.labels or flags.names_only else ("label",)
+            self.table = read_table(flags.features, ROW_TEXTS, required=required, sheet="features")
+
+    def dataset(self, name: str) -> Dataset:
+        flags, table, extractor = self.flags, self.table, None
+        features = self._features()
+        if self.vectors:
+            vectors = self._class_vectors(self.vectors, features.shape[1])
+            listed = self._class_list(len(vectors))
+            labels = self._labels(len(features), listed)
+            semantics = (flags.class_vectors or flags.features).stem
+        else:
+            assert self.classes
+            listed = class_list(self.classes, names_only=False)
+            labels = self._labels(len(features), listed)
+            listed.divide(labels)  # its errors come before a model is downloaded
+            vectors, semantics, extractor = vectors_of(self.classes, flags.text_model, None)
+        dataset = own_dataset(
+            name,
+            features,
+            labels,
+            vectors,
+            listed,
+            ids=table.texts.get("id") if table else None,
+            feature_names=table.names if table else None,
+            sources=(flags.features.stem, semantics),
+        )
+        paths = filter(None, (flags.features, flags.labels, flags.class_vectors, flags.classes))
+        hashes = {valid_text(path.name): checks.file_hash(path) for path in dict.fromkeys(paths)}
+        return replace(
+            dataset,
+            origin=dataset.origin.model_copy(update={"file_hashes": hashes}),
+            text_extractor=extractor,
+            warnings=(*map(valid_text, self.warnings), *dataset.warnings),
+        )
+
+    def _array(self, role: Role, path: Path | None) -> StoredArray | None:
+        """From its flag's file, or else from the features' file if that has it."""
+        if self.arrays and role in self.arrays and path in (None, self.arrays.path):
+            return self.arrays.read(role)
+        return read_array(path, role) if path else None
+
+    def _features(self) -> Matrix:
+        if self.table and not self.table.is_bare:
+            return table_features(self.table)
+        if self.table:
+            values, where = self.table.values, str(self.table.path)
+        else:
+            assert self.arrays
+            values, where, *_ = self.arrays.read("features")
+        count = width = None
+        if self.labels:
+            count = Axis([len(_vector(self.labels))], f"the labels in {self.labels.where}")
+        elif self.vectors and self.vectors.values.ndim > 1:
+            sizes = list(self.vectors.values.shape[-2:])
+            if self.classes and len(self.classes.texts["label"]) in sizes:
+                sizes.remove(len(self.classes.texts["label"]))
+            width = Axis(set(sizes), f"the dimensions of {self.vectors.where}")
+        direction = self._direction(values, where, count, width)
+        return checks.feature_matrix(values if direction == "rows" else values.T, where)
+
+    def _class_vectors(self, stored: StoredArray, dimensions: int) -> Matrix:
+        """Of a matrix, or the unit mean of a stack with a matrix for each prompt."""
+        if self.classes:
+            stored = stored.with_rows_for(self.classes.texts["label"])
+        (values, where, names, _), count, width = stored, None, None
+        if names:
+            return checks.unit_class_vectors(values[self._order_of(names, where)], where)
+        if self.classes:
+            count = Axis([len(self.classes.texts["label"])], f"the classes in {self.classes.path}")
+        if self.flags.names_only:
+            width = Axis([dimensions], f"the dimensions of {self.flags.features}")
+        if values.ndim != 3 or not values.size:
+            stack = values[None]
+        elif count and [n in count.sizes for n in values.shape] == [True, False, False]:
+            stack = values.swapaxes(0, 1)  # classes × prompts × dimensions
+        else:
+            stack = values
+        each = f"{where}, for each of its {len(stack)} prompts," if len(stack) > 1 else where
+        if self._direction(stack[0], each, count, width) == "columns":
+            stack = stack.swapaxes(1, 2)
+        elif len(stack) > 1 and (not count or len(stack) in count.sizes):
+            self.warnings.append(
+                f"{where} is read as {len(stack)} prompts for each of {stack.shape[1]} classes."
+            )
+        return checks.unit_mean_vectors(stack, where)
+
+    def _order_of(self, names: Sequence[str], where: str) -> Indices:
+        """For each class, its row in a table of vectors that has names of its own."""
+        assert self.classes
+        classes, listed = self.classes, ClassList(where, tuple(names), None)
+        return listed.match(
+            classes.texts["label"], lambda i: f"{classes.where(i, 'label')}, looked up in {where}"
+        )
+
+    def _direction(
+        self, matrix: NDArray, where: str, count: Axis | None, width: Axis | None
+    ) -> Direction:
+        if direction := direction_of(matrix, where, count, width) or self.flags.vectors_in:
+            return direction
+        raise InputError(
+            f"{where} has shape {matrix.shape}, which fits either way round. "
+            "Say which with --vectors-in rows or --vectors-in columns."
+        )
+
+    def _class_list(self, count: int) -> ClassList:
+        if not self.classes:
+            return ClassList("--class-vectors", tuple(map(str, range(count))), None, True)
+        # Where labels are positions, a name has only to tell its class from the others.
+        if self.flags.names_only and self.arrays and (renamed := number_repeats(self.classes)):
+            self.warnings.append(f"Classes that repeat a name are numbered: {some(renamed)}.")
+        return class_list(self.classes, self.flags.names_only)
+
+    def _labels(self, count: int, listed: ClassList) -> Indices:
+        if self.labels:
+            values, where = _vector(self.labels), self.labels.where
+            if len(values) != count:
+                raise InputError(f"{where} has {len(values):,} labels for {count:,} rows.")
+            if values.dtype.kind in "US":
+                texts = [without_exponent(as_text(value)) for value in values]
+                if "" in texts or not listed.are_numbers(texts):
+                    return listed.match(texts, lambda i: f"{where}, label {i + 1}")
+                values = np.array(list(map(int, map(folded, texts))))
+            return self._numbered_labels(values, where, listed)
+        if (table := self.table) and "label" in table.texts:
+            return listed.match(table.texts["label"], lambda i: table.where(i, "label"))
+        return np.full(count, UNLABELLED, np.int64)
+
+    def _numbered_labels(self, values: NDArray, where: str, listed: ClassList) -> Indices:
+        if np.isin(values, np.array(listed.numbers, np.int64)).all():
+            if listed.numbers[0] != "0":
+                self.warnings.append(f"{where} is read by the numbers in {listed.where}.")
+            return match_labels(list(map(as_text, values)), listed.numbers, str)
+        if values.min() > 0:
+            self.warnings.append(f"{where} has no 0, yet is read as counting from 0, not 1.")
+        return _positions(values, where, len(listed.labels))
+
+
+def _vector(labels: StoredArray) -> NDArray:
+    values = labels.values
+    if values.dtype.kind not in "biufUS" or np.squeeze(values).ndim > 1:
+        raise InputError(
+            f"{labels.where} holds {values.dtype} of shape {values.shape}; "
+            "expected a vector with one label for each row."
+        )
+    return values.ravel()
+
+
+def _positions(values: NDArray, where: str, n_classes: int) -> Indices:
+    if (bad := np.flatnonzero(~np.isin(values, np.arange(n_classes)))).size:
+        from_one = values.min() >= 1 and values.max() == n_classes
+        raise InputError(
+            f"{where}: label {bad[0] + 1} is {values[bad[0]]}; expected a position in the list of "
+            f"{n_classes} classes, a whole number from 0 to {n_classes - 1}."
+            + (FROM_ONE if from_one else "")
+        )
+    return values.astype(np.int64)

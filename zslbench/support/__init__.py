@@ -1,0 +1,1 @@
+"""What any layer may need: safe writes, lazy imports and saved state."""
