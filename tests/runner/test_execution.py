@@ -232,14 +232,14 @@ def test_a_full_disk_loses_nothing(cli, sweep, tmp_path, monkeypatch, expected):
 
 
 def test_two_processes_share_a_folder(cli, sweep, tmp_path, monkeypatch, expected):
-    attempt = store.Slot.attempt
+    attempt = store.RunFolder.attempt
 
     def release_the_other_before_waiting(slot, wait, on_epoch):
         if wait:
             (tmp_path / "go").touch()
         return attempt(slot, wait, on_epoch)
 
-    monkeypatch.setattr(store.Slot, "attempt", release_the_other_before_waiting)
+    monkeypatch.setattr(store.RunFolder, "attempt", release_the_other_before_waiting)
     with start(sweep, "wait:1:0.25") as other:
         try:
             wait_until(lambda: epochs_trained(tmp_path))

@@ -38,7 +38,7 @@ class Cited:
     def value(self, metric: str) -> float | None:
         return getattr(self.scores, metric)
 
-    def doubts(self, metric: str) -> bool:
+    def result_warnings(self, metric: str) -> bool:
         return metric in self.doubtful.split()
 
 
@@ -74,7 +74,7 @@ def counterpart(run: Record, metric: str) -> Cited | None:
             and set(line.overrides.split()) == changed
             and bool(line.variant) == bool(changed)
             and line.value(metric) is not None
-            and not line.doubts(metric)
+            and not line.result_warnings(metric)
         ):
             return line
     return None

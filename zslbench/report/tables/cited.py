@@ -55,7 +55,7 @@ def cited_tables(lines: Sequence[Cited], columns: Sequence[str] = ()) -> list[Ta
 
 def printed(line: Cited, metric: str) -> Cell:
     value = line.value(metric)
-    return Cell(str(value), value, mark=DOUBT_MARK * line.doubts(metric))
+    return Cell(str(value), value, mark=DOUBT_MARK * line.result_warnings(metric))
 
 
 def _comparison(board: Board, problem: Problem) -> Table:

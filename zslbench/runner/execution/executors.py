@@ -9,12 +9,12 @@ from zslbench.errors import InputError
 from zslbench.runner.execution.loggers import logger_classes
 from zslbench.runner.execution.progress import Display, display
 from zslbench.runner.execution.slurm import on_slurm
-from zslbench.runner.execution.store import Outcome, Slot, open_folder
+from zslbench.runner.execution.store import Outcome, RunFolder, open_folder
 from zslbench.runner.execution.workers import in_workers
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
 from zslbench.runner.planning.sources import has_no_file
-from zslbench.runner.training.health import doubts
+from zslbench.runner.training.health import result_warnings
 
 log = logging.getLogger("zslbench")
 
@@ -27,18 +27,18 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
     if how.force:
         open_folder(how.out)
         for run in runs:
-            Slot(run, how).force()
+            RunFolder(run, how).force()
         how, again = how.model_copy(update={"force": False}), "the same command without --force"
     outcomes = {
         run.id: Outcome(run, record, cached=True)
         for run in runs
-        if (record := Slot(run, how).cached())
+        if (record := RunFolder(run, how).cached())
     }
     if outcomes:
         log.info("Skipping %d finished run%s.", len(outcomes), "s" * (len(outcomes) > 1))
     for outcome in outcomes.values():
-        for doubt in doubts(outcome.record) if outcome.record else ():
-            log.warning("%s: %s", outcome.run, doubt)
+        for warning in result_warnings(outcome.record) if outcome.record else ():
+            log.warning("%s: %s", outcome.run, warning)
     pending = list({run.id: run for run in runs if run.id not in outcomes}.values())
     if pending:
         open_folder(how.out)
@@ -75,7 +75,7 @@ def in_turn(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Out
     while queue:
         run, wait = queue.popleft()
         shown.started(run)
-        outcome = Slot(run, how).attempt(wait, partial(shown.epoch, run))
+        outcome = RunFolder(run, how).attempt(wait, partial(shown.epoch, run))
         shown.stopped(run, outcome)
         if outcome:
             yield outcome
@@ -90,8 +90,8 @@ def listing(runs: Sequence[Run], how: Execution) -> str:
     rows = []
     needed = [each for run in runs for each in (run.validation, run) if each]
     for run in {each.id: each for each in needed}.values():
-        slot = Slot(run, how)
-        status = "cached" if slot.cached() else "resume" if slot.can_resume() else "run"
+        folder = RunFolder(run, how)
+        status = "cached" if folder.cached() else "resume" if folder.can_resume() else "run"
         rows.append([status, run.data_label, run.method.name, run.prior_name, run.seed, run.id])
     headers = ["Status", "Data", "Method", "Prior", "Seed", "Id"]
     cached = sum(row[0] == "cached" for row in rows)

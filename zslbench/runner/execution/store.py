@@ -61,7 +61,7 @@ class Outcome:
     cached: bool = False
 
 
-class Slot:
+class RunFolder:
     """One run's place in the results folder."""
 
     def __init__(self, run: Run, how: Execution, is_rehearsal: bool = False) -> None:
@@ -76,7 +76,7 @@ class Slot:
     def force(self) -> None:
         """Make the run due from its start. It stays due, whatever command comes next."""
         if self._run.validation:
-            Slot(self._run.validation, self._how).force()
+            RunFolder(self._run.validation, self._how).force()
         write_text(self._forced, "")
 
     def cached(self) -> Record | None:
@@ -163,7 +163,7 @@ class Slot:
     def _offset(self) -> float | None:
         if self._run.validation is None:
             return None
-        outcome = Slot(self._run.validation, self._how, self._run.grid.save_model).attempt(
+        outcome = RunFolder(self._run.validation, self._how, self._run.grid.save_model).attempt(
             wait=True
         )
         assert outcome is not None

@@ -20,7 +20,7 @@ from zslbench.errors import InputError
 from zslbench.records import Epoch, Record
 from zslbench.runner import hardware
 from zslbench.runner.execution.progress import Display
-from zslbench.runner.execution.store import Outcome, Slot
+from zslbench.runner.execution.store import Outcome, RunFolder
 from zslbench.runner.planning.grid import Execution, Grid
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
@@ -70,12 +70,12 @@ def in_workers(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[
 def attempt_grid(
     planner: Planner, grid: Grid, how: Execution, wait: bool, on_epoch: OnEpoch | None = None
 ) -> Report | None:
-    """`Slot.attempt` for a run that was planned in another process."""
+    """`RunFolder.attempt` for a run that was planned in another process."""
     try:
         [run] = planner.plan(grid)
     except InputError as error:
         return None, str(error), False
-    outcome = Slot(run, how).attempt(wait, on_epoch)
+    outcome = RunFolder(run, how).attempt(wait, on_epoch)
     return (outcome.record, outcome.error, outcome.cached) if outcome else None
 
 

@@ -34,7 +34,7 @@ def _variance_within(x: Tensor, y: Tensor) -> Tensor:
     return residuals.square().sum() / (len(x) - len(classes))
 
 
-def doubts(record: Record) -> list[str]:
+def result_warnings(record: Record) -> list[str]:
     found = []
     if record.spread is not None and record.spread < COLLAPSED_SPREAD:
         found.append(

@@ -15,7 +15,7 @@ ADVICE = (
 )
 
 
-class Keeper:
+class StateSaver:
     """Made just after `prepare`, when the method and prior are what a resumed run starts from."""
 
     def __init__(self, run: Run, training: Training) -> None:

@@ -26,10 +26,10 @@ from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.calibrating import calibrated, lesson_of
 from zslbench.runner.training.checkpoint import Checkpoint, Progress, Saved
-from zslbench.runner.training.health import doubts
+from zslbench.runner.training.health import result_warnings
 from zslbench.runner.training.loop import OnEpoch, Training, make_task
 from zslbench.runner.training.recording import make_record
-from zslbench.runner.training.resuming import Keeper
+from zslbench.runner.training.resuming import StateSaver
 from zslbench.runner.training.snapshot import Snapshot
 from zslbench.support.loaded import local_modules
 
@@ -66,8 +66,8 @@ def train(
             nullcontext() if device == "cpu" else torch.cuda.device(device),
         ):
             model = Attempt(run, progress, checkpoint, on_epoch, offset).finish(saved)
-    for doubt in doubts(model.record):
-        log.warning("%s: %s", run, doubt)
+    for warning in result_warnings(model.record):
+        log.warning("%s: %s", run, warning)
     return replace(model, calibrate=partial(_calibrate_now, run, threads))
 
 
@@ -191,15 +191,15 @@ class Attempt:
         """None if the checkpoint could not be restored."""
         run, progress, checkpoint = self.run, self.progress, self.checkpoint
         training = Training(run, task, splits, progress, self.offset)
-        keeper = Keeper(run, training) if checkpoint and run.epochs > 1 else None
-        if progress.history and not (keeper and saved and keeper.restore(saved)):
+        saver = StateSaver(run, training) if checkpoint and run.epochs > 1 else None
+        if progress.history and not (saver and saved and saver.restore(saved)):
             return None
 
         def after_epoch(epoch: Epoch) -> None:
             if epoch.epoch == 1:
                 check_model()
-            if checkpoint and keeper and epoch.epoch < run.epochs:
-                checkpoint.save_if_due(progress, keeper.snapshot)
+            if checkpoint and saver and epoch.epoch < run.epochs:
+                checkpoint.save_if_due(progress, saver.snapshot)
             if self.on_epoch:
                 self.on_epoch(epoch)
 
