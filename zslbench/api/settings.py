@@ -136,6 +136,9 @@ class Plugin:
     citation: ClassVar[str] = ""
     api_version: ClassVar[int] = 1
     """The oldest plugin API that this plugin works with."""
+    revision: ClassVar[int] = 1
+    """Part of a run's id. A built-in plugin raises it whenever its results change. Other plugins
+    are named by their source, and need it only for a change that the source does not show."""
     Settings: ClassVar[type[Any]] = Settings
     paper: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """Published settings by standard data set, where they are not the defaults; see `columns`."""
