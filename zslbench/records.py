@@ -112,6 +112,8 @@ class Record(Part):
     device: str
     hardware: str
     precision: str
+    graphs: dict[str, str] = {}
+    """For each kind of step: `replayed` as a CUDA graph, or `eager`, with any reason."""
     threads: int
     seconds: float
 

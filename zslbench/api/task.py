@@ -31,6 +31,8 @@ class Task:
     """Unlabelled test rows in shuffled order, or None for an inductive method."""
     pool_classes: Tensor
     """What a prior ranges over: the unseen classes, or all classes if the pool is mixed."""
+    precision: str = "fp32"
+    """Of the products in `train_epoch`. Other phases may adopt it with `engine.products_in`."""
 
     @cached_property
     def _shared(self) -> dict[Hashable, Any]:

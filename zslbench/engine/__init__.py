@@ -2,7 +2,7 @@
 
 from zslbench.engine.chunks import in_chunks
 from zslbench.engine.critic import Critic, Penalty, TunedCritic
-from zslbench.engine.graphs import Graphed
+from zslbench.engine.graphs import Graphed, using_graphs
 from zslbench.engine.kits import KITS, Kit
 from zslbench.engine.kmeans import kmeans
 from zslbench.engine.networks import MLP, BatchNorm, overrides
@@ -36,4 +36,5 @@ __all__ = [
     "products_in",
     "take_rows",
     "unit",
+    "using_graphs",
 ]

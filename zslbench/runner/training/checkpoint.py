@@ -41,6 +41,7 @@ class Progress(BaseModel):
 
     threads: int
     seconds: float = 0
+    graphs: dict[str, str] = {}
     finished: list[PoolResult] = []
     shares: list[float] | None = None
     history: list[Epoch] = []

@@ -42,6 +42,7 @@ def make_task(run: Run, split: Split | None = None, earlier: Task | None = None)
         validation=torch.tensor(split.validation, device=device),
         pool=pool,
         pool_classes=torch.tensor(split.pool_classes, device=device),
+        precision=run.grid.precision,
     )
 
 

@@ -69,6 +69,7 @@ def make_record(
         device=grid.device.partition(":")[0],
         hardware=hardware_name(grid.device),
         precision=grid.precision,
+        graphs=progress.graphs,
         threads=progress.threads,
         seconds=progress.seconds,
         last=mean_scores([result.last for result in results]),

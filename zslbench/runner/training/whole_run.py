@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from zslbench.api import Method, Task
-from zslbench.api.lazy import torch
+from zslbench.api.lazy import engine, torch
 from zslbench.data.dataset import UNLABELLED
 from zslbench.data.split import Split
 from zslbench.errors import InputError, RunError
@@ -64,6 +64,9 @@ def train(
         with (
             hardware.using_threads(progress.threads),
             nullcontext() if device == "cpu" else torch.cuda.device(device),
+            engine.using_graphs(
+                getattr(run.settings, "graphs", True) is not False, progress.graphs
+            ),
         ):
             model = Attempt(run, progress, checkpoint, on_epoch, offset).finish(saved)
     for warning in result_warnings(model.record):
