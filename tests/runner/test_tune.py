@@ -1,10 +1,15 @@
 import csv
+import math
+import os
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from zslbench.data.formats.stored import write_stored
 from zslbench.records import read_records
+from zslbench.tools.sampler import Choices, Range, next_values
 
 PLUGIN = """
 import os, torch, zslbench
@@ -54,7 +59,7 @@ def test_it_chooses_on_validation_classes_and_run_takes_the_result(cli):
 
 
 def test_it_resumes_without_repeating_a_trial(cli, monkeypatch):
-    # Past the random trials, so that Optuna's model is replayed too.
+    # Past the random trials, so that the guided ones are replayed too.
     command = (*TUNE, "--trials", 7, "--set", "mode=a")
     monkeypatch.setenv("STOP_AT", "7")
     assert cli(*command).code == 130
@@ -104,3 +109,87 @@ def test_what_cannot_be_tuned(cli):
     assert cli(*TUNE, "--prior", "uniform,cpe").code == 2
     failing = cli(*TUNE, "--trials", 1, "--set", "mode=c")
     assert failing.code == 1 and not RESULT.exists()
+
+
+def read_log(path):
+    with Path(path).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_blocks_of_a_grid_file_weigh_the_same(cli):
+    Path("blocks.toml").write_text('[[grid]]\nseeds = "0-2"\n[[grid]]\nskew = 10\n')
+    assert cli(*TUNE, "--grid", "blocks.toml", "--trials", 1, "--set", "mode=a").code == 0
+    tuned = [record for record in read_records(Path("tuning"))[0] if record.overrides]
+    even = [record.last.t1 for record in tuned if record.skew == 1]
+    [skewed] = [record.last.t1 for record in tuned if record.skew == 10]
+    assert len(even) == 3 and abs(sum(even) / 3 - skewed) > 0.1
+    score = float(read_log(RESULT.with_suffix(".csv"))[1]["score"])
+    assert score == pytest.approx((sum(even) / 3 + skewed) / 2, abs=1e-3)
+
+    assert cli("run", "--grid", RESULT).code == 0
+    final = sorted((r.split, r.skew, r.seed) for r in read_records(Path("results"))[0])
+    assert final == [("test", 1, 0), ("test", 1, 1), ("test", 1, 2), ("test", 10, 0)]
+
+
+def test_a_search_replaces_only_its_own_files(cli):
+    def files():
+        return {path.name: path.read_text() for path in Path("tuning").glob("demo-*.[ct]*")}
+
+    command = (*TUNE, "--set", "mode=a", "--trials")
+    assert cli(*command, 1).code == cli(*command, 2).code == 0
+    first = files()
+    assert len(first) == 2 and len(read_log(RESULT.with_suffix(".csv"))) == 3
+    assert cli(*command, 2).code == 0 and files() == first
+
+    assert "none-2.toml" in cli(*command, 1, "--metric", "h").out
+    assert "none-3.toml" in cli(*command, 1).out
+    assert "none-2.toml" in cli(*command, 1, "--metric", "h").out
+    assert len(files()) == 6 and first.items() <= files().items()
+
+    RESULT.write_text("# corrected by hand\n")
+    assert "none-4.toml" in cli(*command, 2, "--seeds", 1).out
+    assert cli(*command, 2).code == 0 and RESULT.read_text() == "# corrected by hand\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have only Unicode names")
+def test_a_name_that_toml_cannot_hold_is_refused_before_training(cli, tiny_dataset):
+    name = os.fsdecode(b"caf\xe9")
+    write_stored(tiny_dataset, Path(name))
+    result = cli(*TUNE, "--dataset", name)
+    assert result.code == 2 and "not UTF-8" in result.err
+    assert not Path("trained").exists()
+
+
+def search(space, score, trials):
+    tried = [{}]
+    for _ in range(trials):
+        tried.append(next_values(space, tried, max(tried[1:], key=score, default={})))
+    return tried[1:]
+
+
+def test_the_trials_are_the_same_everywhere():
+    space = {
+        "rate": Range(1e-4, 1, False),
+        "size": Range(16, 512, True),
+        "mode": Choices(list("abc")),
+    }
+    trials = search(space, lambda values: values["size"], 7)
+    assert [tuple(values.values()) for values in trials] == [
+        (0.000345, 301, "c"),
+        (0.667, 427, "a"),
+        (0.000895, 104, "b"),
+        (0.000879, 22, "a"),
+        (0.318, 378, "a"),
+        (0.571, 425, "a"),
+        (0.191, 227, "a"),
+    ]
+
+
+def test_the_trials_close_in_on_the_best_and_repeat_none():
+    def score(values):
+        return -abs(math.log10(values["rate"]) + 3) - abs(values["share"] - 0.8)
+
+    trials = search({"rate": Range(1e-5, 1, False), "share": Range(0, 1, False)}, score, 30)
+    assert max(map(score, trials)) > -0.1
+    sizes = search({"size": Range(1, 6, True)}, lambda values: values["size"], 6)
+    assert sorted(values["size"] for values in sizes) == [1, 2, 3, 4, 5, 6]

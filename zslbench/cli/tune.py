@@ -8,10 +8,13 @@ import typer
 
 from zslbench.cli import options
 from zslbench.cli.options import HOW, WHAT, flag
+from zslbench.errors import RunError
 
 
 def command(
-    method: Annotated[str, flag("--method", "A,B", "Methods, each with the same budget.", WHAT)],
+    method: Annotated[
+        str | None, flag("--method", "A,B", "Methods, each with the same budget.", WHAT)
+    ] = None,
     prior: Annotated[
         str | None, flag("--prior", "NAME", "Tuned with it. Default: the method's own.", WHAT)
     ] = None,
@@ -28,6 +31,9 @@ def command(
     calibrate: options.Calibrate = False,
     refine: options.Refine = False,
     plugin: options.Plugin = None,
+    grid: Annotated[
+        Path | None, flag("--grid", "FILE.toml", "Score a file's blocks together.", WHAT)
+    ] = None,
     dataset: options.Datasets = None,
     data_root: options.DataRoot = None,
     features: options.Features = None,
@@ -39,26 +45,31 @@ def command(
     jobs: options.Jobs = None,
     threads: options.Threads = None,
     out: Annotated[
-        Path, flag("--out", "DIR", "For the trials and the result. Default: tuning.", HOW)
-    ] = Path("tuning"),
+        Path | None, flag("--out", "DIR", "For the trials and the result. Default: tuning.", HOW)
+    ] = None,
 ) -> None:
     """Search the declared ranges on validation classes, and write grid files for `run`."""
-    flags = {name: value for name, value in locals().items() if name not in ("trials", "metric")}
+    own = ("trials", "metric", "grid", "own")
+    flags = {k: value for k, value in locals().items() if k not in own and value is not False}
 
     from zslbench.runner.planning.grid import read_flags
     from zslbench.tools.tune import tune
 
-    [grid], how = read_flags({**flags, "eval_every": 0})
-    searches = tune(grid, how, trials, metric)
+    grids, how = read_flags(flags, grid)
+    if "out" not in how.model_fields_set:
+        how = how.model_copy(update={"out": Path("tuning")})
+    searches = tune(grids, how, trials, metric)
     # A method whose every trial failed ends the command, so it comes last.
     for search in sorted(searches, key=lambda search: search.best is None):
-        _print_trials(search, search.write_grid(how.out))
+        _print_trials(search)
 
 
-def _print_trials(search: Any, grid_file: Path) -> None:
+def _print_trials(search: Any) -> None:
     from tabulate import tabulate
 
     method, best = search.first.method.name, search.best
+    if best is None:
+        raise RunError(f"Every trial of {method} failed.")
     rows = [
         {
             "Trial": f"{number or 'untuned'}{' *' * (trial is best)}",
@@ -71,4 +82,4 @@ def _print_trials(search: Any, grid_file: Path) -> None:
     print(f"{method}, on validation classes of {data}:\n")
     print(tabulate(rows, "keys", disable_numparse=True))
     print("\n* The best. To score it on the test classes:")
-    print(f"  zslbench run --grid {shlex.quote(str(grid_file))}\n")
+    print(f"  zslbench run --grid {shlex.quote(str(search.grid_file))}\n")

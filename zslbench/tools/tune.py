@@ -8,35 +8,40 @@ import csv
 import io
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, NamedTuple, get_args
 
 import tomli_w
 
-from zslbench.errors import InputError, RunError
+from zslbench.errors import InputError
 from zslbench.records import Record
 from zslbench.runner.execution.executors import execute
 from zslbench.runner.planning.grid import Execution, Grid, setting_keys
 from zslbench.runner.planning.planner import Planner, Run
 from zslbench.support.files import write_text
 from zslbench.support.spreadsheets import not_a_formula
+from zslbench.tools.sampler import Choices, Range, next_values
 
 log = logging.getLogger("zslbench")
 
 Metric = Literal["t1", "h", "mean"]
 FIGURES = {"t1": ("t1",), "h": ("h",), "mean": ("t1", "h")}
 """What each metric averages."""
-RANDOM_TRIALS = 4
-"""Optuna's default of 10 would leave a small budget almost no guided trial."""
 
 
 class Trial(NamedTuple):
     values: dict[str, Any]
     """The searched settings, as PLUGIN.NAME."""
-    runs: list[Run]
+    blocks: list[list[Run]]
+    """The runs of each grid."""
     figures: dict[str, float]
-    """Means over the runs. It is empty if the values were refused or a run failed."""
+    """Means of the blocks' means. It is empty if the values were refused or a run failed."""
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for block in self.blocks for run in block]
 
     @property
     def score(self) -> float | None:
@@ -44,52 +49,50 @@ class Trial(NamedTuple):
 
 
 class Search:
-    """One method's trials. The first has the grid's own settings."""
+    """One method's trials. The first has the grids' own settings."""
 
-    def __init__(self, grid: Grid, planner: Planner, metric: Metric) -> None:
-        try:
-            import optuna
-        except ImportError:
-            raise InputError("zslbench tune needs Optuna: pip install optuna") from None
-        self.grid, self.metric, self._planner = grid, metric, planner
+    def __init__(self, grids: Sequence[Grid], planner: Planner, metric: Metric) -> None:
+        self._grids, self._planner = grids, planner
+        self.metric = metric
         self.trials: list[Trial] = []
-        self.first = self._plan({})[0]
-        self._space = dict(_search_space(self.first, grid.set, optuna.distributions))
+        untuned = Trial({}, self._plan({}), {})
+        self.first = untuned.runs[0]
+        if len({run.prior for run in untuned.runs}) > 1:
+            raise InputError("Tune with one prior at a time.")
+        self._space = dict(_search_space(self.first, {key for grid in grids for key in grid.set}))
         if not self._space:
             raise InputError(
                 f"{self.first.method.name} has nothing to tune: none of the settings that --set "
                 "leaves free declares a range, as in setting(..., search=(low, high))."
             )
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=1 + RANDOM_TRIALS)
-        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        try:
+            self._grid_text(untuned).encode()
+        except UnicodeError:
+            raise InputError(
+                "The result is a TOML file, which cannot name a file or folder whose name is not "
+                "UTF-8. Rename it, or give a link to it."
+            ) from None
+        self._own_texts: set[bytes] = set()
 
     def propose(self) -> Trial:
         """The next trial, which has no figures yet."""
-        if self.trials:
-            self._asked = self._study.ask(self._space)
-            values = {k: _rounded(v, self._space[k]) for k, v in self._asked.params.items()}
-        else:
-            values = {k: v for k, v in _scoped_settings(self.first).items() if k in self._space}
-            inside = {k: v for k, v in values.items() if _contains(self._space[k], v)}
-            self._study.enqueue_trial(inside)
-            self._asked = self._study.ask({key: self._space[key] for key in inside})
+        if not self.trials:
+            settings = _scoped_settings(self.first)
+            return Trial({key: settings[key] for key in self._space}, self._plan({}), {})
+        tried = [trial.values for trial in self.trials]
+        values = next_values(self._space, tried, self.best.values if self.best else {})
         try:
-            return Trial(values, self._plan(values if self.trials else {}), {})
+            return Trial(values, self._plan(values), {})
         except InputError as error:
             log.warning("Trial %d is refused: %s", len(self.trials), error)
             return Trial(values, [], {})
 
-    def learn(self, trial: Trial, records: Sequence[Record | None]) -> None:
-        finished = [record for record in records if record]
-        if finished and len(finished) == len(records):
+    def add(self, trial: Trial, records: Mapping[str, Record]) -> None:
+        """`records` has the finished runs, by their ids."""
+        if trial.runs and all(run.id in records for run in trial.runs):
+            blocks = [[records[run.id] for run in block] for block in trial.blocks]
             for name in FIGURES[self.metric]:
-                figures = [getattr(record.last, name) for record in finished]
-                if None in figures:
-                    raise InputError(f"The validation split has no rows that give {name.upper()}.")
-                trial.figures[name] = fmean(figures)
-        # A failure counts as the worst score, so that the sampler learns to stay away.
-        self._study.tell(self._asked, trial.score or 0)
+                trial.figures[name] = fmean(_mean_figure(block, name) for block in blocks)
         self.trials.append(trial)
 
     @property
@@ -98,12 +101,31 @@ class Search:
         scored = (trial for trial in self.trials if trial.figures)
         return max(scored, key=lambda trial: trial.score or 0, default=None)
 
-    @property
-    def name(self) -> str:
-        """Data set, method and prior, as in the runs' ids."""
-        return self.first.id.rsplit("-", 2)[0]
+    def save(self, folder: Path, finished: bool) -> None:
+        """Write the log, and at the end `grid_file`, which runs the best trial on test classes.
 
-    def write_log(self, folder: Path) -> None:
+        It replaces only what this search would have written by now, so it can go on from an
+        earlier command with fewer trials. Beside any other files, its names get a number.
+        """
+        log_text = self._log_text()
+        grid_text = self._grid_text(self.best) if self.best else ""
+        self._own_texts |= {log_text.encode(), grid_text.encode()}
+        name = self.first.id.rsplit("-", 2)[0]  # the data set, the method and the prior
+        for number in count(1):
+            stem = name if number == 1 else f"{name}-{number}"
+            log_file, self.grid_file = folder / f"{stem}.csv", folder / f"{stem}.toml"
+            stored = {f: f.read_bytes() for f in (log_file, self.grid_file) if f.is_file()}
+            if self._own_texts.issuperset(stored.values()):
+                break
+            if not finished and stored.get(log_file, b"").startswith(log_text.encode()):
+                return  # it may be replaying that search
+        write_text(log_file, log_text)
+        if finished and grid_text:
+            write_text(self.grid_file, grid_text)
+            if number > 1:
+                log.warning("An earlier search keeps its files, so this one's are %s.*", stem)
+
+    def _log_text(self) -> str:
         text = io.StringIO()
         columns = ["trial", "score", *FIGURES[self.metric], *self._space]
         writer = csv.DictWriter(text, columns, lineterminator="\n")
@@ -115,56 +137,77 @@ class Search:
                 | {name: f"{figure:.3f}" for name, figure in figures.items()}
                 | {k: not_a_formula(v) if type(v) is str else v for k, v in trial.values.items()}
             )
-        write_text(folder / f"{self.name}.csv", text.getvalue())
+        return text.getvalue()
 
-    def write_grid(self, folder: Path) -> Path:
-        """A file for `zslbench run --grid`, which scores the best trial on the test classes."""
-        if (best := self.best) is None:
-            raise RunError(f"Every trial of {self.first.method.name} failed.")
-        flags = self.grid.model_dump(mode="json", exclude_defaults=True, exclude={"eval_every"})
-        flags["preset"] = self.first.grid.preset
-        # Scoped, so that another method that joins the grid keeps its own settings.
-        flags["set"] = {
-            key if "." in key else f"{run.method.name}.{key}": value
-            for run in best.runs
-            for key, value in run.grid.set.items()
-        }
-        heading = f"# From zslbench tune: {self.metric} {best.score:.1f} on validation classes.\n"
-        path = folder / f"{self.name}.toml"
-        write_text(path, heading + tomli_w.dumps(flags))
-        return path
+    def _grid_text(self, trial: Trial) -> str:
+        blocks = [_flags(grid, runs) for grid, runs in zip(self._grids, trial.blocks, strict=True)]
+        shared = {k: v for k, v in blocks[0].items() if all(b.get(k) == v for b in blocks)}
+        if len(blocks) > 1:
+            shared["grid"] = [{k: v for k, v in b.items() if k not in shared} for b in blocks]
+        score = f"{self.metric} {trial.score or 0:.1f}"
+        return f"# From zslbench tune: {score} on validation classes.\n{tomli_w.dumps(shared)}"
 
-    def _plan(self, values: Mapping[str, Any]) -> list[Run]:
-        changes = {"split": "val", "set": {**self.grid.set, **values}}
-        return self._planner.plan(self.grid.model_copy(update=changes))
+    def _plan(self, values: Mapping[str, Any]) -> list[list[Run]]:
+        return [
+            self._planner.plan(grid.model_copy(update={"set": {**grid.set, **values}}))
+            for grid in self._grids
+        ]
 
 
-def tune(grid: Grid, how: Execution, trials: int, metric: Metric) -> list[Search]:
-    """For each method, the grid's own settings and then `trials` others, logged in `how.out`."""
-    if len(grid.prior) > 1:
+def tune(grids: Sequence[Grid], how: Execution, trials: int, metric: Metric) -> list[Search]:
+    """For each method, the grids' own settings and then `trials` others, saved in `how.out`."""
+    if any(len(grid.prior) > 1 for grid in grids):
         raise InputError("Tune with one prior at a time.")
+    if any(grid.sweep for grid in grids):
+        raise InputError("A search chooses the settings itself, so leave out the sweep.")
+    changes: dict[str, Any] = {"split": "val", "eval_every": 0}
     if metric == "mean":
-        grid = grid.model_copy(update={"calibrate": True})
+        changes["calibrate"] = True
+    grids = [grid.model_copy(update=changes) for grid in grids]
     planner = Planner()
-    runs = planner.plan(grid.model_copy(update={"split": "val"}))
-    by_method = {run.method: run for run in runs}
-    searches = [Search(_share_of(grid, run), planner, metric) for run in by_method.values()]
+    searches = [Search(own, planner, metric) for own in _grids_by_method(grids, planner)]
     # The methods take turns, so a search that is stopped has still treated them alike.
     for number in range(trials + 1):
         log.info("Trial %d of %d.", number, trials)
         proposed = [search.propose() for search in searches]
-        outcomes = iter(execute([run for trial in proposed for run in trial.runs], how))
+        outcomes = execute([run for trial in proposed for run in trial.runs], how)
+        records = {outcome.run.id: outcome.record for outcome in outcomes if outcome.record}
         for search, trial in zip(searches, proposed, strict=True):
-            search.learn(trial, [next(outcomes).record for _ in trial.runs])
-            search.write_log(how.out)
+            search.add(trial, records)
+            search.save(how.out, finished=number == trials)
     return searches
 
 
-def _share_of(grid: Grid, run: Run) -> Grid:
-    """`grid` for the method of `run` alone, less the settings of other methods."""
-    keys = setting_keys(*filter(None, (run.method, run.prior)))
-    own = {key: value for key, value in grid.set.items() if key in keys}
-    return grid.model_copy(update={"method": run.grid.method, "set": own})
+def _grids_by_method(grids: Sequence[Grid], planner: Planner) -> list[list[Grid]]:
+    """For each method, the grids that have it, less the other methods and their settings."""
+    by_method: dict[str, list[Grid]] = {}
+    for grid in grids:
+        for name, run in {run.method.name: run for run in planner.plan(grid)}.items():
+            keys = setting_keys(*filter(None, (run.method, run.prior)))
+            own = {key: value for key, value in grid.set.items() if key in keys}
+            alone = grid.model_copy(update={"method": run.grid.method, "set": own})
+            by_method.setdefault(name, []).append(alone)
+    return list(by_method.values())
+
+
+def _mean_figure(records: Sequence[Record], name: str) -> float:
+    figures = [getattr(record.last, name) for record in records]
+    if None in figures:
+        raise InputError(f"The validation split has no rows that give {name.upper()}.")
+    return fmean(figures)
+
+
+def _flags(grid: Grid, runs: Sequence[Run]) -> dict[str, Any]:
+    """The flags that repeat `runs` on the test classes."""
+    flags = grid.model_dump(mode="json", exclude_defaults=True, exclude={"split", "eval_every"})
+    flags["preset"] = runs[0].grid.preset
+    # Scoped, so that another method that joins the grid keeps its own settings.
+    flags["set"] = {
+        key if "." in key else f"{run.method.name}.{key}": value
+        for run in runs
+        for key, value in run.grid.set.items()
+    }
+    return flags
 
 
 def _scoped_settings(run: Run) -> dict[str, Any]:
@@ -172,7 +215,7 @@ def _scoped_settings(run: Run) -> dict[str, Any]:
     return {f"{p.name}.{name}": value for p, settings in plugins if p for name, value in settings}
 
 
-def _search_space(run: Run, fixed: Mapping[str, Any], kinds: Any) -> Iterator[tuple[str, Any]]:
+def _search_space(run: Run, fixed: set[str]) -> Iterator[tuple[str, Choices | Range]]:
     for plugin in filter(None, (run.method, run.prior)):
         for name, field in plugin.Settings.model_fields.items():
             key, notes = f"{plugin.name}.{name}", field.json_schema_extra or {}
@@ -180,24 +223,8 @@ def _search_space(run: Run, fixed: Mapping[str, Any], kinds: Any) -> Iterator[tu
                 continue
             if "choices" in notes:
                 # Neither --set nor a grid file can say None.
-                choices = [choice for choice in notes["choices"] if choice is not None]
-                yield key, kinds.CategoricalDistribution(choices)
+                yield key, Choices([choice for choice in notes["choices"] if choice is not None])
             elif "range" in notes:
                 is_real = float in (field.annotation, *get_args(field.annotation))
-                kind = kinds.FloatDistribution if is_real else kinds.IntDistribution
                 low, high = notes["range"]
-                yield key, kind(low, high, log=0 < 10 * low <= high)
-
-
-def _contains(distribution: Any, value: Any) -> bool:
-    if hasattr(distribution, "choices"):
-        return value in distribution.choices
-    return isinstance(value, int | float) and distribution.low <= value <= distribution.high
-
-
-def _rounded(value: Any, distribution: Any) -> Any:
-    """Three digits, for people who copy the result."""
-    if not isinstance(value, float) or hasattr(distribution, "choices"):
-        return value
-    digits = float(f"{value:.3g}")
-    return digits if _contains(distribution, digits) else value
+                yield key, Range(low, high, whole_numbers=not is_real)
