@@ -2,6 +2,8 @@
 
 import importlib
 import os
+import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -10,10 +12,15 @@ from types import ModuleType
 import pytest
 
 import zslbench
+import zslbench_plugins
 from zslbench import RunError
-from zslbench.registry import load_registry
 from zslbench.runner import Execution, execute, train
-from zslbench.runner.planning.identity import sources_of
+from zslbench.runner.planning import identity
+from zslbench.runner.planning.sources import Sources
+from zslbench_plugins.methods.anchormix import AnchorMix
+from zslbench_plugins.methods.bivaegan import BiVaeGan
+from zslbench_plugins.methods.eszsl import Eszsl
+from zslbench_plugins.vaegan import Gan
 
 MINE = '''
 import importlib, zslbench
@@ -35,6 +42,7 @@ class Mine(zslbench.Method):
 '''
 USED = {
     "plugin/mine.py": MINE,
+    "lib/kit/__init__.py": "from .scales import scale\nVERSION = 1\n",
     "lib/kit/scales.py": "from .deep.base import BASE\ndef scale():\n    return BASE * 1\n",
     "lib/kit/deep/__init__.py": "READY = 1\n",
     "lib/kit/deep/base.py": "BASE = 1\n",
@@ -43,7 +51,6 @@ USED = {
     "lib/named.py": "FACTOR = 1\n",
 }
 UNUSED = {
-    "lib/kit/__init__.py": "from .scales import scale\nfrom .other import OTHER\n",
     "lib/kit/other.py": "OTHER = 1\n",
     "lib/loose/two.py": "FACTOR = 1\n",
     "plugin/neighbour.py": "FACTOR = 1\n",
@@ -102,14 +109,72 @@ def test_comments_docstrings_and_layout_make_no_new_run(project):
     assert project().id == before
 
 
-def test_only_the_parts_of_the_engine_that_a_method_uses_count(toy):
-    def names(method):
-        return {file.name for file in sources_of(method, None, False).texts}
+def test_two_helpers_that_swap_their_code_make_a_new_run(project):
+    ids = set()
+    for late, named in ("12", "21"):
+        Path("lib/late.py").write_text(f"FACTOR = {late}")
+        Path("lib/named.py").write_text(f"FACTOR = {named}")
+        ids.add(project().id)
+    assert len(ids) == 2
 
-    generative = names(load_registry().method("bivaegan"))
-    assert {"critic.py", "optimisers.py", "bivaegan.py", "metrics.py"} <= generative
-    assert not {"ivaegan.py", "eszsl.py", "fetch.py", "slurm.py", "refinement.py"} & generative
-    assert not {"critic.py", "kmeans.py"} & (names(toy) | names(load_registry().method("eszsl")))
+
+@pytest.mark.parametrize(
+    ("raised", "renamed"),
+    [
+        (Eszsl, {"eszsl", "variant"}),
+        (AnchorMix, {"anchormix", "fvaegan anchor"}),
+        (BiVaeGan, {"bivaegan", "ivaegan"}),
+        (Gan, {"bivaegan", "ivaegan", "fvaegan", "fvaegan anchor"}),
+        (identity, "all"),
+    ],
+)
+def test_a_number_renames_the_runs_that_rest_on_it(run, tmp_path, monkeypatch, raised, renamed):
+    variant = tmp_path / "variant.py"
+    variant.write_text(
+        "from zslbench_plugins.methods.eszsl import Eszsl\nclass Variant(Eszsl): name = 'variant'"
+    )
+    grids = {name: {"method": name} for name in ("eszsl", "anchormix", "toy")}
+    grids |= {name: {"method": name} for name in ("bivaegan", "ivaegan", "fvaegan")}
+    grids["variant"] = {"method": "variant", "plugin": variant}
+    grids["fvaegan anchor"] = {"method": "fvaegan", "prior": "anchor"}
+    before = {name: run(**flags).id for name, flags in grids.items()}
+    monkeypatch.setattr(raised, "RESULTS_VERSION" if raised is identity else "revision", 1000)
+    found = {name for name, flags in grids.items() if run(**flags).id != before[name]}
+    assert found == (set(grids) if renamed == "all" else renamed)
+
+
+def test_an_edited_copy_names_itself_until_its_digest_is_refreshed(tmp_path):
+    for package in (zslbench, zslbench_plugins):
+        shutil.copytree(package.__path__[0], tmp_path / package.__name__)
+    digest_file = tmp_path / "zslbench/runner/planning" / identity.DIGEST_FILE.name
+    digest_file.write_text(identity.product_digest(Sources([])))
+    script = (
+        "from zslbench.runner.planning.identity import *\n"
+        "from zslbench_plugins.methods.eszsl import Eszsl\n"
+        "print(source_hash(Sources([Eszsl])), product_digest(Sources([])))"
+    )
+
+    def hashes_after(edits):
+        for name, line in edits.items():
+            (tmp_path / name).write_text(f"{(tmp_path / name).read_text('utf-8')}{line}\n", "utf-8")
+        command = [sys.executable, "-c", script]  # which imports from its working folder first
+        return subprocess.check_output(command, cwd=tmp_path, text=True).split()
+
+    training = "zslbench/runner/training/loop.py"
+    plain, _ = hashes_after({training: "# A comment.", "zslbench/cli/run.py": "EDITED = 1"})
+    core, _ = hashes_after({training: "EDITED = 1"})
+    plugin, digest = hashes_after({"zslbench_plugins/embedding.py": "EDITED = 1"})
+    assert len({plain, core, plugin}) == 3
+    digest_file.write_text(digest)
+    assert hashes_after({})[0] == plain
+
+
+def test_a_class_that_type_has_made_is_named_by_its_code(run):
+    def made(factor):
+        members = {"name": "made", "score": lambda self, x, classes: factor * x}
+        return run(method=type("Made", (Eszsl,), members)).id
+
+    assert made(1) == made(1) != made(2)
 
 
 @pytest.mark.parametrize("name", ["plugin/mine.py", "lib/kit/deep/base.py"])

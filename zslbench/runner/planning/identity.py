@@ -3,23 +3,18 @@
 import hashlib
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 from zslbench.data.dataset import Dataset
 from zslbench.runner.planning.sources import Sources
 
-# The parts of zslbench, beside the engine, that decide a run's figures.
-RUNNER = (
-    "zslbench.api.method",
-    "zslbench.api.prior",
-    "zslbench.data.split",
-    "zslbench.runner.metrics",
-    "zslbench.runner.model.scoring",
-    "zslbench.runner.training.evaluation",
-    "zslbench.runner.training.loop",
-    "zslbench.runner.model.seeding",
-)
-REFINEMENT = "zslbench.runner.model.refinement"
+RESULTS_VERSION = 1
+"""Raise this when a change outside the built-in plugins' classes moves any run's results."""
+
+DIGEST_FILE = Path(__file__).with_name("product-digest.txt")
+"""The digest of the code whose results are known to be those of the version and revisions."""
+
 # The flags that decide a run's figures, beside those that choose its data, plugins and settings.
 FLAGS = {"preset", "eval_every", "precision", "calibrate", "refine"}
 FLAGS |= {"split", "pool", "skew", "present", "pool_rows", "draws"}
@@ -41,5 +36,13 @@ def data_hash(data: Dataset) -> str:
     return digest([content, data.class_labels, data.class_names, data.ids, lists])
 
 
-def sources_of(method: type, prior: type | None, refine: bool) -> Sources:
-    return Sources(filter(None, (method, prior)), [*RUNNER, *[REFINEMENT] * refine])
+def source_hash(sources: Sources) -> str:
+    """Names zslbench by its numbers, and an edited copy or another's plugin by its source."""
+    found = product_digest(sources)
+    edits = None if found == DIGEST_FILE.read_text().strip() else found
+    code = [RESULTS_VERSION, sources.revisions, edits, sorted(sources.trees)]
+    return digest([*code, ascii(sources.classes)])
+
+
+def product_digest(sources: Sources) -> str:
+    return digest(sources.product_trees())

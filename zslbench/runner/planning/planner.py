@@ -108,9 +108,8 @@ class Planner:
             prior=grid.prior if prior else (NO_PRIOR,),
             refine=grid.refine and transductive,
         )
-        code = (method, prior, grid.refine)
-        sources = self._once(code, lambda: identity.sources_of(*code))
-        source_hash = self._once(sources, sources.hash)
+        sources = self._sources(method, prior)
+        source_hash = self._once(sources, lambda: identity.source_hash(sources))
         validation = (
             self._validation(grid, prior) if grid.calibrate and grid.split == "test" else None
         )
@@ -144,8 +143,8 @@ class Planner:
     def validation_of(self, run: Run) -> Run:
         """The same run on the validation classes, with one pool. Raises InputError."""
         # Its code is the run's, even if the plugin's file has been loaded again since.
-        code: Any = (run.method, run.prior, run.grid.refine)
-        self._known |= {code: run.sources, run.sources: run.source_hash}
+        self._known["sources", run.method, run.prior] = run.sources
+        self._known[run.sources] = run.source_hash
         own = {"dataset": (run.data,), "method": (run.method,), "prior": (run.prior or NO_PRIOR,)}
         return self._validation(_changed(run.grid, **own, draws=1), run.prior)
 
@@ -161,6 +160,10 @@ class Planner:
         # Shares that are known for the test classes say nothing of the validation classes.
         default = self._find(grid, "method", grid.method[0]).default_prior
         return self._run(_changed(grid, prior=(default,)))
+
+    def _sources(self, method: type[Method], prior: type[Prior] | None) -> Sources:
+        plugins = [method, prior] if prior else [method]
+        return self._once(("sources", method, prior), lambda: Sources(plugins))
 
     def _data(self, grid: Grid) -> tuple[Dataset, Split]:
         spec = grid.dataset[0]
