@@ -4,18 +4,13 @@ import numpy as np
 import pytest
 import torch
 
+import zslbench
 from zslbench import Task, View, engine
 from zslbench.data.demo import tiny_names_dataset
 from zslbench.runner import Grid, plan, train
 from zslbench.runner.model.model import build
 from zslbench_plugins.methods import anchormix, anchormix_anchors, anchormix_pool
-from zslbench_plugins.methods.anchormix import (
-    SCORE_TEMPERATURE,
-    AnchorMix,
-    balance,
-    class_kernel,
-    leave_one_out,
-)
+from zslbench_plugins.methods.anchormix import AnchorMix, balance, class_kernel, leave_one_out
 from zslbench_plugins.methods.anchormix_anchors import regress
 from zslbench_plugins.priors.anchor import AnchorPrior
 
@@ -27,7 +22,7 @@ def problem(sizes, n_seen=20, width=32, labelled=10, mixed=False):
     vectors = engine.unit(torch.rand(len(classes), 8))
     centres = 4 * (vectors - vectors.mean(0)) @ torch.randn(8, width)
     y = classes[:n_seen].repeat(labelled)
-    hidden = classes.repeat_interleave(torch.tensor([5 * mixed] * n_seen + sizes))
+    hidden = classes.repeat_interleave(torch.tensor([5 if mixed else 0] * n_seen + sizes))
     hidden = hidden[torch.randperm(len(hidden))]
     x, pool = (centres[labels] + 0.7 * torch.randn(len(labels), width) for labels in (y, hidden))
     seen, unseen = classes[:n_seen], classes[n_seen:]
@@ -79,13 +74,15 @@ def softmax(logits):
     return odds / odds.sum(1, keepdims=True)
 
 
+@pytest.mark.parametrize("sparse", [False, True], ids=["full", "sparse"])
 @pytest.mark.parametrize("kind", ["unseen", "mixed", "names"])
-def test_three_rounds_follow_the_equations(kind):
+def test_three_rounds_follow_the_equations(kind, sparse):
     """The model of docs/anchormix.md, written out row by row."""
-    task, _ = problem([12, 2, 4, 0], n_seen=4, width=6, labelled=3, mixed=kind == "mixed")
-    settings = {"sharpness": 20, "pull": 0.2, "sparsity": 0.9, "smoothing": 0.3}
+    sizes, sharpness = ([14, 0, 1, 0], 80) if sparse else ([12, 2, 4, 0], 20)
+    task, _ = problem(sizes, n_seen=4, width=6, labelled=3, mixed=kind == "mixed")
+    settings = {"sharpness": sharpness, "pull": 0.2, "sparsity": 0.9, "smoothing": 0.3}
     settings |= {"epochs": 1, "rounds": 3}
-    x, n_seen = unit(task.pool.double().numpy()), 4 * (kind != "names")
+    x, n_seen = unit(task.pool.double().numpy()), 0 if kind == "names" else 4
     pairs = [(i, j) for i in range(len(x)) for j in range(len(x)) if i != j]
     near = np.argsort(-x @ x.T)[:, 1]
     steps = x - x[near]
@@ -114,7 +111,7 @@ def test_three_rounds_follow_the_equations(kind):
         metric = np.linalg.inv(np.eye(6) + 0.6 * 6 * scatter / np.trace(scatter))
     else:
         task = names_only(task, engine.unit(task.pool[:4] + 3))
-        settings["sharpness"] = 2
+        settings["sharpness"] = sharpness / 10
         method, first = prepared(task, **settings), task.class_vectors.double().numpy()
         scatter = steps.T @ steps
         values, axes = np.linalg.eigh(np.eye(6) + 0.3 * len(x) * scatter / np.trace(scatter))
@@ -122,9 +119,9 @@ def test_three_rounds_follow_the_equations(kind):
 
     def anchor_term(anchors):
         if not n_seen:
-            return 0.6 * 2 * root * x @ anchors.T
+            return 0.6 * sharpness / 10 * root * x @ anchors.T
         cosines = x @ metric @ anchors.T / np.sqrt(np.diag(anchors @ metric @ anchors.T))
-        return 0.05 * 20 * root * cosines
+        return 0.05 * sharpness * root * cosines
 
     def match_rate(z):
         matches = sum(z[i] @ z[j] for i, j in pairs)
@@ -138,7 +135,7 @@ def test_three_rounds_follow_the_equations(kind):
         return 0.2 * typical / (typical + 3) * root / distance
 
     def beside_seen(logits, centres, bias=0):
-        scores = 20 * x @ np.vstack([unit(seen), centres]).T + bias
+        scores = sharpness * x @ np.vstack([unit(seen), centres]).T + bias
         level = scores[range(len(x)), 4 + logits.argmax(1)] - logits.max(1)
         return np.hstack([scores[:, :4], logits + level[:, None]])
 
@@ -147,7 +144,7 @@ def test_three_rounds_follow_the_equations(kind):
     def assign(logits, centres, t):
         if kind != "mixed":
             return softmax(logits)
-        bias = 20 * 0.1 * (1 - t) * (np.arange(8) >= 4)
+        bias = sharpness * 0.1 * (1 - t) * (np.arange(8) >= 4)
         if t:
             sizes = np.concatenate([seen_sizes, z.sum(0)])
             bias += t * np.log(sizes + 0.3 * sizes.mean())
@@ -175,7 +172,7 @@ def test_three_rounds_follow_the_equations(kind):
 
     z, offsets = assign(anchor_term(first), unit(first), 0), np.zeros(4)
     wanted, rate = 0.4 * log_sizes(z), fullness(z)
-    assert kind == "mixed" or rate < 0.95  # or the size term would not count
+    assert kind == "mixed" or rate < 0.95  # or the offsets would not show their rate
     for _ in range(4):
         offsets += rate * (wanted - log_sizes(z))
         z = assign(anchor_term(first) + offsets, unit(first), 0)
@@ -188,7 +185,11 @@ def test_three_rounds_follow_the_equations(kind):
         z = (z + assign(logits, centres, t)) / 2
     anchored, totals, centres = classes(z, 1)
     pull = rows_weight(z, distance)
-    scores = (anchored + pull * rows @ unit(totals).T + size_term(z, z.sum(0))) / SCORE_TEMPERATURE
+    coverage = 0 if n_seen else softmax(anchor_term(first)).max(0).mean()
+    of_pool = pull * rows @ unit(totals).T + size_term(z, z.sum(0))
+    scores = (anchored + (1 - coverage**2 * (1 - fullness(z))) * of_pool) / 3
+    if sparse and kind != "mixed":
+        assert fullness(z) < 0.7  # or the size term would be within the tolerance
 
     assert method.train_epoch(0, None)["distance"] == pytest.approx(distance, abs=1e-4)
     n = z.sum(0)
@@ -357,3 +358,18 @@ def test_accuracy_on_an_uneven_mixed_pool_of_cub(real_data):
     task = {"dataset": real_data / "CUB", "split": "val", "skew": 10, "pool": "mixed"}
     grid = Grid(method="anchormix", preset="paper", **task)
     assert train(*plan(grid)).record.last.h > 70
+
+
+def test_rare_birds_beside_common_ones_are_mostly_right_and_less_confident(real_data):
+    folder = real_data / "vlm" / "cub-unseen-siglip"
+    x, y, texts = (torch.load(folder / f"{name}.pt") for name in ("test_f", "test_l", "texts"))
+    rank_in_class = torch.arange(len(y)) - torch.searchsorted(y, y)  # the rows are sorted by class
+    kept = (y < 10) | (rank_in_class < 2)
+    x, y = x[kept].float().numpy(), y[kept].numpy()
+    data, rare = zslbench.from_arrays(x, y, texts, names_only=True), y >= 10
+    ours, plain = (zslbench.fit(data, name).predict(x, top=1) for name in ("anchormix", "nearest"))
+    right = ours.zsl.astype(int) == y
+    assert right.mean() > (plain.zsl.astype(int) == y).mean()
+    assert right[rare].mean() > 0.65
+    assert ours.confidence[rare].mean() < plain.confidence[rare].mean()
+    assert ours.confidence[rare].mean() == pytest.approx(right[rare].mean(), abs=0.1)

@@ -82,6 +82,7 @@ class AnchorMix(embedding.Embedded):
 
     name = "anchormix"
     citation = "zslbench's own method"
+    revision = 2
     transductive = True
     needs_seen_classes = False
     memory_settings = ("pca",)
@@ -122,6 +123,8 @@ class AnchorMix(embedding.Embedded):
         self.row_weights = torch.zeros_like(self._anchors)
         self.bias = self._offsets = torch.zeros_like(self._anchors[:, 0])
         self._level()
+        # Anchors from attributes err too often for their answers to show that a class is present.
+        self._coverage = 0.0 if len(task.seen) else self._share_of_classes_named()
 
     def _learn_from_seen(self) -> tuple[Tensor, Tensor, Tensor]:
         """Fits the embedding. Returns the seen means, the unseen anchors and their metric."""
@@ -175,6 +178,15 @@ class AnchorMix(embedding.Embedded):
             self._offsets = self._offsets + rate * (wanted - found)
             found = log_sizes()
 
+    def _share_of_classes_named(self) -> Tensor:
+        """The mean over classes of the highest probability that the anchors alone give a row."""
+        assert self.anchor_weights is not None
+        highest = torch.zeros_like(self._offsets)
+        for chunk in self._chunks:
+            probabilities = (chunk.x @ self.anchor_weights.T).softmax(1)
+            highest = highest.maximum(probabilities.amax(0))
+        return highest.mean()
+
     def fullness(self) -> Tensor:
         """1 if every unseen class has an equal share of the pool, and near 0 if few have any."""
         return (len(self.task.unseen) * self._tally.match_rate()) ** -FULLNESS_POWER
@@ -186,9 +198,12 @@ class AnchorMix(embedding.Embedded):
             self._fit_classes(progress)
             self._assign(progress, prior)
         self._fit_classes(progress)
+        # If few classes are large but the names find most, the others are rare rather than absent.
+        # The rows and size terms would both hand their rows to large classes, so they count less.
+        pool_weight = 1 - self._coverage**2 * (1 - self.fullness())
         # A row that is scored later has no weights to leave out, so its logits are linear in it.
-        self.row_weights = self._rows_weight(progress) * engine.unit(self._totals)
-        self.bias = self._offsets + self._size_term(self._tally.sizes, progress)
+        self.row_weights = pool_weight * self._rows_weight(progress) * engine.unit(self._totals)
+        self.bias = self._offsets + pool_weight * self._size_term(self._tally.sizes, progress)
         # A class is doubtful at a tenth of the typical class's rows, or at half a row.
         doubtful = (self._tally.typical_size() / 10).clamp(min=0.5)
         self.presence = 1 / (1 + (doubtful / self.sizes).square())
