@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -12,6 +14,7 @@ from zslbench.data.dataset import Origin
 from zslbench.errors import InputError
 
 RECORD_FILE = "record.json"
+PACK_ENDING = "records.jsonl"
 NO_PRIOR = "none"
 COLLAPSED_SPREAD = 0.2
 
@@ -72,7 +75,7 @@ class PerClassFigures(Part):
 
 
 class Record(Part):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     id: str
     finished: datetime
 
@@ -132,33 +135,30 @@ class Record(Part):
     predictions_hash: str | None = None
 
 
+class PackHeader(Part):
+    """The first line of a *pack*: a file in which each further line is a record."""
+
+    format: Literal[1] = 1
+    records: int
+
+
+class Stored(NamedTuple):
+    record: Record
+    values: dict[str, Any]
+    """As they were written, without the defaults of later formats."""
+
+
 def sealed(content: BaseModel) -> bytes:
     """As a JSON file, with a checksum of its values that reformatting it does not change."""
-    values = json.loads(content.model_dump_json())
-    text = json.dumps({**values, "checksum": _checksum(values)}, indent=1, ensure_ascii=False)
-    return f"{text}\n".encode()
+    values = with_checksum(json.loads(content.model_dump_json()))
+    return f"{json.dumps(values, indent=1, ensure_ascii=False)}\n".encode()
 
 
-def read_sealed(path: Path, kind: type[Content]) -> Content:
-    """Files of format 1 have no checksum."""
-    try:
-        values = {**json.loads(path.read_bytes())}
-        if "checksum" in values and values.pop("checksum") != _checksum(values):
-            is_later = type(values.get("format")) is int and values["format"] > 2
-            if not is_later:  # whose checksum may be of another kind
-                raise ValueError("its checksum has changed")
-        return kind.model_validate(values)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["loc"] == ("format",):
-            raise InputError(f"{path} has format {first['input']}: upgrade zslbench.") from None
-        where = "".join(f"{part}: " for part in first["loc"])
-        reason = where + first["msg"].removeprefix("Value error, ")
-    except (ValueError, TypeError, RecursionError) as error:
-        reason = str(error)
-    raise InputError(f"{path} is damaged: {reason}.")
+def with_checksum(values: dict[str, Any]) -> dict[str, Any]:
+    others = {name: value for name, value in values.items() if name != "checksum"}
+    # Other programs write 1.0 as 1, so whole numbers are read as floats.
+    plain = json.loads(json.dumps(others), parse_int=float)
+    return {**others, "checksum": text_hash(json.dumps(plain, sort_keys=True).encode())}
 
 
 def text_hash(content: bytes) -> str:
@@ -166,10 +166,8 @@ def text_hash(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
 
 
-def _checksum(values: dict[str, Any]) -> str:
-    # Other programs write 1.0 as 1, so whole numbers are read as floats.
-    plain = json.loads(json.dumps(values), parse_int=float)
-    return text_hash(json.dumps(plain, sort_keys=True).encode())
+def read_sealed(path: Path, kind: type[Content]) -> Content:
+    return _parse(_read(path), kind, str(path))[0]
 
 
 def read_record(path: Path) -> Record:
@@ -178,10 +176,7 @@ def read_record(path: Path) -> Record:
 
 def check_predictions(path: Path, record: Record) -> None:
     """Raises InputError unless the file is the one that the record's run wrote."""
-    try:
-        found = text_hash(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    found = text_hash(_read(path))
     if record.predictions_hash not in (None, found):
         raise InputError(
             f"{path} is damaged or edited: it is not the file that its run wrote. Repeat the run, "
@@ -189,14 +184,86 @@ def check_predictions(path: Path, record: Record) -> None:
         )
 
 
-def read_records(folder: Path) -> tuple[list[Record], list[str]]:
-    """Every finished run below `folder`, and a message for each record that cannot be read."""
-    records, problems = [], []
-    for path in sorted(folder.rglob(RECORD_FILE)):
-        if any(part.startswith(".") for part in path.relative_to(folder).parts):
-            continue  # runs in progress live in hidden folders
+def read_records(path: Path) -> tuple[list[Record], list[str]]:
+    """Every finished run in a file or below a folder, and a message for each that is damaged."""
+    problems: list[str] = []
+    return [stored.record for stored in stored_records(path, problems)], problems
+
+
+def stored_records(path: Path, problems: list[str]) -> Iterator[Stored]:
+    """What cannot be read is added to `problems`."""
+    for file in [path] if path.is_file() else record_files(path):
         try:
-            records.append(read_record(path))
+            if file.suffix == ".json":
+                yield Stored(*_parse(_read(file), Record, str(file)))
+            else:
+                yield from _packed_records(file, problems)
         except InputError as error:
             problems.append(str(error))
-    return records, problems
+
+
+def record_files(folder: Path) -> list[Path]:
+    """The records and packs below a folder, and below those that it links to."""
+    files, visited = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        place = Path(parent).resolve()
+        if place in visited:
+            folders.clear()
+            continue
+        visited.add(place)
+        # Runs in progress live in hidden folders.
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [Path(parent, name) for name in names if name == RECORD_FILE or is_pack(name)]
+    return sorted(files)
+
+
+def is_pack(name: str) -> bool:
+    return name.endswith(PACK_ENDING) and not name.startswith(".")
+
+
+def _packed_records(file: Path, problems: list[str]) -> Iterator[Stored]:
+    lines = _read(file).splitlines()
+    try:
+        header, _ = _parse(lines[0] if lines else b"", PackHeader, f"The first line of {file}")
+    except InputError:
+        if file.suffix == ".jsonl":
+            raise
+        raise InputError(f"{file} is neither a record nor a pack of records.") from None
+    if len(lines) - 1 != header.records:
+        problems.append(f"{file} is damaged: it has {len(lines) - 1} of {header.records} records.")
+    for number, line in enumerate(lines[1:], start=2):
+        where = f"Line {number} of {file}"
+        try:
+            record, values = _parse(line, Record, where)
+            if "checksum" not in values:
+                raise InputError(f"{where} is damaged: it has no checksum.")
+            yield Stored(record, values)
+        except InputError as error:
+            problems.append(str(error))
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _parse(text: bytes, kind: type[Content], where: str) -> tuple[Content, dict[str, Any]]:
+    """The content, and the JSON values that gave it. Files of format 1 have no checksum."""
+    try:
+        values = {**json.loads(text)}
+        # The format comes first, since a later one's checksum may be of another kind.
+        content = kind.model_validate({k: v for k, v in values.items() if k != "checksum"})
+        if "checksum" in values and values["checksum"] != with_checksum(values)["checksum"]:
+            raise ValueError("its checksum has changed")
+        return content, values
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["loc"] == ("format",) and isinstance(first["input"], int):
+            raise InputError(f"{where} has format {first['input']}: upgrade zslbench.") from None
+        field = "".join(f"{part}: " for part in first["loc"])
+        reason = field + first["msg"].removeprefix("Value error, ")
+    except (ValueError, TypeError, RecursionError) as error:
+        reason = str(error)
+    raise InputError(f"{where} is damaged: {reason}.")

@@ -26,6 +26,7 @@ COMMANDS = [
     "compare",
     "report",
     "leaderboard",
+    "pack",
     "study",
     "data",
     "list",

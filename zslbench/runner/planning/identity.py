@@ -32,6 +32,8 @@ def digest(value: Any) -> str:
 
 def data_hash(data: Dataset) -> str:
     content = data.origin.model_dump(exclude={"file_hashes", "generation"})
+    if data.feature_names:  # which a saved model keeps
+        content["feature_names"] = data.feature_names
     lists = [each.tolist() for each in (data.seen, data.unseen, data.validation, data.unlabelled)]
     return digest([content, data.class_labels, data.class_names, data.ids, lists])
 
