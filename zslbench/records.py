@@ -110,6 +110,8 @@ class Record(Part):
     refine: bool = False
     offset: float | None = None
     """What calibration took from the seen classes' scores, or None without it."""
+    relative_offset: float | None = None
+    """The same in a unit that carries over to another model: see docs/reference/runs.md."""
 
     versions: dict[str, str]
     device: str
