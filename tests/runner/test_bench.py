@@ -4,6 +4,7 @@ import sys
 import pytest
 import torch
 
+from zslbench.runner.execution.estimate import peak_gb
 from zslbench.tools import bench
 
 
@@ -18,7 +19,7 @@ def test_the_counter_sees_forward_backward_and_written_out_products():
 def test_the_peak_is_left_empty_on_windows(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     monkeypatch.setitem(sys.modules, "resource", None)
-    assert bench.peak_gb(torch.device("cpu")) is None
+    assert peak_gb(torch.device("cpu")) is None
 
 
 def test_bench_reports_both_engines_and_their_ratio(cli):

@@ -11,6 +11,7 @@ from zslbench.engine.precision import fastest_precision, products_in
 from zslbench.engine.preprocess import MinMax, Projection, class_means, unit
 from zslbench.engine.sampling import Classes, Rows, own_random_stream, take_rows
 from zslbench.engine.softmax import Softmax
+from zslbench.engine.stepping import short_loops, steps
 
 __all__ = [
     "KITS",
@@ -34,6 +35,8 @@ __all__ = [
     "overrides",
     "own_random_stream",
     "products_in",
+    "short_loops",
+    "steps",
     "take_rows",
     "unit",
     "using_graphs",

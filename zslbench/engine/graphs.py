@@ -77,7 +77,7 @@ class Graphed(Generic[Result]):
             return self._step(*arguments)
         step = partial(self._step, *arguments)
         if is_in_torch_dispatch_mode():
-            self._give_up("another tool is watching torch's operations, which a replay would skip")
+            self._report("another tool is watching torch's operations, which a replay would skip")
             return step()
         if arguments in self._replays:
             return self._replays[arguments]()
@@ -134,9 +134,12 @@ class Graphed(Generic[Result]):
         self._use.paths[self._name] = REPLAYED
 
     def _give_up(self, reason: str) -> None:
+        self._report(reason)
+        self._is_eager = True
+        self._replays.clear()
+
+    def _report(self, reason: str) -> None:
         path = f"{EAGER}: {reason}"
         if path not in self._use.paths.values():
             log.warning("The %s runs without CUDA graphs, because %s.", self._name, reason)
         self._use.paths[self._name] = path
-        self._is_eager = True
-        self._replays.clear()

@@ -20,6 +20,7 @@ class Adam(Stateful):
     """
 
     training_only = True
+    can_be_captured = True
 
     def __init__(
         self,
@@ -92,6 +93,8 @@ class Adam(Stateful):
 
 class PlainAdam(Adam):
     """torch.optim's default implementation, driven by `backward` and `step`."""
+
+    can_be_captured = False
 
     def _start(self) -> None:
         self.optimiser = torch.optim.AdamW(

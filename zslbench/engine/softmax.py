@@ -1,13 +1,16 @@
 """The linear softmax classifier that scores test rows and estimates priors."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, linear
 
+from zslbench.engine.graphs import Graphed
 from zslbench.engine.networks import overrides
 from zslbench.engine.optimisers import Adam, PlainAdam
+from zslbench.engine.stepping import steps
 from zslbench.support.state import Stateful
 
 
@@ -32,28 +35,43 @@ class Softmax(Stateful):
         batch_size: int,
         xavier: bool = False,
     ) -> Iterator[None]:
-        """Train from fresh weights, yielding after each shuffled epoch."""
-        self.weight = x.new_empty(n_classes, x.shape[1])
-        self.bias = x.new_zeros(n_classes)
+        """Train from fresh weights, yielding after each shuffled epoch.
+
+        If `x` is in bf16, so are the products. The weights stay in fp32.
+        """
+        dtype = torch.promote_types(x.dtype, torch.float32)
+        self.weight = x.new_empty(n_classes, x.shape[1], dtype=dtype)
+        self.bias = x.new_zeros(n_classes, dtype=dtype)
         if xavier:
             torch.nn.init.xavier_uniform_(self.weight)
         else:
             self.weight.normal_(std=0.02)
         optimiser = self.optimiser_type(self.weight, self.bias, lr=lr)
-        for _ in range(epochs):
-            order = torch.randperm(len(x), device=x.device)
-            for rows, labels in zip(
-                order.split(batch_size), y[order].split(batch_size), strict=True
-            ):
-                optimiser.step(self.gradients(x.index_select(0, rows), labels))
+        batch = torch.zeros(batch_size, dtype=torch.long, device=x.device)  # refilled in place
+
+        def step(size: int) -> None:
+            rows = batch[:size]
+            optimiser.step(self.gradients(x.index_select(0, rows), y.index_select(0, rows)))
+
+        mode: Any = "auto" if optimiser.can_be_captured else False
+        graphed = Graphed(step, x.device, mode, lambda: (self, optimiser), "classifier")
+        for _ in steps(epochs):
+            for rows in torch.randperm(len(x), device=x.device).split(batch_size):
+                batch[: len(rows)] = rows
+                graphed(len(rows))
             yield
+
+    def takes_bf16(self) -> bool:
+        """Whether `fit` may be given such rows. A subclass's own code may not expect them."""
+        return not overrides(self, Softmax, "__call__", "fit", "gradients")
 
     def gradients(self, x: Tensor, y: Tensor) -> list[Tensor]:
         if overrides(self, Softmax, "__call__"):
             return self._by_autograd(x, y)
-        error = self(x).softmax(1)
+        logits = linear(x, self.weight.to(x.dtype), self.bias.to(x.dtype))
+        error = logits.softmax(1, dtype=self.weight.dtype)
         error.scatter_add_(1, y[:, None], error.new_full((len(y), 1), -1)).div_(len(y))
-        return [error.T @ x, error.sum(0)]
+        return [(error.T.to(x.dtype) @ x).to(error.dtype), error.sum(0)]
 
     @torch.enable_grad()
     def _by_autograd(self, x: Tensor, y: Tensor) -> list[Tensor]:

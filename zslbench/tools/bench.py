@@ -2,7 +2,6 @@
 
 import logging
 import multiprocessing
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -21,6 +20,7 @@ from zslbench.data.shapes import shaped_like
 from zslbench.errors import InputError, RunError
 from zslbench.registry import load_registry
 from zslbench.runner import hardware
+from zslbench.runner.execution.estimate import peak_gb
 from zslbench.runner.model.model import build
 from zslbench.runner.planning.grid import Grid
 from zslbench.runner.planning.planner import Planner, Run
@@ -172,15 +172,3 @@ def _times(work: Callable[[], object], device: torch.device, seconds: float) -> 
         work()
         times.append(now() - start)
     return times
-
-
-def peak_gb(device: torch.device) -> float | None:
-    """The most memory that this process has held on the device."""
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device) / 1e9
-    if sys.platform == "win32":  # which has no `resource`
-        return None
-    import resource
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return (peak if sys.platform == "darwin" else peak * 1024) / 1e9

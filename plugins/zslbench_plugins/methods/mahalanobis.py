@@ -15,6 +15,7 @@ from typing import Literal
 from zslbench import Losses, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.embedding import Embedded, EmbeddingSettings
+from zslbench_plugins.graphs import GraphMode, begin_epoch, graphed_step, graphs_setting
 from zslbench_plugins.methods.mahalanobis_metrics import BatchMetric, RunningMetric
 
 PAPER_BATCH = 32
@@ -53,6 +54,7 @@ class MahalanobisSettings(EmbeddingSettings, TrainingSettings):
         0.5, "repaired: noise on s in training, in units of its spread", ge=0, search=(0.2, 1.0)
     )
     seen_offset: float = setting(0.0, "Taken from seen classes' logits; --calibrate finds one")
+    graphs: GraphMode = graphs_setting()
 
 
 class Mahalanobis(Embedded):
@@ -77,6 +79,7 @@ class Mahalanobis(Embedded):
         "shrinkage": 0.799,
         "class_noise": 0.934,
     }
+    counts_steps = True
     memory_settings = ("candidates", "batch_size", "hidden", "pca")
     settings: MahalanobisSettings
 
@@ -117,20 +120,25 @@ class Mahalanobis(Embedded):
         x = engine.in_chunks(self.project, self.task.x)
         self.mean, self.spread = _moments(x, per_dimension=self._literal)
         self._x = x.sub_(self.mean).div_(self.spread)
+        size = PAPER_BATCH if self._literal else self.settings.batch_size
+        self._batch = torch.zeros(size, dtype=torch.long, device=x.device)  # refilled in place
+        self._graphed = graphed_step(self, "_iteration", self.settings.graphs)
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
-        size = PAPER_BATCH if self._literal else self.settings.batch_size
-        steps = max(ceil(len(self._x) / size), self.settings.min_steps)
-        batches = engine.Rows(len(self._x), size, self.task.device)
-        batches.shuffle()
+        steps = max(ceil(len(self._x) / len(self._batch)), self.settings.min_steps)
+        rows = engine.Rows(len(self._x), len(self._batch), self.task.device)
+        rows.shuffle()
+        batches = rows.draw(steps)
+        begin_epoch(self, self._graphed)
         totals: dict[str, Tensor] = {}
-        for step, rows in enumerate(batches.draw(steps)):
+        for step in engine.steps(steps):
             if not self._literal:
                 remaining = 1 - (epoch + step / steps) / self.settings.epochs
                 self.optimiser.scale_lr(remaining)
                 self.critic_optimiser.scale_lr(remaining)
-            for name, value in self._step(self._x[rows], self.task.y[rows]).items():
-                totals[name] = totals.get(name, 0) + value.detach()
+            self._batch.copy_(batches[step])
+            for name, value in self._graphed().items():
+                totals[name] = totals.get(name, 0) + value
         return {name: total / steps for name, total in totals.items()}
 
     def embed(self, x: Tensor) -> Tensor:
@@ -149,6 +157,10 @@ class Mahalanobis(Embedded):
 
     def visualize(self, x: Tensor) -> Tensor:
         return self._branch_b(self.embed(x))
+
+    def _iteration(self) -> dict[str, Tensor]:
+        losses = self._step(self._x[self._batch], self.task.y[self._batch])
+        return {name: loss.detach() for name, loss in losses.items()}
 
     def _step(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
         """The critic D_A takes a step on Eq. 5, and then every network takes one on Eq. 12."""

@@ -36,7 +36,7 @@ class BatchMetric(Distance):
         if not self._euclidean:
             rows = rows - rows.mean(0)
             whitener = _whitener(rows.T @ rows / (2 * n - 1))
-            self.whitener = whitener.detach().float()
+            self.whitener.copy_(whitener.detach())
             rows = rows @ whitener
         d2 = (rows[:n, None] - rows).square().sum(-1)
         margins = d2[:, n:] - d2[:, :n]
@@ -66,7 +66,7 @@ class RunningMetric(Distance):
         self.covariance.lerp_(residuals.T @ residuals / len(y), self.rate)
         self.rate.fill_(UPDATE_RATE)
         sphere = self.covariance.diagonal().mean().expand(y.shape[1]).diag()
-        self.whitener = _whitener(self.covariance.lerp(sphere, self._shrinkage))
+        self.whitener.copy_(_whitener(self.covariance.lerp(sphere, self._shrinkage)))
         return {"metric": -self.logits(x, y[:, None]).log_softmax(1)[:, 0].mean()}
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 from zslbench import InputError
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.variants import BUILT_IN
 
 
 def added_weights(method: Any) -> dict[str, list[Tensor]]:
     """The trainable weights in each attribute that no built-in class declares."""
-    built_in = [c for c in type(method).__mro__ if c.__module__.startswith("zslbench_plugins.")]
+    built_in = [c for c in type(method).__mro__ if c.__module__.startswith(BUILT_IN)]
     declared = {name for cls in built_in for name in get_annotations(cls)}
     return {
         name: weights

@@ -6,7 +6,6 @@
 
 from __future__ import annotations
 
-import weakref
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -16,13 +15,14 @@ from typing import Any, NamedTuple
 
 from zslbench import InputError, Losses, setting
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.graphs import GraphMode, begin_epoch, graphed_step, graphs_setting
 from zslbench_plugins.vaegan import checks
 from zslbench_plugins.vaegan.presets import UNIT_RANGE
 from zslbench_plugins.vaegan.synthesis import Synthesis, SynthesisSettings
 from zslbench_plugins.vaegan.terms import draw_latent, kl_divergence
 from zslbench_plugins.vaegan.ver import VariationalEmbedding, VerSettings
-
-BUILT_IN = "zslbench_plugins."
+from zslbench_plugins.variants import BUILT_IN as BUILT_IN
+from zslbench_plugins.variants import variant_overrides
 
 
 class GanSettings(SynthesisSettings):
@@ -36,7 +36,7 @@ class GanSettings(SynthesisSettings):
     gamma: float = setting(10.0, "γ: weight of the adversarial terms", "code", gt=0, search=(5, 40))
     penalty: float = setting(10.0, "λ: the gradient penalty's first weight", "code", gt=0)
     adaptive_penalty: bool = setting(True, "Adapt the gradient penalty's weight", "code")
-    graphs: bool = setting(False, "On CUDA, replay each iteration as one CUDA graph")
+    graphs: GraphMode = graphs_setting()
 
 
 class VaeGanSettings(GanSettings):
@@ -86,6 +86,7 @@ class Gan(Synthesis):
     """A WGAN-GP with the game `seen` and, given a pool and a prior, the game `unseen`."""
 
     low_precision = True
+    counts_steps = True
     baseline = {"engine": "plain", "graphs": False}
     memory_settings = ("n_syn", "hidden", "pca", "batch_size")
     tiny = {"hidden": 64, "iterations": 25, "batch_size": 32, "n_syn": 50, "lr": 5e-3}
@@ -107,17 +108,15 @@ class Gan(Synthesis):
         settings = super().resolve(preset, dataset, overrides)
         if settings.sphere and cls._needs_unit_range():
             settings = super().resolve(preset, dataset, {**UNIT_RANGE, **(overrides or {})})
-        if settings.graphs and settings.engine == "plain":
+        if settings.graphs is True and settings.engine == "plain":
             raise InputError("graphs=true needs engine=tuned: plain AdamW cannot be captured.")
         return settings
 
     @classmethod
     def _needs_unit_range(cls) -> bool:
         """Whether a variant has its own rows, output or error, which may assume rows in [0, 1]."""
-        hooks = {"visual", "activate", "reconstruction_loss"}
-        variants = (base for base in cls.__mro__ if not base.__module__.startswith(BUILT_IN))
         declared = cls.Settings.model_fields["sphere"].default
-        return not declared and any(hooks & vars(variant).keys() for variant in variants)
+        return not declared and variant_overrides(cls, "visual", "activate", "reconstruction_loss")
 
     # The step.
 
@@ -130,9 +129,10 @@ class Gan(Synthesis):
         if prior is not None:
             self._pool_rows.shuffle()
             self._pool_classes.set_shares(prior)
+        begin_epoch(self, self._graphed)
         history = []
-        for index in range(self.epoch_iterations()):
-            losses = (self._graphed or self.iteration)(transductive, self.turn(index))
+        for index in engine.steps(self.epoch_iterations()):
+            losses = self._graphed(transductive, self.turn(index))
             history.append(torch.stack(list(losses.values())))
         checks.refuse_untrained(self, self._fingerprints, transductive, epoch + 1 == s.epochs)
         return dict(zip(losses, torch.stack(history).mean(0), strict=True))
@@ -274,10 +274,9 @@ class Gan(Synthesis):
             self._pool_rows = engine.Rows(len(task.pool), s.batch_size, task.device)
         self._pool_classes = engine.Classes(task.pool_classes)
         self._pass_length = s.iterations or ceil(len(task.x) / s.batch_size)
-        self._fingerprints, self._graphed = checks.fingerprints(self), None
-        if s.graphs and task.x.is_cuda:
-            step: Any = weakref.WeakMethod(self.iteration)  # or a cycle keeps the model in memory
-            self._graphed = engine.Graphed(lambda *kind: step()(*kind), task.device)
+        self._fingerprints = checks.fingerprints(self)
+        mode = s.graphs if s.engine == "tuned" else False
+        self._graphed = graphed_step(self, "iteration", mode)
 
 
 class VaeGan(Gan):

@@ -89,18 +89,23 @@ class Synthesis(Embedded):
             batch_size = min(n_syn, LARGEST_BATCH)
         labels = task.unseen.repeat_interleave(n_syn)
         if head is self.zsl_head:
-            x, y = engine.in_chunks(self.synthesize, labels), labels - len(task.seen)
+            real, y = self._x[:0], labels - len(task.seen)
         else:
-            x, y = self._real_and_synthetic(labels)
+            real, y = self._x, torch.cat([task.y, labels])
+        is_bf16 = task.precision == "bf16" and head.takes_bf16()
+        with engine.products_in(task.precision, task.device):
+            x = self._classifier_rows(real, labels, torch.bfloat16 if is_bf16 else real.dtype)
         return head.fit(x, y, len(classes), lr=lr, epochs=epochs, batch_size=batch_size)
 
-    def _real_and_synthetic(self, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def _classifier_rows(self, real: Tensor, labels: Tensor, dtype: "torch.dtype") -> Tensor:
+        """φ of the real rows, and then of a synthetic row for each label."""
         # Filled in place: at paper size this matrix is the largest thing in memory.
         width = engine.in_chunks(self.features, self._x[:1]).shape[1]
-        x = self._x.new_empty(len(self._x) + len(labels), width)
-        engine.in_chunks(self.features, self._x, out=x[: len(self._x)])
-        engine.in_chunks(self.synthesize, labels, out=x[len(self._x) :])
-        return x, torch.cat([self.task.y, labels])
+        x = real.new_empty(len(real) + len(labels), width, dtype=dtype)
+        if len(real):
+            engine.in_chunks(self.features, real, out=x[: len(real)])
+        engine.in_chunks(self.synthesize, labels, out=x[len(real) :])
+        return x
 
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         return self._head(classes)(x)

@@ -51,10 +51,11 @@ class VariationalEmbedding(Stateful):
         # the variance, 1 / (2 · weight), that is worth its KL cost.
         weight = s.ver_weight or self._width
         rows = engine.Rows(len(x), s.batch_size, x.device)
-        for _ in range(s.ver_epochs):
+        for _ in engine.steps(s.ver_epochs):
             rows.shuffle()
-            for batch in rows.draw(s.iterations or ceil(len(x) / s.batch_size)):
-                target = engine.unit(engine.take_rows(x, batch))
+            batches = rows.draw(s.iterations or ceil(len(x) / s.batch_size))
+            for step in engine.steps(len(batches)):
+                target = engine.unit(engine.take_rows(x, batches[step]))
                 posterior = self.encoder(target).chunk(2, -1)
                 error = engine.unit(decoder(draw_latent(*posterior))) - target
                 loss = kl_divergence(*posterior) + weight * error.square().sum(1).mean()

@@ -3,11 +3,14 @@
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
-from zslbench.errors import InputError
+from zslbench.errors import InputError, RunError
+from zslbench.runner import hardware
+from zslbench.runner.execution.estimate import by_kind, seconds_of
 from zslbench.runner.execution.loggers import logger_classes
-from zslbench.runner.execution.progress import Display, display
+from zslbench.runner.execution.progress import LONG_RUN, Display, display
 from zslbench.runner.execution.slurm import on_slurm
 from zslbench.runner.execution.store import Outcome, RunFolder, open_folder
 from zslbench.runner.execution.workers import in_workers
@@ -45,6 +48,7 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
         executor = on_slurm if how.executor == "slurm" else in_workers if how.jobs else in_turn
         with display(len(pending), how.pdb) as shown:
             try:
+                _announce_long_runs(pending, how, shown)
                 outcomes |= {outcome.run.id: outcome for outcome in executor(pending, how, shown)}
             except KeyboardInterrupt:
                 log.info("Finished runs are kept, and %s resumes.", again)
@@ -68,6 +72,18 @@ def _check(runs: Sequence[Run], how: Execution) -> None:
             f"Another process cannot load {plugin.name}, which is not defined at the top of a "
             "file. Leave out jobs and executor, or move it to a file and give that as plugin."
         )
+
+
+def _announce_long_runs(runs: Sequence[Run], how: Execution, shown: Display) -> None:
+    """At a paper's size, even the first epoch can be many minutes away. So time a few steps."""
+    if how.executor == "slurm":  # whose machines are not this one
+        return
+    large = [run for run in runs if run.grid.preset == "paper" and run.method.counts_steps]
+    threads = how.threads or hardware.threads_per_job(how.jobs or 1)
+    for same in by_kind(large):
+        with suppress(RunError):  # the run itself will fail, and say why
+            if shown.announce_if_long(same[0], seconds_of(same[0], threads, enough=LONG_RUN)):
+                return
 
 
 def in_turn(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Outcome]:

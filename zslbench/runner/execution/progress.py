@@ -15,10 +15,14 @@ from rich.progress import (
 )
 
 from zslbench.records import Epoch, Scores
+from zslbench.runner.execution.estimate import duration
 from zslbench.runner.execution.store import Outcome
 from zslbench.runner.planning.run import Run
 
 log = logging.getLogger("zslbench")
+
+LONG_RUN = 3600
+"""In seconds."""
 
 
 class Display:
@@ -26,12 +30,24 @@ class Display:
         self._bars, self._total, self._done = bars, total, 0
         self._overall = bars.add_task("Runs", total=total, figures="", visible=total > 1)
         self._active: dict[str, TaskID] = {}
+        self._paces: dict[str, tuple[float, int]] = {}
+        self._has_announced = False
+
+    def announce_if_long(self, run: Run, seconds: float) -> bool:
+        """Whether a long run has been announced, which happens once for a command."""
+        if seconds > LONG_RUN and not self._has_announced:
+            self._has_announced = True
+            advice = "Add --estimate to see the whole cost without training."
+            if run.grid.preset == "paper" and run.method.fast:
+                advice = f"--preset fast is much quicker. {advice}"
+            log.warning("%s will take about %s or more. %s", run, duration(seconds), advice)
+        return self._has_announced
 
     def started(self, run: Run) -> None:
-        epochs = run.epochs * (run.grid.draws if run.transductive else 1)
-        self._active[run.id] = self._bars.add_task(str(run), total=epochs, figures="")
+        self._active[run.id] = self._bars.add_task(str(run), total=_all_epochs(run), figures="")
 
     def epoch(self, run: Run, epoch: Epoch) -> None:
+        self._watch_pace(run, epoch)
         if run.grid.draws > 1:  # epochs begin again with each pool, whose figures say little
             self._bars.advance(self._active[run.id])
             return
@@ -40,6 +56,13 @@ class Display:
             self._bars.update(self._active[run.id], figures=figures(epoch.scores))
             if self._bars.disable and epoch.epoch < run.epochs:
                 log.info("%s, epoch %d/%d: %s", run, epoch.epoch, run.epochs, figures(epoch.scores))
+
+    def _watch_pace(self, run: Run, epoch: Epoch) -> None:
+        """The pace is taken from the end of the first epoch, whose time includes preparation."""
+        start, later = self._paces.get(run.id, (epoch.seconds, 0))
+        self._paces[run.id] = start, later + 1
+        if later:
+            self.announce_if_long(run, (epoch.seconds - start) / later * _all_epochs(run))
 
     def stopped(self, run: Run, outcome: Outcome | None) -> None:
         """With no outcome, another process has the run, and it comes up again later."""
@@ -55,6 +78,10 @@ class Display:
             log.info("%s %s: %s", count, run, figures(outcome.record.last))
         else:
             log.error("%s %s failed: %s", count, run, outcome.error)
+
+
+def _all_epochs(run: Run) -> int:
+    return run.epochs * (run.grid.draws if run.transductive else 1)
 
 
 @contextmanager
