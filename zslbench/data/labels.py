@@ -48,6 +48,12 @@ def without_exponent(text: str) -> str:
     return as_text(float(text)) if re.fullmatch(r"\d(\.\d+)?[eE]\+?\d+", text) else text
 
 
+def is_counting(texts: Sequence[str]) -> bool:
+    """Whether they are 0, 1, 2, ... or 1, 2, 3, ..., as rows and columns with no names are."""
+    from_zero = list(map(str, range(len(texts) + 1)))
+    return len(texts) > 1 and list(texts) in (from_zero[:-1], from_zero[1:])
+
+
 def match_labels(
     labels: Sequence[str], classes: Sequence[str], where: Callable[[int], str]
 ) -> Indices:

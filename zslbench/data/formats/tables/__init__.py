@@ -1,7 +1,7 @@
 """A user's table, in any format: a few named columns of text, and the rest as numbers.
 
-`text` and `workbook` find the `header`, and hand blocks of `cells` on to `numbers`. `parquet` and
-`npz` have typed columns already.
+`text` and `workbook` find the `header`, and hand the cells below it to the `builder`, whose
+`numbers` convert them. `parquet` and `npz` have typed columns already.
 """
 
 import logging
@@ -51,9 +51,9 @@ def read_table(
     if `label` is required, a pandas index of text stands in for that column.
     """
     reader = _reader(path)
-    landmarks = frozenset(map(folded, [*texts, *expected]))
+    known_names = frozenset(map(folded, [*texts, *expected]))
     has_row_names = has_row_names or "label" in required
-    wanted = Wanted(texts, required, numbers, choose, landmarks, sheet, has_row_names)
+    wanted = Wanted(texts, required, numbers, choose, known_names, sheet, has_row_names)
     with reading(path):
         table = reader.read(path, wanted)
     if not len(table.values) and not any(table.texts.values()):
@@ -68,14 +68,17 @@ def read_table(
 def read_filled_rows(path: Path, sheet: str | None = None) -> dict[int, list[str]]:
     """The cells that are not empty, by row number, of a text file or workbook with no header."""
     with reading(path):
-        rows = enumerate(_reader(path).all_rows(path, sheet), 1)
-        return {n: cells for n, row in rows if (cells := list(filter(None, map(as_text, row))))}
+        rows = [
+            list(filter(None, map(as_text, row))) for row in _reader(path).all_rows(path, sheet)
+        ]
+    return {number: cells for number, cells in enumerate(rows, 1) if cells}
 
 
 def _reader(path: Path) -> ModuleType:
     """Imported on use, since each brings a large library."""
     check_file(path)
-    if (name := READERS.get(path.suffix.casefold())) is None:
+    name = READERS.get(path.suffix.casefold())
+    if name is None:
         raise InputError(f"{path} is not named as a table is. Save it as {', '.join(READERS)}.")
     return import_module(f"{__name__}.{name}")
 

@@ -1,11 +1,15 @@
 """Which row of a sheet names its columns, if any does."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from zslbench.data.formats.tables.table import Wanted
-from zslbench.data.labels import as_text, folded
+from zslbench.data.formats.tables.table import MissingColumn, Positions, Wanted, find_columns
+from zslbench.data.labels import as_text, folded, is_counting
+
+log = logging.getLogger("zslbench")
 
 Row = Sequence[object]
 
@@ -15,64 +19,78 @@ NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|nan|-?inf", re.IGNOR
 
 
 class Candidate(NamedTuple):
-    """A row that may be the header. The likeliest is the largest."""
+    """A row that may be the header."""
 
     known_names: int
     width: int
-    earliness: int
+    rows_above: int
 
-    @property
-    def rows_above(self) -> int:
-        return -self.earliness
+    def likelihood(self) -> tuple[int, int, int]:
+        return self.known_names, self.width, -self.rows_above
 
 
 class Header(NamedTuple):
     names: list[str]
     is_given: bool
     """If not, the names are the columns' numbers, and a first column of text is "label"."""
+    at: Positions
 
 
-def likeliest_header(head: Iterable[Row], landmarks: frozenset[str]) -> Candidate:
-    best = Candidate(0, 0, 0)
-    for index, cells in enumerate(head):
-        filled = {i: text for i, cell in enumerate(cells, 1) if (text := as_text(cell))}
-        known = landmarks.intersection(map(folded, filled.values()))
-        best = max(best, Candidate(len(known), max(filled, default=0), -index))
-    return best
+def likeliest_header(head: Iterable[Row], known_names: frozenset[str]) -> Candidate:
+    candidates = [Candidate(0, 0, 0)]
+    for rows_above, cells in enumerate(head):
+        filled = {i: folded(text) for i, text in enumerate(map(as_text, cells), 1) if text}
+        known = known_names.intersection(filled.values())
+        candidates.append(Candidate(len(known), max(filled, default=0), rows_above))
+    return max(candidates, key=Candidate.likelihood)
 
 
-def header_of(rows: Sequence[Row], wanted: Wanted) -> Header:
+def header_of(path: Path, rows: Sequence[Row], wanted: Wanted) -> Header:
     """From the likeliest row and the few below it."""
     names, *below = [list(map(as_text, row)) for row in rows] or [[]]
-    if _is_data(filled := list(filter(None, names)), wanted.landmarks):
-        numbered = [str(i) if name else "" for i, name in enumerate(names, 1)]
-        if not NUMBER.fullmatch(filled[0]):
-            numbered[names.index(filled[0])] = "label"
-        return Header(numbered, False)
+    if _is_data([name for name in names if name], wanted.known_names):
+        return _numbered_header(path, names, wanted)
     below = [row for row in below if any(row)]
+    first_cells = [row[0] for row in below]
     # R, and pandas when it prints, put no header above the row numbers.
-    is_longer = [len(row) == len(names) + 1 and row[-1] for row in below]
-    if all(is_longer) and _counts([row[0] for row in below]):
+    if is_counting(first_cells) and all(len(row) == len(names) + 1 and row[-1] for row in below):
         names.insert(0, "")
-    is_index = names[:1] == [""] and all(row[0] and not NUMBER.fullmatch(row[0]) for row in below)
+    is_index = names[:1] == [""] and all(map(_is_word, first_cells))
     if wanted.has_row_names and is_index and "label" not in map(folded, names):
         names[0] = "label"
-    return Header(names, True)
+    return Header(names, True, find_columns(path, names, wanted))
 
 
-def _is_data(cells: list[str], landmarks: frozenset[str]) -> bool:
+def _numbered_header(path: Path, first_row: list[str], wanted: Wanted) -> Header:
+    names = []
+    for number, cell in enumerate(first_row, 1):
+        if _is_word(cell):
+            names.append("label")
+        else:
+            names.append(str(number) if cell else "")
+    for name in wanted.required:
+        if name not in names:
+            raise MissingColumn(
+                f"{path} has no header: its first row is already data. "
+                f"Add a row that names the columns, one of them {name!r}."
+            )
+    if "label" in names:
+        log.warning("%s has no header, so its first column is read as `label`.", path)
+    return Header(names, False, find_columns(path, names, wanted._replace(choose=None)))
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and not NUMBER.fullmatch(cell)
+
+
+def _is_data(cells: list[str], known_names: frozenset[str]) -> bool:
     """Whether they are numbers, perhaps after a label, that could not be the columns' names."""
-    has_label = bool(cells) and not NUMBER.fullmatch(cells[0])
-    numbers = cells[has_label:]
-    if not numbers or not all(map(NUMBER.fullmatch, numbers)) or _counts(numbers):
+    has_label = bool(cells) and _is_word(cells[0])
+    numbers = cells[1:] if has_label else cells
+    if not numbers or any(map(_is_word, numbers)) or is_counting(numbers):
         return False
     are_distinct = len(set(numbers)) == len(numbers)
     if not has_label:
-        return not (are_distinct and landmarks.issuperset(map(folded, numbers)))
+        return not (are_distinct and known_names.issuperset(map(folded, numbers)))
     like_years = len(numbers) > 1 and are_distinct and all(map(str.isdecimal, numbers))
-    return folded(cells[0]) not in landmarks and not like_years
-
-
-def _counts(cells: list[str]) -> bool:
-    counting = ([str(start + i) for i in range(len(cells))] for start in (0, 1))
-    return len(cells) > 1 and cells in counting
+    return folded(cells[0]) not in known_names and not like_years

@@ -19,9 +19,8 @@ log = logging.getLogger("zslbench")
 def read(path: Path, wanted: Wanted) -> InputTable:
     headers = npz_headers(path)
     keys = list(headers)
-    singular = [
-        key[:-1] if folded(key[:-1]) in wanted.texts and key[-1] == "s" else key for key in keys
-    ]
+    plurals = {f"{name}s": name for name in wanted.texts}
+    singular = [plurals.get(folded(key), key) for key in keys]
     at = find_columns(path, singular, wanted._replace(choose=None))
     others = [keys[i] for i in at.numeric]
     numeric = [key for key in others if headers[key].dtype.kind in "biuf"]
@@ -44,7 +43,8 @@ def read(path: Path, wanted: Wanted) -> InputTable:
         lengths[key] = len(table.values)
     if len(set(lengths.values())) > 1:
         raise InputError(f"{path}: the arrays must have the same number of rows, not {lengths}.")
-    if unused := [repr(key) for key in others if key not in matrices]:
+    unused = [repr(key) for key in others if key not in matrices]
+    if unused:
         log.warning("%s: these arrays are left out: %s.", path, some(unused))
     return table
 
@@ -54,10 +54,6 @@ def _with_rows(matrix: NDArray, count: int, where: str) -> NDArray:
         return matrix
     direction = direction_of(matrix, where, None, None) if len(matrix) == count else "columns"
     if direction != "rows":
-        log.warning(
-            "%s has shape %s; its %s are read as the items.",
-            where,
-            matrix.shape,
-            direction or "rows",
-        )
+        read_as = direction or "rows"
+        log.warning("%s has shape %s; its %s are read as the items.", where, matrix.shape, read_as)
     return matrix.T if direction == "columns" else matrix

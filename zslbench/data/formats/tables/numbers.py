@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from zslbench.data.checks import Matrix
+from zslbench.data.formats.tables.table import check_distinct
 from zslbench.errors import InputError
 
 PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -28,68 +29,83 @@ TRUTH = {"true": "1", "false": "0"}
 
 
 class NumberColumns:
-    """Gathers a table's numbers. A bad cell is refused once its column proves to hold numbers."""
+    """A table's numbers. A bad cell is refused once its column proves to hold numbers."""
 
     def __init__(self, path: Path, names: Sequence[str], usual_mark: str = ".") -> None:
+        self._path, self._names = path, names
         self.marks = DecimalMarks(usual_mark)
+        self._values, self._rows = bytearray(), 0
         self.has_number = np.zeros(len(names), bool)
-        self._path, self._names, self._values, self._rows = path, names, bytearray(), 0
-        self._measures_over_words = np.zeros(len(names), np.int64)
+        self._measures_minus_words = np.zeros(len(names), np.int64)
         self._first_faults: dict[int, tuple[int, int, str]] = {}
 
+    @np.errstate(over="ignore")
     def add(self, columns: Sequence[pa.Array], lines: Sequence[int]) -> None:
-        """Each column is of text or of float64."""
+        """Each column is of text or of floats."""
         self._rows += len(lines)
         if not columns or not lines:
             return
-        texts = {i: cells for i, cells in enumerate(columns) if isinstance(cells, pa.StringArray)}
-        converted = dict(zip(texts, self._convert(texts, lines), strict=True)) if texts else {}
-        each = [converted[i] if i in texts else np.from_dlpack(c) for i, c in enumerate(columns)]
-        with np.errstate(over="ignore"):
-            values = np.array(each, np.float32)
-        self._values += values.T.copy().data
-        self.has_number |= (is_sound := np.isfinite(values).all(axis=1))
-        for i in np.flatnonzero(~is_sound).tolist():
-            self.has_number[i] |= not np.isnan(values[i]).all()
-            cells = [str(cell).strip() for cell in columns[i].to_pylist()]
-            row = int(np.isfinite(values[i]).argmin())
+        values = np.empty((len(columns), len(lines)), np.float32)
+        texts = {}
+        for i, cells in enumerate(columns):
+            if isinstance(cells, pa.StringArray):
+                texts[i] = cells
+            else:
+                values[i] = np.from_dlpack(cells.fill_null(np.nan) if cells.null_count else cells)
+        if texts:
+            values[list(texts)] = self._convert(texts, lines)
+        self._values += values.T.tobytes()
+        self.has_number |= ~np.isnan(values).all(axis=1)
+        is_finite = np.isfinite(values)
+        for i in np.flatnonzero(~is_finite.all(axis=1)).tolist():
+            cells = ["" if c is None else str(c).strip() for c in columns[i].to_pylist()]
+            row = int(is_finite[i].argmin())
             self._first_faults.setdefault(i, (lines[row], i, cells[row]))
-            votes = (1 if MEASURE.fullmatch(cell) else -1 for cell in cells if cell)
-            self._measures_over_words[i] += sum(votes)
+            for cell in filter(None, cells):
+                self._measures_minus_words[i] += 1 if MEASURE.fullmatch(cell) else -1
         self._refuse_faults(self.has_number)
 
     def finish(self, keep_all: bool) -> tuple[Matrix, tuple[str, ...], list[str]]:
         """The matrix, its columns' names, and those of the columns with no number in them."""
-        kept = self.has_number | (self._measures_over_words > 0) | keep_all
+        kept = self.has_number | (self._measures_minus_words > 0) | keep_all
         self._refuse_faults(kept)
         self.marks.finish()
         values = np.frombuffer(self._values, np.float32).reshape(self._rows, len(kept))
+        if not kept.all():
+            values = values[:, kept]
         names = np.array(self._names, object)
-        return values if kept.all() else values[:, kept], tuple(names[kept]), list(names[~kept])
+        check_distinct(self._path, names[kept])
+        return values, tuple(names[kept]), list(names[~kept])
 
     def _convert(self, texts: dict[int, pa.StringArray], lines: Sequence[int]) -> NDArray:
-        cells, count = pa.concat_arrays(texts.values()), len(lines)
-        if (raw := cells.buffers()[2].to_pybytes()).strip(b"0123456789.eE+-"):
+        def where(position: int) -> str:
+            column, row = divmod(position, len(lines))
+            return self._where(lines[row], list(texts)[column])
+
+        # A look at the bytes spares plain numbers the slow patterns.
+        cells = pa.concat_arrays(texts.values())
+        signs = cells.buffers()[2].to_pybytes().translate(None, b"0123456789eE+-")
+        if signs.strip(b"."):
             cells = _without_thousands(cells)
         for mark in ".,":
-            if mark.encode() in raw:
-                self.marks.note(
-                    mark, cells, lambda at: self._where(lines[at % count], list(texts)[at // count])
-                )
-        return _numbers(pc.replace_substring(cells, ",", ".") if b"," in raw else cells, count)
+            if mark.encode() in signs:
+                self.marks.note(mark, cells, where)
+        if b"," in signs:
+            cells = pc.replace_substring(cells, ",", ".")
+        return _numbers(cells, len(lines))
 
     def _where(self, line: int, column: int) -> str:
         return f"{self._path}, row {line}, column {self._names[column]!r}"
 
     def _refuse_faults(self, in_columns: NDArray) -> None:
-        if faults := [fault for i, fault in self._first_faults.items() if in_columns[i]]:
+        faults = [fault for i, fault in self._first_faults.items() if in_columns[i]]
+        if faults:
             line, column, text = min(faults)
             if not text:
                 raise InputError(f"{self._where(line, column)} is empty; expected a number.")
             raise InputError(
                 f"{self._where(line, column)} holds {text[:60]!r}; expected a finite number, with "
-                "no unit. Correct the cell, or remove the column "
-                "if it is not data."
+                "no unit. Correct the cell, or remove the column if it is not data."
             )
 
 
@@ -147,8 +163,9 @@ def _numbers(cells: pa.StringArray, count: int) -> NDArray:
     values[~np.array(is_plain)] = list(map(_unusual, cells.filter(pc.invert(is_plain)).to_pylist()))
     values = values.reshape(-1, count)
     # Beside "25%", a plain "30" may or may not be a percentage.
-    percent = np.array(pc.ends_with(cells, "%")).reshape(-1, count)
-    values[percent & (~percent & ~np.isnan(values)).any(axis=1, keepdims=True)] = np.nan
+    is_percent = np.array(pc.ends_with(cells, "%")).reshape(-1, count)
+    has_plain = (~is_percent & ~np.isnan(values)).any(axis=1, keepdims=True)
+    values[is_percent & has_plain] = np.nan
     return values
 
 

@@ -21,24 +21,26 @@ BLOCK_COLUMNS = 64
 
 def read(path: Path, wanted: Wanted) -> InputTable:
     with ParquetFile(path) as file:
-        fields, count = list(file.schema_arrow), file.metadata.num_rows
+        fields = list(file.schema_arrow)
         at = find_columns(path, [as_text(field.name) for field in fields], wanted)
-        check_matrix(str(path), count, len(at.numeric))
+        check_matrix(str(path), file.metadata.num_rows, len(at.numeric))
         table = InputTable(path)
         for name, i in at.texts.items():
             table.texts[name] = list(map(as_text, file.read([fields[i].name])[0].to_pylist()))
         others = [fields[i] for i in at.numeric]
-        check_distinct(path, (as_text(field.name) for field in others))
-        if vectors := [field.name for field in others if _is_vector(field.type)]:
+        names = [field.name for field in others]
+        check_distinct(path, map(as_text, names))
+        vectors = [field.name for field in others if _is_vector(field.type)]
+        if vectors:
             if len(vectors) > 1 or any(_is_number(field.type) for field in others):
                 raise InputError(
                     f"{path} has vectors in {some(vectors)} beside other numbers. "
                     "Keep one column of vectors, or one column for each dimension."
                 )
             table.values = _matrix(table, vectors[0], file.read(vectors)[0])
-            table.left_out = [field.name for field in others if field.name not in vectors]
+            table.left_out = [name for name in names if name not in vectors]
         else:
-            _read_columns(table, file, [field.name for field in others], at.are_chosen)
+            _read_columns(table, file, names, at.are_chosen)
     return table
 
 
@@ -55,7 +57,8 @@ def _is_vector(kind: pa.DataType) -> bool:
 def _matrix(table: InputTable, name: str, vectors: pa.ChunkedArray) -> NDArray:
     lengths = pc.list_value_length(vectors).fill_null(0).to_numpy()
     width = lengths.max(initial=0)
-    if (bad := np.flatnonzero(lengths != width)).size:
+    bad = np.flatnonzero(lengths != width)
+    if bad.size:
         raise InputError(
             f"{table.where(bad[0], name)} has {lengths[bad[0]]} numbers, and others have {width}."
         )
@@ -63,32 +66,21 @@ def _matrix(table: InputTable, name: str, vectors: pa.ChunkedArray) -> NDArray:
 
 
 def _read_columns(table: InputTable, file: ParquetFile, fields: list[str], keep_all: bool) -> None:
-    values, names, left_out = np.empty((file.metadata.num_rows, len(fields)), np.float32), [], []
+    count = file.metadata.num_rows
+    values = np.empty((count, len(fields)), np.float32)
+    names: list[str] = []
     for start in range(0, len(fields), BLOCK_COLUMNS):
         block = file.read(fields[start : start + BLOCK_COLUMNS], use_threads=False)
-        columns = []
-        for name, column in zip(map(as_text, block.column_names), block.columns, strict=True):
-            if (numbers := _numbers(table, name, column, keep_all)) is None:
-                left_out.append(name)
-            else:
-                names.append(name)
-                columns.append(numbers)
-        if columns:
-            values[:, len(names) - len(columns) : len(names)] = np.stack(columns).T
-    table.values, table.names, table.left_out = values[:, : len(names)], tuple(names), left_out
+        numbers = NumberColumns(table.path, list(map(as_text, block.column_names)))
+        numbers.add(list(map(_floats_or_texts, block.columns)), range(1, count + 1))
+        matrix, kept, left_out = numbers.finish(keep_all)
+        values[:, len(names) : len(names) + len(kept)] = matrix
+        names += kept
+        table.left_out += left_out
+    table.values, table.names = values[:, : len(names)], tuple(names)
 
 
-def _numbers(table: InputTable, name: str, column: pa.ChunkedArray, keep: bool) -> NDArray | None:
-    """None if the column has no number in it, and need not be kept."""
-    if not _is_number(column.type):
-        cells = NumberColumns(table.path, [name])
-        texts = pa.array(map(as_text, column.to_pylist()), pa.string())
-        cells.add([texts], range(1, len(column) + 1))
-        values, kept, _ = cells.finish(keep)
-        return values[:, 0] if kept else None
-    numbers = column.cast(pa.float32(), safe=False).to_numpy()
-    if not keep and np.isnan(numbers).all():
-        return None
-    if (bad := np.flatnonzero(~np.isfinite(numbers))).size:
-        raise InputError(f"{table.where(bad[0], name)} is empty or not finite; expected a number.")
-    return numbers
+def _floats_or_texts(cells: pa.ChunkedArray) -> pa.Array:
+    if _is_number(cells.type):
+        return cells.cast(pa.float32(), safe=False).combine_chunks()
+    return pa.array(map(as_text, cells.to_pylist()), pa.string())

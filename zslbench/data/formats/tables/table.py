@@ -15,7 +15,9 @@ from zslbench.data.labels import folded
 from zslbench.errors import InputError
 
 ROW_INDEX = re.compile(r"|Unnamed: 0|__index_level_0__")
-"""The headers under which pandas and R save their row numbers, which are not a feature."""
+"""The headers under which pandas and R save their index, which is not a feature."""
+INDEX = "<index>"
+"""Asks for that index among a table's columns of text."""
 
 Choice = Callable[[list[str]], list[int]]
 """Given the names of a table's other columns, the positions among them to read; empty for all."""
@@ -35,7 +37,7 @@ class InputTable:
     """Of the columns of `values`. A matrix with no header has none."""
     lines: Sequence[int] | None = None
     """Each row's number as a spreadsheet shows it."""
-    left_out: Sequence[str] = ()
+    left_out: list[str] = field(default_factory=list)
     """The columns with no number in them."""
 
     @property
@@ -52,8 +54,8 @@ class Wanted(NamedTuple):
     required: Sequence[str]
     numbers: bool
     choose: Choice | None
-    landmarks: frozenset[str]
-    """The names by which the header is known."""
+    known_names: frozenset[str]
+    """Those by which the header is found."""
     sheet: str | None
     has_row_names: bool
     """Whether a first column of text with no header is `label`."""
@@ -70,6 +72,10 @@ def find_columns(path: Path, header: Sequence[str], wanted: Wanted) -> Positions
     keys = list(map(folded, header))
     check_distinct(path, (key for key in keys if key in wanted.texts))
     texts = {key: i for i, key in enumerate(keys) if key in wanted.texts}
+    if INDEX in wanted.texts:
+        for i, name in enumerate(header):
+            if ROW_INDEX.fullmatch(name) and (name or i == 0):
+                texts[INDEX] = i
     for name in wanted.required:
         if name not in texts:
             present = some([repr(name[:40]) for name in header if name])

@@ -3,23 +3,16 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 from itertools import compress, islice
 from pathlib import Path
-from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from zslbench.data.formats.tables.cells import Block, Gatherer
-from zslbench.data.formats.tables.header import (
-    HEADER_WITHIN,
-    Candidate,
-    header_of,
-    likeliest_header,
-)
+from zslbench.data.formats.tables.builder import TableBuilder
+from zslbench.data.formats.tables.header import HEADER_WITHIN, header_of, likeliest_header
 from zslbench.data.formats.tables.table import InputTable, Wanted
 from zslbench.errors import InputError
 
@@ -32,24 +25,36 @@ BLOCK_BYTES = 2**24
 """Arrow has work to do for each column of a block, so wide tables need large ones."""
 
 
+class IrregularRows(Exception):
+    """Arrow would read the file otherwise than it was meant."""
+
+
 def read(path: Path, wanted: Wanted) -> InputTable:
+    """One parser reads the whole file: Arrow's, which is faster, or else Python's."""
     head, sizes = _head(path)
-    separator, likeliest = _separator(head, wanted.landmarks)
-    above = likeliest.rows_above  # as lines, so that a stray quote in a title does no harm
+    separator, above = _separator_and_title_lines(head, wanted.known_names)
     rows = csv.reader(head[above:], delimiter=separator, skipinitialspace=True)
-    first, header_lines = next(rows, []), rows.line_num
-    header = header_of([first, *islice(rows, 5)], wanted)
-    gatherer = Gatherer(path, header, wanted, "," if separator == ";" else ".")
-    with path.open("rb") as file:
-        file.seek(sum(sizes[: above + header_lines * header.is_given]))
-        _read_body(file, separator, above + header.is_given + 1, gatherer)
-    return gatherer.table()
+    first_row = next(rows, [])
+    header_lines = rows.line_num
+    header = header_of(path, [first_row, *islice(rows, 5)], wanted)
+    if header.is_given:
+        start, first_line = sum(sizes[: above + header_lines]), above + 2
+    else:
+        start, first_line = sum(sizes[:above]), above + 1
+    usual_mark = "," if separator == ";" else "."
+    try:
+        builder = TableBuilder(path, header, first_line, usual_mark)
+        _add_regular_rows(builder, path, start, separator)
+    except (pa.ArrowInvalid, IrregularRows):
+        builder = TableBuilder(path, header, first_line, usual_mark)
+        builder.add_rows(_ragged_rows(path, start, separator, first_line))
+    return builder.table()
 
 
 def all_rows(path: Path, sheet: str | None) -> Iterator[list[str]]:
     head = "".join(_head(path)[0])
-    with path.open("rb") as file:
-        yield from _ragged_rows(file, next((s for s in SEPARATORS if s in head), ","), 1)
+    separator = next((each for each in SEPARATORS if each in head), ",")
+    return _ragged_rows(path, 0, separator, 1)
 
 
 def _head(path: Path) -> tuple[list[str], list[int]]:
@@ -59,57 +64,48 @@ def _head(path: Path) -> tuple[list[str], list[int]]:
     return [line.decode(ENCODING).removeprefix("# ") for line in lines], list(map(len, lines))
 
 
-def _separator(head: list[str], landmarks: frozenset[str]) -> tuple[str, Candidate]:
-    """The one that gives the likeliest header."""
+def _separator_and_title_lines(head: list[str], known_names: frozenset[str]) -> tuple[str, int]:
+    """Those that give the likeliest header. A stray quote in a title ends with its line."""
     lines = [QUOTED.sub(_as_one_word, line.rstrip("\r\n")) for line in head]
     headers = {
-        s: likeliest_header((line.split(s) for line in lines), landmarks) for s in SEPARATORS
+        separator: likeliest_header((line.split(separator) for line in lines), known_names)
+        for separator in SEPARATORS
     }
     if not any(header.known_names for header in headers.values()):  # any title has spaces
         words = (line.split() if set(SEPARATORS).isdisjoint(line) else [] for line in lines)
-        headers[" "] = likeliest_header(words, landmarks)
-    return max(headers.items(), key=lambda item: (item[1].known_names, item[1].width > 1))
+        headers[" "] = likeliest_header(words, known_names)
+    best = max(headers, key=lambda each: (headers[each].known_names, headers[each].width > 1))
+    return best, headers[best].rows_above
 
 
 def _as_one_word(quoted: re.Match[str]) -> str:
     return re.sub(f"[ {SEPARATORS}]", "_", quoted[1])
 
 
-def _read_body(file: BinaryIO, separator: str, line: int, gatherer: Gatherer) -> None:
-    """Arrow parses what programs write. From the first block that it cannot, `csv` takes over."""
-    size = HEAD_BYTES
-    while data := file.read(size) + file.readline():
-        # Once earlier blocks have shown the mark and the columns of numbers, Arrow converts too.
-        mark = gatherer.numbers.marks.certain
-        numeric = list(compress(gatherer.at.numeric, gatherer.numbers.has_number))
-        parse = partial(_regular_columns, data, separator, gatherer.width)
-        if not (columns := (mark and parse(numeric, mark)) or parse()):
-            file.seek(-len(data), io.SEEK_CUR)
-            gatherer.add_rows(_ragged_rows(file, separator, line), line)
-            return
-        gatherer.add(Block(range(line, line + len(columns[0])), columns))
-        line, size = line + len(columns[0]), BLOCK_BYTES
-
-
-def _regular_columns(
-    data: bytes, separator: str, width: int, numeric: Sequence[int] = (), mark: str = "."
-) -> list[pa.Array] | None:
-    """None unless each line is a row of `width` cells, with plain numbers in the `numeric` ones."""
-    names = list(map(str, range(width)))
-    types = dict.fromkeys(names, pa.string()) | {names[i]: pa.float64() for i in numeric}
-    try:
-        table = arrow_csv.read_csv(
-            pa.py_buffer(data),
-            arrow_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types=types, null_values=[], decimal_point=mark),
-        )
-    except pa.ArrowInvalid:
-        return None
-    columns = table.combine_chunks().to_batches()[0].columns
-    if b'"' in data and any(map(_has_odd_quotes, columns)):
-        return None
-    return columns
+def _add_regular_rows(builder: TableBuilder, path: Path, start: int, separator: str) -> None:
+    """Rows as programs write them. The first ones show the decimal mark and where numbers are."""
+    names = list(map(str, range(len(builder.header.names) or 1)))
+    with path.open("rb") as file:
+        file.seek(start)
+        size = HEAD_BYTES
+        while data := file.read(size) + file.readline():
+            if not file.peek():
+                data = data.rstrip(b"\r\n") + b"\n"  # empty lines at the end are no rows
+            types, mark = dict.fromkeys(names, pa.string()), builder.numbers.marks.certain
+            if mark:
+                for i in compress(builder.header.at.numeric, builder.numbers.has_number):
+                    types[names[i]] = pa.float64()
+            table = arrow_csv.read_csv(
+                pa.py_buffer(data),
+                arrow_csv.ReadOptions(column_names=names, block_size=len(data), use_threads=False),
+                arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(column_types=types, null_values=[], decimal_point=mark),
+            )
+            columns = table.combine_chunks().to_batches()[0].columns
+            if b'"' in data and any(map(_has_odd_quotes, columns)):
+                raise IrregularRows
+            builder.add_columns(columns)
+            size = BLOCK_BYTES
 
 
 def _has_odd_quotes(cells: pa.Array) -> bool:
@@ -118,13 +114,14 @@ def _has_odd_quotes(cells: pa.Array) -> bool:
     return is_text and bool(pc.match_substring_regex(cells, r'^ +"|[\r\n]').true_count)
 
 
-def _ragged_rows(file: BinaryIO, separator: str, line: int) -> Iterator[list[str]]:
+def _ragged_rows(path: Path, start: int, separator: str, line: int) -> Iterator[list[str]]:
     """Rows as people type them: of any length, with spaces after separators."""
-    with io.TextIOWrapper(file, ENCODING) as text:
-        lines = (each.rstrip(" \n") + "\n" for each in text)
+    with path.open("rb") as file:
+        file.seek(start)
+        lines = (each.rstrip(" \n") + "\n" for each in io.TextIOWrapper(file, ENCODING))
         try:
             for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
                 yield row
                 line += 1
         except csv.Error as error:
-            raise InputError(f"{file.name}, row {line}: {error}. Is a quote left open?") from None
+            raise InputError(f"{path}, row {line}: {error}. Is a quote left open?") from None

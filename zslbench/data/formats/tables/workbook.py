@@ -9,7 +9,7 @@ from typing import Any
 from openpyxl import load_workbook
 
 from zslbench.data.checks import some
-from zslbench.data.formats.tables.cells import Gatherer
+from zslbench.data.formats.tables.builder import TableBuilder
 from zslbench.data.formats.tables.header import HEADER_WITHIN, Row, header_of, likeliest_header
 from zslbench.data.formats.tables.table import InputTable, Wanted
 from zslbench.data.labels import as_text, folded
@@ -22,19 +22,19 @@ NOTES = {"read me", "readme", "notes", "about", "info"}
 def read(path: Path, wanted: Wanted) -> InputTable:
     with _sheets(path) as sheets:
         headers = {
-            title: likeliest_header(islice(sheet.values, HEADER_WITHIN), wanted.landmarks)
+            title: likeliest_header(islice(sheet.values, HEADER_WITHIN), wanted.known_names)
             for title, sheet in sheets.items()
         }
         tables = [title for title, header in headers.items() if header.known_names]
-        widest = max(headers, key=headers.__getitem__)
+        widest = max(headers, key=lambda title: headers[title].likelihood())
         title = _one_of(path, sheets, wanted.sheet, tables or [widest])
         sheet, above = sheets[title], headers[title].rows_above
-        header = header_of(list(islice(sheet.values, above, above + 6)), wanted)
-        gatherer = Gatherer(path, header, wanted)
-        above, numeric = above + header.is_given, set(gatherer.at.numeric)
-        rows = (_texts(row, numeric) for row in islice(sheet.values, above, None))
-        gatherer.add_rows(rows, above + 1)
-    return gatherer.table()
+        header = header_of(path, list(islice(sheet.values, above, above + 6)), wanted)
+        if header.is_given:
+            above += 1
+        builder, numeric = TableBuilder(path, header, above + 1), set(header.at.numeric)
+        builder.add_rows(_texts(row, numeric) for row in islice(sheet.values, above, None))
+    return builder.table()
 
 
 def all_rows(path: Path, sheet: str | None) -> Iterator[Row]:
