@@ -45,9 +45,12 @@ def server():
             self.send_header("Content-Length", str(server.length or len(server.body)))
             self.end_headers()
             self.wfile.write(server.body)
+            if server.stalls:
+                self.rfile.read()  # until the client gives up
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.body, server.status, server.length, server.requests = archive(), 200, None, 0
+        server.stalls = False
         server.url = f"http://127.0.0.1:{server.server_port}/xlsa17.zip"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -89,6 +92,14 @@ def test_a_broken_download_leaves_nothing(cli, server, tmp_path, fault, message)
     vars(server).update(fault)
     result = cli("data", "fetch", "--from", server.url, "--data-root", tmp_path)
     assert result.code == 2 and message in result.err
+    assert kept(tmp_path) == []
+
+
+def test_a_server_that_stalls_is_given_up(cli, server, tmp_path, monkeypatch):
+    monkeypatch.setattr(fetch, "TIMEOUT_SECONDS", 0.05)
+    server.stalls, server.length = True, len(server.body) + 1
+    result = cli("data", "fetch", "--from", server.url, "--data-root", tmp_path)
+    assert result.code == 2 and "timed out" in result.err
     assert kept(tmp_path) == []
 
 

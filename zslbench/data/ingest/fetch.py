@@ -7,9 +7,9 @@ import zipfile
 import zlib
 from pathlib import Path
 
-import pooch
+import requests
 from filelock import FileLock
-from rich.progress import DownloadColumn, Progress
+from rich.progress import DownloadColumn
 
 from zslbench.data.checks import some
 from zslbench.data.formats.opening import check_file, reading
@@ -22,6 +22,8 @@ from zslbench.errors import InputError
 
 log = logging.getLogger("zslbench")
 
+TIMEOUT_SECONDS = 60
+"""For connecting, and for each wait between bytes."""
 # Both parts of a member's destination come from this pattern, so none can leave the data root.
 EXPECTED = re.compile(
     rf"(?:.*/)?({'|'.join(FINGERPRINTS)})/"
@@ -79,40 +81,30 @@ def _install(source: str, names: list[str], scratch: Path, root: Path) -> None:
         ) from None
     for name in unpacked:
         (scratch / name).rename(root / name)
-    if absent := [name for name in names if name not in unpacked]:
+    absent = [name for name in names if name not in unpacked]
+    if absent:
         log.warning("The archive does not have %s.", some(absent))
-
-
-class _PoochProgress:
-    """A rich bar behind the tqdm methods that pooch calls. pooch sets `total`."""
-
-    total = 0
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress, self._task = progress, progress.add_task("Downloading", total=None)
-
-    def update(self, size: int) -> None:
-        check_unpacked("The download", max(self.total, int(self._progress.tasks[0].completed)))
-        self._progress.update(self._task, total=self.total or None, advance=size)
-
-    def reset(self) -> None:
-        self._progress.reset(self._task)
-
-    def close(self) -> None:
-        self._progress.stop()
 
 
 def _download(url: str, scratch: Path) -> Path:
     archive = scratch / "xlsa17.zip"
-    with progress_bar(DownloadColumn()) as progress:
-        download = pooch.HTTPDownloader(progressbar=_PoochProgress(progress), chunk_size=2**18)
-        try:
-            download(url, archive, None)
-        except OSError as error:  # which requests' errors are
-            raise InputError(
-                f"The download of {url} failed, and nothing was kept: {error}\n"
-                "Try again, or give a mirror or a local zip with --from."
-            ) from None
+    try:
+        with (
+            requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response,
+            archive.open("wb") as file,
+            progress_bar(DownloadColumn()) as progress,
+        ):
+            response.raise_for_status()
+            size = int(response.headers.get("Content-Length", 0))
+            task = progress.add_task("Downloading", total=size or None)
+            for chunk in response.iter_content(2**18):
+                check_unpacked("The download", max(size, file.tell()))
+                progress.advance(task, file.write(chunk))
+    except (OSError, ValueError) as error:  # which requests' errors are
+        raise InputError(
+            f"The download of {url} failed, and nothing was kept: {error}\n"
+            "Try again, or give a mirror or a local zip with --from."
+        ) from None
     return archive
 
 
@@ -121,11 +113,8 @@ def _unpack(archive: Path, names: list[str], scratch: Path) -> list[str]:
     with reading(archive):
         file = zipfile.ZipFile(archive)
     with file, progress_bar(DownloadColumn()) as progress:
-        expected = {
-            Path(*match.groups()): member
-            for member in file.infolist()
-            if (match := EXPECTED.fullmatch(member.filename))
-        }
+        matches = filter(None, map(EXPECTED.fullmatch, file.namelist()))
+        expected = {Path(*match.groups()): file.getinfo(match[0]) for match in matches}
         if not expected:
             raise InputError(f"it holds none of the sets {some(list(FINGERPRINTS))}.")
         members = {path: member for path, member in expected.items() if path.parts[0] in names}
