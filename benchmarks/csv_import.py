@@ -66,7 +66,8 @@ def main(
     data, checkouts = zslbench.load_dataset(dataset), {"baseline": baseline, "current": HERE}
     costs: dict[str, list[Cost]] = {name: [] for name in checkouts}
     with TemporaryDirectory() as scratch:
-        write_tables(data, folder := Path(scratch))
+        folder = Path(scratch)
+        write_tables(data, folder)
         size = (folder / "rows.csv").stat().st_size / 2**20
         print(f"{len(data.features):,} rows of {data.features.shape[1]:,}: {size:.0f} MiB of text")
         for _ in range(repeats):  # in turns, so that both meet the same load

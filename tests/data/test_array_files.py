@@ -189,6 +189,39 @@ def test_arrays_with_seen_classes(import_):
     assert "--names-only" in import_(classes=(".csv", table.replace(",seen", ",unseen"))).err
 
 
+def test_numbers_that_name_classes_are_never_taken_for_other_positions(import_):
+    def labels_for(labels, classes):
+        result = import_("--names-only", labels=labels, classes=(".txt", classes))
+        return result.data.labels.tolist() if result.data else result.err
+
+    assert "label 0 may be the class of that name" in labels_for(Y, "2\n1\n0\n")
+    assert labels_for((".txt", as_lines(Y[:, None])), "2\n1\n0\n") == (2 - Y).tolist()
+    assert labels_for(10 * Y, "20\n10\n0\n") == (2 - Y).tolist()
+    assert labels_for(Y, "0\n1\n2\n") == labels_for(Y, "30\n20\n10\n") == Y.tolist()
+
+
+def test_tables_are_joined_by_their_ids_and_column_names(import_):
+    rows = pd.DataFrame(X, columns=list("edcba")).assign(id=list("tuvwxyz"))
+    labels = rows[["id"]].assign(label=Y)[::-1]
+    files = {
+        "features": (".csv", rows.to_csv(index=False)),
+        "class_vectors": (".csv", NAMED_T.set_axis(list("edcba"), axis=1)[list("abcde")].to_csv()),
+    }
+    assert_is_the_sample(import_("--names-only", labels=(".csv", labels.to_csv()), **files).data)
+    other = (".csv", labels.replace("z", "s").to_csv())
+    assert "only one of them has s, z" in import_("--names-only", labels=other, **files).err
+
+
+def test_a_saved_index_puts_class_vectors_in_order(import_):
+    named = (".parquet", NAMED_T[::-1].to_parquet())
+    assert_is_the_sample(import_("--names-only", class_vectors=named).data)
+    left_over = (".csv", pd.DataFrame(T, [8, 2, 5]).to_csv())
+    assert_is_the_sample(import_("--names-only", class_vectors=left_over).data)
+    numbered = (".csv", pd.DataFrame(T)[::-1].to_csv())
+    data = import_("--names-only", class_vectors=numbered, classes=(".txt", "0\n1\n2\n")).data
+    np.testing.assert_allclose(data.class_vectors, T / 5, atol=1e-6)
+
+
 def test_a_square_matrix_is_read_by_its_unit_vectors_or_refused(import_, tmp_path):
     square = X[:5] / np.linalg.norm(X[:5], axis=1, keepdims=True)
     for stored in (square, square.T):

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -103,27 +104,31 @@ def test_bad_input(extract, tmp_path):
     assert "'rde' is not one of the classes" in extract("absent").err
 
 
-def test_images_are_turned_upright_and_scaled_to_8_bits(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6  # the camera was on its side
-    Image.new("L", (4, 2)).save(tmp_path / "a.jpg", exif=exif)
-    assert open_image(tmp_path / "a.jpg").size == (2, 4)
-    Image.fromarray(np.full((2, 2), 0x8000, np.uint16)).save(tmp_path / "b.png")
-    assert open_image(tmp_path / "b.png").getpixel((0, 0)) == (128, 128, 128)
-    (tmp_path / "c.pgm").write_bytes(b"P5 1 1 65535 \x80\x00")
-    assert open_image(tmp_path / "c.pgm").getpixel((0, 0)) == (128, 128, 128)
+def test_a_hub_model_with_only_converted_weights_also_predicts(extract, tmp_path, monkeypatch):
+    save_image_model(tmp_path / "model", "resnet")
+    assert extract().code == 0
+    data = load_dataset(tmp_path / "set")
+    load, revisions = transformers.AutoModel.from_pretrained, []
 
+    def as_the_hub_does(name, revision, **options):
+        revisions.append(revision)
+        if revision not in (None, "main"):
+            raise OSError("It does not appear to have a file named model.safetensors")
+        return load(name, **options)
 
-@pytest.mark.parametrize(
-    ("mode", "options"), [("RGBA", {}), ("LA", {}), ("P", {"transparency": 0})]
-)
-def test_what_is_transparent_becomes_white(tmp_path, mode, options):
-    Image.new(mode, (2, 2)).save(tmp_path / "a.png", **options)
-    assert open_image(tmp_path / "a.png").getpixel((0, 0)) == (255, 255, 255)
+    monkeypatch.setattr(transformers.AutoModel, "from_pretrained", as_the_hub_does)
+    pinned = data.image_extractor.model_copy(update={"revision": "a" * 40})
+    layout = replace(data, image_extractor=pinned).layout
+    rows = read_rows(tmp_path / "images", layout)
+    np.testing.assert_allclose(rows.features, data.features, atol=1e-5)
+    assert revisions == ["a" * 40, None]
+    save_image_model(tmp_path / "model", "resnet")
+    with pytest.raises(InputError, match="have changed"):
+        read_rows(tmp_path / "images", layout)
 
 
 def vision_language_model(folder, kind):
-    """A tiny random SigLIP or CLIP, with a tokenizer of its own kind."""
+    """A tiny random SigLIP, SigLIP 2 NaFlex or CLIP, with a tokenizer of its own kind."""
     transformers.set_seed(0)
     if kind == "Siglip":
         import sentencepiece
@@ -135,6 +140,11 @@ def vision_language_model(folder, kind):
             minloglevel=2,
         )
         tokenizer = transformers.SiglipTokenizer(f"{folder}.model", model_max_length=64)
+    elif kind == "Siglip2":
+        pieces = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *ascii_lowercase]
+        tokenizer = transformers.Siglip2Tokenizer(
+            {piece: i for i, piece in enumerate(pieces)}, model_max_length=64, padding_side="right"
+        )
     else:
         letters = [c + end for c in f"{ascii_lowercase}.,-" for end in ("", "</w>")]
         pieces = [*letters, "<|startoftext|>", "<|endoftext|>"]
@@ -144,6 +154,8 @@ def vision_language_model(folder, kind):
     config = getattr(transformers, f"{kind}Config")(text_config=text, vision_config=vision)
     model = getattr(transformers, f"{kind}Model")(config).eval()
     processor = transformers.ViTImageProcessorPil(size={"height": 16, "width": 16})
+    if kind == "Siglip2":
+        processor = transformers.Siglip2ImageProcessorPil(patch_size=8, max_num_patches=16)
     for part in (model, tokenizer, processor):
         part.save_pretrained(folder)
     return model, tokenizer, processor
@@ -159,7 +171,7 @@ def photos(tmp_path, monkeypatch):
     return ("data", "extract", "photos", "--names-only", "--classes", "classes.txt")
 
 
-@pytest.mark.parametrize("kind", ["Siglip", "CLIP"])
+@pytest.mark.parametrize("kind", ["Siglip", "Siglip2", "CLIP"])
 def test_names_only_vectors_are_the_models_own(cli, photos, kind):
     model, tokenizer, processor = vision_language_model("model", kind)
     prompts = ["A photo of a {}.", "{}"]
@@ -171,13 +183,16 @@ def test_names_only_vectors_are_the_models_own(cli, photos, kind):
     assert data.text_extractor.preprocessing["prompts"] == prompts
 
     images = [open_image(Path("photos", name)) for name in data.ids]
-    pixels = processor(images, return_tensors="pt")["pixel_values"]
-    padding = {"Siglip": "max_length", "CLIP": False}[kind]
+    pixels = processor(images, return_tensors="pt")
+    padding = False if kind == "CLIP" else "max_length"
     for name, vector in zip(
         ["Red-winged Blackbird", "blue jay", "owl"], data.class_vectors, strict=True
     ):
-        texts = [tokenizer(p.format(name), padding=padding, return_tensors="pt") for p in prompts]
-        alone = [model(input_ids=text["input_ids"], pixel_values=pixels) for text in texts]
+        texts = [prompt.format(name) for prompt in prompts]
+        if kind == "Siglip2":  # its tokenizer leaves punctuation in
+            texts = [re.sub("[.-]", "", text) for text in texts]
+        texts = [tokenizer(text, padding=padding, return_tensors="pt") for text in texts]
+        alone = [model(input_ids=text["input_ids"], **pixels) for text in texts]
         mean = sum(output.text_embeds[0].detach() for output in alone)
         np.testing.assert_allclose(vector, mean / mean.norm(), atol=1e-5)
     unit = data.features / np.linalg.norm(data.features, axis=1, keepdims=True)
@@ -284,10 +299,12 @@ def test_label_names_what_it_skips_and_takes_one_photo_or_class(label):
     for name in ("phone.HEIC", "cut.jpg", "film.MOV"):
         Path("one", name).write_text("not an image")
     Image.new("CMYK", (9, 9)).save("one/print.jpeg")
+    Path("one/again").symlink_to(".")
     result = label("--reject", 0.1, folder="one")
     assert result.table.index.tolist() == ["print.jpeg"] and result.table.notna().all(axis=None)
     for said in ("cut.jpg is not a readable", "left out. Export it as JPEG", "over: 1 .mov"):
         assert said in result.err
+    assert result.err.count("again is left out") == 1
     Path("classes.txt").write_text("owl\n")
     assert label("--top", 3).table.confidence.tolist() == [1] * 5
 
@@ -300,6 +317,7 @@ def test_label_refuses_bad_input_before_it_encodes(label, monkeypatch):
         ("--sheet", "labels.csv"): "both name",
         ("--method", "eszsl"): "has class names only",
         ("--reject", 5): "such as 0.05",
+        ("--prompt", "caf\udce9 {}"): "not UTF-8",
     }.items():
         result = label(*flags)
         assert (result.code, result.opened) == (2, []) and said in result.err

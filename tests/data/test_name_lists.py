@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 
@@ -37,6 +39,12 @@ def test_lists_as_people_save_them(tmp_path, suffix, text):
     assert names_in(tmp_path / f"names{suffix}", text) == NAMES
 
 
+@pytest.mark.parametrize("suffix", [".json", ".txt"])
+def test_json_escapes_are_read_as_json(tmp_path, suffix):
+    text = json.dumps(["owl 🦉", "gull/tern"]).replace("/", r"\/")
+    assert names_in(tmp_path / f"names{suffix}", text) == ["owl 🦉", "gull/tern"]
+
+
 def test_a_column_of_a_workbook(tmp_path):
     with pd.ExcelWriter(tmp_path / "names.xlsx") as file:
         pd.Series(["Exported today"]).to_excel(file, sheet_name="Read me")
@@ -58,6 +66,7 @@ def test_names_that_only_look_like_something_else(tmp_path, names):
         (".txt", "class,split\nowl,seen\ngull,unseen\n", "no column 'label'"),
         (".csv", "owl,seen\ngull,unseen\n", "no column 'label'"),
         (".json", '{"classes": 3}', "not a list of names"),
+        (".json", r'["owl \ud83e", "gull"]', "not a list of names"),
         (".txt", r"{\rtf1\ansi owl}", "rich text"),
     ],
 )

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from zslbench import InputError
+from zslbench import InputError, fit
 from zslbench.data import from_arrays, load_dataset
 from zslbench.data.dataset import UNLABELLED
 from zslbench.data.demo import demo_dataset, tiny_names_dataset
@@ -53,7 +53,47 @@ def test_skew_keeps_each_classes_first_rows(tiny_dataset):
 
 def test_skew_ranks_classes_by_label_not_by_their_place_in_the_table(tiny_dataset):
     named = replace(tiny_dataset, class_labels=(*"abcdefghijkl", "z", "y", "x", "w"))
-    assert make_split(named, skew=8).pool_counts.tolist() == [5, 10, 8, 10]
+    assert make_split(named, skew=8).pool_counts.tolist() == [10, 8, 10, 5]
+
+
+def in_both_orders(names):
+    rng = np.random.default_rng(7)
+    vectors, y = rng.normal(size=(12, 4)), np.repeat(np.arange(12), 10)
+    x = vectors[y] @ rng.normal(size=(4, 8)) + rng.normal(size=(len(y), 8))
+    return [
+        from_arrays(x, names[y], vectors[order], classes=names[order], unseen=names[9:])
+        for order in (np.arange(12), rng.permutation(12))
+    ]
+
+
+@pytest.mark.parametrize("names", [np.arange(12), np.array(list("qwertyuiopas"))])
+@pytest.mark.parametrize("flags", [{}, {"split": "val", "skew": 3}, {"present": (2, 2)}])
+def test_the_class_tables_order_changes_no_split(names, flags):
+    def described(data):
+        split = make_split(data, **flags)
+        labels = [data.class_labels[c] for c in split.classes]
+        return vars(replace(split, classes=labels))
+
+    np.testing.assert_equal(*map(described, in_both_orders(names)))
+
+
+@pytest.mark.parametrize("split", ["test", "val"])
+def test_the_class_tables_order_changes_no_result(split):
+    first, second = (fit(data, "eszsl", split=split) for data in in_both_orders(np.arange(12)))
+    assert first.record.last == second.record.last
+    assert first.predictions.equals(second.predictions)
+
+
+@pytest.mark.parametrize("method", ["anchormix", "otter", "zlap", "transclip", "stata", "moon"])
+def test_a_name_lists_order_changes_no_answer(method):
+    data = tiny_names_dataset()
+    labels = np.array(data.class_labels)[data.labels]
+    vectors = list(zip(data.class_labels, data.class_vectors, strict=True))
+    first, second = (
+        fit(from_arrays(data.features, labels, dict(listed), names_only=True), method)
+        for listed in (vectors, vectors[::-1])
+    )
+    assert first.predictions.equals(second.predictions)
 
 
 def test_skew_on_cub(real_data):

@@ -155,6 +155,13 @@ def test_a_later_block_is_read_as_the_first_is(tmp_path, monkeypatch, row, outco
         assert table.lines[-1] == 62 + 2 * row.startswith("\n")
 
 
+def test_empty_lines_at_the_end_do_not_cost_a_regular_file_its_fast_parser(tmp_path, monkeypatch):
+    monkeypatch.setattr("zslbench.data.formats.tables.text.HEAD_BYTES", 40)
+    monkeypatch.delattr("zslbench.data.formats.tables.text._ragged_rows")
+    table = read(tmp_path / "rows.csv", "label,a\r\n" + '"x",0.5\r\n' * 30 + "\r\n\r\n")
+    assert table.values.ravel().tolist() == [0.5] * 30
+
+
 def test_text_in_another_encoding_says_how_to_save_it(tmp_path):
     FRAME.to_csv(tmp_path / "t.csv", encoding="cp1252")
     with pytest.raises(InputError, match="CSV UTF-8"):

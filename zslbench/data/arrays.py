@@ -1,5 +1,6 @@
 """A user's own rows, labels and class vectors as a Dataset, and how they are split."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,13 +12,17 @@ from numpy.typing import NDArray
 from zslbench.data import checks
 from zslbench.data.checks import Matrix, some
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices, Origin
-from zslbench.data.labels import as_text, folded, match_labels, valid_text
+from zslbench.data.frames import column_names, index_names, matching_order
+from zslbench.data.labels import as_text, folded, is_counting, match_labels, valid_text
 from zslbench.data.orientation import could_be_columns, has_unit_rows
 from zslbench.data.standard import standard_name
 from zslbench.errors import InputError
 
+log = logging.getLogger("zslbench")
+
 HELD_OUT_SHARE = 0.2
 SPLIT_SEED = 0
+MAY_BE_TRANSPOSED = "is read with a vector in each row. If they are its columns, transpose it."
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,8 @@ class ClassList:
     def __post_init__(self) -> None:
         if "" in self.labels:
             raise InputError(f"{self.where}: class {self.labels.index('') + 1} has no label.")
-        if repeated := [label for label, count in Counter(self.labels).items() if count > 1]:
+        repeated = [label for label, count in Counter(self.labels).items() if count > 1]
+        if repeated:
             raise InputError(f"{self.where} lists classes more than once: {some(repeated)}.")
 
     def match(self, labels: Sequence[str], where: Callable[[int], str]) -> Indices:
@@ -48,9 +54,8 @@ class ClassList:
 
     def are_numbers(self, labels: Iterable[str]) -> bool:
         """Whether the labels are whole numbers that cannot be names."""
-        return all(folded(label).isdecimal() for label in set(labels) - {""}) and not any(
-            folded(name).isdecimal() for name in self.labels
-        )
+        has_numeric_name = any(folded(name).isdecimal() for name in self.labels)
+        return _are_whole_numbers(labels) and not has_numeric_name
 
     def divide(self, labels: Indices) -> tuple[Indices, Indices]:
         """The seen and the unseen classes, given each row's."""
@@ -59,7 +64,8 @@ class ClassList:
             return every[:0], every
         rowless = np.setdiff1d(every, labels)
         unseen = rowless if self.unseen is None else np.unique(self.unseen)
-        if (empty := np.setdiff1d(rowless, unseen)).size:
+        empty = np.setdiff1d(rowless, unseen)
+        if empty.size:
             raise InputError(
                 f"{self.where}: seen classes need labelled rows, and these have none: "
                 f"{some([self.labels[c] for c in empty])}."
@@ -96,49 +102,90 @@ def from_arrays(
 
     With `names_only`, no class is seen, the class vectors lie in the features' space, and
     `labels` serve only for scoring, so they may be left out. They may be positions in `classes`.
+
+    Data frames and series are matched by their index and columns, wherever both sides have them.
     """
     if class_vectors is None:
         raise InputError("Give `class_vectors`: a vector for each class.")
     if names_only and unseen is not None:
         raise InputError("Leave out `unseen`: with `names_only`, every class is unseen.")
-    if is_dict := isinstance(class_vectors, Mapping):
+    is_dict = isinstance(class_vectors, Mapping)
+    if is_dict:
         if classes is not None:
             raise InputError("Give `classes` only with a matrix: a dict names its own classes.")
         classes, class_vectors = list(class_vectors), list(class_vectors.values())
     rows = checks.feature_matrix(as_array(features, "features"), "features")
     matrix = as_array(class_vectors, "class_vectors")
     vectors = checks.unit_class_vectors(matrix, "class_vectors")
-    names = _texts(range(len(vectors)) if classes is None else classes, "classes", vectors.shape)
-    listed = ClassList("class_vectors", names, None, names_only)
-    if unseen is not None:
-        marked = match_labels(list(filter(None, _texts(unseen))), names, lambda _: "unseen")
-        listed = replace(listed, unseen=marked)
-    texts = ("",) * len(rows) if labels is None else _texts(labels, "labels", rows.shape)
+    texts = ("",) * len(rows)
+    if labels is not None:
+        texts = _for_each_row(labels, "labels", features, rows.shape)
+
+    names, vectors = _named_vectors(vectors, index_names(class_vectors), classes, texts)
+    if names_only:
+        both = "The columns of `class_vectors` and of `features`"
+        columns = matching_order(column_names(class_vectors), column_names(features), both)
+        if columns:
+            vectors = vectors[:, columns]
     where = "labels[{}]"
-    if classes is None:
+    if not names:
         where += f", where `class_vectors` of shape {matrix.shape} has a row for each class"
-    data = own_dataset(
-        name,
-        rows,
-        listed.match(texts, where.format),
-        vectors,
-        listed,
-        ids=None if ids is None else _texts(ids, "ids", rows.shape),
-    )
+    listed = ClassList("class_vectors", names or _texts(range(len(vectors))), None, names_only)
+    if unseen is not None:
+        marked = list(filter(None, _texts(unseen)))
+        listed = replace(listed, unseen=match_labels(marked, listed.labels, lambda _: "unseen"))
+    row_ids = None if ids is None else _for_each_row(ids, "ids", features, rows.shape)
+    data = own_dataset(name, rows, listed.match(texts, where.format), vectors, listed, ids=row_ids)
+
     # With no class named, a matrix whose last row nothing mentions may be attributes × classes.
     last = max([data.labels.max(), *(() if listed.unseen is None else listed.unseen)])
-    fits_transposed = classes is None and not names_only and last + 1 < len(matrix)
-    fits_transposed = fits_transposed and last < matrix.shape[1] and not has_unit_rows(matrix)
-    doubts = {
-        "features": could_be_columns(rows),
-        "class_vectors": not is_dict and (could_be_columns(matrix) or fits_transposed),
-    }
-    warnings = (
-        f"`{what}` is read with a vector in each row. If they are its columns, transpose it."
-        for what, doubtful in doubts.items()
-        if doubtful
-    )
-    return replace(data, warnings=(*warnings, *data.warnings))
+    has_spare_rows = not names and not names_only and last + 1 < len(matrix)
+    fits_transposed = has_spare_rows and last < matrix.shape[1] and not has_unit_rows(matrix)
+    warnings = []
+    if could_be_columns(rows):
+        warnings.append(f"`features` {MAY_BE_TRANSPOSED}")
+    if not is_dict and (could_be_columns(matrix) or fits_transposed):
+        warnings.append(f"`class_vectors` {MAY_BE_TRANSPOSED}")
+    return replace(data, warnings=(*warnings, *data.warnings), feature_names=column_names(features))
+
+
+def _for_each_row(values: Any, what: str, features: Any, shape: tuple[int, ...]) -> tuple[str, ...]:
+    """In the order of the features' rows."""
+    own, wanted = index_names(values), index_names(features)
+    texts = _texts(values, what, shape)
+    order = matching_order(own, wanted, f"The indexes of `{what}` and of `features`")
+    if not order:
+        return texts
+    if is_counting(own or ()) or is_counting(wanted or ()):  # one index may have been reset
+        log.warning(
+            "`%s` is matched to `features` by the index, which is in another order. "
+            "To match them by position, give `%s.to_numpy()`.",
+            what,
+            what,
+        )
+    return tuple(texts[i] for i in order)
+
+
+def _named_vectors(
+    vectors: Matrix, index: list[str] | None, classes: Iterable[Any] | None, labels: Sequence[str]
+) -> tuple[tuple[str, ...] | None, Matrix]:
+    """The classes' names, if they have any, and the vectors in their order."""
+    if index == list(map(str, range(len(vectors)))):
+        index = None  # pandas' own numbering
+    if classes is not None:
+        names = _texts(classes, "classes", vectors.shape)
+        order = matching_order(index, names, "`classes` and the index of `class_vectors`")
+        return names, vectors[order] if order else vectors
+    if index is None:
+        return None, vectors
+    has_no_number = not any(folded(name).isdecimal() for name in index)
+    if has_no_number and any(labels) and _are_whole_numbers(labels):
+        return None, vectors  # the labels are positions
+    return tuple(index), vectors
+
+
+def _are_whole_numbers(labels: Iterable[str]) -> bool:
+    return all(folded(label).isdecimal() for label in set(labels) - {""})
 
 
 def own_dataset(

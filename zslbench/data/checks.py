@@ -1,7 +1,8 @@
 """What holds for every data set, whichever files it came from. `where` names the file and key."""
 
 import hashlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from pathlib import Path
 
@@ -60,13 +61,15 @@ def _checked_rows(
     if needed is not None:
         spare = np.setdiff1d(np.flatnonzero(~np.isfinite(largest) | (largest == 0)), needed)
         rows[spare], largest[spare] = 0, 1
-    if (bad := np.flatnonzero(~np.isfinite(largest))).size:
+    bad = np.flatnonzero(~np.isfinite(largest))
+    if bad.size:
         column = np.flatnonzero(~np.isfinite(rows[bad[0]]))[0]
         raise InputError(
             f"{where}: {item} {lines[bad[0]]}, dimension {column + 1} is {values[bad[0], column]}; "
             "expected a finite float32, not NaN or infinity."
         )
-    if (bad := np.flatnonzero(largest == 0)).size:
+    bad = np.flatnonzero(largest == 0)
+    if bad.size:
         raise InputError(
             f"{where}: {item} {lines[bad[0]]} is all zeros, so it cannot be scaled to unit length."
         )
@@ -78,18 +81,19 @@ def class_warnings(
 ) -> list[str]:
     """`tested` holds the classes of the test_seen rows."""
     warnings = []
+    untested = [names[c] for c in np.setdiff1d(seen, tested)]
     if seen.size and not tested.size:
         warnings.append("No seen row is held out for testing, so S and H cannot be scored.")
-    elif (untested := np.setdiff1d(seen, tested)).size:
-        warnings.append(f"Seen classes with no test row: {some([names[c] for c in untested])}.")
-    first: dict[bytes, int] = {}
-    twins = [
-        f"{names[earlier]} and {names[index]}"
-        for index, vector in enumerate(vectors)
-        if vector.any() and (earlier := first.setdefault(vector.tobytes(), index)) != index
-    ]
-    if twins:
-        warnings.append(f"Identical class vectors cannot be told apart: {some(twins)}.")
+    elif untested:
+        warnings.append(f"Seen classes with no test row: {some(untested)}.")
+    first_with: dict[bytes, int] = {}
+    pairs = []
+    for index, vector in enumerate(vectors):
+        earlier = first_with.setdefault(vector.tobytes(), index)
+        if earlier != index and vector.any():
+            pairs.append(f"{names[earlier]} and {names[index]}")
+    if pairs:
+        warnings.append(f"Identical class vectors cannot be told apart: {some(pairs)}.")
     return warnings
 
 
@@ -100,12 +104,19 @@ def chance_warnings(features: Matrix, labels: Indices, vectors: Matrix) -> list[
     if len(rows) < 50 or len(vectors) < 4:
         return []
     nearest = [(part @ vectors.T).argmax(1) for part in np.array_split(features[rows], 16)]
-    if (accuracy := np.mean(np.concatenate(nearest) == labels[rows])) > 1.5 / len(vectors):
+    accuracy = np.mean(np.concatenate(nearest) == labels[rows])
+    if accuracy > 1.5 / len(vectors):
         return []
     return [
         f"The nearest name is right for {accuracy:.1%} of the rows, which is about chance. Check "
         "that labels count from 0 in the class vectors' order, and that one model made both."
     ]
+
+
+def check_distinct(where: str | Path, column_names: Iterable[str]) -> None:
+    for name, count in Counter(column_names).items():
+        if count > 1:
+            raise InputError(f"{where} has {count} columns named {name!r}; expected one.")
 
 
 def some(items: Sequence[object], shown: int = 8) -> str:

@@ -14,7 +14,10 @@ PoolName = Literal["unseen", "mixed"]
 
 @dataclass(frozen=True)
 class Split:
-    """Rows are the data set's. Classes are the run's: numbered from 0, the seen ones first."""
+    """Rows are the data set's. Classes are the run's: numbered from 0, the seen ones first.
+
+    With seen classes, both kinds are in label order, so a class table's order changes no result.
+    """
 
     classes: Indices
     """The data set's number for each of the run's classes."""
@@ -59,10 +62,14 @@ def make_split(
                 f"{len(data.validation)} classes cut from the seen ones."
             )
         data = validation_as_test(data, seed)
-    if validation_is_cut := len(data.seen) > 0 and not len(data.validation):
+    validation_is_cut = len(data.seen) > 0 and not len(data.validation)
+    if validation_is_cut:
         data = replace(data, validation=cut_validation(data))
 
-    classes = np.concatenate([data.seen, data.unseen])
+    if data.origin.names_only:
+        classes = data.unseen  # nothing is trained, so no random draw goes by their order
+    else:
+        classes = np.concatenate([_by_label(data, data.seen), _by_label(data, data.unseen)])
     # One place more than there are classes, which UNLABELLED (-1) indexes.
     renumbered = np.full(len(data.class_vectors) + 1, UNLABELLED)
     renumbered[classes] = np.arange(len(classes))
@@ -88,7 +95,7 @@ def make_split(
     return Split(
         classes=classes,
         n_seen=len(data.seen),
-        validation=renumbered[data.validation],
+        validation=np.sort(renumbered[data.validation]),
         validation_is_cut=validation_is_cut,
         train=data.trainval,
         train_labels=labels[data.trainval],
@@ -105,7 +112,7 @@ def cut_validation(data: Dataset) -> Indices:
     """As many seen classes as there are unseen ones, up to a third. No seed changes them."""
     n_seen = len(data.seen)
     count = min(max(2, min(len(data.unseen), n_seen // 3)), n_seen // 2)
-    return np.sort(np.random.default_rng(0).permutation(data.seen)[:count])
+    return np.sort(np.random.default_rng(0).permutation(_by_label(data, data.seen))[:count])
 
 
 def validation_as_test(data: Dataset, seed: int) -> Dataset:
@@ -118,7 +125,8 @@ def validation_as_test(data: Dataset, seed: int) -> Dataset:
         )
     by_class = _by_class(data, data.trainval)
     rng = np.random.default_rng([seed, 3])
-    fifths = [rng.permutation(by_class[c])[: round(len(by_class[c]) / 5)] for c in seen]
+    seen_rows = [by_class[c] for c in _by_label(data, seen)]
+    fifths = [rng.permutation(rows)[: round(len(rows) / 5)] for rows in seen_rows]
     test_seen = np.sort(np.concatenate(fifths))
     test_unseen = np.sort(np.concatenate([by_class[c] for c in data.validation]))
     return replace(
@@ -169,9 +177,9 @@ def rows_of_some_classes(
     return rows[np.isin(labels, rng.choice(classes, count, replace=False))]
 
 
-def _by_label(data: Dataset, classes: Indices) -> list[int]:
+def _by_label(data: Dataset, classes: Indices) -> Indices:
     """An order that the class table's own has no say in."""
-    return sorted(classes, key=lambda c: _sort_key(data.class_labels[c]))
+    return np.array(sorted(classes, key=lambda c: _sort_key(data.class_labels[c])), np.int64)
 
 
 def _sort_key(label: str) -> tuple[float, str]:

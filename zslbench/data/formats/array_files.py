@@ -17,7 +17,7 @@ from zslbench.data.checks import some
 from zslbench.data.formats import tables
 from zslbench.data.formats.numpy_files import npz_headers, read_npy, read_npz_array
 from zslbench.data.formats.opening import check_file, reading
-from zslbench.data.labels import folded
+from zslbench.data.labels import folded, is_counting
 from zslbench.data.limits import check_unpacked
 from zslbench.errors import InputError
 
@@ -38,15 +38,18 @@ class StoredArray(NamedTuple):
     where: str
     row_names: Sequence[str] | None = None
     column_names: Sequence[str] | None = None
+    numbers: Sequence[str] | None = None
+    """A table's index of numbers, which may name the classes or be left over from pandas."""
 
     def with_rows_for(self, classes: Sequence[str]) -> "StoredArray":
-        """Transposed, if it is a table whose header names the classes."""
+        """With the classes' names on its rows, if its index or its header has them."""
+        wanted = set(map(folded, classes))
+        if wanted == set(map(folded, self.numbers or ())):
+            return self._replace(row_names=self.numbers)
         is_numbered = all(map(str.isdecimal, classes))
-        if is_numbered or not set(map(folded, classes)) <= set(
-            map(folded, self.column_names or ())
-        ):
-            return self
-        return StoredArray(self.values.T, self.where, self.column_names, self.row_names)
+        if not is_numbered and wanted <= set(map(folded, self.column_names or ())):
+            return StoredArray(self.values.T, self.where, self.column_names, self.row_names)
+        return self
 
 
 class ArrayFile:
@@ -100,20 +103,28 @@ def read_array(path: Path, role: Role) -> StoredArray:
     if path.suffix.casefold() not in tables.READERS.keys() - READERS.keys():
         return ArrayFile(path).read(role)
     if role == "labels":
-        return StoredArray(np.array(_label_cells(path)), str(path))
-    texts = (*NAME_COLUMNS, "id", "split", "description")
+        return _read_labels(path)
+    texts = (*NAME_COLUMNS, "id", "split", "description", tables.INDEX)
     table = tables.read_table(path, texts, has_row_names=True)
     names = next((table.texts[key] for key in NAME_COLUMNS if key in table.texts), None)
-    return StoredArray(table.values, str(path), names, table.names)
+    index = table.texts.get(tables.INDEX, [""])
+    if names or not all(index) or is_counting(index):
+        return StoredArray(table.values, str(path), names, table.names)
+    if all(map(str.isdecimal, index)):
+        return StoredArray(table.values, str(path), None, table.names, numbers=index)
+    return StoredArray(table.values, str(path), index, table.names)
 
 
-def _label_cells(path: Path) -> list[str]:
-    """A `label` column, or one label a line. CUB puts each line's number before its label."""
+def _read_labels(path: Path) -> StoredArray:
+    """A `label` column with any `id`, or one label a line. CUB numbers those lines."""
     with suppress(tables.MissingColumn):
-        return tables.read_table(path, ["label"], required=["label"], numbers=False).texts["label"]
+        table = tables.read_table(path, ["label", "id"], required=["label"], numbers=False)
+        return StoredArray(np.array(table.texts["label"]), str(path), table.texts.get("id"))
     lines = [" ".join(cells) for cells in tables.read_filled_rows(path).values()]
     numbered = [re.fullmatch(rf"{n}\s+(\d+)", line) for n, line in enumerate(lines, 1)]
-    return [match[1] for match in numbered if match] if all(numbered) else lines
+    if all(numbered):
+        lines = [match[1] for match in numbered if match]
+    return StoredArray(np.array(lines), str(path))
 
 
 def _read_pt(path: Path) -> Loaders:

@@ -19,7 +19,9 @@ CLASS_TEXTS = ("label", "split", "description", "id")
 
 def read_classes(path: Path, with_vectors: bool) -> InputTable:
     """`with_vectors` says that the file must give the class vectors, as numbers or descriptions."""
-    table = (not with_vectors and read_list(path)) or _read_table(path, with_vectors)
+    table = None if with_vectors else read_list(path)
+    if table is None:
+        table = _read_table(path, with_vectors)
     table.texts["label"] = [
         name.replace("\N{NO-BREAK SPACE}", " ") for name in table.texts["label"]
     ]
@@ -37,12 +39,10 @@ def _read_table(path: Path, with_vectors: bool) -> InputTable:
         if isinstance(error, MissingColumn) and not with_vectors:
             raise InputError(f"{error} With no header, each line may hold only a name.") from None
         raise
-    if with_vectors and ("description" in table.texts) == bool(table.values.shape[1]):
-        found = "both" if table.values.shape[1] else "neither"
-        raise InputError(
-            f"{path} needs numeric columns or a `description` column; it has {found}."
-            + ("" if table.values.shape[1] else " Or give the vectors with --class-vectors.")
-        )
+    has_numbers = table.values.shape[1] > 0
+    if with_vectors and ("description" in table.texts) == has_numbers:
+        found = "both" if has_numbers else "neither. Or give the vectors with --class-vectors"
+        raise InputError(f"{path} needs numeric columns or a `description` column; it has {found}.")
     for column in ("label", "description") if with_vectors else ("label",):
         if "" in table.texts.get(column, ()):
             raise InputError(f"{table.where(table.texts[column].index(''), column)} is empty.")
@@ -51,7 +51,8 @@ def _read_table(path: Path, with_vectors: bool) -> InputTable:
 
 def _refuse_half_a_pair(path: Path) -> None:
     """AwA and CUB publish a list of names and a matrix. If `path` is one, say what is missing."""
-    if names := read_list(path):
+    names = read_list(path)
+    if names:
         raise InputError(
             f"{path} lists {len(names.texts['label']):,} class names, but no class vectors. "
             "Give those with `data import --class-vectors FILE`, or add them to a table whose "

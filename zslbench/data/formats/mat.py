@@ -92,9 +92,11 @@ class MatFile:
         """
         values, where = self._vector(key), self.where(key)
         checked = values if needed is None else values[needed]
-        if (bad := checked[checked != np.round(checked)]).size:
+        bad = checked[checked != np.round(checked)]
+        if bad.size:
             raise InputError(f"{where} holds {bad[0]}; expected whole numbers.")
-        if (bad := checked[(checked < 1) | (checked > largest)]).size:
+        bad = checked[(checked < 1) | (checked > largest)]
+        if bad.size:
             hint = " A 0 suggests 0-based data: this format counts from 1." if 0 in bad else ""
             raise InputError(
                 f"{where} holds {bad[0]:.0f}; expected 1 to {largest}, the number of {counted}."
@@ -132,7 +134,8 @@ def _whole_variables(path: Path) -> tuple[Shapes, bool]:
             return shapes, True
         while tag := file.read(8):
             length = int.from_bytes(tag[4:], "little" if header.endswith(b"IM") else "big")
-            if len(tag) < 8 or not any(tag) or (end := file.tell() + length) > size:
+            end = file.tell() + length
+            if len(tag) < 8 or not any(tag) or end > size:
                 return shapes, True
             start = io.BytesIO(header + tag + file.read(min(length, 2**18)))
             with suppress(TypeError):

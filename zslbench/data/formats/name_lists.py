@@ -1,6 +1,7 @@
 """A list of class names with no header, as people type, paste or publish it."""
 
 import ast
+import json
 import logging
 import re
 from pathlib import Path
@@ -33,9 +34,9 @@ def read_list(path: Path) -> InputTable | None:
     lines = {n: line for n, line in _lines(path).items() if not REMARK.fullmatch(line)}
     if _has_header(lines):
         return None
-    if len(lines) > 1 and HEADING.fullmatch(_folded_cells(first := lines[min(lines)])):
-        log.warning("%s: %r is taken for a heading, and is left out.", path, first)
-        del lines[min(lines)]
+    if len(lines) > 1 and HEADING.fullmatch(_folded_cells(lines[min(lines)])):
+        heading = lines.pop(min(lines))
+        log.warning("%s: %r is taken for a heading, and is left out.", path, heading)
     if not lines:
         raise InputError(f"{path} is empty; expected a class name on each line.")
     check_limit(str(path), "classes", len(lines), MAX_CLASSES)
@@ -44,12 +45,12 @@ def read_list(path: Path) -> InputTable | None:
         names = list(filter(None, map(str.strip, re.split("[\t,;]", line))))
         return InputTable(path, {"label": names}, lines=[number] * len(names))
     texts = _without_numbers(path, _unwrapped(list(lines.values())))
-    if any("\t" in name for name in texts["label"]) or all(
-        map(ENDS_IN_NUMBERS.search, texts["label"][1:])
-    ):
+    names = texts["label"]
+    if any("\t" in name for name in names) or all(map(ENDS_IN_NUMBERS.search, names[1:])):
         return None
     at = list(lines)
-    if len(at) > 3 and at[1] > at[0] + 1 and at[-1] - at[1] == len(at) - 2:
+    others_are_one_block = at[-1] - at[1] == len(at) - 2
+    if len(at) > 3 and at[1] > at[0] + 1 and others_are_one_block:
         log.warning("%s: %r is read as a class. If it is a title, delete it.", path, lines[at[0]])
     return InputTable(path, texts, lines=at)
 
@@ -63,13 +64,14 @@ def _lines(path: Path) -> Lines:
             text = path.read_text("utf-8-sig")
         is_literal = path.suffix.casefold() == ".json" or re.match(r"""\s*(\[\s*['"]|\{)""", text)
         lines = dict(enumerate(_literal(path, text) if is_literal else text.split("\n"), 1))
-    return {n: text for n, line in lines.items() if (text := as_text(line))}
+    return {n: as_text(line) for n, line in lines.items() if line.strip()}
 
 
 def _literal(path: Path, text: str) -> list[str]:
     """A list of names in JSON or Python, or a dictionary from numbers to names."""
     try:
-        items = ast.literal_eval(text.strip())
+        items = _parsed(text)
+        json.dumps(items, ensure_ascii=False).encode()  # half an escaped emoji is not text
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         items = None
     if isinstance(items, list) and all(isinstance(item, str) for item in items):
@@ -79,6 +81,13 @@ def _literal(path: Path, text: str) -> list[str]:
     ):
         return [f"{key}\t{items[key]}" for key in sorted(items, key=int)]
     raise InputError(f'{path} is not a list of names, such as ["owl", "gull"] or one on each line.')
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)  # first, since Python gives its escapes another meaning
+    except json.JSONDecodeError:
+        return ast.literal_eval(text.strip())
 
 
 def _folded_cells(line: str) -> str:
@@ -92,10 +101,8 @@ def _has_header(lines: Lines) -> bool:
         starts_block = n - 1 not in lines
         if "label" in cells and (starts_block or len(cells) > 1):
             return True
-        if starts_block and {"split", "description"} & {
-            *cells[1:],
-            *words[1:] * ("label" in words),
-        }:
+        later_columns = cells[1:] + words[1:] if "label" in words else cells[1:]
+        if starts_block and {"split", "description"}.intersection(later_columns):
             return True
     return False
 

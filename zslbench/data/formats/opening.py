@@ -49,7 +49,8 @@ def check_file(path: Path) -> None:
         raise InputError(f"{path} is a link to {path.readlink()}, which does not exist.")
     if not path.is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-    if not (start := _start(path)):
+    start = _start(path)
+    if not start:
         raise InputError(f"{path} is empty. Save or download it again.")
     for pattern, placeholder in PLACEHOLDERS.items():
         if re.match(pattern, start, re.IGNORECASE):

@@ -60,11 +60,8 @@ def check_free(folder: Path, force: bool) -> None:
 def write_stored(dataset: Dataset, folder: Path, force: bool = False) -> None:
     check_free(folder, force)
     folder = folder.resolve()
-    arrays: dict[str, Any] = {
-        name: value
-        for name in (*ARRAY_FIELDS, *TEXT_FIELDS)
-        if (value := getattr(dataset, name)) is not None
-    }
+    fields = {name: getattr(dataset, name) for name in (*ARRAY_FIELDS, *TEXT_FIELDS)}
+    arrays = {name: value for name, value in fields.items() if value is not None}
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:

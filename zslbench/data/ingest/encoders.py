@@ -1,10 +1,11 @@
 """Images and texts as vectors, by a pretrained model from the hub or a folder."""
 
+import inspect
 import json
 import logging
 import string
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,10 @@ from rich.progress import MofNCompleteColumn
 
 from zslbench.data.checks import Matrix, content_hash, feature_matrix
 from zslbench.data.dataset import Extractor
-from zslbench.data.formats.images import HEIF_SUFFIXES, open_image
+from zslbench.data.formats.images import UnreadableImage, open_image
 from zslbench.data.ingest.progress import progress_bar
 from zslbench.data.ingest.resuming import FinishedImages, image_key
 from zslbench.data.labels import valid_text
-from zslbench.data.limits import check_matrix
 from zslbench.errors import InputError
 
 try:
@@ -30,6 +30,8 @@ except ImportError:
     ) from None
 
 log = logging.getLogger("zslbench")
+
+Inputs = dict[str, torch.Tensor]
 
 MODEL_ADVICE = (
     "A model is downloaded from the Hugging Face hub on first use. If this machine cannot reach "
@@ -59,7 +61,8 @@ class Encoder:
         # A classifier's checkpoint may lack the pooler, which transformers then fills at random.
         missing = set(report["missing_keys"])
         self.has_pooler = not any("pooler" in key for key in missing)
-        if untrained := sorted(key for key in missing if "pooler" not in key):
+        untrained = sorted(key for key in missing if "pooler" not in key)
+        if untrained:
             raise InputError(f"{name} lacks weights for {untrained[0]}, so its output is random.")
         weights = sorted(model.state_dict().items())
         self.weights_hash = content_hash(*(w.numpy() for key, w in weights if key not in missing))
@@ -106,61 +109,40 @@ def encode_images(
     encoder, processor = _image_model(model, device)
     preprocessing = json.loads(processor.to_json_string())
     finished = FinishedImages(scratch, json.dumps([encoder.weights_hash, preprocessing]))
-    keys = [image_key(folder / image) for image in images]
-    places = {key: index for index, key in enumerate(keys)}
-    features, done, pooling = np.empty((0, 0), np.float32), np.zeros(len(images), bool), ""
-
-    def keep(block_keys: list[str], rows: Matrix, how: str) -> None:
-        nonlocal features, pooling
-        if not features.size:
-            check_matrix(str(folder), len(images), rows.shape[1])
-            features, pooling = np.empty((len(images), rows.shape[1]), np.float32), how
-        for key, row in zip(block_keys, rows, strict=True):
-            if key in places:
-                features[places[key]], done[places[key]] = row, True
-
-    for block in finished.earlier():
-        keep(*block)
-    if done.any():
-        log.info("%d of %d images are encoded already.", done.sum(), len(images))
-    with progress_bar(MofNCompleteColumn()) as progress, ExitStack() as at_the_end:
-        at_the_end.callback(finished.save)
-        task = progress.add_task("Images", total=len(images), completed=int(done.sum()))
-        for start in range(0, len(images), batch_size):
-            batch = start + np.flatnonzero(~done[start : start + batch_size])
-            pixels = {
-                keys[i]: processor(image, return_tensors="pt")["pixel_values"]
-                for i in batch.tolist()
-                if (image := _open(folder / images[i]))
-            }
-            if pixels:
-                block = (list(pixels), *_image_vectors(encoder, list(pixels.values())))
-                keep(*block)
-                finished.add(*block)
-            progress.advance(task, len(batch))
-    if not done.any():
+    paths = [folder / image for image in images]
+    keys = list(map(image_key, paths))
+    waiting = [i for i, key in enumerate(keys) if key not in finished.vectors]
+    done = len(images) - len(waiting)
+    if done:
+        log.info("%d of %d images are encoded already.", done, len(images))
+    with progress_bar(MofNCompleteColumn()) as progress:
+        task = progress.add_task("Images", total=len(images), completed=done)
+        try:
+            for start in range(0, len(waiting), batch_size):
+                batch, inputs = waiting[start : start + batch_size], {}
+                for i in batch:
+                    try:
+                        inputs[keys[i]] = processor(open_image(paths[i]), return_tensors="pt")
+                    except UnreadableImage as error:
+                        log.warning("%s", error)
+                if inputs:
+                    finished.add(list(inputs), *_image_vectors(encoder, list(inputs.values())))
+                progress.advance(task, len(batch))
+        finally:
+            finished.save()
+    readable = [i for i, key in enumerate(keys) if key in finished.vectors]
+    if not readable:
         raise InputError(f"None of the images in {folder} can be read.")
-    return (
-        feature_matrix(features if done.all() else features[done], f"The output of {encoder.name}"),
-        np.flatnonzero(done).tolist(),
-        encoder.record(pooling, preprocessing),
-    )
-
-
-def _open(path: Path) -> Any:
-    if (image := open_image(path)) is None:
-        advice = " Export it as JPEG." * (path.suffix.casefold() in HEIF_SUFFIXES)
-        log.warning("%s is not a readable image, and is left out.%s", path, advice)
-    return image
+    rows = np.stack([finished.vectors[keys[i]] for i in readable])
+    features = feature_matrix(rows, f"The output of {encoder.name}")
+    return features, readable, encoder.record(finished.pooling, preprocessing)
 
 
 def _image_model(model: str | Extractor | Encoder, device: str | None) -> tuple[Encoder, Any]:
-    if not isinstance(model, Extractor):
-        encoder = model if isinstance(model, Encoder) else Encoder(model, device)
+    if isinstance(model, Extractor):
+        encoder = _recorded_encoder(model, device)
     else:
-        encoder = Encoder(model.model, device, model.revision)
-        if encoder.weights_hash != model.weights_hash:
-            raise InputError(f"The weights of {model.model} have changed since `data extract`.")
+        encoder = model if isinstance(model, Encoder) else Encoder(model, device)
     with encoder.loading():
         # Always Pillow, so that features do not depend on whether torchvision is installed.
         processor = transformers.AutoImageProcessor.from_pretrained(
@@ -171,19 +153,35 @@ def _image_model(model: str | Extractor | Encoder, device: str | None) -> tuple[
     return encoder, processor
 
 
-def _image_vectors(encoder: Encoder, pixels: list[torch.Tensor]) -> tuple[Matrix, str]:
-    if len({image.shape for image in pixels}) > 1:  # this model keeps each image's proportions
-        parts = [_image_vectors(encoder, [image]) for image in pixels]
+def _recorded_encoder(record: Extractor, device: str | None) -> Encoder:
+    try:
+        encoder = Encoder(record.model, device, record.revision)
+    except InputError:
+        if record.revision is None:
+            raise
+        # A commit may have only pickled weights. The hub's converted copy is found only for `main`.
+        encoder = Encoder(record.model, device)
+    if encoder.weights_hash != record.weights_hash:
+        raise InputError(f"The weights of {record.model} have changed since `data extract`.")
+    return encoder
+
+
+def _image_vectors(encoder: Encoder, images: list[Inputs]) -> tuple[Matrix, str]:
+    if len({image["pixel_values"].shape for image in images}) > 1:  # each keeps its proportions
+        parts = [_image_vectors(encoder, [image]) for image in images]
         return np.concatenate([rows for rows, _ in parts]), parts[0][1]
-    forward = getattr(encoder.model, "get_image_features", encoder.model)  # CLIP has two towers
-    output = forward(pixel_values=torch.cat(pixels).to(encoder.device))
+    forward = getattr(encoder.model, "get_image_features", encoder.model.forward)
+    # A processor may give masks and shapes that its model needs, and sizes that it does not.
+    names = images[0].keys() & {"pixel_values", *inspect.signature(forward).parameters}
+    batch = {name: torch.cat([image[name] for image in images]) for name in names}
+    output = forward(**{name: values.to(encoder.device) for name, values in batch.items()})
     if encoder.has_pooler and output.get("pooler_output") is not None:
         vectors, pooling = output["pooler_output"].flatten(1), "pooler output"
     elif output["last_hidden_state"].ndim == 4:
         vectors, pooling = output["last_hidden_state"].mean((2, 3)), "mean of the last map"
     else:
         vectors, pooling = output["last_hidden_state"][:, 0], "first token"
-    return vectors.cpu().numpy(), pooling
+    return vectors.cpu().numpy().copy(), pooling  # a view would keep every token in memory
 
 
 @torch.no_grad()
@@ -225,7 +223,8 @@ def _tokens(texts: Sequence[str], encoder: Encoder) -> tuple[dict[str, Any], dic
         bare = str.maketrans("", "", string.punctuation)
         texts = [" ".join(text.lower().translate(bare).split()) for text in texts]
     tokens = dict(tokenizer(list(texts), truncation=True, max_length=limit))
-    if cut := sum(len(ids) == limit for ids in tokens["input_ids"]):
+    cut = sum(len(ids) == limit for ids in tokens["input_ids"])
+    if cut:
         log.warning("%d texts reach the model's limit and are cut to %d tokens.", cut, limit)
     if is_siglip:
         padding = [tokenizer.pad_token_id] * limit
@@ -233,7 +232,7 @@ def _tokens(texts: Sequence[str], encoder: Encoder) -> tuple[dict[str, Any], dic
     return tokens, {"tokenizer": type(tokenizer).__name__, "max_length": limit}
 
 
-def _text_vectors(model: Any, inputs: dict[str, torch.Tensor]) -> tuple[torch.Tensor, str]:
+def _text_vectors(model: Any, inputs: Inputs) -> tuple[torch.Tensor, str]:
     if hasattr(model, "get_text_features"):
         return model.get_text_features(**inputs).pooler_output, "pooler output"
     body = model.get_encoder() if model.config.get_text_config().is_encoder_decoder else model

@@ -16,11 +16,13 @@ from zslbench.data.dataset import UNLABELLED, Dataset, Extractor, Indices
 from zslbench.data.formats.class_files import class_list, read_classes, vectors_of
 from zslbench.data.formats.images import id_of, label_of, list_images
 from zslbench.data.formats.tables import InputTable
-from zslbench.data.labels import folded, match_labels
+from zslbench.data.labels import folded, match_labels, valid_text
 from zslbench.errors import InputError
 
 if TYPE_CHECKING:
     from zslbench.data.ingest.encoders import Encoder
+
+log = logging.getLogger("zslbench")
 
 DEFAULT_PROMPT = "a photo of a {}."
 
@@ -47,7 +49,7 @@ def extract_images(
     folder, names_only = flags.images, flags.text_model is None
     table = read_classes(flags.classes, with_vectors=not names_only)
     listed = class_list(table, names_only)
-    images = list_images(folder)
+    images = list_images(folder, notify=True)
     labels = _labels(folder, images, listed) if labelled else np.full(len(images), UNLABELLED)
     # These errors come before a model is downloaded.
     listed.divide(labels)
@@ -75,7 +77,8 @@ def extract_images(
         sources=(Path(extractor.model).name, semantics),
     )
     warnings = dataset.warnings
-    if skipped := [id_of(images[i]) for i in np.setdiff1d(range(len(images)), readable)]:
+    skipped = [id_of(images[i]) for i in np.setdiff1d(range(len(images)), readable)]
+    if skipped:
         warnings += (f"Unreadable images were left out: {some(skipped)}.",)
     return replace(
         dataset, image_extractor=extractor, text_extractor=text_extractor, warnings=warnings
@@ -93,7 +96,7 @@ def _labels(folder: Path, images: Sequence[Path], listed: ClassList) -> Indices:
         if len(set(map(spoken, classes))) == len(classes):
             labels, classes = list(map(spoken, labels)), tuple(map(spoken, classes))
         if set(map(folded, labels)).isdisjoint(map(folded, classes)):
-            logging.getLogger("zslbench").warning(
+            log.warning(
                 "No subfolder of %s is named after a class, so all images are unlabelled.", folder
             )
             return np.full(len(images), UNLABELLED, np.int64)
@@ -106,6 +109,8 @@ def _labels(folder: Path, images: Sequence[Path], listed: ClassList) -> Indices:
 
 def _prompts(given: Sequence[str], table: InputTable) -> list[str]:
     for prompt in given:
+        if valid_text(prompt) != prompt:
+            raise InputError(f"The prompt {valid_text(prompt)!r} is not UTF-8 text.")
         if "{}" not in prompt:
             raise InputError(f"The prompt {prompt!r} needs {{}} where the class's name goes.")
     if "" in table.texts.get("description", ()):

@@ -1,6 +1,5 @@
 """`data import`: a data set from tables and files of arrays, in any mixture."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,12 +19,12 @@ from zslbench.data.formats.array_files import (
 )
 from zslbench.data.formats.class_files import class_list, number_repeats, read_classes, vectors_of
 from zslbench.data.formats.tables import InputTable, read_table
+from zslbench.data.frames import matching_order
 from zslbench.data.labels import as_text, folded, match_labels, valid_text, without_exponent
 from zslbench.data.orientation import Axis, Direction, direction_of
 from zslbench.errors import InputError
 
 ROW_TEXTS = ("label", "id")
-FROM_ONE = " These labels seem to count from 1: subtract 1, or number the lines of --classes."
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,8 @@ class _Import:
     """Each file's sizes tell which way round the others lie, so all are opened first."""
 
     def __init__(self, flags: ImportFlags) -> None:
-        self.flags, self.warnings = flags, list[str]()
+        self.flags = flags
+        self.warnings: list[str] = []
         self.arrays = ArrayFile(flags.features) if is_array_file(flags.features) else None
         self.labels = self._array("labels", flags.labels)
         self.vectors = self._array("class vectors", flags.class_vectors)
@@ -66,18 +66,19 @@ class _Import:
             )
         if not flags.names_only and self.arrays and not self.labels:
             raise InputError(f"Seen classes need --labels, and {flags.features} has none.")
-        self.classes = flags.classes and read_classes(flags.classes, with_vectors=not self.vectors)
-        if not self.classes and self.vectors and self.vectors.row_names:
-            self.classes = InputTable(
-                Path(self.vectors.where), {"label": list(self.vectors.row_names)}
-            )
-        self.table = None
+        self.classes = None
+        if flags.classes:
+            self.classes = read_classes(flags.classes, with_vectors=not self.vectors)
+        elif self.vectors and self.vectors.row_names:
+            names = list(self.vectors.row_names)
+            self.classes = InputTable(Path(self.vectors.where), {"label": names})
+        self.table = InputTable(flags.features)
         if not self.arrays:
             required = () if self.labels or flags.names_only else ("label",)
             self.table = read_table(flags.features, ROW_TEXTS, required=required, sheet="features")
 
     def dataset(self, name: str) -> Dataset:
-        flags, table, extractor = self.flags, self.table, None
+        flags, extractor = self.flags, None
         features = self._features()
         if self.vectors:
             vectors = self._class_vectors(self.vectors, features.shape[1])
@@ -96,8 +97,8 @@ class _Import:
             labels,
             vectors,
             listed,
-            ids=table.texts.get("id") if table else None,
-            feature_names=table.names if table else None,
+            ids=self.table.texts.get("id"),
+            feature_names=self.table.names,
             sources=(flags.features.stem, semantics),
         )
         paths = filter(None, (flags.features, flags.labels, flags.class_vectors, flags.classes))
@@ -116,12 +117,10 @@ class _Import:
         return read_array(path, role) if path else None
 
     def _features(self) -> Matrix:
-        if self.table and not self.table.is_bare:
+        if not self.table.is_bare:
             return table_features(self.table)
-        if self.table:
-            values, where = self.table.values, str(self.table.path)
-        else:
-            assert self.arrays
+        values, where = self.table.values, str(self.table.path)
+        if self.arrays:
             values, where, *_ = self.arrays.read("features")
         count = width = None
         if self.labels:
@@ -136,15 +135,24 @@ class _Import:
 
     def _class_vectors(self, stored: StoredArray, dimensions: int) -> Matrix:
         """Of a matrix, or the unit mean of a stack with a matrix for each prompt."""
-        if self.classes:
-            stored = stored.with_rows_for(self.classes.texts["label"])
-        (values, where, names, _), count, width = stored, None, None
-        if names:
-            return checks.unit_class_vectors(values[self._order_of(names, where)], where)
-        if self.classes:
-            count = Axis([len(self.classes.texts["label"])], f"the classes in {self.classes.path}")
+        classes, count, width = self.classes, None, None
+        if classes:
+            stored = stored.with_rows_for(classes.texts["label"])
+            count = Axis([len(classes.texts["label"])], f"the classes in {classes.path}")
+        values, where = stored.values, stored.where
         if self.flags.names_only:
             width = Axis([dimensions], f"the dimensions of {self.flags.features}")
+            both = f"The columns of {where} and of {self.flags.features}"
+            columns = matching_order(stored.column_names, self.table.names, both)
+            if columns:
+                values = values[:, columns]
+        if classes and stored.row_names:
+            rows = ClassList(where, tuple(stored.row_names), None).match(
+                classes.texts["label"],
+                lambda i: f"{classes.where(i, 'label')}, looked up in {where}",
+            )
+            return checks.unit_class_vectors(values[rows], where)
+
         if values.ndim != 3 or not values.size:
             stack = values[None]
         elif count and [n in count.sizes for n in values.shape] == [True, False, False]:
@@ -160,52 +168,55 @@ class _Import:
             )
         return checks.unit_mean_vectors(stack, where)
 
-    def _order_of(self, names: Sequence[str], where: str) -> Indices:
-        """For each class, its row in a table of vectors that has names of its own."""
-        assert self.classes
-        classes, listed = self.classes, ClassList(where, tuple(names), None)
-        return listed.match(
-            classes.texts["label"], lambda i: f"{classes.where(i, 'label')}, looked up in {where}"
-        )
-
     def _direction(
         self, matrix: NDArray, where: str, count: Axis | None, width: Axis | None
     ) -> Direction:
-        if direction := direction_of(matrix, where, count, width) or self.flags.vectors_in:
-            return direction
-        raise InputError(
-            f"{where} has shape {matrix.shape}, which fits either way round. "
-            "Say which with --vectors-in rows or --vectors-in columns."
-        )
+        direction = direction_of(matrix, where, count, width) or self.flags.vectors_in
+        if direction is None:
+            raise InputError(
+                f"{where} has shape {matrix.shape}, which fits either way round. "
+                "Say which with --vectors-in rows or --vectors-in columns."
+            )
+        return direction
 
     def _class_list(self, count: int) -> ClassList:
         if not self.classes:
             return ClassList("--class-vectors", tuple(map(str, range(count))), None, True)
         # Where labels are positions, a name has only to tell its class from the others.
-        if self.flags.names_only and self.arrays and (renamed := number_repeats(self.classes)):
-            self.warnings.append(f"Classes that repeat a name are numbered: {some(renamed)}.")
+        if self.flags.names_only and self.arrays:
+            renamed = number_repeats(self.classes)
+            if renamed:
+                self.warnings.append(f"Classes that repeat a name are numbered: {some(renamed)}.")
         return class_list(self.classes, self.flags.names_only)
 
     def _labels(self, count: int, listed: ClassList) -> Indices:
+        table = self.table
         if self.labels:
             values, where = _vector(self.labels), self.labels.where
             if len(values) != count:
                 raise InputError(f"{where} has {len(values):,} labels for {count:,} rows.")
-            if values.dtype.kind in "US":
-                texts = [without_exponent(as_text(value)) for value in values]
-                if "" in texts or not listed.are_numbers(texts):
-                    return listed.match(texts, lambda i: f"{where}, label {i + 1}")
-                values = np.array(list(map(int, map(folded, texts))))
-            return self._numbered_labels(values, where, listed)
-        if (table := self.table) and "label" in table.texts:
+            both = f"The ids of {where} and of {table.path}"
+            rows = matching_order(self.labels.row_names, table.texts.get("id"), both)
+            labels = self._classes_of(values, where, listed)
+            return labels[rows] if rows else labels
+        if "label" in table.texts:
             return listed.match(table.texts["label"], lambda i: table.where(i, "label"))
         return np.full(count, UNLABELLED, np.int64)
 
-    def _numbered_labels(self, values: NDArray, where: str, listed: ClassList) -> Indices:
-        if np.isin(values, np.array(listed.numbers, np.int64)).all():
+    def _classes_of(self, values: NDArray, where: str, listed: ClassList) -> Indices:
+        """A number is that of a numbered list, or a class's name, or a position in the list."""
+        texts = [without_exponent(as_text(value)) for value in values]
+        if values.dtype.kind in "US":
+            if "" in texts or not listed.are_numbers(texts):
+                return listed.match(texts, lambda i: f"{where}, label {i + 1}")
+            values = np.array([int(folded(text)) for text in texts])
+        numbers = set(map(folded, set(texts)))
+        if numbers <= set(listed.numbers):
             if listed.numbers[0] != "0":
                 self.warnings.append(f"{where} is read by the numbers in {listed.where}.")
-            return match_labels(list(map(as_text, values)), listed.numbers, str)
+            return match_labels(texts, listed.numbers, lambda _: where)
+        if numbers <= set(map(folded, listed.labels)):
+            return _named_by_numbers(values, where, listed)
         if values.min() > 0:
             self.warnings.append(f"{where} has no 0, yet is read as counting from 0, not 1.")
         return _positions(values, where, len(listed.labels))
@@ -221,12 +232,28 @@ def _vector(labels: StoredArray) -> NDArray:
     return values.ravel()
 
 
-def _positions(values: NDArray, where: str, n_classes: int) -> Indices:
-    if (bad := np.flatnonzero(~np.isin(values, np.arange(n_classes)))).size:
-        from_one = values.min() >= 1 and values.max() == n_classes
+def _named_by_numbers(values: NDArray, where: str, listed: ClassList) -> Indices:
+    """Refused if the numbers could as well be positions, which give other classes."""
+    named = match_labels(list(map(as_text, values)), listed.labels, lambda _: where)
+    differing = np.flatnonzero(named != values)
+    if differing.size and np.isin(values, np.arange(len(listed.labels))).all():
+        number = int(values[differing[0]])
         raise InputError(
-            f"{where}: label {bad[0] + 1} is {values[bad[0]]}; expected a position in the list of "
-            f"{n_classes} classes, a whole number from 0 to {n_classes - 1}."
-            + (FROM_ONE if from_one else "")
+            f"{where}: the label {number} may be the class of that name in {listed.where}, or the "
+            f"class at that position, which is {listed.labels[number]!r}. Give the labels as "
+            "text, with each row's class name on a line of a .txt file."
         )
-    return values.astype(np.int64)
+    return named
+
+
+def _positions(values: NDArray, where: str, n_classes: int) -> Indices:
+    bad = np.flatnonzero(~np.isin(values, np.arange(n_classes)))
+    if not bad.size:
+        return values.astype(np.int64)
+    message = (
+        f"{where}: label {bad[0] + 1} is {values[bad[0]]}; expected a position in the list of "
+        f"{n_classes} classes, a whole number from 0 to {n_classes - 1}."
+    )
+    if values.min() >= 1 and values.max() == n_classes:
+        message += " These labels seem to count from 1: subtract 1, or number the class list."
+    raise InputError(message)

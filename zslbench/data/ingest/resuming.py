@@ -2,7 +2,6 @@
 
 import time
 import zipfile
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
@@ -13,6 +12,7 @@ from zslbench.data.checks import Matrix
 from zslbench.support.files import replacing
 
 SAVE_SECONDS = 10
+DAMAGE = (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile)
 
 
 def image_key(path: Path) -> str:
@@ -24,32 +24,31 @@ def image_key(path: Path) -> str:
 
 
 class FinishedImages:
-    """Vectors are used again only under the same `recipe`. Without a folder, none is kept."""
+    """Vectors are used again only under the same `recipe`. Without a folder, none is stored."""
 
     def __init__(self, folder: Path | None, recipe: str) -> None:
+        self.vectors: dict[str, Matrix] = {}
+        self.pooling = ""
         self._folder, self._recipe = folder, recipe
-        self._keys, self._rows, self._pooling = list[str](), list[Matrix](), ""
-        self._due = 0.0
+        self._unsaved: list[str] = []
+        self._next_save = 0.0
+        for path in sorted(folder.glob("[!.]*.npz")) if folder else ():
+            with suppress(*DAMAGE), np.load(path, allow_pickle=False) as block:
+                if block["recipe"] == recipe:
+                    self.pooling = str(block["pooling"])
+                    self.vectors.update(zip(block["keys"].tolist(), block["rows"], strict=True))
 
-    def earlier(self) -> Iterator[tuple[list[str], Matrix, str]]:
-        """Blocks of keys, their vectors and the pooling. A block that fails its CRC is left out."""
-        for path in sorted(self._folder.glob("[!.]*.npz")) if self._folder else ():
-            damage = (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile)
-            with suppress(*damage), np.load(path, allow_pickle=False) as block:
-                if block["recipe"] == self._recipe:
-                    yield block["keys"].tolist(), block["rows"], str(block["pooling"])
-
-    def add(self, keys: Sequence[str], rows: Matrix, pooling: str) -> None:
-        if self._folder:
-            self._keys, self._rows = [*self._keys, *keys], [*self._rows, rows]
-            self._pooling = pooling
-        if time.monotonic() >= self._due:
+    def add(self, keys: list[str], rows: Matrix, pooling: str) -> None:
+        self.vectors.update(zip(keys, rows, strict=True))
+        self.pooling = pooling
+        self._unsaved += keys
+        if time.monotonic() >= self._next_save:
             self.save()
 
     def save(self) -> None:
-        keys, rows = self._keys, self._rows
-        self._keys, self._rows, self._due = [], [], time.monotonic() + SAVE_SECONDS
+        keys, self._unsaved = self._unsaved, []
+        self._next_save = time.monotonic() + SAVE_SECONDS
         if self._folder and keys:
+            rows = np.stack([self.vectors[key] for key in keys])
             with replacing(self._folder / f"{token_hex(8)}.npz") as partial:
-                block = np.concatenate(rows)
-                np.savez(partial, recipe=self._recipe, keys=keys, rows=block, pooling=self._pooling)
+                np.savez(partial, recipe=self._recipe, keys=keys, rows=rows, pooling=self.pooling)

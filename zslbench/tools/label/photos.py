@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from platformdirs import user_cache_path
 
-from zslbench.data.formats.images import other_suffixes
 from zslbench.data.ingest.extracting import ExtractFlags, extract_images
 from zslbench.errors import InputError
 from zslbench.registry import load_registry
@@ -34,7 +33,8 @@ class Labels(NamedTuple):
         """A line for each class, in the list's order, and one for any rejected photos."""
         found = self.table.label.value_counts()
         lines = [(found.get(name, 0), name) for name in self.classes]
-        lines += [(found[""], NO_LABEL)] if "" in found else []
+        if "" in found:
+            lines.append((found[""], NO_LABEL))
         width = len(str(len(self.table)))
         return "\n".join(f"{count:>{width}}  {name}" for count, name in lines)
 
@@ -46,9 +46,6 @@ def label_photos(
     kind = load_registry(plugin).method(method)
     if kind.needs_seen_classes:
         raise InputError(f"{method} learns from labelled photos, and `label` has class names only.")
-    if others := other_suffixes(flags.images):
-        kinds = ", ".join(f"{count} {suffix}" for suffix, count in others.most_common())
-        log.info("Files of other kinds are passed over: %s.", kinds)
     data = extract_images(flags, "photos", _cache_for(flags.images), labelled=False)
     for warning in data.warnings:
         log.warning("%s", warning)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Template
 
-from zslbench.data.formats.images import id_of, list_images, open_image
+from zslbench.data.formats.images import UnreadableImage, id_of, list_images, open_image
 from zslbench.tools.label.photos import NO_LABEL, Labels
 
 if TYPE_CHECKING:
@@ -53,9 +53,14 @@ def contact_sheet(folder: Path, labels: Labels) -> str:
 
 def _thumbnail(path: Path | None) -> str:
     """Empty if the photo has gone since it was labelled."""
-    if path is None or (image := open_image(path)) is None:
+    if path is None:
+        return ""
+    try:
+        image = open_image(path)
+    except UnreadableImage:
         return ""
     image.thumbnail(THUMBNAIL)
     image.info.clear()  # a comment or a place in the photo must not travel with the sheet
-    image.save(content := BytesIO(), "JPEG", quality=80)
+    content = BytesIO()
+    image.save(content, "JPEG", quality=80)
     return b64encode(content.getvalue()).decode()

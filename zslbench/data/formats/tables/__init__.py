@@ -14,11 +14,11 @@ import numpy as np
 
 from zslbench.data.checks import some
 from zslbench.data.formats.opening import check_file, reading
-from zslbench.data.formats.tables.table import Choice, InputTable, MissingColumn, Wanted
+from zslbench.data.formats.tables.table import INDEX, Choice, InputTable, MissingColumn, Wanted
 from zslbench.data.labels import as_text, folded
 from zslbench.errors import InputError
 
-__all__ = ["READERS", "InputTable", "MissingColumn", "read_filled_rows", "read_table"]
+__all__ = ["INDEX", "READERS", "InputTable", "MissingColumn", "read_filled_rows", "read_table"]
 
 log = logging.getLogger("zslbench")
 

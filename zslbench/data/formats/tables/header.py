@@ -38,9 +38,12 @@ class Header(NamedTuple):
 
 def likeliest_header(head: Iterable[Row], known_names: frozenset[str]) -> Candidate:
     candidates = [Candidate(0, 0, 0)]
+    numbers = set(filter(str.isdecimal, known_names))
     for rows_above, cells in enumerate(head):
         filled = {i: folded(text) for i, text in enumerate(map(as_text, cells), 1) if text}
         known = known_names.intersection(filled.values())
+        if not numbers <= known:  # any row of data may hold a few of them
+            known -= numbers
         candidates.append(Candidate(len(known), max(filled, default=0), rows_above))
     return max(candidates, key=Candidate.likelihood)
 

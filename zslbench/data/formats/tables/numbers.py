@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from zslbench.data.checks import Matrix
-from zslbench.data.formats.tables.table import check_distinct
+from zslbench.data.checks import Matrix, check_distinct
 from zslbench.errors import InputError
 
 PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"

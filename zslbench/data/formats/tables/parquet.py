@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pyarrow.parquet import ParquetFile
 
-from zslbench.data.checks import some
+from zslbench.data.checks import check_distinct, some
 from zslbench.data.formats.tables.numbers import NumberColumns
-from zslbench.data.formats.tables.table import InputTable, Wanted, check_distinct, find_columns
+from zslbench.data.formats.tables.table import InputTable, Wanted, find_columns
 from zslbench.data.labels import as_text
 from zslbench.data.limits import check_matrix
 from zslbench.errors import InputError

@@ -1,8 +1,7 @@
 """What every format is read into, and which of a header's columns is which."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zslbench.data.checks import some
+from zslbench.data.checks import check_distinct, some
 from zslbench.data.labels import folded
 from zslbench.errors import InputError
 
@@ -88,9 +87,3 @@ def find_columns(path: Path, header: Sequence[str], wanted: Wanted) -> Positions
     others = [i for i in others if not ROW_INDEX.fullmatch(header[i])]
     chosen = wanted.choose([header[i] for i in others]) if wanted.choose else []
     return Positions(texts, [others[i] for i in chosen] or others, bool(chosen))
-
-
-def check_distinct(path: Path, names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise InputError(f"{path} has {count} columns named {name!r}; expected one.")

@@ -18,7 +18,8 @@ def read_xlsa17(folder: Path, name: str, features: str | None, semantics: str) -
     files = find_files(folder, features, semantics, warnings)
     lists = main_lists(files.split, files.labels.length("labels"))
     listed = np.concatenate(lists)
-    labels, vectors, names = classes = read_classes_of(files, listed, warnings)
+    classes = read_classes_of(files, listed, warnings)
+    labels, vectors, names = classes
     seen, unseen = seen_and_unseen(files.split, lists, classes)
     generation, validation = validation_of(files, lists, classes, warnings)
     rows = checks.feature_matrix(

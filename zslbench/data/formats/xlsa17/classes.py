@@ -92,11 +92,12 @@ def _bare_vectors(
     bare: StoredArray, files: Files, names: list[str], warnings: list[str]
 ) -> NDArray:
     """A row for each of `names`. The file's own names put its vectors in order, if it has any."""
-    values, where, own_names, _ = bare.with_rows_for(names)
+    values, where, own_names, *_ = bare.with_rows_for(names)
     is_mat = files.vectors.suffix.casefold() == ".mat"
     if not own_names:
         count = Axis([len(names)], f"the classes of {files.split.path.name}")
-        if (direction := direction_of(values, where, count, None)) is None:
+        direction = direction_of(values, where, count, None)
+        if direction is None:
             direction = "columns" if is_mat else "rows"
             warnings.append(f"{where} is square; its {direction} are read as the classes.")
         values = values if direction == "rows" else values.T
@@ -119,21 +120,27 @@ def _bare_vectors(
 
 def _order_warnings(files: Files, names: list[str]) -> list[str]:
     """The labels count classes in one order, so vectors in another belong to the wrong classes."""
+    if not names:
+        return []
     keys = _keys(names)
-    for neighbour, theirs in _neighbours(files) if names else ():
-        if sorted(other := _keys(theirs)) == sorted(keys):
+    for neighbour, theirs in _neighbours(files):
+        other = _keys(theirs)
+        if other == keys:
+            return []
+        if sorted(other) == sorted(keys):
+            i = next(i for i, key in enumerate(keys) if key != other[i])
             return [
                 f"{files.split.path.name} lists its class names in another order than "
                 f"{neighbour.name}: class {i + 1} is {names[i]!r}, not {theirs[i]!r}. Vectors are "
                 "matched to labels by position, so check which order the labels count in."
-                for i in np.flatnonzero(np.array(keys) != np.array(other))[:1]
             ]
     return []
 
 
 def _neighbours(files: Files) -> Iterator[tuple[Path, list[str]]]:
     """Other files that name the classes, the most trusted first."""
-    yield (listed := files.beside_split("allclasses.txt")), class_list(listed)
+    listed = files.beside_split("allclasses.txt")
+    yield listed, class_list(listed)
     paths = split_files(files.features.path.parent) + split_files(files.split.path.parent)
     for path in sorted(dict.fromkeys(paths), key=lambda path: path.name != STANDARD_SPLIT):
         if path != files.split.path:

@@ -90,8 +90,10 @@ def _split_file(folder: Path, vectors: Path) -> MatFile:
             return own
     for place in (vectors.parent, folder) if folder in vectors.parents else (folder,):
         splits = [path for path in split_files(place) if path != vectors]
-        if (standard := place / STANDARD_SPLIT) in splits or len(splits) == 1:
-            return MatFile(standard if standard in splits else splits[0])
+        if place / STANDARD_SPLIT in splits:
+            return MatFile(place / STANDARD_SPLIT)
+        if len(splits) == 1:
+            return MatFile(splits[0])
     raise InputError(
         f"{vectors} has no row lists, such as 'trainval_loc', so it needs those of "
         f"{folder / STANDARD_SPLIT}, which does not exist."
@@ -106,7 +108,8 @@ def _feature_path(folder: Path, features: str | None, besides: Path) -> Path:
         likely = [stem for stem, path in files.items() if len(files) == 1 or _has(path, "features")]
         features = likely[0] if len(likely) == 1 else None
     wanted = (features or DEFAULT_FEATURES).removesuffix(".mat")
-    if (path := files.get(wanted, folder / f"{wanted}.mat")).is_file() or path.is_symlink():
+    path = files.get(wanted, folder / f"{wanted}.mat")
+    if path.is_file() or path.is_symlink():
         return path
     raise _missing(
         folder, f"{wanted}.mat", _mat_files(folder), unknown("--features", wanted, files)

@@ -29,13 +29,16 @@ def main_lists(file: MatFile, count: int) -> RowLists:
         is_optional = key == "test_seen_loc"
         if is_optional and key not in file and not file.is_cut:
             continue
-        rows = lists[key] = np.sort(file.indices(key, count, "rows"))
+        rows = np.sort(file.indices(key, count, "rows"))
         if not rows.size and not is_optional:
             raise InputError(f"{file.where(key)} is empty; expected at least one row.")
-        if (repeated := rows[1:][np.diff(rows) == 0]).size:
+        repeated = rows[1:][np.diff(rows) == 0]
+        if repeated.size:
             raise InputError(f"{file.where(key)} repeats row {repeated[0] + 1}; expected it once.")
+        lists[key] = rows
     for first, second in combinations(MAIN_LISTS, 2):
-        if (shared := np.intersect1d(lists[first], lists[second], assume_unique=True)).size:
+        shared = np.intersect1d(lists[first], lists[second], assume_unique=True)
+        if shared.size:
             raise InputError(
                 f"{file.path}: '{first}' and '{second}' overlap in rows {some(list(shared + 1))}; "
                 "expected each row in one list."
@@ -47,12 +50,14 @@ def seen_and_unseen(
     file: MatFile, lists: RowLists, classes: FolderClasses
 ) -> tuple[Indices, Indices]:
     seen, tested, unseen = (np.unique(classes.labels[rows]) for rows in lists)
-    if (both := np.intersect1d(seen, unseen)).size:
+    both = np.intersect1d(seen, unseen)
+    if both.size:
         raise InputError(
             f"{file.path}: 'trainval_loc' and 'test_unseen_loc' share classes, and none can be "
             f"both seen and unseen: {some([classes.names[c] for c in both])}."
         )
-    if (absent := np.setdiff1d(tested, seen)).size:
+    absent = np.setdiff1d(tested, seen)
+    if absent.size:
         raise InputError(
             f"{file.where('test_seen_loc')} has classes that are absent from 'trainval_loc': "
             f"{some([classes.names[c] for c in absent])}."
