@@ -73,6 +73,12 @@ class PerClassFigures(Part):
             raise ValueError("the lists differ in length")
         return self
 
+    def ordered(self, labels: list[str]) -> Self:
+        """The same classes, in the order of `labels`."""
+        place = {label: at for at, label in enumerate(self.labels)}
+        lists = {name: [values[place[c]] for c in labels] for name, values in self if values}
+        return self.model_copy(update=lists)
+
 
 class Record(Part):
     format: Literal[1, 2, 3] = 3
@@ -91,7 +97,7 @@ class Record(Part):
     shares_hash: str | None = None
     """Of the shares that a prior starts from, unless it is an oracle. It may have read them."""
     source_hash: str
-    """Of the code that the run used: the method's, the prior's and zslbench's own."""
+    """Of zslbench's results version, its plugins' revisions, and the source of any other code."""
 
     data: Origin
     split: str

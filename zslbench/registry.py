@@ -92,7 +92,8 @@ class Registry:
             return
         for kind, plugin in offers:
             name = getattr(plugin, "name", None)
-            if reason := _fault(kind, plugin) or self._clash(kind, plugin):
+            reason = _fault(kind, plugin) or self._clash(kind, plugin)
+            if reason:
                 label = name or getattr(plugin, "__name__", repr(plugin))
                 self.failures.append(Failure(source, reason, str(label)))
             else:
@@ -196,7 +197,8 @@ def _fault(kind: str, plugin: Any) -> str | None:
         return f"it needs plugin API {needed!r}, and this is {API_VERSION}. Upgrade zslbench."
     if not is_valid_name(getattr(plugin, "name", None)):
         return f"give the class a `name`. {NAME_RULE}"
-    if missing := sorted(getattr(plugin, "__abstractmethods__", ())):
+    missing = sorted(getattr(plugin, "__abstractmethods__", ()))
+    if missing:
         return f"write its {' and '.join(f'`{method}`' for method in missing)}."
     if not _is_subclass(getattr(plugin, "Settings", Settings), Settings):
         return "its `Settings` must be a subclass of zslbench.Settings."

@@ -15,6 +15,7 @@ import zslbench
 import zslbench_plugins
 from zslbench import RunError
 from zslbench.runner import Execution, execute, train
+from zslbench.runner.execution.earlier import mention_other_code
 from zslbench.runner.planning import identity
 from zslbench.runner.planning.sources import Sources
 from zslbench_plugins.methods.anchormix import AnchorMix
@@ -229,6 +230,20 @@ class Cell(zslbench.Method):
 
     assert run_id() == run_id(remark="# why\n\n")
     assert len({run_id(), run_id(factor=2), run_id(shift=1), run_id(sign=-1)}) == 4
+
+
+def test_a_releases_run_is_mentioned_when_it_is_not_reused(run, tmp_path, caplog):
+    caplog.set_level("INFO", "zslbench")
+    execute([run(method="eszsl", set="alpha=0")], Execution(out=tmp_path))
+    planned = run(method="eszsl")
+    mention_other_code([planned], tmp_path)
+    assert "other code" not in caplog.text
+    name = "tiny-eszsl-none-s0-0123456789ab"
+    shutil.copytree(Path(__file__).with_name("stored-v2") / "calibrated", tmp_path / name)
+    mention_other_code([run(method="eszsl", seeds=1)], tmp_path)
+    assert "other code" not in caplog.text
+    mention_other_code([planned], tmp_path)
+    assert f"from other code, such as {name}" in caplog.text
 
 
 def test_runs_whose_prior_read_other_shares_share_no_row(tiny_dataset, toy, tmp_path):

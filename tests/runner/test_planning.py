@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from zslbench import InputError, Prior
-from zslbench.runner import Grid, plan
+from zslbench.runner import Grid, Planner, plan
 from zslbench.runner.planning import planner
 from zslbench.runner.planning.grid import read_flags
 
@@ -38,6 +38,14 @@ def test_defaults(run):
     assert (planned.grid.preset, planned.grid.eval_every) == ("fast", 4)
 
 
+@pytest.mark.parametrize(
+    ("given", "presets"), [(None, ["fast", "paper"]), ("paper", ["paper"] * 2)]
+)
+def test_on_cuda_only_the_demo_data_defaults_to_fast(tiny_dataset, given, presets):
+    grid = Grid(method="ivaegan", dataset=["demo", tiny_dataset], device="cuda", preset=given)
+    assert [run.grid.preset for run in Planner(remote=True).plan(grid)] == presets
+
+
 def test_set_reaches_every_plugin_that_has_the_setting_or_the_one_named(run, runs):
     both = run(set=["rate=0.25", "epochs=6"])
     assert both.settings.rate == both.prior_settings.rate == 0.25
@@ -64,6 +72,7 @@ def test_set_reaches_every_plugin_that_has_the_setting_or_the_one_named(run, run
         ({"prior": Refusing}, "No share for a class"),
         ({"method": "bivaegan", "prior": "none"}, "needs a prior"),
         ({"device": "gpu"}, "Unknown device"),
+        ({"device": "mps"}, "mps is not supported.*Use --device cpu"),
         ({"device": f"cuda:{torch.cuda.device_count()}"}, "is not here"),
         ({"seeds": "0,x"}, "Bad --seeds 'x'"),
         ({"seeds": -1}, "Bad --seeds"),
@@ -100,6 +109,7 @@ def test_all_that_decides_a_result_changes_the_id(run, tiny_dataset):
     hashes = ("features_hash", "semantics_hash", "fingerprint")
     datasets = [replace(tiny_dataset, origin=origin.model_copy(update={h: "0"})) for h in hashes]
     datasets.append(replace(tiny_dataset, validation=tiny_dataset.validation[1:]))
+    datasets.append(replace(tiny_dataset, feature_names=tuple("abcdefghijklmnopqrstuvwx")))
     changes = [
         {},
         {"seeds": 1},
@@ -194,7 +204,8 @@ def test_a_bad_grid_file(tmp_path, text, message):
 
 
 def test_a_files_setting_for_one_plugin_reaches_no_other_and_gives_way_to_a_flag(toys, tmp_path):
-    (file := tmp_path / "grid.toml").write_text(f"plugin = '{toys}'\nset.toy.epochs = 9")
+    file = tmp_path / "grid.toml"
+    file.write_text(f"plugin = '{toys}'\nset.toy.epochs = 9")
 
     def changed(**flags):
         return [run.grid.set for run in plan(*read_flags({"device": "cpu", **flags}, file)[0])]

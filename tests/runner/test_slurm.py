@@ -15,15 +15,26 @@ here=$(dirname "$0")
 id=$((100 + $(ls "$here" | grep -c job)))
 [ "$id" = "$REFUSE" ] && echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2 && exit 1
 cp "$1" "$here/job$id"
+env > "$here/environment"
 echo "Submitted batch job $id"
+"""
+# Job 100 is on the cluster `other` until the second time that it is asked for.
+SQUEUE = """#!/bin/sh
+asked=$(dirname "$0")/asked
+case "$SQUEUE_PARTITION $*" in " "*--clusters=other*)
+    echo "CLUSTER: other"
+    [ -e "$asked" ] || echo 100
+    echo once >> "$asked"
+esac
 """
 
 
 @pytest.fixture
 def submit(cli, toy_command, tmp_path, monkeypatch):
     """Runs a grid on a cluster whose jobs all vanish. The result has the submitted `scripts`."""
-    (folder := tmp_path / "bin").mkdir()
-    for name, text in {"sbatch": SBATCH, "srun": "#!/bin/sh", "squeue": "#!/bin/sh"}.items():
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    for name, text in {"sbatch": SBATCH, "srun": "#!/bin/sh", "squeue": SQUEUE}.items():
         (folder / name).write_text(text)
         (folder / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
@@ -66,6 +77,32 @@ def test_submitit_and_srun_learn_the_time_and_the_cpus(submit, tmp_path):
     assert "#SBATCH --cpus-per-task=3" in script and "--cpus-per-task=3" in srun
 
 
+@pytest.mark.parametrize("in_a_job", [True, False])
+def test_a_job_hands_on_the_users_variables_but_not_its_own(
+    submit, tmp_path, monkeypatch, in_a_job
+):
+    users = {"SLURM_CONF": "site.conf", "SBATCH_ACCOUNT": "lab"}
+    others = {"SLURM_JOB_ID": "7", "SLURM_MEM_PER_CPU": "1"} if in_a_job else {"SLURM_HINT": "x"}
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    for name, value in (users | others).items():
+        monkeypatch.setenv(name, value)
+    submit()
+    lines = (tmp_path / "bin/environment").read_text().splitlines()
+    seen = {line.partition("=")[0] for line in lines} & {*users, *others}
+    assert seen == ({*users} if in_a_job else {*users, *others})
+    assert (users | others).items() <= os.environ.items()
+
+
+@pytest.mark.parametrize("how", ["clusters", "cluster", "SBATCH_CLUSTERS"])
+def test_a_job_on_another_cluster_is_awaited_there(submit, tmp_path, monkeypatch, how):
+    monkeypatch.setenv("SQUEUE_PARTITION", "unused")
+    if how.isupper():
+        monkeypatch.setenv(how, "other")
+    result = submit() if how.isupper() else submit("--slurm", f"{how}=other")
+    assert (tmp_path / "bin/asked").read_text().split() == ["once", "once"]
+    assert "`scancel --clusters=other 100`" in " ".join(result.err.split())
+
+
 def test_slurms_ways_to_write_a_time(submit):
     times = {"90": 90, "5:01": 6, "2:30:00": 150, "1-2": 1560, "1-0:30": 1470, "0-1:2:3": 63}
     times |= dict.fromkeys(["0", "UNLIMITED"], slurm.NO_LIMIT)
@@ -87,7 +124,6 @@ def test_slurms_ways_to_write_a_time(submit):
 )
 def test_a_gpu_is_asked_for_unless_the_user_does(toys, given, gpus):
     runs = Planner(remote=True).plan(Grid(method="toy", plugin=toys, device="cuda"))
-    assert runs[0].grid.preset == "paper"
     assert slurm.sbatch_options(runs, Execution(slurm=[given])).get("gpus_per_node") == gpus
 
 

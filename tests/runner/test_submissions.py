@@ -99,8 +99,16 @@ def doctor(run, changes):
 
 def rewrite(run, change):
     lines = (run / "predictions.csv").read_bytes().splitlines(keepends=True)
-    (run / "predictions.csv").write_bytes(content := b"".join(change(lines)))
+    content = b"".join(change(lines))
+    (run / "predictions.csv").write_bytes(content)
     doctor(run, {"predictions_hash": text_hash(content)})
+
+
+def reverse_classes(run):
+    record = read_record(run / "record.json")
+    lists = {name: values[::-1] for name, values in record.classes if values}
+    doctor(run, {f"classes.{name}": values for name, values in lists.items()})
+    doctor(run, {"validation": record.validation[::-1]})
 
 
 def assert_refused(result, reason, name="mine"):
@@ -116,6 +124,11 @@ def rows():
 
 def tables():
     return Path("leaderboards/tables.md").read_text("utf-8")
+
+
+def test_a_record_may_list_its_classes_in_any_order(board, submit):
+    reverse_classes(submit("skewed"))
+    assert board().code == 0
 
 
 @pytest.mark.parametrize("name", sorted(RUNS.keys() - {"own", "val", "told"}))

@@ -18,14 +18,20 @@ def choose_device(asked: str, remote: bool = False) -> str:
     asked = asked.lower()
     if asked == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
+    if asked.partition(":")[0] == "mps":
+        raise InputError(
+            "--device mps is not supported: some methods need float64, which Apple's GPUs lack. "
+            "Use --device cpu."
+        )
     if not re.fullmatch(r"cpu|cuda(:[0-9]+)?", asked):
         raise unknown("device", asked, ["auto", "cpu", "cuda", "cuda:N"])
     if asked != "cpu" and not remote:
         found = torch.cuda.device_count()
         if int(asked.partition(":")[2] or 0) >= found:
+            gpus = f"{found} CUDA GPUs" if found > 1 else f"{found or 'no'} CUDA GPU"
             raise InputError(
-                f"--device {asked} is not here: torch {version('torch')} finds "
-                f"{found or 'no'} CUDA GPU{'s' * (found > 1)}. Try --device cpu."
+                f"--device {asked} is not here: torch {version('torch')} finds {gpus}. "
+                "Try --device cpu."
             )
     return asked
 

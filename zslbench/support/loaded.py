@@ -38,7 +38,8 @@ def source_of(module: ModuleType, file: Path) -> bytes:
     """The file as it was when first asked for, so that a later edit renames no run."""
     if module not in _sources or _sources[module][0] is not module.__spec__:
         source = file.read_bytes()
-        if file.stat().st_mtime > STARTED and (stale := _missing_from(source, module)):
+        stale = _missing_from(source, module) if file.stat().st_mtime > STARTED else []
+        if stale:
             log.warning("%s has changed since Python imported it, so its old code runs.", file)
             source += f"\n__stale__ = {stale!r}".encode()
         remember(module, source)

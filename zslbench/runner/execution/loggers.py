@@ -24,10 +24,17 @@ class Loggers:
     def __init__(self, run: Run, how: Execution) -> None:
         self._run = run
         self._working: dict[str, Logger] = {}
-        about = (run.id, run.method.name, run.prior_name, run.data_label, run.seed)
         for kind in logger_classes(run, how):
             with self._guarded(kind.name):
-                logged = LoggedRun(*about, run.settings.as_json(), how.out / kind.name / run.id)
+                logged = LoggedRun(
+                    run.id,
+                    run.method.name,
+                    run.prior_name,
+                    run.data_label,
+                    run.seed,
+                    run.settings.as_json(),
+                    how.out / kind.name / run.id,
+                )
                 self._working[kind.name] = kind(logged)
 
     def epoch(self, epoch: Epoch) -> None:

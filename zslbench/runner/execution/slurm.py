@@ -1,11 +1,13 @@
 """`--executor slurm`: the runs as job arrays, through submitit."""
 
 import logging
+import os
 import re
 import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from math import ceil
 from typing import Any
 
@@ -23,6 +25,8 @@ MINUTES, REQUEUES = 60, 100
 NO_LIMIT = 10**9
 LONGEST_ARRAY = 1000  # Slurm's MaxArraySize is 1001 by default
 FIRST_POLL, LONGEST_POLL = 2.0, 60.0
+# Variables by which a user or a site, and not the present job, tells sbatch what to do.
+USERS_VARIABLES = ("SBATCH_", "SLURM_CLUSTERS", "SLURM_CONF", "SLURM_JWT")
 
 
 class Job:
@@ -52,14 +56,17 @@ def on_slurm(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Ou
         if not waiting:
             raise
         for run in runs[len(waiting) :]:  # the earlier arrays run all the same
-            shown.stopped(run, outcome := Outcome(run, error=str(error)))
+            outcome = Outcome(run, error=str(error))
+            shown.stopped(run, outcome)
             yield outcome
     ids = " ".join(dict.fromkeys(map(_array_id, waiting.values())))
-    log.info("Submitted as job %s. It outlives this command: `scancel %s` stops it.", ids, ids)
+    clusters = _clusters(sbatch_options(runs, how))
+    cancel = _cancel_command(ids, clusters)
+    log.info("Submitted as job %s. It outlives this command: `%s` stops it.", ids, cancel)
     pause = FIRST_POLL
     while waiting:
         # Asked before the pause, so that a last result has time to show on a shared disk.
-        queued = _queued_jobs()
+        queued = _queued_jobs(clusters)
         time.sleep(pause)
         pause = min(1.2 * pause, LONGEST_POLL)
         for run, job in list(waiting.items()):
@@ -75,11 +82,43 @@ def on_slurm(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Ou
             yield outcome
 
 
-def _queued_jobs() -> set[str] | None:
+def _clusters(options: dict[str, Any]) -> str | None:
+    """Where sbatch sends the jobs, if not to this cluster. Its variables win over its script."""
+    by_variable = os.environ.get("SLURM_CLUSTERS") or os.environ.get("SBATCH_CLUSTERS")
+    return by_variable or options.get("clusters") or options.get("cluster")
+
+
+def _cancel_command(ids: str, clusters: str | None) -> str:
+    if not clusters:
+        return f"scancel {ids}"
+    # Of several clusters Slurm chooses one, and on another the number may be some other job's.
+    is_known = clusters != "all" and "," not in clusters
+    return f"scancel --clusters={clusters if is_known else 'ITS_CLUSTER'} {ids}"
+
+
+def _queued_jobs(clusters: str | None) -> set[str] | None:
     """None if Slurm does not answer. submitit asks sacct, which not every cluster has."""
     command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
-    answer = subprocess.run(command, capture_output=True, text=True)
+    if clusters:
+        command.append(f"--clusters={clusters}")
+    # A variable such as SQUEUE_PARTITION would hide jobs, which would then seem to have ended.
+    unfiltered = {k: value for k, value in os.environ.items() if not k.startswith("SQUEUE_")}
+    answer = subprocess.run(command, capture_output=True, text=True, env=unfiltered)
     return None if answer.returncode else set(answer.stdout.split())
+
+
+@contextmanager
+def _outside_the_present_job() -> Iterator[None]:
+    """Jobs that are submitted from a job would inherit its CPUs, memory and GPUs."""
+    from submitit.helpers import clean_env
+
+    if "SLURM_JOB_ID" not in os.environ:
+        yield
+        return
+    kept = {name: value for name, value in os.environ.items() if name.startswith(USERS_VARIABLES)}
+    with clean_env():
+        os.environ.update(kept)
+        yield
 
 
 def _submit(runs: Sequence[Run], how: Execution) -> Iterator[tuple[Run, Any]]:
@@ -88,9 +127,10 @@ def _submit(runs: Sequence[Run], how: Execution) -> Iterator[tuple[Run, Any]]:
         from submitit.core.utils import FailedJobError, FailedSubmissionError
     except ImportError:
         raise InputError("--executor slurm needs submitit: pip install submitit") from None
-    if missing := [name for name in ("sbatch", "srun", "squeue") if not shutil.which(name)]:
-        raise InputError(f"--executor slurm needs Slurm, and {missing[0]} is not on PATH.")
-    how = how.model_copy(update={"threads": how.threads or 1})
+    for command in ("sbatch", "srun", "squeue"):
+        if not shutil.which(command):
+            raise InputError(f"--executor slurm needs Slurm, and {command} is not on PATH.")
+    how = how.changed(threads=how.threads or 1)
     options = sbatch_options(runs, how)
     cpus, dependency = options.get("cpus_per_task"), options.get("dependency")
     executor = SlurmExecutor(how.out / WORK / "slurm", max_num_timeout=REQUEUES)
@@ -104,7 +144,8 @@ def _submit(runs: Sequence[Run], how: Execution) -> Iterator[tuple[Run, Any]]:
         part = runs[start : start + LONGEST_ARRAY]
         executor.update_parameters(additional_parameters=options)
         try:
-            jobs = executor.map_array(Job(), [run.grid for run in part], [how] * len(part))
+            with _outside_the_present_job():
+                jobs = executor.map_array(Job(), [run.grid for run in part], [how] * len(part))
         except (FailedJobError, FailedSubmissionError) as error:
             raise InputError(f"Slurm refused the job: {str(error).strip()}") from None
         yield from zip(part, jobs, strict=True)
@@ -124,12 +165,13 @@ def sbatch_options(runs: Sequence[Run], how: Execution) -> dict[str, Any]:
     names_gpus = re.search(r"\b(gpu|mps|shard)\b", resources) or any(
         name.startswith("gpus") for name in given
     )
-    needed = {
-        "time": MINUTES,
-        "requeue": "no_requeue" not in given,  # some clusters do not by default
-        "cpus_per_task": "cpus_per_gpu" not in given and how.threads,
-        "gpus_per_node": not names_gpus and any(run.grid.device != "cpu" for run in runs) and 1,
-    }
+    needed: dict[str, Any] = {"time": MINUTES}
+    if "no_requeue" not in given:
+        needed["requeue"] = True  # some clusters do not by default
+    if "cpus_per_gpu" not in given:
+        needed["cpus_per_task"] = how.threads
+    if not names_gpus and any(run.grid.device != "cpu" for run in runs):
+        needed["gpus_per_node"] = 1
     return {name: value for name, value in (needed | given).items() if value is not False}
 
 

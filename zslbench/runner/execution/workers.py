@@ -14,7 +14,7 @@ from contextlib import suppress
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection, wait
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from zslbench.errors import InputError
 from zslbench.records import Epoch, Record
@@ -30,15 +30,20 @@ from zslbench.support.streams import ignoring, outliving_the_terminal
 
 log = logging.getLogger("zslbench")
 
-Report = tuple[Record | None, str, bool]
-"""An Outcome without its run."""
+
+class Report(NamedTuple):
+    """An Outcome without its run, which may not pickle."""
+
+    record: Record | None = None
+    error: str = ""
+    cached: bool = False
 
 
 def in_workers(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Outcome]:
     jobs = how.jobs or 1
     # By the jobs asked for, not by the runs that are left, so that resuming changes no result.
     threads = how.threads or hardware.threads_per_job(jobs)
-    how = how.model_copy(update={"threads": threads})
+    how = how.changed(threads=threads)
     queue = deque((run, False) for run in runs)
     workers = [Worker(number, how) for number in range(min(jobs, len(runs)))]
     if len(workers) * threads > hardware.cores():
@@ -47,8 +52,9 @@ def in_workers(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[
         while queue or any(worker.run for worker in workers):
             for worker in workers:
                 if queue and not worker.run:
-                    shown.started(queue[0][0])
-                    worker.give(*queue.popleft())
+                    run, waits_for_lock = queue.popleft()
+                    shown.started(run)
+                    worker.give(run, waits_for_lock)
             busy: dict[Any, Worker] = {worker.pipe: worker for worker in workers if worker.run}
             for pipe in wait(list(busy)):
                 run, message = busy[pipe].receive()
@@ -56,11 +62,12 @@ def in_workers(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[
                     shown.epoch(run, message)
                 elif isinstance(message, logging.LogRecord):
                     log.handle(message)
-                elif message is None:
+                elif message is None:  # another process is at it, so it goes to the back
                     shown.stopped(run, None)
                     queue.append((run, True))
                 else:
-                    shown.stopped(run, outcome := reported(run, message))
+                    outcome = reported(run, message)
+                    shown.stopped(run, outcome)
                     yield outcome
     finally:
         for worker in workers:
@@ -74,9 +81,9 @@ def attempt_grid(
     try:
         [run] = planner.plan(grid)
     except InputError as error:
-        return None, str(error), False
+        return Report(error=str(error))
     outcome = RunFolder(run, how).attempt(wait, on_epoch)
-    return (outcome.record, outcome.error, outcome.cached) if outcome else None
+    return Report(outcome.record, outcome.error, outcome.cached) if outcome else None
 
 
 def reported(run: Run, report: Report) -> Outcome:
@@ -85,7 +92,9 @@ def reported(run: Run, report: Report) -> Outcome:
     if outcome.record and outcome.record.id != run.id:
         log.warning(
             "%s: its code or data changed after it was planned, so it is stored as %s, not %s.",
-            *(run, outcome.record.id, run.id),
+            run,
+            outcome.record.id,
+            run.id,
         )
     return outcome
 
@@ -109,7 +118,7 @@ class Worker:
         grid, self.run = run.grid, run
         if grid.device == "cuda":
             gpu = self._number % torch.cuda.device_count()
-            grid = grid.model_copy(update={"device": f"cuda:{gpu}"})
+            grid = grid.changed(device=f"cuda:{gpu}")
         with suppress(OSError):  # it has just died, which `receive` reports
             self.pipe.send((grid, wait))
 
@@ -120,10 +129,10 @@ class Worker:
             message = self.pipe.recv()
         except (EOFError, OSError):
             self._process.join()
-            message = (None, _cause_of_death(self._process.exitcode, run), False)
+            message = Report(error=_cause_of_death(self._process.exitcode, run))
         if not isinstance(message, Epoch | logging.LogRecord):
             self.run = None
-            if message and message[0] is None:  # after some errors, CUDA fails every later call
+            if message and not message.record:  # after some errors, CUDA fails every later call
                 self.stop()
         return run, message
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -28,13 +28,15 @@ from zslbench.errors import InputError, unknown
 T = TypeVar("T")
 
 MAX_RUNS = 100_000
+SEED_RANGE = re.compile(r"(\d{1,10})\s*[-–]\s*(\d{1,10})")
 
 
 def _as_list(value: Any) -> Any:
     """One value, several, or text with commas."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()] or [value]
-    value = value.tolist() if hasattr(value, "tolist") else value
+    if hasattr(value, "tolist"):  # an array
+        value = value.tolist()
     return value if isinstance(value, list | tuple | range) else [value]
 
 
@@ -58,9 +60,7 @@ def _as_seeds(value: Any) -> Any:
     """Numbers, and ranges such as "0-4" with both ends."""
     seeds: list[Any] = []
     for item in _as_list(value):
-        ends = (
-            re.fullmatch(r"(\d{1,10})\s*[-–]\s*(\d{1,10})", item) if isinstance(item, str) else None
-        )
+        ends = SEED_RANGE.fullmatch(str(item))
         span = range(int(ends[1]), int(ends[2]) + 1) if ends else [item]
         if not 0 < len(span) <= MAX_RUNS:
             raise ValueError(
@@ -115,6 +115,10 @@ class Flags(BaseModel):
             reason = problem["msg"].removeprefix("Value error, ")
             raise InputError(f"Bad {flag} {problem['input']!r}: {reason}.") from None
 
+    def changed(self, **flags: Any) -> Self:
+        """A copy with other values, which are not checked again."""
+        return self.model_copy(update=flags)
+
 
 class Grid(Flags):
     """The runs are the product of `method`, `prior`, `dataset`, `skew`, `seeds` and `sweep`."""
@@ -156,7 +160,7 @@ class Grid(Flags):
         """A grid with no sweep for each combination of the swept values."""
         for values in product(*self.sweep.values()):
             point = _over(self.set, dict(zip(self.sweep, values, strict=True)))
-            yield self.model_copy(update={"set": point, "sweep": {}})
+            yield self.changed(set=point, sweep={})
 
 
 class Scoring(Flags):

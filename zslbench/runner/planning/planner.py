@@ -7,12 +7,13 @@ from math import ceil
 from typing import Any, TypeVar
 
 from zslbench.api import Method, Prior
-from zslbench.api.settings import Plugin
+from zslbench.api.settings import Plugin, Preset
 from zslbench.data import Dataset, load_dataset
+from zslbench.data.load import DEMO
 from zslbench.data.split import Split
 from zslbench.errors import InputError, unknown
 from zslbench.records import NO_PRIOR
-from zslbench.registry import load_registry
+from zslbench.registry import Registry, load_registry
 from zslbench.runner.diagnostics import check_diagnostics
 from zslbench.runner.hardware import choose_device, choose_precision
 from zslbench.runner.planning import identity, refusals
@@ -54,44 +55,44 @@ class Planner:
         return list(runs.values())
 
     def _runs(self, grid: Grid) -> Iterator[Run]:
-        device = choose_device(grid.device, self._remote)
-        preset = grid.preset or ("fast" if device == "cpu" else "paper")
-        grid = _changed(grid, device=device, preset=preset)
-        self._say(logging.INFO, f"Preset {preset}, on {device}.")
-        if grid.precision == "tf32" and device == "cpu":
-            self._say(logging.WARNING, "tf32 needs CUDA, so these runs use fp32.")
+        grid = grid.changed(device=choose_device(grid.device, self._remote))
+        if grid.precision == "tf32" and grid.device == "cpu":
+            self._warn("tf32 needs CUDA, so these runs use fp32.")
         for failure in self._registry(grid).failures:
-            self._say(logging.WARNING, str(failure))
+            self._warn(str(failure))
         for dataset, skew, method in product(grid.dataset, grid.skew, grid.method):
             priors = grid.prior or [self._find(grid, "method", method).default_prior]
             for prior, seed in product(priors, grid.seeds):
-                point = {"dataset": dataset, "skew": skew, "method": method, "prior": prior}
-                one = {name: (value,) for name, value in {**point, "seeds": seed}.items()}
-                yield self._run(_changed(grid, **one))
+                one = grid.changed(
+                    dataset=(dataset,),
+                    skew=(skew,),
+                    method=(method,),
+                    prior=(prior,),
+                    seeds=(seed,),
+                )
+                yield self._run(one)
 
     def _run(self, grid: Grid) -> Run:
+        """The run of a grid that has one value for each flag."""
         data, split = self._data(grid)
+        grid = grid.changed(preset=grid.preset or _default_preset(data, grid.device))
+        self._say(logging.INFO, f"Preset {grid.preset}, on {grid.device}.")
         method = self._find(grid, "method", grid.method[0])
         refusals.check_data(method, data)
         refusals.check_flags(grid, data)
         if grid.calibrate and OWN_OFFSET in method.Settings.model_fields:
-            grid = _changed(grid, set={**grid.set, f"{method.name}.{OWN_OFFSET}": 0})
+            grid = grid.changed(set={**grid.set, f"{method.name}.{OWN_OFFSET}": 0})
         settings, method_changes = _resolve(method, grid, data)
         transductive = method.uses_pool(settings)
         prior = self._find(grid, "prior", grid.prior[0]) if transductive else None
         refusals.check_prior(method, settings, prior)
         check_diagnostics(grid.diagnostics, method)
         if grid.refine and not transductive:
-            self._say(logging.WARNING, f"{method.name} is inductive, so it runs without --refine.")
-        if (
-            split.validation_is_cut
-            and split.n_seen
-            and self._once(method, lambda: _searches(method))
-        ):
-            self._say(
-                logging.WARNING,
+            self._warn(f"{method.name} is inductive, so it runs without --refine.")
+        if split.validation_is_cut and split.n_seen and self._uses_validation_classes(method):
+            self._warn(
                 f"This split of {data.origin.name} names no validation classes, so {method.name} "
-                f"gets {len(split.validation)} cut from the seen ones for its own search.",
+                f"gets {len(split.validation)} cut from the seen ones for its own search."
             )
 
         prior_settings, shares, changes = None, None, {method: method_changes}
@@ -99,10 +100,8 @@ class Planner:
             refusals.check_data(prior, data)
             prior_settings, changes[prior] = _resolve(prior, grid, data)
             shares = initial_shares(prior, prior_settings, data, split)
-        usual = 0 if grid.draws > 1 else ceil(getattr(settings, "epochs", 1) / EVALUATIONS)
-        grid = _changed(
-            grid,
-            eval_every=usual if grid.eval_every is None else grid.eval_every,
+        grid = grid.changed(
+            eval_every=_eval_every(grid, settings),
             precision=choose_precision(grid.precision, grid.device, method, self._remote),
             set=_as_flags(changes),
             prior=grid.prior if prior else (NO_PRIOR,),
@@ -110,9 +109,9 @@ class Planner:
         )
         sources = self._sources(method, prior)
         source_hash = self._once(sources, lambda: identity.source_hash(sources))
-        validation = (
-            self._validation(grid, prior) if grid.calibrate and grid.split == "test" else None
-        )
+        validation = None
+        if grid.calibrate and grid.split == "test":
+            validation = self._validation(grid, prior)
         return Run(
             id=identity.run_id(
                 data.origin.name,
@@ -125,7 +124,7 @@ class Planner:
                 flags=grid.model_dump(include=identity.FLAGS),
                 device=grid.device.partition(":")[0],
                 source=source_hash,
-                validation=validation and validation.id,
+                validation=validation.id if validation else None,
             ),
             grid=grid,
             data=data,
@@ -145,25 +144,31 @@ class Planner:
         # Its code is the run's, even if the plugin's file has been loaded again since.
         self._known["sources", run.method, run.prior] = run.sources
         self._known[run.sources] = run.source_hash
-        own = {"dataset": (run.data,), "method": (run.method,), "prior": (run.prior or NO_PRIOR,)}
-        return self._validation(_changed(run.grid, **own, draws=1), run.prior)
+        grid = run.grid.changed(
+            dataset=(run.data,), method=(run.method,), prior=(run.prior or NO_PRIOR,), draws=1
+        )
+        return self._validation(grid, run.prior)
 
     def _validation(self, grid: Grid, prior: type[Prior] | None) -> Run:
         """The same run on the validation classes, keeping nothing more than its offset."""
-        grid = _changed(grid, split="val", eval_every=0, save_model=False, diagnostics=())
+        grid = grid.changed(split="val", eval_every=0, save_model=False, diagnostics=())
         try:
             return self._run(grid)
         except InputError as error:
             if prior is None or prior.warms_up:
-                need = "--calibrate needs a run on validation classes. " * grid.calibrate
+                need = "--calibrate needs a run on validation classes. " if grid.calibrate else ""
                 raise InputError(f"{need}{error}") from None
         # Shares that are known for the test classes say nothing of the validation classes.
         default = self._find(grid, "method", grid.method[0]).default_prior
-        return self._run(_changed(grid, prior=(default,)))
+        return self._run(grid.changed(prior=(default,)))
 
     def _sources(self, method: type[Method], prior: type[Prior] | None) -> Sources:
         plugins = [method, prior] if prior else [method]
         return self._once(("sources", method, prior), lambda: Sources(plugins))
+
+    def _uses_validation_classes(self, method: type[Method]) -> bool:
+        """Whether its code mentions `Task.validation`. Only a warning depends on this."""
+        return any(b".validation" in text for text in self._sources(method, None).texts.values())
 
     def _data(self, grid: Grid) -> tuple[Dataset, Split]:
         spec = grid.dataset[0]
@@ -175,7 +180,7 @@ class Planner:
         task = (grid.split, grid.pool, grid.skew, grid.seeds, grid.present, grid.pool_rows)
         split = self._once(("split", id(data), *task), lambda: split_of(data, grid))
         for warning in (*data.warnings, *split.warnings):
-            self._say(logging.WARNING, warning)
+            self._warn(warning)
         return data, split
 
     def _check_setting_names(self, grids: Sequence[Grid]) -> None:
@@ -197,7 +202,7 @@ class Planner:
             if "." not in key or key not in setting_keys(*others):
                 raise unknown("setting", key, names)
             absent = key.partition(".")[0]
-            self._say(logging.WARNING, f"{absent} is in no run, so its settings are not used.")
+            self._warn(f"{absent} is in no run, so its settings are not used.")
 
     def _find(self, grid: Grid, kind: str, plugin: Any) -> Any:
         if not isinstance(plugin, str):
@@ -206,8 +211,11 @@ class Planner:
             return None
         return self._registry(grid).find(plugin, kind)
 
-    def _registry(self, grid: Grid) -> Any:
+    def _registry(self, grid: Grid) -> Registry:
         return self._once(("plugins", grid.plugin), lambda: load_registry(grid.plugin))
+
+    def _warn(self, message: str) -> None:
+        self._say(logging.WARNING, message)
 
     def _say(self, level: int, message: str) -> None:
         if not self._quiet:
@@ -219,8 +227,16 @@ class Planner:
         return self._known[key]
 
 
-def _changed(grid: Grid, **flags: Any) -> Grid:
-    return grid.model_copy(update=flags)
+def _default_preset(data: Dataset, device: str) -> Preset:
+    """The demo data is for a first try, which should be quick on any machine."""
+    is_demo = data.origin.synthetic and data.origin.name == DEMO
+    return "fast" if is_demo or device == "cpu" else "paper"
+
+
+def _eval_every(grid: Grid, settings: Any) -> int:
+    if grid.eval_every is not None:
+        return grid.eval_every
+    return 0 if grid.draws > 1 else ceil(getattr(settings, "epochs", 1) / EVALUATIONS)
 
 
 def _resolve(plugin: type[Plugin], grid: Grid, data: Dataset) -> tuple[Any, dict[str, Any]]:
@@ -250,8 +266,3 @@ def _as_flags(changes: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
             )
             flags[f"{plugin.name}.{name}" if is_priors else name] = value
     return flags
-
-
-def _searches(method: type[Method]) -> bool:
-    """Whether its code mentions `Task.validation`. Only a warning depends on this."""
-    return any(b".validation" in text for text in Sources([method]).texts.values())

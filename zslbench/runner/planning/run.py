@@ -53,18 +53,26 @@ class Run:
     def data_label(self) -> str:
         """The data set, with whatever sets this run's task apart from the standard one."""
         grid = self.grid
-        notes = {
-            "synthetic": self.data.origin.synthetic,
-            "val": grid.split == "val",
-            "mixed": grid.pool == "mixed",
-            f"skew {grid.skew[0]:g}": grid.skew[0] != 1,
-            f"{'-'.join(map(str, dict.fromkeys(grid.present or ())))} present": grid.present,
-            f"{grid.pool_rows} rows": grid.pool_rows,
-            f"{grid.draws} draws": grid.draws > 1,
-            "calibrated": grid.calibrate,
-        }
-        listed = ", ".join(note for note, applies in notes.items() if applies)
-        return self.data.origin.name + (f" ({listed})" if listed else "")
+        notes = []
+        if self.data.origin.synthetic:
+            notes.append("synthetic")
+        if grid.split == "val":
+            notes.append("val")
+        if grid.pool == "mixed":
+            notes.append("mixed")
+        if grid.skew[0] != 1:
+            notes.append(f"skew {grid.skew[0]:g}")
+        if grid.present:
+            fewest, most = grid.present
+            notes.append(f"{most} present" if fewest == most else f"{fewest}-{most} present")
+        if grid.pool_rows:
+            notes.append(f"{grid.pool_rows} rows")
+        if grid.draws > 1:
+            notes.append(f"{grid.draws} draws")
+        if grid.calibrate:
+            notes.append("calibrated")
+        name = self.data.origin.name
+        return f"{name} ({', '.join(notes)})" if notes else name
 
     def memory_advice(self) -> str:
         rows = len(self.split.train) + len(self.split.pool)
@@ -77,21 +85,22 @@ class Run:
 
     def with_extras(self, diagnostics: Iterable[str], save_model: bool) -> "Run":
         """The same run, asked to keep more."""
-        extras = {
-            "diagnostics": tuple(dict.fromkeys([*self.grid.diagnostics, *diagnostics])),
-            "save_model": self.grid.save_model or save_model,
-        }
-        return replace(self, grid=self.grid.model_copy(update=extras))
+        grid = self.grid.changed(
+            diagnostics=tuple(dict.fromkeys([*self.grid.diagnostics, *diagnostics])),
+            save_model=self.grid.save_model or save_model,
+        )
+        return replace(self, grid=grid)
 
     def __str__(self) -> str:
         prior = f" + {self.prior.name}" if self.prior else ""
-        refined = ", refined," * self.grid.refine
+        refined = ", refined," if self.grid.refine else ""
         return f"{self.method.name}{prior}{refined} on {self.data_label}, seed {self.seed}"
 
 
 def split_of(data: Dataset, grid: Grid, draw: int = 0) -> Split:
-    task = (grid.split, grid.pool, grid.skew[0], grid.seeds[0])
-    return make_split(data, *task, grid.present, grid.pool_rows, draw)
+    return make_split(
+        data, grid.split, grid.pool, grid.skew[0], grid.seeds[0], grid.present, grid.pool_rows, draw
+    )
 
 
 def initial_shares(prior: type[Prior], settings: Any, data: Dataset, split: Split) -> list[float]:

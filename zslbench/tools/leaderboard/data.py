@@ -38,7 +38,8 @@ class TrustedData:
             self._may_fetch = False  # one try serves every submission
             fetch(XLSA17_URL, self._root)
         # A name is looked up, and never opened as a path.
-        if folder := self._available().get(origin.name):
+        folder = self._available().get(origin.name)
+        if folder:
             return folder
         raise InputError(f"The data set {origin.name!r} is not in {self._root}.")
 

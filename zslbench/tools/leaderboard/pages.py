@@ -60,12 +60,11 @@ def pages(own: list[Record], submitted: list[Record]) -> dict[str, str]:
 
 def check_pages(folder: Path, texts: Mapping[str, str]) -> None:
     """Line endings aside, which git may change."""
-    stale = [
-        str(path)
-        for name, text in texts.items()
-        if not (path := folder / name).is_file()
-        or path.read_bytes().splitlines() != text.encode().splitlines()
-    ]
+    stale = []
+    for name, text in texts.items():
+        path = folder / name
+        if not path.is_file() or path.read_bytes().splitlines() != text.encode().splitlines():
+            stale.append(str(path))
     if stale:
         raise InputError(
             f"Out of step with the runs: {' and '.join(stale)}. "
@@ -83,7 +82,9 @@ def _marked(group: Group) -> Group:
 
 
 def _tables(board: Board, submitted: Collection[str]) -> list[Table]:
-    notes = [SUBMITTED_NOTE] * any(_is_among(group, submitted) for group in board.groups)
+    notes = []
+    if any(_is_among(group, submitted) for group in board.groups):
+        notes.append(SUBMITTED_NOTE)
     for dataset in board.datasets:
         short = [len(group.runs) < FULL_SEEDS for group in board.on(dataset)]
         if any(short):
@@ -93,5 +94,7 @@ def _tables(board: Board, submitted: Collection[str]) -> list[Table]:
 
 
 def _row(group: Group, is_submitted: bool) -> dict[str, Any]:
-    unchecked = dict.fromkeys(["seconds", "offset"] * is_submitted)
-    return measured_row(group, SELECT, published=False) | unchecked | {SUBMITTED: is_submitted}
+    row = measured_row(group, SELECT, published=False) | {SUBMITTED: is_submitted}
+    if is_submitted:  # predictions cannot confirm these
+        row |= {"seconds": None, "offset": None}
+    return row

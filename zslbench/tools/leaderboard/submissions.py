@@ -91,7 +91,10 @@ def _row(run: Record) -> tuple[object, ...]:
 def _repeats(run: Record, other: Record) -> bool:
     """Unlike a file's hash, these figures survive reordering its rows or dropping a column."""
     ours, theirs = run.classes, other.classes
-    if (dataset_name(run), ours.test_rows) != (dataset_name(other), theirs.test_rows):
+    if dataset_name(run) != dataset_name(other) or sorted(ours.labels) != sorted(theirs.labels):
+        return False
+    theirs = theirs.ordered(ours.labels)
+    if ours.test_rows != theirs.test_rows:
         return False
     pairs = zip(ours.zsl + ours.gzsl, theirs.zsl + theirs.gzsl, strict=True)
     return all(figure is None or alike(figure, same) for figure, same in pairs)

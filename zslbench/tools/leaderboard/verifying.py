@@ -57,12 +57,16 @@ def verified(record: Record, predictions: Path, data: Dataset) -> Record:
             "spread": None,
         }
     )
-    claimed, recomputed = (each.model_dump(include=FIGURES) for each in (record, found))
+    if sorted(record.classes.labels) == sorted(found.classes.labels):
+        # Releases have listed the classes in different orders.
+        found = found.model_copy(update={"classes": found.classes.ordered(record.classes.labels)})
+    claimed, recomputed = record.model_dump(include=FIGURES), found.model_dump(include=FIGURES)
     for where, claim, truth in _differences(claimed, recomputed):
         raise InputError(
             f"Its record has {claim!r} for {where}, but its predictions and data give {truth!r}."
         )
-    if not record.oracle_prior and (sign := _sign_of_an_oracle(record)):
+    sign = _sign_of_an_oracle(record)
+    if sign and not record.oracle_prior:
         raise InputError(f"It is not marked as using an oracle prior, but {sign}.")
     return found
 
@@ -78,7 +82,7 @@ def _check_data(record: Record, data: Dataset) -> None:
             f"It was run on other data: its {where} is {claim!r}, and that of "
             f"{data.origin.name} here is {truth!r}."
         )
-    if record.validation != [data.class_labels[c] for c in data.validation]:
+    if sorted(record.validation or ()) != sorted(data.class_labels[c] for c in data.validation):
         raise InputError(f"Its validation classes are not those of {data.origin.name} here.")
     if FINGERPRINTS.get(found["standard"], found["fingerprint"]) != found["fingerprint"]:
         raise InputError(f"Its split is not the standard split of {found['standard']}.")
