@@ -5,6 +5,11 @@ offset b_k for each class, and a row goes to the class with the highest x·t_k +
 serve new rows too.
 """
 
+from math import ceil
+from typing import Any
+
+from numpy.typing import NDArray
+
 from zslbench import TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import NamesMethod, NamesSettings
@@ -12,7 +17,10 @@ from zslbench_plugins.names.base import NamesMethod, NamesSettings
 # Smoothed problems lead to the exact one, each starting from the last one's offsets.
 SMOOTHINGS = [10 ** (-half / 2) for half in range(2, 13)]
 MAX_STEPS, MISPLACED_ROWS = 100, 0.01
-CHUNK_ROWS = 4096
+CHUNK_ROWS, CHUNK_CELLS = 4096, 2**18
+LOWEST_LOGIT = -40  # smaller numbers are slow
+# A rough step is enough, since the next one starts from exact counts.
+SMALL_WEIGHT, STEP_TOLERANCE = 0.003, 0.1
 
 
 class OtterSettings(NamesSettings, TrainingSettings):
@@ -29,25 +37,45 @@ def transport_offsets(cosines: Tensor, sizes: Tensor) -> Tensor:
     offsets = torch.zeros_like(sizes)
     for smoothing in SMOOTHINGS:
         for _ in range(MAX_STEPS):
-            counts, overlaps = _plan_moments(cosines, offsets, smoothing)
+            counts, plan = _smoothed_plan(cosines, offsets, smoothing)
             lacking = sizes - counts
             if lacking.abs().sum() < MISPLACED_ROWS:
                 break
-            # This damping keeps every step within ε, so it needs no line search.
-            hessian = (overlaps.sum(1) + lacking.abs().max()).diag() - overlaps
-            offsets += smoothing * torch.linalg.solve(hessian, lacking)
+            step = _newton_step(plan, counts.cpu().numpy(), lacking.cpu().numpy())
+            offsets += smoothing * torch.from_numpy(step).to(offsets)
     return offsets
 
 
-def _plan_moments(cosines: Tensor, offsets: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
-    """Σ_i p_i and Σ_i p_i p_iᵀ of the plan p. The second leaves out rows that one class has."""
-    counts, overlaps = torch.zeros_like(offsets), offsets.new_zeros(len(offsets), len(offsets))
-    for chunk in cosines.split(CHUNK_ROWS):
-        plan = ((chunk + offsets) / smoothing).softmax(1)
-        counts += plan.sum(0)
-        divided = plan[plan.amax(1) < 1 - 1e-6].clamp_(min=1e-30)  # smaller numbers are slow
-        overlaps.addmm_(divided.T, divided)
-    return counts, overlaps
+def _smoothed_plan(cosines: Tensor, offsets: Tensor, smoothing: float) -> tuple[Tensor, Any]:
+    """The plan's rows for each class, and the plan without its small weights as a sparse array."""
+    from scipy import sparse
+
+    counts, blocks = torch.zeros_like(offsets), []
+    chunk_rows = min(CHUNK_ROWS, ceil(CHUNK_CELLS / len(offsets)))
+    for chunk in cosines.split(chunk_rows):
+        scores = chunk + offsets
+        scores -= scores.amax(1, keepdim=True)  # from here on, float32 is exact enough
+        plan = scores.float().div_(smoothing).clamp_(min=LOWEST_LOGIT).softmax(1)
+        counts += plan.sum(0, dtype=counts.dtype)
+        rows, classes = (plan > SMALL_WEIGHT).nonzero().T
+        entries = plan[rows, classes].cpu(), (rows.cpu(), classes.cpu())
+        blocks.append(sparse.csr_array(entries, shape=plan.shape, dtype=float))
+    return counts, sparse.vstack(blocks)
+
+
+def _newton_step(plan: Any, counts: NDArray[Any], lacking: NDArray[Any]) -> NDArray[Any]:
+    """Solves (diag(counts + damping) − planᵀ plan) step = lacking by conjugate gradients."""
+    from scipy import sparse
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    # This damping keeps every step within ε, so it needs no line search.
+    damping = abs(lacking) + 0.1 * abs(lacking).mean()
+    diagonal, transposed = counts + damping, plan.T
+    shape = len(counts), len(counts)
+    hessian = LinearOperator(shape, lambda v: diagonal * v - transposed @ (plan @ v), dtype=float)
+    preconditioner = sparse.diags_array(1 / (diagonal - plan.power(2).sum(0)))
+    step, _ = cg(hessian, lacking, rtol=STEP_TOLERANCE, M=preconditioner)
+    return step
 
 
 class Otter(NamesMethod):
@@ -58,6 +86,7 @@ class Otter(NamesMethod):
         "Shin, Zhao, Cromp, Vishwakarma and Sala, OTTER: Effortless Label Distribution Adaptation "
         "of Zero-shot Models, NeurIPS 2024"
     )
+    revision = 2
     transductive = True
     needs_prior = True
     default_prior = "uniform"
