@@ -34,17 +34,11 @@ def public(names):
 
 
 def own_names(module):
-    """What a module offers, leaving out what it only imports."""
+    """A module's `__all__`, or else the classes and functions that it defines."""
     if hasattr(module, "__all__"):
         return public(module.__all__)
-    names = []
-    for node in ast.parse(inspect.getsource(module)).body:
-        if isinstance(node, ast.ClassDef | ast.FunctionDef):
-            names.append(node.name)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            parts = (part for part in ast.walk(node) if isinstance(part, ast.Name))
-            names += [part.id for part in parts if isinstance(part.ctx, ast.Store)]
-    return [name for name in public(names) if hasattr(module, name)]
+    nodes = ast.parse(inspect.getsource(module)).body
+    return public(node.name for node in nodes if isinstance(node, ast.ClassDef | ast.FunctionDef))
 
 
 @cache
@@ -70,9 +64,12 @@ def parameters(function):
         if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
             yield "*" if p.kind is p.VAR_POSITIONAL else "**"
         elif p.name != "self":
-            yield from [f"{at}:{p.name}"] * (p.kind is not p.KEYWORD_ONLY)
-            yield from [f"{p.name}="] * (p.kind is not p.POSITIONAL_ONLY)
-            yield from [f"!{p.name}"] * (p.default is p.empty)
+            if p.kind is not p.KEYWORD_ONLY:
+                yield f"{at}:{p.name}"
+            if p.kind is not p.POSITIONAL_ONLY:
+                yield f"{p.name}="
+            if p.default is p.empty:
+                yield f"!{p.name}"
 
 
 def choices(annotation):
@@ -87,7 +84,8 @@ def python_facts(name):
         yield from (f".{each}" for each in own_names(value))
     elif not inspect.isclass(value):
         yield from parameters(value)
-        yield from ["hook"] * hasattr(value, "zslbench_spec")
+        if hasattr(value, "zslbench_spec"):
+            yield "hook"
     elif issubclass(value, Exception):
         yield from (f"is:{base.__name__}" for base in value.__mro__[1:])
     else:
@@ -104,7 +102,8 @@ def plugin_facts(kind, name):
     plugin = registry().find(name, kind)
     for setting, field in plugin.Settings.model_fields.items() if kind != "study" else ():
         yield setting
-        yield from [f"!{setting}"] * field.is_required()
+        if field.is_required():
+            yield f"!{setting}"
         yield from (f"{setting}={choice}" for choice in choices(field.annotation))
 
 
@@ -117,8 +116,10 @@ def command_facts(words):
         names = [str(arguments.index(param))] if param in arguments else param.opts
         for name in [*names, *param.secondary_opts]:
             yield name if getattr(param, "is_flag", False) else f"{name}="
-            yield from [f"{name}..."] * (param.multiple or param.nargs == -1)
-            yield from [f"!{name}"] * param.required
+            if param.multiple or param.nargs == -1:
+                yield f"{name}..."
+            if param.required:
+                yield f"!{name}"
             yield from (f"{name}={choice}" for choice in choices(typed[param.name].annotation))
 
 
@@ -205,6 +206,12 @@ def test_what_was_released_is_kept(file):
 )
 def test_additions_pass_and_breaks_are_named(thing, released, expected):
     assert breaks(thing, released.split()) == expected
+
+
+def test_a_released_constant_is_kept_but_the_next_release_lists_none():
+    module = "python zslbench_plugins.methods.eszsl"
+    assert facts(module) == [".Eszsl", ".EszslSettings"]
+    assert breaks(module, [".EXPONENTS", ".POWERS"]) == ["lost .POWERS"]
 
 
 if __name__ == "__main__":
