@@ -1,6 +1,7 @@
 """Nearest rows by cosine, in memory that grows with the rows and not with their square."""
 
 import logging
+import sys
 
 from zslbench import InputError, Stateful
 from zslbench.api.lazy import Tensor, engine, torch
@@ -25,6 +26,11 @@ def nearest(x: Tensor, among: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 def nearest_by_faiss(x: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Close to `nearest(x, x, count)`, from a hierarchical navigable small world (HNSW) index."""
+    if sys.platform == "darwin":
+        raise InputError(
+            "search=faiss is not available on macOS, where FAISS and PyTorch each load their own "
+            "OpenMP library and crash. Use search=exact."
+        )
     try:
         import faiss
     except ImportError:
@@ -64,7 +70,7 @@ class StoredPool(Stateful):
         if search == "faiss":
             cosines, places = nearest_by_faiss(x, count + 1)
         else:
-            if len(x) > SLOW_EXACT_ROWS and not x.is_cuda:
+            if len(x) > SLOW_EXACT_ROWS and not x.is_cuda and sys.platform != "darwin":
                 log.warning("An exact search of %d rows is slow: try --set search=faiss.", len(x))
             cosines, places = nearest(x, x, count + 1)
         # A row that has copies need not come first in its own list, or be in it at all.

@@ -1,6 +1,9 @@
 """Odd pools, new rows, priors and memory."""
 
+import re
 import sys
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import zslbench
 from zslbench.data.demo import tiny_names_dataset
+from zslbench_plugins.methods import otter
 from zslbench_plugins.names.neighbours import StoredPool
 
 ON_THE_POOL = ["zlap", "transclip", "stata", "moon"]
@@ -84,24 +88,52 @@ def test_otter_meets_the_shares_of_a_prior_plugin(prior):
     assert counts[0] > 35
 
 
+class LargestArray(TorchDispatchMode):
+    size = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        if isinstance(result, torch.Tensor):
+            self.size = max(self.size, result.numel())
+        return result
+
+
 @pytest.mark.parametrize("name", TRANSDUCTIVE)
 def test_no_array_has_rows_by_rows_or_rows_by_classes_by_dimensions(fitted, name):
-    sizes = [0]
-
-    class Watch(TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            result = function(*args, **(kwargs or {}))
-            sizes.append(result.numel() if isinstance(result, torch.Tensor) else 0)
-            return result
-
     rng = np.random.default_rng(0)
     x, t = rng.normal(size=(1500, 32)), np.eye(32)[:20]
     rounds = {"rounds": 1} if name in ON_THE_POOL[1:] else {}
-    with Watch():
+    with LargestArray() as largest:
         fitted(name, x[:1000], t, even(t), **rounds).logits(x)
-    assert max(sizes) <= 256 * 1000
+    assert largest.size <= 256 * 1000
 
 
+# zlap has one by its definition: each name is a node, with a score for every class.
+@pytest.mark.parametrize("name", ["otter", "transclip", "stata", "moon", "anchormix"])
+def test_no_array_has_classes_by_classes(fitted, name):
+    rng = np.random.default_rng(0)
+    x, t = rng.normal(size=(20, 8)), rng.normal(size=(300, 8))
+    with LargestArray() as largest:
+        fitted(name, x, t / np.linalg.norm(t, axis=1, keepdims=True), even(t)).logits(x)
+    assert largest.size < 300 * 300
+
+
+def test_otter_needs_few_more_passes_for_ten_times_the_classes():
+    def passes(n_classes):
+        torch.manual_seed(0)
+        names = torch.randn(n_classes, 64)
+        rows = names.repeat(600 // n_classes, 1) + 2 * torch.randn(600, 64)
+        cosines = torch.cosine_similarity(rows[:, None], names, 2)
+        sizes = torch.full((n_classes,), 600 / n_classes, dtype=torch.float64)
+        with patch.object(otter, "_smoothed_plan", wraps=otter._smoothed_plan) as one_pass:
+            offsets = otter.transport_offsets(cosines, sizes)
+        assert (cosines + offsets).argmax(1).bincount().tolist() == sizes.tolist()
+        return one_pass.call_count
+
+    assert passes(300) < 2 * passes(30)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="FAISS is refused on macOS")
 def test_faiss_finds_the_exact_neighbours_of_a_small_pool(fitted, pool):
     pytest.importorskip("faiss")
     x, t = pool
@@ -112,5 +144,25 @@ def test_faiss_finds_the_exact_neighbours_of_a_small_pool(fitted, pool):
 
 def test_faiss_is_never_replaced_in_silence(fitted, pool, monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
+    monkeypatch.setattr(sys, "platform", "linux")
     with pytest.raises(zslbench.InputError, match=r"zslbench\[faiss\]"):
         fitted("zlap", *pool, search="faiss")
+
+
+def test_faiss_is_refused_on_macos_before_it_is_imported(fitted, pool, monkeypatch):
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with pytest.raises(zslbench.InputError, match="not available on macOS"):
+        fitted("zlap", *pool, search="faiss")
+
+
+def test_the_manuals_example_reads_tensors_saved_from_a_gpu(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[3] / "docs/names-only.md").read_text("utf-8")
+    labels, texts = torch.arange(3).repeat(4), torch.eye(8, 3)
+    monkeypatch.chdir(tmp_path)
+    with patch("torch.serialization.location_tag", return_value="cuda:0"):
+        torch.save(texts.T[labels], "test_f.pt")
+        torch.save(labels, "test_l.pt")
+        torch.save(texts, "texts.pt")
+    exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert capsys.readouterr().out == "100.0\n"
