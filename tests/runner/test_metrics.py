@@ -28,6 +28,17 @@ def test_h_is_zero_when_all_is_wrong_and_absent_without_seen_rows():
     assert metrics.gzsl_scores(split_of(2, 3), np.array([2, 2])) == Scores(u=50)
 
 
+def test_ausuc_by_hand_when_a_row_rules_out_every_seen_class():
+    # As the offset rises, (U, S) is (50, 100), (50, 50), (100, 50), (100, 0).
+    choices = metrics.Choices(
+        seen=np.array([0, 0, 0, 0]),
+        unseen=np.array([2, 2, 2, 2]),
+        margin=np.array([-np.inf, 1, 2, 3]),
+    )
+    curve = metrics.seen_unseen_curve(split_of(2, 0, 2, 0), choices)
+    assert metrics.area_under(curve) == (50 * 100 + 50 * 50) / 100
+
+
 def test_prior_bias():
     assert metrics.prior_bias([0.5, 0.5], np.array([0.8, 0.2])) == pytest.approx(30)
     awa2 = np.array([1645, 174, 1420, 988, 383, 1202, 310, 630, 215, 946])

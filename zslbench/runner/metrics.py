@@ -69,29 +69,42 @@ def gzsl_scores(split: Split, predicted: Indices) -> Scores:
 def seen_unseen_curve(split: Split, choices: Choices) -> Curve | None:
     """Each U and S that some offset gives (Chao et al. 2016), if there are rows for both."""
     labels = split.test_labels
-    sides = [labels >= split.n_seen, (labels != UNLABELLED) & (labels < split.n_seen)]
-    if not all(side.any() for side in sides):
+    is_unseen = labels >= split.n_seen
+    is_seen = (labels != UNLABELLED) & ~is_unseen
+    if not (is_seen.any() and is_unseen.any()):
         return None
-    margins = np.unique(choices.margin[np.isfinite(choices.margin) & (labels != UNLABELLED)])
-    ends = np.concatenate([margins[:1] - 1, margins, margins[-1:] + 1]) if len(margins) else [0, 0]
-    offsets = np.add(ends[:-1], ends[1:]) / 2
+    offsets = _offsets_between(choices.margin[labels != UNLABELLED])
 
-    def accuracy_below(side: NDArray[np.bool_], chosen: Indices) -> tuple[PerClass, float]:
-        """At each offset, what the rows that then count as unseen add up to; and the total."""
-        sizes, order = np.bincount(labels[side]), choices.margin[side].argsort()
-        worth = 100 * (chosen == labels)[side] / sizes[labels[side]] / np.count_nonzero(sizes)
-        totals = np.concatenate([[0], worth[order].cumsum()])
-        return totals[np.searchsorted(choices.margin[side][order], offsets)], totals[-1]
+    def accuracy_below(rows: NDArray[np.bool_], predicted: Indices) -> tuple[PerClass, float]:
+        """The part of these rows' mean class accuracy from margins below each offset, and all."""
+        truth, margins = labels[rows], choices.margin[rows]
+        class_sizes = np.bincount(truth)
+        is_right = predicted[rows] == truth
+        parts = 100 * is_right / class_sizes[truth] / np.count_nonzero(class_sizes)
+        order = margins.argsort()
+        totals = np.concatenate([[0], parts[order].cumsum()])
+        return totals[np.searchsorted(margins[order], offsets)], totals[-1]
 
-    u, _ = accuracy_below(sides[0], choices.unseen)
-    lost, most = accuracy_below(sides[1], choices.seen)
-    return Curve(offsets, u, most - lost)
+    u, _ = accuracy_below(is_unseen, choices.unseen)
+    lost, highest_s = accuracy_below(is_seen, choices.seen)
+    return Curve(offsets, u, highest_s - lost)
+
+
+def _offsets_between(margins: NDArray[np.float64]) -> NDArray[np.float64]:
+    """One between each two neighbouring finite margins, and one beyond each end."""
+    distinct = np.unique(margins[np.isfinite(margins)])
+    if not len(distinct):
+        return np.zeros(1)
+    ends = np.concatenate([[distinct[0] - 1], distinct, [distinct[-1] + 1]])
+    return (ends[:-1] + ends[1:]) / 2
 
 
 def area_under(curve: Curve | None) -> float | None:
+    """AUSUC. The curve starts above U = 0 if some rows rule out every seen class."""
     if curve is None:
         return None
-    return float((np.trapezoid(curve.s, curve.u) + curve.u[0] * curve.s[0]) / 100)
+    first_rectangle = curve.u[0] * curve.s[0]
+    return float((np.trapezoid(curve.s, curve.u) + first_rectangle) / 100)
 
 
 def best_offset(curve: Curve | None) -> float:

@@ -6,6 +6,7 @@ which every round measures again. docs/anchormix.md has the equations.
 """
 
 import logging
+from math import ceil
 
 from zslbench import Losses, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
@@ -38,7 +39,7 @@ CHUNK_ROWS, CHUNK_CELLS = 32768, 2**24
 BALANCING_STEPS = 20
 # A pool below this share of the labelled rows would hardly move the embedding.
 SMALL_POOL = 0.05
-SHRINKAGE_ROWS_PER_DIMENSION = 2  # a released name: whiten_shrinkage=auto does this now
+SHRINKAGE_ROWS_PER_DIMENSION = 2  # unused, but a released name
 NEED_SEEN_CLASSES = ("pca", "whiten", "whiten_shrinkage", "gamma", "ridge", "doubt", "head_start")
 
 
@@ -104,25 +105,25 @@ class AnchorMix(embedding.Embedded):
         task = self.task
         assert task.pool is not None
         if len(task.seen):
-            self._seen_means, self._first_anchors, self._trust = self._learn_from_seen()
+            self._seen_means, self._first_anchors, self._anchor_metric = self._learn_from_seen()
         else:
-            task.once("anchormix's idle settings", self._warn_of_idle_settings)
+            task.once("anchormix's unused settings", self._warn_of_unused_settings)
             self._seen_means, self._first_anchors = task.class_vectors[:0], task.class_vectors
 
-        most = min(CHUNK_ROWS, max(1, CHUNK_CELLS // len(task.classes)))
         pool = engine.in_chunks(self.embed, task.pool)
         steps = Steps(pool[:CHUNK_ROWS])
         self._root_dimension = steps.dimension().sqrt()
         if self.whitening:
             self.whitening.fit(pool, steps.vectors)
-        blocks = pool.tensor_split(-(-len(pool) // most))
+        chunk_rows = min(CHUNK_ROWS, max(1, CHUNK_CELLS // len(task.classes)))
+        blocks = pool.tensor_split(ceil(len(pool) / chunk_rows))
         self._chunks = [Chunk(x, self._whitened(x), len(task.unseen)) for x in blocks]
 
-        self._anchor(self._first_anchors)
+        self._set_anchors(self._first_anchors)
         self.centres = engine.unit(torch.cat([self._seen_means, self._anchors]))
         self.row_weights = torch.zeros_like(self._anchors)
         self.bias = self._offsets = torch.zeros_like(self._anchors[:, 0])
-        self._level()
+        self._fit_offsets()
         # Anchors from attributes err too often for their answers to show that a class is present.
         self._coverage = 0.0 if len(task.seen) else self._share_of_classes_named()
 
@@ -149,24 +150,25 @@ class AnchorMix(embedding.Embedded):
         self.projection, learned = task.once((type(self), repr(s)), without_pool)
         return learned
 
-    def _warn_of_idle_settings(self) -> None:
+    def _warn_of_unused_settings(self) -> None:
         presets = self.resolve("paper"), self.resolve("fast")
         for name in NEED_SEEN_CLASSES:
             if all(getattr(self.settings, name) != getattr(preset, name) for preset in presets):
                 log.warning("%s's setting %s has no effect without seen classes.", self.name, name)
 
-    def _anchor(self, anchors: Tensor) -> None:
+    def _set_anchors(self, anchors: Tensor) -> None:
         """The first term is x · anchor_weights."""
-        self._anchors, scale = engine.unit(anchors), self.settings.sharpness * self._root_dimension
+        self._anchors = engine.unit(anchors)
+        scale = self.settings.sharpness * self._root_dimension
         if len(self.task.seen):
-            trusted = self._anchors @ self._trust
-            lengths = (self._anchors * trusted).sum(1, keepdim=True).clamp(min=LEAST).sqrt()
-            self.anchor_weights = ATTRIBUTE_SCALE * scale * trusted / lengths
+            weights = self._anchors @ self._anchor_metric
+            lengths = (self._anchors * weights).sum(1, keepdim=True).clamp(min=LEAST).sqrt()
+            self.anchor_weights = ATTRIBUTE_SCALE * scale * weights / lengths
         else:
             self.anchor_weights = NAME_SCALE * scale * self._anchors
 
-    def _level(self) -> None:
-        """Start z from the anchors. In a full pool, offsets undo most of their favouritism."""
+    def _fit_offsets(self) -> None:
+        """Start z from the anchors. In a full pool, offsets even out most of their class bias."""
 
         def log_sizes() -> Tensor:
             self._assign(0, None)
@@ -217,7 +219,7 @@ class AnchorMix(embedding.Embedded):
             noise = torch.cat([sizes.new_ones(n_seen), 1 + ROWS_FOR_DOUBLE_NOISE / sizes[:, 0]])
             anchors = regress(self.task.class_vectors, s.gamma, s.ridge * noise, means)[n_seen:]
             # In a sparse pool, the new anchors would draw absent classes towards present ones.
-            self._anchor(self._first_anchors.lerp(anchors, self.fullness()))
+            self._set_anchors(self._first_anchors.lerp(anchors, self.fullness()))
             pull = s.pull * progress * sizes / (sizes + ROWS_FOR_HALF_PULL)
             self.centres[n_seen:] = engine.unit(self._anchors + pull * engine.unit(sums))
         guesses = ANCHOR_REACH * self._anchors
@@ -226,7 +228,7 @@ class AnchorMix(embedding.Embedded):
         self._totals = sums + ANCHOR_ROWS * guesses
 
     def _assign(self, progress: float, prior: Tensor | None) -> None:
-        """Share every row among the classes. At a progress of 0, only the anchors have a say."""
+        """Share every row among the classes. At a progress of 0, only the anchors count."""
         assert self.anchor_weights is not None
         n_unseen, tally = len(self.task.unseen), Tally(self._anchors)
         seen_sizes = self._offsets.new_zeros(len(self.task.pool_classes) - n_unseen)
@@ -238,15 +240,17 @@ class AnchorMix(embedding.Embedded):
                 if prior is None:
                     logits += self._size_term((self._tally.sizes - earlier).clamp_(min=0), progress)
             if len(seen_sizes):
-                logits = self._beside_seen(chunk.x, logits, self._mixed_bias(progress, prior))
+                logits = self._with_seen_classes(chunk.x, logits, self._mixed_bias(progress, prior))
             z = logits.softmax(1) if prior is None else balance(logits, prior)
             seen_sizes += z[:, :-n_unseen].sum(0)
-            chunk.keep(earlier.lerp(z[:, -n_unseen:], STEP) if progress else z[:, -n_unseen:])
+            z_unseen = z[:, -n_unseen:]
+            chunk.keep(earlier.lerp(z_unseen, STEP) if progress else z_unseen)
             tally.add(chunk)
-        self._tally, self.sizes = tally, torch.cat([seen_sizes, tally.sizes])
+        self._tally = tally
+        self.sizes = torch.cat([seen_sizes, tally.sizes])
 
     def _rows_term(self, rows: Tensor, z: Tensor, progress: float) -> Tensor:
-        """A row is left out of its own class, where it would vouch for itself."""
+        """A row is left out of its own class, whose sum it would otherwise resemble."""
         cosines = cosines_without_self(rows, z, self._totals)
         self._distance = (1 - (z * cosines).sum() / (z.sum() + LEAST)).clamp(min=1e-3)
         return cosines.mul_(self._rows_weight(progress))
@@ -270,7 +274,7 @@ class AnchorMix(embedding.Embedded):
         bias[len(self.task.seen) :] += s.sharpness * s.head_start * (1 - progress)
         return bias
 
-    def _beside_seen(self, x: Tensor, logits: Tensor, bias: Tensor | float = 0) -> Tensor:
+    def _with_seen_classes(self, x: Tensor, logits: Tensor, bias: Tensor | float = 0) -> Tensor:
         """Logits for all classes. A row's best unseen class meets the seen ones by its centre."""
         n_seen = len(self.task.seen)
         scores = x @ (self.settings.sharpness * self.centres).T + bias
@@ -289,7 +293,9 @@ class AnchorMix(embedding.Embedded):
             return x @ (self.settings.sharpness * self.centres[classes]).T
         logits = x @ self.anchor_weights.T + self._whitened(x) @ self.row_weights.T + self.bias
         logits /= SCORE_TEMPERATURE  # the terms overlap, so their sum is too sure of itself
-        return (self._beside_seen(x, logits) if len(self.task.seen) else logits)[:, classes]
+        if len(self.task.seen):
+            logits = self._with_seen_classes(x, logits)
+        return logits[:, classes]
 
     def estimate_prior(self) -> Tensor:
         return self.sizes / self.sizes.sum()

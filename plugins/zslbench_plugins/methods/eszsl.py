@@ -53,7 +53,8 @@ class Eszsl(Embedded):
         more_gram, more_sums = self._moments(held_out)
         a = self.task.class_vectors[self.task.seen].double()
         left = _ridge(gram + more_gram, alpha, (sums + more_sums).T)
-        return (left @ _ridge(a.T @ a, gamma, a.T).T).float(), alpha, gamma
+        right = _ridge(a.T @ a, gamma, a.T).T
+        return (left @ right).float(), alpha, gamma
 
     def _moments(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
         """XXᵀ and (XY)ᵀ of the chosen labelled rows, in float64."""
@@ -74,7 +75,8 @@ class Eszsl(Embedded):
         if len(alphas) * len(gammas) == 1:
             return alphas[0], gammas[0]
         training = task.seen[~torch.isin(task.seen, task.validation)]
-        a, targets = (task.class_vectors[c].double() for c in (training, task.validation))
+        a = task.class_vectors[training].double()
+        targets = task.class_vectors[task.validation].double()
         rights = {gamma: a @ _ridge(a.T @ a, gamma, targets.T) for gamma in gammas}
         scales, axes = torch.linalg.eigh(gram)  # in this basis, each α is only a division
         rotated = axes.T @ sums[training].T
@@ -87,7 +89,7 @@ class Eszsl(Embedded):
                 correct = task.validation[(left @ right.float()).argmax(1)] == y
                 per_class = engine.class_means(correct[:, None].float(), y, len(task.seen))
                 accuracies[alpha, gamma] = float(per_class[task.validation].mean())
-        return max(accuracies, key=accuracies.__getitem__)
+        return max(accuracies, key=lambda pair: accuracies[pair])
 
 
 def _ridge(gram: Tensor, exponent: float, right: Tensor) -> Tensor:

@@ -69,7 +69,8 @@ class PoolMethod(NamesMethod):
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         places, found = self.pool.find(x)
         scores = self.answers[places]
-        if len(new := x[~found]):
+        new = x[~found]
+        if len(new):
             cosines, neighbours = nearest(new, self.pool.rows, self.settings.neighbours)
             scores[~found] = torch.where(
                 cosines[:, :1] > SAME_ROW,

@@ -25,7 +25,7 @@ class Shares(Prior):
         @field_validator("table", mode="before")
         @classmethod
         def read(cls, table: Any) -> Any:
-            """A file gives way to its content, so that the content is what is recorded."""
+            """A file is replaced by its content, so that the run records the content."""
             if isinstance(table, str) and table.startswith("{"):
                 return json.loads(table)
             if isinstance(table, str | Path):
@@ -57,5 +57,6 @@ class Shares(Prior):
             if counts[at] != 1:
                 called = repr(label) if name == label else f"{label!r} ({name})"
                 raise InputError(f"shares.table has {counts[at]} rows for {called}; expected 1.")
-        shares, total = dict(zip(rows, table.values(), strict=True)), sum(table.values())
+        shares = dict(zip(rows, table.values(), strict=True))
+        total = sum(table.values())
         return [shares[at] / total for at in range(len(classes))]

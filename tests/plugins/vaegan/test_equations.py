@@ -225,7 +225,9 @@ def test_tfvaegan(case, second_pass):
 
     terms, critics, fake, fake_u = vaegan(m, b, generate, transductive=True)
     terms["cycle"] = regression(fake, b.a) + regression(fake_u, b.a_u)
-    trained = [m.encoder, m.generator, *[m.feedback, m.regressor] * second_pass]
+    trained = [m.encoder, m.generator]
+    if second_pass:
+        trained += [m.feedback, m.regressor]
     check(terms, trained, [(m.regressor, regression(b.x, b.a)), *critics], True, second_pass)
 
 
@@ -248,7 +250,7 @@ def test_free(case, rival):
 
     terms, critics, fake, _ = vaegan(m, b, lambda z, a: mlp(m.generator, z, a).sigmoid())
     terms["cycle"] = regression(fake)
-    trained = [m.encoder, m.generator, *[m.regressor] * (not frozen)]
+    trained = [m.encoder, m.generator] if frozen else [m.encoder, m.generator, m.regressor]
     check(terms, trained, [(m.regressor, refinement), (m.centres, refinement), *critics])
 
 
