@@ -109,7 +109,8 @@ def test_anchormixs_table_of_shapes_is_the_records():
 
 def test_the_papers_grid_prints_measured_beside_cited(cli, real_data, tmp_path):
     # A few columns of other features stand in for res101.mat, on CUB's real split.
-    (folder := tmp_path / "CUB").mkdir()
+    folder = tmp_path / "CUB"
+    folder.mkdir()
     shutil.copy(real_data / "CUB/att_splits.mat", folder)
     stored = loadmat(real_data / "CUB/res50.mat")
     savemat(

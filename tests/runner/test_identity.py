@@ -223,13 +223,28 @@ class Cell(zslbench.Method):
 """
 
     def run_id(factor=1, shift=0, sign=1, remark=""):
-        monkeypatch.setitem(sys.modules, "notebook", notebook := ModuleType("notebook"))
+        notebook = ModuleType("notebook")
+        monkeypatch.setitem(sys.modules, "notebook", notebook)
         vars(notebook).update(zslbench=zslbench, FACTOR=factor)
         exec(remark + cell.format(shift=shift, sign=sign), vars(notebook))
         return run(method=notebook.Cell).id
 
     assert run_id() == run_id(remark="# why\n\n")
     assert len({run_id(), run_id(factor=2), run_id(shift=1), run_id(sign=-1)}) == 4
+
+
+def test_a_method_with_no_file_is_named_by_what_it_imports_as_it_runs(run, project):
+    class Local(Eszsl):
+        name = "local"
+
+        def prepare(self):
+            import late
+
+            self.factor = late.FACTOR
+
+    before = run(method=Local).id
+    edit("lib/late.py")
+    assert run(method=Local).id != before
 
 
 def test_a_releases_run_is_mentioned_when_it_is_not_reused(run, tmp_path, caplog):

@@ -26,7 +26,8 @@ class Poisoned(Method):
 
 
 def test_a_failure_spoils_no_later_run_and_changed_code_is_named(tmp_path, caplog, capfd):
-    (file := tmp_path / "poisoned.py").write_text(POISONED)
+    file = tmp_path / "poisoned.py"
+    file.write_text(POISONED)
     flags = {"method": "poisoned", "plugin": file, "device": "cpu"}
     runs = plan(Grid(**flags, set={"fails": True}), Grid(**flags))
     file.write_text(POISONED.replace("x[:, classes]", "-x[:, classes]"))

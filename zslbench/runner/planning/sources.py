@@ -72,7 +72,7 @@ class Sources:
     def _follow(self, dotted: str, beside: Path = Path()) -> None:
         """Add each local package and module along a name such as `kit.losses.hinge`."""
         parts = dotted.split(".")
-        if parts[0] == CORE or parts[0] in sys.stdlib_module_names:
+        if parts[0] in ("", CORE) or parts[0] in sys.stdlib_module_names:
             return
         for count in range(1, len(parts) + 1):
             name = ".".join(parts[:count])
@@ -136,16 +136,16 @@ class Sources:
         if isinstance(value, type | FunctionType) and not has_no_file(value):
             self._follow(value.__module__)
             return value.__qualname__
+        if isinstance(value, FunctionType):
+            for imported in _arguments(value, "IMPORT_NAME"):
+                self._follow(imported)
         return type(value).__name__, [self._describe(part, met) for part in _parts(value)]
 
 
 def _parts(value: Any) -> list[Any]:
     """What decides how a value behaves."""
     if isinstance(value, FunctionType):
-        steps = [
-            step for code in nested_code(value.__code__) for step in dis.get_instructions(code)
-        ]
-        names = sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"})
+        names = _arguments(value, "LOAD_GLOBAL")
         cells = [getattr(cell, "cell_contents", None) for cell in value.__closure__ or ()]
         used = [value.__globals__[name] for name in names if name in value.__globals__]
         return [instructions(value.__code__), value.__defaults__, value.__kwdefaults__, cells, used]
@@ -161,8 +161,15 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, property):
         return [value.fget]
     wrapped = [getattr(value, name, None) for name in ("__func__", "__wrapped__", "func")]
-    is_own = has_no_file(type(value))
-    return [wrapped, *([type(value), getattr(value, "__dict__", None)] if is_own else [])]
+    if has_no_file(type(value)):
+        return [wrapped, type(value), getattr(value, "__dict__", None)]
+    return [wrapped]
+
+
+def _arguments(function: FunctionType, operation: str) -> list[str]:
+    """The names that the function's instructions of one kind take."""
+    steps = [step for code in nested_code(function.__code__) for step in dis.get_instructions(code)]
+    return sorted({step.argval for step in steps if step.opname == operation})
 
 
 def _product_files() -> Iterator[tuple[str, Path]]:
@@ -214,7 +221,7 @@ def _find(name: str, beside: Path) -> ModuleSpec | None:
         return spec
     parent, _, last = name.rpartition(".")
     if not parent:  # a plugin's file may put its own folder on the path as it runs
-        return (find_spec(name) or PathFinder.find_spec(name, [str(beside)])) if name else None
+        return find_spec(name) or PathFinder.find_spec(name, [str(beside)])
     package = _find(parent, beside)
     folders = list(package.submodule_search_locations or ()) if package else []
     return PathFinder.find_spec(last, folders) if folders else None
