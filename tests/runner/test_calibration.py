@@ -59,14 +59,60 @@ def test_a_methods_own_offset_is_not_applied_as_well(run, biased):
     assert own.settings.seen_offset == own.validation.settings.seen_offset == 0
 
 
-def test_no_test_row_or_label_reaches_the_offset(run, tiny_dataset):
-    rows = np.union1d(tiny_dataset.test_seen, tiny_dataset.test_unseen)
+@pytest.mark.parametrize("draws", [1, 2])
+@pytest.mark.parametrize(("scale", "shift", "seen_shift"), [(1e-3, 0, 0), (1.2, 0, 0), (50, -9, 7)])
+def test_the_offset_follows_the_scale_and_shift(run, toy, scale, shift, seen_shift, draws):
+    class Moved(toy):
+        def score(self, x, classes):
+            scores, n_seen = super().score(x, classes).double(), len(self.task.seen)
+            if n_seen < 12:  # on the validation classes
+                return scores
+            return scale * (scores + shift + seen_shift * (classes < n_seen))
+
+    flags = {"prior": "uniform", "calibrate": True, "draws": draws, "pool_rows": 40}
+    plain, moved = (train(run(method=method, **flags)) for method in (toy, Moved))
+    assert moved.record.offset == pytest.approx(scale * (plain.record.offset + seen_shift))
+    assert moved.record.last == plain.record.last and moved.record.oracle == plain.record.oracle
+    assert plain.record.last.h > 40
+
+    last_pool = moved.predictions.query("draw == 2") if draws > 1 else moved.predictions
+    answers = moved.predict(run().data.features[last_pool.row - 1]).gzsl
+    assert answers.tolist() == [f"synthetic-{int(label):02}" for label in last_pool.gzsl]
+
+
+def test_calibration_keeps_the_h_of_eszsl_when_its_validation_run_picks_other_ridges():
+    rng = np.random.default_rng(7)
+    vectors, y = rng.normal(size=(30, 8)), np.repeat(np.arange(30), 40)
+    x = vectors[y] @ rng.normal(size=(8, 20)) + rng.normal(size=(1200, 20))
+    data = zslbench.from_arrays(x, y, vectors, unseen=range(24, 30))
+    assert zslbench.fit(data, "eszsl", device="cpu", calibrate=True).record.last.h > 90
+
+
+def test_an_offset_without_a_scale_is_carried_as_it_is(run, toy):
+    class OneSeenAnswer(toy):
+        def score(self, x, classes):
+            scores = super().score(x, classes)
+            seen = scores[:, classes < len(self.task.seen)]
+            if seen.numel():
+                worse = seen < seen.amax(1, keepdim=True)
+                scores[:, : seen.shape[1]] = seen.masked_fill(worse, -torch.inf)
+            return scores
+
+    planned = run(method=OneSeenAnswer, calibrate=True)
+    assert train(planned).record.offset == train(planned.validation).record.offset != 0
+    assert train(planned, offset=2.5).record.offset == 2.5
+
+
+@pytest.mark.parametrize("method", ["closed", "toy"])
+def test_no_test_row_or_label_reaches_the_offset(run, tiny_dataset, method):
     features, labels = tiny_dataset.features.copy(), tiny_dataset.labels.copy()
-    features[rows] *= -1
+    features[tiny_dataset.test_seen] *= -1
+    if method == "closed":  # a transductive method's scale does depend on its pool
+        features[tiny_dataset.test_unseen] *= -1
     labels[tiny_dataset.test_unseen] = labels[tiny_dataset.test_unseen[::-1]]
     other = replace(tiny_dataset, features=features, labels=labels)
-    offsets = {train(run(dataset=d, calibrate=True)).record.offset for d in (tiny_dataset, other)}
-    assert len(offsets) == 1
+    runs = [run(method=method, dataset=data, calibrate=True) for data in (tiny_dataset, other)]
+    assert train(runs[0]).record.offset == train(runs[1]).record.offset
 
 
 def test_the_validation_run_is_cached(run, tmp_path, monkeypatch):
@@ -77,7 +123,8 @@ def test_the_validation_run_is_cached(run, tmp_path, monkeypatch):
     assert len(log.read_text().splitlines()) == 6 * 3
     records, _ = read_records(how.out)
     assert sorted(record.split for record in records) == ["test", "test", "val"]
-    assert len({record.offset for record in records}) == 1
+    relative = [record.relative_offset for record in records]
+    assert relative == pytest.approx([relative[0]] * 3)
 
 
 def test_known_shares_give_way_to_the_methods_own_prior_on_validation_classes(run):

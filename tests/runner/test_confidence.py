@@ -16,6 +16,7 @@ import zslbench
 from zslbench import InputError
 from zslbench.data.demo import tiny_names_dataset
 from zslbench.runner import Execution, execute, train
+from zslbench.runner.model.card import read_card
 from zslbench.runner.model.confidence import best_temperature, guessed_temperature
 
 ADDED = ["confidence", "gzsl_confidence", "novelty"]
@@ -121,7 +122,7 @@ def test_a_pools_unlisted_birds_are_novel(real_data):
     assert roc_auc_score(unlisted[~known], found.novelty) > 0.85
 
 
-def test_fit_rehearses_once_on_first_need_and_leaves_the_random_state(
+def test_fit_validates_once_on_first_need_and_leaves_the_random_state(
     run, toy, tiny_dataset, epochs_trained, tmp_path
 ):
     model, x = train(run()), tiny_dataset.features
@@ -137,6 +138,23 @@ def test_fit_rehearses_once_on_first_need_and_leaves_the_random_state(
     assert epochs_trained() == 12 and "calibrated on 4 validation classes" in loaded.basis()
 
 
+def test_one_validation_run_gives_a_fitted_model_its_offset_and_confidence(run, epochs_trained):
+    assert "calibrated on 4 validation classes" in train(run(calibrate=True)).basis()
+    assert epochs_trained() == 12
+
+
+def test_a_finished_validation_run_is_repeated_for_its_calibration(run, epochs_trained, tmp_path):
+    how = Execution(out=tmp_path / "out")
+    execute([run(calibrate=True)], how)
+    [saved] = execute([run(calibrate=True, save_model=True)], how)
+    assert read_card(how.out / saved.run.id).calibration.validation_classes == 4
+    [kept] = (how.out / ".work").glob("*.lesson.json")
+    kept.write_text("{")
+    [other] = execute([run(calibrate=True, save_model=True, eval_every=1)], how)
+    assert read_card(how.out / other.run.id).calibration.validation_classes == 4
+    assert epochs_trained() == 6 * 6
+
+
 def test_no_test_label_reaches_the_calibration(run, tiny_dataset):
     labels = tiny_dataset.labels.copy()
     for rows in (tiny_dataset.test_seen, tiny_dataset.test_unseen):
@@ -147,7 +165,7 @@ def test_no_test_label_reaches_the_calibration(run, tiny_dataset):
     assert one.calibrated.card.calibration == other.calibrated.card.calibration
 
 
-def test_a_stored_rehearsal_is_hidden_shared_and_moves_nothing(run, epochs_trained, tmp_path):
+def test_a_stored_validation_run_is_hidden_shared_and_moves_nothing(run, epochs_trained, tmp_path):
     how, runs = (
         Execution(out=tmp_path / "out"),
         [run(save_model=True, eval_every=n) for n in (0, 1)],
@@ -168,7 +186,7 @@ def test_a_stored_rehearsal_is_hidden_shared_and_moves_nothing(run, epochs_train
     assert card["calibration"] == plain.calibrated.card.calibration.model_dump()
 
 
-def test_an_interrupted_rehearsal_resumes(run, epochs_trained, tmp_path, monkeypatch):
+def test_an_interrupted_validation_run_resumes(run, epochs_trained, tmp_path, monkeypatch):
     how = Execution(out=tmp_path / "out", checkpoint_every=0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setenv("TOY_FAULT", "interrupt:4")
@@ -176,7 +194,7 @@ def test_an_interrupted_rehearsal_resumes(run, epochs_trained, tmp_path, monkeyp
     assert execute([run(save_model=True)], how)[0].record and epochs_trained() == 12
 
 
-def test_a_failed_rehearsal_loses_no_run(run, toy, tiny_dataset, tmp_path, caplog):
+def test_a_failed_validation_run_loses_no_run(run, toy, tiny_dataset, tmp_path, caplog):
     class Fussy(toy):
         def prepare(self):
             super().prepare()

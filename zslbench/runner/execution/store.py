@@ -7,8 +7,7 @@ import shutil
 import traceback
 import weakref
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -39,11 +38,11 @@ from zslbench.runner.planning.run import Run
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.loop import OnEpoch
 from zslbench.runner.training.whole_run import (
-    calibrate,
-    learn_from,
-    rehearse,
+    Findings,
+    fit_calibration,
+    run_validation,
     train,
-    train_for_lesson,
+    validation_of,
 )
 from zslbench.support.files import write_text
 
@@ -64,9 +63,9 @@ class Outcome:
 class RunFolder:
     """One run's place in the results folder."""
 
-    def __init__(self, run: Run, how: Execution, is_rehearsal: bool = False) -> None:
-        """A rehearsal is a run on validation classes from which a saved model will learn."""
-        self._run, self._how, self._is_rehearsal = run, how, is_rehearsal
+    def __init__(self, run: Run, how: Execution, calibration_file: Path | None = None) -> None:
+        """A validation run that a saved model needs also has to write `calibration_file`."""
+        self._run, self._how, self._calibration_file = run, how, calibration_file
         self.folder = how.out / run.id
         self._work = how.out / WORK / run.id
         self.checkpoint_file = self._work / "checkpoint.safetensors"
@@ -75,9 +74,12 @@ class RunFolder:
 
     def force(self) -> None:
         """Make the run due from its start. It stays due, whatever command comes next."""
-        if self._run.validation:
-            RunFolder(self._run.validation, self._how).force()
         write_text(self._forced, "")
+        if self._run.validation or self._saves_model():
+            with suppress(InputError):  # the run itself will say why it has no validation run
+                validation = validation_of(self._run)
+                if validation:
+                    self._validation_folder(validation).force()
 
     def cached(self) -> Record | None:
         """The stored record, unless the run is due again or asks for more than was kept."""
@@ -85,6 +87,8 @@ class RunFolder:
             return None
         grid, record = self._run.grid, self._stored()
         if not record or (grid.save_model and not self._has_model()):
+            return None
+        if self._calibration_file and not self._calibration():
             return None
         return record if record.diagnostics.keys() >= set(grid.diagnostics) else None
 
@@ -96,7 +100,8 @@ class RunFolder:
         try:
             with FileLock(f"{self._work}.lock", timeout=-1 if wait else 0):
                 self._move_in()  # in case the last process died just as it did so
-                if record := self.cached():
+                record = self.cached()
+                if record:
                     return Outcome(self._run, record, cached=True)
                 return Outcome(self._run, self._train_and_store(on_epoch))
         except Timeout:
@@ -134,9 +139,13 @@ class RunFolder:
                 log.warning("%s is damaged, so it runs again.", self.folder)
             run = run.with_extras(self._diagnostics(), self._has_model())
         checkpoint = Checkpoint(self.checkpoint_file, how.checkpoint_every)
-        offset = self._offset()
-        # It comes first, so that an interruption there costs the run itself nothing.
-        lesson = rehearse(run, self._lesson) if run.grid.save_model else None
+        # The validation run comes first, so that an interruption there costs this one nothing.
+        findings = None
+        if run.validation or run.grid.save_model:
+            findings = run_validation(run, how.threads, cache=self._stored_validation)
+        with_weights = run.grid.save_model
+        if self._calibration_file:  # a method that cannot be saved then fails before it trains
+            run = run.with_extras((), save_model=True)
         with closing(Loggers(run, how)) as loggers:
 
             def report(epoch: Epoch) -> None:
@@ -145,51 +154,50 @@ class RunFolder:
                 if on_epoch:
                     on_epoch(epoch)
 
-            model = train(run, checkpoint, report, how.threads, offset)
-            model = replace(model, calibrate=partial(calibrate, run, lesson))
-            self._stage(model, run.grid.save_model)
+            model = train(run, checkpoint, report, how.threads, findings=findings)
+            self._keep_calibration(model)
+            self._stage(model, with_weights)
             self._move_in()
-            if self._is_rehearsal:
-                with suppress(RunError, OSError):  # `_lesson` then tries again, and says why
-                    write_text(self._lesson_file(run), sealed(learn_from(run, model)).decode())
-            for mean in model.record.history if run.grid.draws > 1 else ():
-                loggers.epoch(mean)
+            if run.grid.draws > 1:
+                for mean in model.record.history:
+                    loggers.epoch(mean)
         record, method = model.record, weakref.ref(model.method)
         del model
         if method():  # it refers to itself, and would hold its memory through later runs
             gc.collect()
         return record
 
-    def _offset(self) -> float | None:
-        if self._run.validation is None:
-            return None
-        outcome = RunFolder(self._run.validation, self._how, self._run.grid.save_model).attempt(
-            wait=True
-        )
+    def _stored_validation(self, validation: Run) -> Findings:
+        """It is trained once for all the runs that share it."""
+        folder = self._validation_folder(validation)
+        open_folder(folder._how.out)
+        if not folder.cached():
+            log.info("Training %s, to calibrate the model.", validation)
+        outcome = folder.attempt(wait=True)
         assert outcome is not None
         if outcome.record is None:
-            raise RunError(f"Its run on the validation classes failed: {outcome.error}")
-        return outcome.record.offset
+            raise RunError(outcome.error)
+        return Findings(outcome.record, folder._calibration())
 
-    def _lesson(self, rehearsal: Run) -> Calibration:
-        """It is kept under `.work`, and shared by all runs with the same rehearsal."""
-        kept, how = self._lesson_file(rehearsal), self._how
-        checkpoint_file = kept.with_suffix(".safetensors")
-        with FileLock(kept.with_suffix(".lock")):
-            # A forced run takes none that is older than the order to repeat it.
-            for file in (kept, checkpoint_file) if self._begun.exists() else ():
-                if file.exists() and file.stat().st_mtime_ns <= self._begun.stat().st_mtime_ns:
-                    file.unlink()
+    def _validation_folder(self, validation: Run) -> "RunFolder":
+        """Only under `--calibrate` is a validation run among the results."""
+        how, work = self._how, self._how.out / WORK
+        if not self._run.validation:
+            how = how.model_copy(update={"out": work / "validation", "log": ()})
+        calibration_file = work / f"{validation.id}.lesson.json" if self._saves_model() else None
+        return RunFolder(validation, how, calibration_file)
+
+    def _keep_calibration(self, model: TrainedModel) -> None:
+        if self._calibration_file:
+            calibration = fit_calibration(self._run, model)
+            if calibration:
+                write_text(self._calibration_file, sealed(calibration).decode())
+
+    def _calibration(self) -> Calibration | None:
+        if self._calibration_file:
             with suppress(InputError):
-                return read_sealed(kept, Calibration)
-            checkpoint = Checkpoint(checkpoint_file, how.checkpoint_every)
-            lesson = train_for_lesson(rehearsal.with_extras((), True), checkpoint, how.threads)
-            write_text(kept, sealed(lesson).decode())
-            checkpoint_file.unlink(missing_ok=True)
-            return lesson
-
-    def _lesson_file(self, rehearsal: Run) -> Path:
-        return self._how.out / WORK / f"{rehearsal.id}.lesson.json"
+                return read_sealed(self._calibration_file, Calibration)
+        return None
 
     def _stage(self, model: TrainedModel, with_weights: bool) -> None:
         staging = self._work / "staging"
@@ -229,6 +237,9 @@ class RunFolder:
 
     def _has_model(self) -> bool:
         return any((self.folder / name).exists() for name in (CARD_FILE, WEIGHTS_FILE))
+
+    def _saves_model(self) -> bool:
+        return self._run.grid.save_model or self._has_model()
 
     def _keep_traceback(self, cause: BaseException | None) -> str:
         """Where to read more about a plugin's exception."""

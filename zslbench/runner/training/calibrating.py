@@ -1,7 +1,4 @@
-"""What a model needs for confidence, novelty and rejection, from its run and a rehearsal of it.
-
-A rehearsal is the same run on the validation classes, whose answers are known.
-"""
+"""What a model needs for confidence, novelty and rejection, from its run and a validation run."""
 
 from __future__ import annotations
 
@@ -28,7 +25,7 @@ MOST_ROWS = 16_384
 MOST_SCORES = 1_000_000
 
 
-def lesson_of(run: Run, model: Model) -> Calibration:
+def calibration_of(run: Run, model: Model) -> Calibration:
     """Of a run on validation classes."""
     split, task = run.splits()[-1], model.method.task
     rows, labels = split.test[:MOST_ROWS], torch.from_numpy(split.test_labels[:MOST_ROWS])
@@ -44,17 +41,17 @@ def lesson_of(run: Run, model: Model) -> Calibration:
     )
 
 
-def calibrated(run: Run, model: Model, lesson: Calibration | None) -> Model:
-    """Without a lesson, the pool stands in for rows that are known to have a class."""
+def calibrated(run: Run, model: Model, validated: Calibration | None) -> Model:
+    """Without a validation run, the pool stands in for rows that are known to have a class."""
     split = run.splits()[-1]
     novelty = _novelty(run, model, split)
-    if lesson:
+    if validated:
         task = model.method.task
         own = {
-            "zsl": carried_over(lesson.zsl, _scores(run, model, split.pool, task.unseen)),
-            "gzsl": carried_over(lesson.gzsl, _scores(run, model, split.test, task.classes)),
+            "zsl": carried_over(validated.zsl, _scores(run, model, split.pool, task.unseen)),
+            "gzsl": carried_over(validated.gzsl, _scores(run, model, split.test, task.classes)),
         }
-        calibration = lesson.model_copy(update=own)
+        calibration = validated.model_copy(update=own)
     else:
         values = novelty(torch.from_numpy(run.data.features[split.pool[:MOST_ROWS]]))
         temperature = Temperature() if split.n_seen else _from_the_names(run, model, split)

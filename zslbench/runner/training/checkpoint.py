@@ -30,6 +30,7 @@ class PoolResult(BaseModel):
     last: Scores
     best: Scores
     offset: float | None
+    relative_offset: float | None
     shares: list[float] | None
     present: list[float] | None = None
     spread: float | None
@@ -64,7 +65,8 @@ class Checkpoint:
 
     def save_if_due(self, progress: Progress, snapshot: Callable[[], Snapshot | None]) -> None:
         start = time.monotonic()
-        if start < self._due or (taken := snapshot()) is None:
+        taken = snapshot() if start >= self._due else None
+        if taken is None:
             return
         notes = {"progress": progress.model_dump_json(), "tree": json.dumps(taken.tree)}
         try:

@@ -2,19 +2,45 @@
 
 from collections.abc import Iterator, Sequence
 from functools import reduce
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from zslbench.api import Method
-from zslbench.api.lazy import Tensor, torch
+from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.dataset import Indices
 from zslbench.data.split import Split
 from zslbench.errors import RunError
 from zslbench.records import Scores
 from zslbench.runner import metrics
 from zslbench.runner.metrics import Choices
-from zslbench.runner.model.scoring import Features, choose, map_rows, on_device
+from zslbench.runner.model.scoring import Features, choose, map_rows, on_device, scores_of
+from zslbench.runner.model.seeding import own_randomness
+
+SCALE_ROWS = 2048
+"""The most training rows on which a classifier's scale is measured."""
+
+
+class RelativeOffset(NamedTuple):
+    """An offset on a `MarginScale`. In this form it carries over from one model to another."""
+
+    value: float
+
+
+Offset = float | RelativeOffset | None
+"""None stands for the best one on the scored rows, and is for validation only."""
+
+
+class MarginScale(NamedTuple):
+    """Two mean margins of the training rows, which move with any scale or shift of the scores.
+
+    A row's margin is its best seen score minus its best unseen one, and 1 stands for its mean.
+    Without its best seen class, a row is like one of an unseen class, and 0 stands for that mean.
+    """
+
+    zero: float
+    unit: float
 
 
 class Evaluation(NamedTuple):
@@ -24,6 +50,7 @@ class Evaluation(NamedTuple):
     last: Scores
     best: Scores
     offset: float
+    relative_offset: float | None
 
 
 def evaluate(
@@ -31,45 +58,83 @@ def evaluate(
     features: Features,
     splits: Sequence[Split],
     pb: float | None = None,
-    offset: float | None = 0,
+    offset: Offset = 0,
 ) -> list[Evaluation]:
-    """One for each split. An offset of None is the best on these rows: for validation only."""
+    """One for each split."""
     # Both classifiers get every test row: handing one the unseen rows alone would label them.
     rows, task = splits[0].test, method.task
     if len(splits) > 1:
-        rows = np.random.default_rng(0).permutation(
-            np.unique(np.concatenate([s.test for s in splits]))
-        )
+        of_any_split = np.unique(np.concatenate([split.test for split in splits]))
+        rows = np.random.default_rng(0).permutation(of_any_split)
     places = np.empty(len(features), np.int64)
     places[rows] = np.arange(len(rows))
     embedded = map_rows(method.embed, features, rows, task.device)
-    zsl_steps = list(_classifier_epochs(method, embedded, task.unseen))
-    gzsl_steps = list(_classifier_epochs(method, embedded, task.classes)) if len(task.seen) else []
+
+    zsl_steps = [choices.unseen for choices in _classifier_epochs(method, embedded, task.unseen)]
+    gzsl_steps = []
+    if len(task.seen):
+        needs_scale = offset is None or isinstance(offset, RelativeOffset)
+        training_rows = _embed_training_rows(method, features, splits[0]) if needs_scale else None
+        for choices in _classifier_epochs(method, embedded, task.classes):
+            scale = None if training_rows is None else _margin_scale(method, training_rows)
+            gzsl_steps.append((choices, scale))
 
     def graded(split: Split) -> Evaluation:
         own = places[split.test]
-        zsl = [metrics.zsl_scores(split, step.unseen[own]) for step in zsl_steps]
+        zsl = [metrics.zsl_scores(split, chosen[own]) for chosen in zsl_steps]
         zsl = [scores.model_copy(update={"pb": pb}) for scores in zsl]
-        gzsl, predicted, used = [Scores()], zsl_steps[-1].unseen[own], 0.0
-        for step in gzsl_steps:
-            choices = step.of_rows(own)
+        gzsl, predicted = [Scores()], zsl_steps[-1][own]
+        used, relative = 0.0, None
+        for of_all_rows, scale in gzsl_steps:
+            choices = of_all_rows.of_rows(own)
             curve = metrics.seen_unseen_curve(split, choices)
-            used = metrics.best_offset(curve) if offset is None else offset
-            predicted, area = choices.among_all(used), metrics.area_under(curve)
-            gzsl.append(metrics.gzsl_scores(split, predicted).model_copy(update={"ausuc": area}))
+            used = metrics.best_offset(curve) if offset is None else _absolute(offset, scale)
+            relative = (used - scale.zero) / scale.unit if scale else None
+            predicted = choices.among_all(used)
+            scores = metrics.gzsl_scores(split, predicted)
+            gzsl.append(scores.model_copy(update={"ausuc": metrics.area_under(curve)}))
         best = metrics.joined(reduce(metrics.best_of, zsl), reduce(metrics.best_of, gzsl))
         last = metrics.joined(zsl[-1], gzsl[-1])
-        return Evaluation(zsl_steps[-1].unseen[own], predicted, last, best, used)
+        return Evaluation(zsl_steps[-1][own], predicted, last, best, used, relative)
 
     return [graded(split) for split in splits]
 
 
 def _classifier_epochs(method: Method, embedded: Tensor, classes: Tensor) -> Iterator[Choices]:
-    choices = None
+    has_yielded = False
     for _ in method.fit_classifier(classes.clone()):
-        yield (choices := choose(method, embedded, classes))
-    if choices is None:
+        has_yielded = True
+        yield choose(method, embedded, classes)
+    if not has_yielded:
         raise RunError("fit_classifier must yield at least once.")
+
+
+def _embed_training_rows(method: Method, features: Features, split: Split) -> Tensor:
+    rows = split.train[:: ceil(len(split.train) / SCALE_ROWS)].copy()
+    with own_randomness():
+        return map_rows(method.embed, features, rows, method.task.device)
+
+
+def _margin_scale(method: Method, embedded: Tensor) -> MarginScale | None:
+    """None if the rows have no second seen class that scores lower than their first."""
+    n_seen = len(method.task.seen)
+    if n_seen < 2:
+        return None
+
+    def two_best_margins(rows: Tensor) -> Tensor:
+        scores = scores_of(method, rows, method.task.classes).double()
+        return scores[:, :n_seen].topk(2).values - scores[:, n_seen:].amax(1, keepdim=True)
+
+    with own_randomness():
+        margins = engine.in_chunks(two_best_margins, embedded)
+    first, second = margins[margins.isfinite().all(1)].mean(0).tolist()
+    return MarginScale(zero=second, unit=first - second) if first > second else None
+
+
+def _absolute(offset: float | RelativeOffset, scale: MarginScale | None) -> float:
+    if isinstance(offset, RelativeOffset):
+        return scale.zero + offset.value * scale.unit if scale else 0
+    return offset
 
 
 def attribute_error(method: Method, features: Features, split: Split) -> float | None:

@@ -20,7 +20,7 @@ from zslbench.runner.model.scoring import on_device
 from zslbench.runner.model.seeding import seed_phase
 from zslbench.runner.planning.run import Run, initial_shares
 from zslbench.runner.training.checkpoint import PoolResult, Progress
-from zslbench.runner.training.evaluation import Evaluation, attribute_error, evaluate
+from zslbench.runner.training.evaluation import Evaluation, Offset, attribute_error, evaluate
 from zslbench.runner.training.health import generator_spread
 
 OnEpoch = Callable[[Epoch], None]
@@ -64,7 +64,7 @@ class Training:
         task: Task,
         splits: Sequence[Split],
         progress: Progress,
-        offset: float | None,
+        offset: Offset,
     ) -> None:
         self._run, self._splits, self._progress, self._offset = run, splits, progress, offset
         self._began = time.perf_counter()
@@ -104,6 +104,7 @@ class Training:
                 last=each.last,
                 best=best,
                 offset=each.offset if run.grid.calibrate else None,
+                relative_offset=each.relative_offset,
                 shares=shares,
                 present=present,
                 spread=spread,

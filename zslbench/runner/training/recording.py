@@ -65,6 +65,7 @@ def make_record(
         draws=grid.draws,
         refine=grid.refine,
         offset=mean_of(result.offset for result in results),
+        relative_offset=mean_of(result.relative_offset for result in results),
         versions={"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
         device=grid.device.partition(":")[0],
         hardware=hardware_name(grid.device),

@@ -1,4 +1,4 @@
-"""One run from start to record: its offset, each of its pools, and its checkpoints."""
+"""One run from start to record: its validation run, each of its pools, and its checkpoints."""
 
 import logging
 import sys
@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from zslbench.api import Method, Task
 from zslbench.api.lazy import engine, torch
 from zslbench.data.dataset import UNLABELLED
 from zslbench.data.split import Split
 from zslbench.errors import InputError, RunError
-from zslbench.records import Epoch
+from zslbench.records import Epoch, Record
 from zslbench.registry import describe_error
 from zslbench.runner import hardware
 from zslbench.runner.diagnostics import DIAGNOSTICS
@@ -24,8 +24,9 @@ from zslbench.runner.model.scoring import on_device
 from zslbench.runner.model.seeding import own_randomness, seed_phase
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.calibrating import calibrated, lesson_of
+from zslbench.runner.training.calibrating import calibrated, calibration_of
 from zslbench.runner.training.checkpoint import Checkpoint, Progress, Saved
+from zslbench.runner.training.evaluation import Offset, RelativeOffset
 from zslbench.runner.training.health import result_warnings
 from zslbench.runner.training.loop import OnEpoch, Training, make_task
 from zslbench.runner.training.recording import make_record
@@ -38,21 +39,39 @@ log = logging.getLogger("zslbench")
 SECONDS_BETWEEN_NOTES = 20
 
 
+class Findings(NamedTuple):
+    """What a run takes from its validation run, which is the same run on validation classes."""
+
+    record: Record | None = None
+    calibration: Calibration | None = None
+
+    @property
+    def offset(self) -> Offset:
+        if self.record is None:
+            return None
+        relative = self.record.relative_offset
+        return self.record.offset if relative is None else RelativeOffset(relative)
+
+
 def train(
     run: Run,
     checkpoint: Checkpoint | None = None,
     on_epoch: OnEpoch | None = None,
     threads: int | None = None,
-    offset: float | None = None,
+    offset: Offset = None,
+    *,
+    findings: Findings | None = None,
 ) -> TrainedModel:
     """Train and score, going on from `checkpoint` if there is one. Raises RunError.
 
-    `offset` is the result of `run.validation`, which is trained here unless it is given.
+    Under `--calibrate`, a given `offset` is used as it is. Without `findings`, the validation run
+    is trained when it is first needed.
     """
     if not run.grid.calibrate:
         offset = 0
     elif run.validation and offset is None:
-        offset = train(run.validation, threads=threads).record.offset
+        findings = findings or run_validation(run, threads)
+        offset = findings.offset
     with failing_as_a_run(run), watching_imports(run):
         saved = checkpoint.load() if checkpoint else None
         threads = threads or torch.get_num_threads()
@@ -71,59 +90,69 @@ def train(
             model = Attempt(run, progress, checkpoint, on_epoch, offset).finish(saved)
     for warning in result_warnings(model.record):
         log.warning("%s: %s", run, warning)
-    return replace(model, calibrate=partial(_calibrate_now, run, threads))
+    return replace(model, calibrate=partial(_calibrate, run, findings, threads))
 
 
-def rehearse(run: Run, learn: Callable[[Run], Calibration]) -> Calibration | None:
-    """What `learn` makes of the same run on validation classes. None if there is no such run."""
+def validation_of(run: Run) -> Run | None:
+    """None for data without seen classes, and for a validation run itself. Raises InputError."""
     if not run.split.n_seen or run.grid.split == "val":
         return None
+    return run.validation or Planner(quiet=True).validation_of(run)
+
+
+def run_validation(
+    run: Run, threads: int | None = None, cache: Callable[[Run], Findings] | None = None
+) -> Findings:
+    """Every validation run starts here. A `cache` takes over its training, to keep the result.
+
+    Its failure is an error only under `--calibrate`, since a model can do without a calibration.
+    """
     try:
         with failing_as_a_run(run):
-            return learn(run.validation or Planner(quiet=True).validation_of(run))
+            validation = validation_of(run)
+            if validation is None:
+                return Findings()
+            if cache:
+                return cache(validation)
+            log.info("Training %s, to calibrate the model.", validation)
+            model = train(validation, threads=threads)
+            return Findings(model.record, fit_calibration(validation, model))
     except RunError as error:
-        log.warning(
-            "%s: its confidence will be the method's own, and not calibrated, since the run on "
-            "validation classes failed. %s",
-            *(run, error),
-        )
+        failure = f"Its run on the validation classes failed: {error}"
+        if run.validation:
+            raise RunError(failure) from error.__cause__
+        log.warning("%s: its confidence will not be calibrated. %s", run, failure)
+        return Findings()
+
+
+def fit_calibration(validation: Run, model: Model) -> Calibration | None:
+    """From a run on validation classes and its model. None if that fails."""
+    with _calibrating(validation):
+        return calibration_of(validation, model)
     return None
 
 
-def train_for_lesson(
-    rehearsal: Run, checkpoint: Checkpoint | None = None, threads: int | None = None
-) -> Calibration:
-    log.info("Training %s, to calibrate the model's confidence.", rehearsal)
-    return learn_from(rehearsal, train(rehearsal, checkpoint, threads=threads))
-
-
-def learn_from(rehearsal: Run, model: Model) -> Calibration:
-    with failing_as_a_run(rehearsal), _judging(rehearsal):
-        return lesson_of(rehearsal, model)
-
-
-def calibrate(run: Run, lesson: Calibration | None, model: Model) -> Model:
-    """A failure here leaves the model as it was, so that it can still be saved and used."""
-    try:
-        with failing_as_a_run(run), _judging(run):
-            own = lesson_of(run, model) if run.grid.split == "val" else None
-            return calibrated(run, model, lesson or own)
-    except RunError as error:
-        log.warning("%s: its confidence and novelty could not be calibrated. %s", run, error)
+def _calibrate(run: Run, findings: Findings | None, threads: int, model: Model) -> Model:
+    if run.grid.split == "val":
+        findings = Findings(calibration=fit_calibration(run, model))
+    elif findings is None:
+        # The caller asked only for answers, and may have switched gradients off.
+        with own_randomness(), torch.inference_mode(False), torch.enable_grad():
+            findings = run_validation(run, threads)
+    with _calibrating(run):
+        return calibrated(run, model, findings.calibration)
     return model
 
 
-def _calibrate_now(run: Run, threads: int, model: Model) -> Model:
-    # The caller asked only for answers, and may have switched gradients off.
-    with own_randomness(), torch.inference_mode(False), torch.enable_grad():
-        return calibrate(run, rehearse(run, partial(train_for_lesson, threads=threads)), model)
-
-
 @contextmanager
-def _judging(run: Run) -> Iterator[None]:
-    with torch.no_grad(), own_randomness():
-        seed_phase(run.seed, "evaluate")
-        yield
+def _calibrating(run: Run) -> Iterator[None]:
+    """A failure in here is only a warning, so that the model can still be saved and used."""
+    try:
+        with failing_as_a_run(run), own_randomness(), torch.inference_mode(False), torch.no_grad():
+            seed_phase(run.seed, "evaluate")
+            yield
+    except RunError as error:
+        log.warning("%s: its confidence and novelty could not be calibrated. %s", run, error)
 
 
 @contextmanager
@@ -162,16 +191,18 @@ class Attempt:
     progress: Progress
     checkpoint: Checkpoint | None
     on_epoch: OnEpoch | None
-    offset: float | None
+    offset: Offset
 
     def finish(self, saved: Saved | None) -> TrainedModel:
         run, progress, splits = self.run, self.progress, self.run.splits()
         task, noted = None, progress.seconds
-        while (done := len(progress.finished)) < len(splits):
+        while len(progress.finished) < len(splits):
+            done = len(progress.finished)
             # An inductive method is the same whatever the pool, so it is trained once.
             own = splits[done : done + 1] if run.transductive else splits
             task = make_task(run, own[0], task)
-            if (training := self._train(task, own, saved)) is None:
+            training = self._train(task, own, saved)
+            if training is None:
                 task, progress.history = None, []
             elif len(progress.finished) < len(splits):
                 if self.checkpoint:
@@ -185,7 +216,7 @@ class Attempt:
         )
         diagnostics = _diagnose(run, training.method, progress.finished[-1].shares)
         record = make_record(run, progress, splits, predictions, diagnostics)
-        card = describe(run, record.offset)
+        card = describe(run, progress.finished[-1].offset)
         return TrainedModel(
             training.method, card, record, predictions, refinement=training.refinement
         )
