@@ -149,6 +149,25 @@ def test_refinement_is_k_means_from_the_methods_answers(run, toy, tiny_dataset, 
     assert loaded.predict(rows).zsl.tolist() == chosen.tolist()
 
 
+def test_a_class_without_a_row_is_never_a_refined_answer(tmp_path, caplog):
+    rng = np.random.default_rng(7)
+    vectors, y = rng.normal(size=(30, 8)), np.repeat(np.arange(30), 40)
+    x = vectors[y] @ rng.normal(size=(8, 20)) + rng.normal(size=(1200, 20))
+    data = zslbench.from_arrays(x[y < 26], y[y < 26], vectors, unseen=range(24, 30))
+    model = zslbench.fit(data, "anchormix", device="cpu", refine=True)
+    model.save(tmp_path)
+    for each in (model, zslbench.load_model(tmp_path, device="cpu")):
+        found = each.predict(x[y >= 26], top=3)
+        assert set(found.zsl) == {"24", "25"} and set(found.zsl_3) == {""}
+        assert found.gzsl.astype(int).max() < 26 and np.isfinite(found.confidence).all()
+    assert "got no row of its pool: 26, 27, 28, 29." in caplog.text
+    assert "no longer gives" not in caplog.text
+
+
+def test_refinement_survives_a_pool_that_went_wholly_to_seen_classes(run, biased):
+    assert train(run(method=biased, pool="mixed", refine=True)).record.last.t1 == 25
+
+
 def test_an_inductive_method_is_not_refined(run, caplog):
     assert run(method="closed", refine=True).id == run(method="closed").id
     assert "closed is inductive, so it runs without --refine" in caplog.text

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
+from torch.overrides import TorchFunctionMode
 
 import zslbench
 from zslbench import InputError
@@ -68,14 +69,19 @@ def test_flags_add_columns_and_change_no_answer(run, tiny_dataset):
     np.testing.assert_allclose(alone[ADDED], full[ADDED][-1:], atol=1e-3)
 
 
-def test_confidence_ignores_the_scale_of_the_scores(run, toy, tiny_dataset):
-    class Scaled(toy):
-        def score(self, x, classes):  # by another factor on the validation classes
-            return super().score(x, classes) * 10.0 ** (len(self.task.classes) - 18)
+@pytest.mark.parametrize("calibrate", [False, True])
+@pytest.mark.parametrize(("scale", "shift"), [(1e-4, 0), (1.2, 0), (300, 1e6)])
+def test_confidence_and_rejection_follow_the_scale_and_shift(
+    run, toy, tiny_dataset, scale, shift, calibrate
+):
+    class Moved(toy):
+        def score(self, x, classes):
+            scores = super().score(x, classes).double()
+            return scale * scores + shift if len(self.task.seen) == 12 else scores
 
-    x = tiny_dataset.features
-    one, other = (train(run(method=m, prior="uniform")).predict(x, top=1) for m in (toy, Scaled))
-    assert ((one[ADDED] - other[ADDED]).abs().mean() < 0.05).all()
+    x, flags = tiny_dataset.features, {"prior": "uniform", "calibrate": calibrate}
+    one, other = (train(run(method=m, **flags)).predict(x, reject=0.1) for m in (toy, Moved))
+    pd.testing.assert_frame_equal(one, other, atol=1e-3)
 
 
 def test_a_class_that_is_ruled_out_is_no_runner_up(run, toy, tiny_dataset):
@@ -100,6 +106,53 @@ def test_rows_of_unlisted_classes_are_novel_and_rejected(clusters, toys, in_pool
     unseen = (y >= 40) & ~unlisted
     right = model.predict(x).zsl[unseen] == y[unseen].astype(str)
     assert found.confidence[unseen].mean() == pytest.approx(right.mean(), abs=0.08)
+
+
+def test_rejecting_birds_by_their_names_costs_about_the_rate(real_data):
+    folder = real_data / "vlm/cub-unseen-siglip"
+    x, names = (torch.load(folder / file, "cpu") for file in ("test_f.pt", "texts.pt"))
+    data = zslbench.from_arrays(x, None, names, names_only=True)
+    model = zslbench.fit(data, "anchormix", device="cpu")
+    for rate in (0.01, 0.05, 0.1):
+        assert (model.predict(x, reject=rate).zsl == "").mean() == pytest.approx(rate, abs=0.006)
+
+
+@pytest.mark.parametrize("strays", [0, 100])
+def test_without_labels_rejecting_costs_the_rate_and_catches_clear_strays(strays):
+    rng = np.random.default_rng(0)
+    names, y = rng.normal(size=(10, 64)), np.arange(1000) % 10
+    x = names[y] + rng.lognormal(-0.8, 0.3, (1000, 1)) * rng.normal(size=(1000, 64))
+    x = np.concatenate([x, rng.normal(size=(strays, 64))])
+    data = zslbench.from_arrays(x, None, names, names_only=True)
+    model = zslbench.fit(data, "nearest", device="cpu")
+    for rate in (0.02, 0.05, 0.1):
+        rejected = (model.predict(x, reject=rate).zsl == "").to_numpy()
+        # Up to 1% of the pool may be strays that are counted as rows of the classes.
+        assert rate - 0.015 < rejected[:1000].mean() <= rate and rejected[1000:].all()
+
+
+def test_confidence_among_many_classes_is_worked_out_in_small_pieces():
+    rng = np.random.default_rng(0)
+    names = rng.normal(size=(3000, 8))
+    x = names + rng.normal(size=names.shape)
+    model = zslbench.fit(zslbench.from_arrays(x, None, names, names_only=True), "nearest")
+
+    class Sizes(TorchFunctionMode):
+        largest = total = 0
+
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            if isinstance(result, torch.Tensor):
+                self.largest = max(self.largest, result.nbytes)
+                self.total += result.nbytes
+            return result
+
+    with Sizes() as plain:
+        model.predict(x)
+    with Sizes() as confident:
+        model.predict(x, top=1)
+    assert confident.largest <= plain.largest
+    assert confident.total < 30 * plain.total
 
 
 def test_a_pools_unlisted_birds_are_novel(real_data):

@@ -98,6 +98,21 @@ def test_labels_that_look_like_formulas_stay_text_and_are_read_back(tiny_dataset
     assert zslbench.score(model.predictions, data) == expected
 
 
+def test_a_runs_predictions_say_when_they_meet_other_data(tmp_path, caplog):
+    rng = np.random.default_rng(0)
+    vectors, y = rng.normal(size=(12, 4)), np.repeat(np.arange(12), 10)
+    x = vectors[y] + 0.1 * rng.normal(size=(120, 4))
+
+    def data(labels, name):
+        return zslbench.from_arrays(x, labels, vectors, unseen=range(9, 12), name=name)
+
+    zslbench.fit(data(y, "own"), "eszsl", device="cpu").save_results(tmp_path)
+    zslbench.score(tmp_path / "predictions.csv", data(y, "renamed"))
+    assert "other data" not in caplog.text
+    zslbench.score(tmp_path / "predictions.csv", data(np.where(y < 9, y, 9 + (y + 1) % 3), "other"))
+    assert "used other data: it ran on own and is scored on other" in caplog.text
+
+
 def test_the_command_grades_a_run_as_it_was_graded_without_torch(cli, toy_command, tmp_path):
     cli(*toy_command, "--method", "closed", "--skew", 10, "--seeds", 2, "--split", "val")
     [record], _ = read_records(tmp_path / "out")

@@ -36,10 +36,8 @@ def store(
         raise InputError("An inductive method has no prior: leave out --prior or --inductive.")
     splits, chosen = [each.split for each in graded], [(each.zsl, each.gzsl) for each in graded]
     predictions = prediction_table(data, splits, chosen)
-    content, scores = (
-        text_hash(as_csv(predictions).encode()),
-        mean_scores([g.scores for g in graded]),
-    )
+    content = text_hash(as_csv(predictions).encode())
+    scores = mean_scores([each.scores for each in graded])
     deciding = {"content": data_hash(data), "task": task.model_dump(), "inductive": inductive}
     record = Record(
         id=run_id(data.origin.name, name, prior, task.seed, predictions=content, **deciding),

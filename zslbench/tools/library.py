@@ -13,7 +13,7 @@ from zslbench.records import Scores
 from zslbench.runner.execution.executors import execute
 from zslbench.runner.metrics import mean_scores
 from zslbench.runner.model.model import TrainedModel
-from zslbench.runner.planning.grid import Execution, Grid, Scoring, read_flags
+from zslbench.runner.planning.grid import Execution, Grid, read_flags
 from zslbench.runner.planning.planner import Planner, plan
 from zslbench.runner.training.whole_run import train
 from zslbench.tools.scoring import grade_all
@@ -63,9 +63,10 @@ def score(
 
     A file in a run's folder is graded on that run's rows, unless these arguments choose others.
     """
-    flags = {name: value for name, value in locals().items() if name in Scoring.model_fields}
+    flags = {"split": split, "skew": skew, "seed": seed, "present": present, "pool_rows": pool_rows}
     data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
-    return mean_scores([each.scores for each in grade_all(predictions, data, flags)[0]])
+    graded, _ = grade_all(predictions, data, flags)
+    return mean_scores([each.scores for each in graded])
 
 
 def run(*, grid: str | Path | None = None, **flags: Any) -> "DataFrame":
@@ -83,7 +84,8 @@ def run(*, grid: str | Path | None = None, **flags: Any) -> "DataFrame":
         outcomes = execute(Planner(remote=how.executor == "slurm").plan(*grids), how)
         for path in plot_sweeps(grids, outcomes, how.out):
             log.info("Plot: %s", path)
-    if failed := [outcome for outcome in outcomes if not outcome.record]:
+    failed = [outcome for outcome in outcomes if not outcome.record]
+    if failed:
         count = f"{len(failed)} of {len(outcomes)} runs failed, and the others are in {how.out}."
         raise RunError(f"{count} {failed[0].run}: {failed[0].error}")
     records = [outcome.record for outcome in outcomes if outcome.record]
@@ -99,12 +101,11 @@ def results(
     from zslbench.report.compare.filters import FILTERS
     from zslbench.report.results import load_results
 
-    for kind, name, valid in [
-        ("select", select, SELECTIONS),
-        *(("filter", n, FILTERS) for n in filters),
-    ]:
-        if name not in valid:
-            raise unknown(kind, name, valid)
+    if select not in SELECTIONS:
+        raise unknown("select", select, SELECTIONS)
+    for name in filters:
+        if name not in FILTERS:
+            raise unknown("filter", name, FILTERS)
     lists = {
         name: list(map(str, value if isinstance(value, list | tuple | range) else [value]))
         for name, value in filters.items()

@@ -14,7 +14,7 @@ from zslbench.data.formats.tables import InputTable, read_table
 from zslbench.data.labels import as_text, folded, match_labels, without_exponent
 from zslbench.data.split import Split, make_split
 from zslbench.errors import InputError
-from zslbench.records import RECORD_FILE, Scores, check_predictions, read_record
+from zslbench.records import RECORD_FILE, Record, Scores, check_predictions, read_record
 from zslbench.runner import metrics
 from zslbench.runner.model.predictions import PREDICTIONS_FILE
 from zslbench.runner.planning.grid import Scoring
@@ -43,9 +43,29 @@ def grade_all(source: Any, data: Dataset, flags: Mapping[str, Any]) -> tuple[lis
         recorded = record.model_dump(include=set(Scoring.model_fields))
         if path.name == PREDICTIONS_FILE:
             check_predictions(path, record)
+        _warn_of_other_data(path, record, data)
     table = read_predictions(source)
     task = Scoring(**recorded | {name: x for name, x in flags.items() if x is not None})
     return grade_table(table, data, task), task
+
+
+def _warn_of_other_data(path: Path, record: Record, data: Dataset) -> None:
+    """It is no error, since the same rows may have been given labels, or other features."""
+    used, given = record.data, data.origin
+    if used.features_hash != given.features_hash:
+        difference = "their features or labels differ"
+    elif used.fingerprint != given.fingerprint:
+        difference = "they are split differently"
+    else:
+        return
+    log.warning(
+        "The run beside %s used other data: it ran on %s and is scored on %s, and %s. The figures "
+        "hold only if both have the same rows in the same order.",
+        path,
+        used.name,
+        given.name,
+        difference,
+    )
 
 
 def grade_table(table: InputTable, data: Dataset, task: Scoring) -> list[Graded]:
@@ -78,7 +98,8 @@ def _draws(table: InputTable) -> list[tuple[int, Sequence[int]]]:
         if not (digits.isdecimal() and len(digits) < 10 and int(digits)):
             raise InputError(f"{table.where(place, 'draw')} holds {text!r}; draws count from 1.")
         places[int(digits) - 1].append(place)
-    if missing := set(range(len(places))) - places.keys():
+    missing = set(range(len(places))) - places.keys()
+    if missing:
         raise InputError(f"{table.path} has no row of draw {min(missing) + 1}.")
     return sorted(places.items()) or [(0, [])]
 
@@ -91,7 +112,8 @@ def _grade(table: InputTable, data: Dataset, split: Split, lines: Sequence[int])
     if (split.test_labels == UNLABELLED).all():
         raise InputError(f"{data.origin.name} has no labelled test row to score.")
     places = _places(table, data, lines)[split.test]
-    if extra := len(lines) - np.count_nonzero(places >= 0):
+    extra = len(lines) - np.count_nonzero(places >= 0)
+    if extra:
         log.warning("%d rows of %s are not test rows, and are left out.", extra, table.path)
 
     unseen = split.test_labels >= split.n_seen
@@ -135,27 +157,25 @@ def _choices(
 ) -> Indices:
     """The run's class that the table has at each of `places`, or UNLABELLED."""
     originals = {not_a_formula(text): text for text in (*data.class_names, *data.class_labels)}
-    cells = [""] * len(table.texts[column])  # a cell that is not scored may hold anything, as NA
-    for place in places[places >= 0].tolist():
-        cell = table.texts[column][place]
-        cells[place] = originals.get(cell) or without_exponent(cell)
+    # Only these are read, since a cell that is not scored may hold anything, such as NA.
+    lines = places[places >= 0].tolist()
+    cells = [table.texts[column][line] for line in lines]
+    cells = [originals.get(cell) or without_exponent(cell) for cell in cells]
     # `predict` answers with names, which in the standard sets are not the labels.
     used = set(cells) - {""}
     by_name = len(used & set(data.class_names)) > len(used & set(data.class_labels))
     spellings = data.class_names if by_name else data.class_labels
-    classes = match_labels(cells, spellings, lambda place: table.where(place, column))
+    classes = match_labels(cells, spellings, lambda at: table.where(lines[at], column))
 
     first = split.n_seen if column == "zsl" else 0
     allowed = {c: first + i for i, c in enumerate(split.classes[first:].tolist())}
+    allowed[UNLABELLED] = UNLABELLED
+    for line, cell, c in zip(lines, cells, classes, strict=True):
+        if c not in allowed:
+            kind = "an unseen class" if first else "a class"
+            raise InputError(f"{table.where(line, column)}: {cell!r} is not {kind} of this split.")
     choices = np.full(len(places), UNLABELLED)
-    for i, place in enumerate(places.tolist()):
-        if place >= 0 and classes[place] != UNLABELLED:
-            if classes[place] not in allowed:
-                kind = "an unseen class" if first else "a class"
-                raise InputError(
-                    f"{table.where(place, column)}: {cells[place]!r} is not {kind} of this split."
-                )
-            choices[i] = allowed[classes[place]]
+    choices[places >= 0] = [allowed[c] for c in classes]
     return choices
 
 

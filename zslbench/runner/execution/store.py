@@ -74,12 +74,12 @@ class RunFolder:
 
     def force(self) -> None:
         """Make the run due from its start. It stays due, whatever command comes next."""
-        write_text(self._forced, "")
         if self._run.validation or self._saves_model():
             with suppress(InputError):  # the run itself will say why it has no validation run
                 validation = validation_of(self._run)
                 if validation:
                     self._validation_folder(validation).force()
+        write_text(self._forced, "")
 
     def cached(self) -> Record | None:
         """The stored record, unless the run is due again or asks for more than was kept."""

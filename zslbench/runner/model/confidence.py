@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,16 +11,20 @@ from zslbench.api import Method
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.dataset import Indices
 from zslbench.runner.model.card import Temperature
-from zslbench.runner.model.scoring import on_device, scores_of
+from zslbench.runner.model.scoring import scores_of
 
 TEMPERATURES = np.geomspace(1e-3, 1e2, 168)
 """Those that are tried, as multiples of the scores' spread. Neighbours differ by 7%."""
+STRIDE = 8
+"""Every eighth is tried first, and then those around the best one."""
 POWERS, FEWEST_CLASSES_FOR_A_POWER = (0, 0.5, 1), 5
 """Some methods' scores grow with a row's length. Among few classes, that looks like certainty."""
-SAME_SCALE = 1.25
-"""Two runs' spreads within this factor differ because one task is easier, not in their scale."""
 LOGITS_PER_COSINE = 100
 """As in CLIP."""
+CHUNK_ROWS, CHUNK_SCORES = 2048, 2**19
+
+Ranking = tuple[Indices, NDArray[np.float64]]
+"""Rows × their best classes, the answer first, and the chances. One that is ruled out is -1."""
 
 
 def logits(scorer: Method, embedded: Tensor, classes: Tensor, offset: float) -> Tensor:
@@ -26,6 +32,16 @@ def logits(scorer: Method, embedded: Tensor, classes: Tensor, offset: float) -> 
     scores = scores_of(scorer, embedded, classes).to("cpu", torch.float64, copy=True)
     scores[:, : len(classes) - len(scorer.task.unseen)] -= offset
     return scores
+
+
+def gaps_of(scorer: Method, embedded: Tensor, classes: Tensor, offset: float) -> Tensor:
+    """The logits less each row's best. They give the same chances, and need less precision."""
+
+    def of_chunk(rows: Tensor) -> Tensor:
+        scores = logits(scorer, rows, classes, offset)
+        return (scores - scores.amax(1, keepdim=True)).float()
+
+    return engine.in_chunks(of_chunk, embedded, _chunk_rows(classes))
 
 
 def ranked(
@@ -36,19 +52,20 @@ def ranked(
     offset: float,
     temperature: Temperature,
     top: int,
-) -> tuple[Indices, NDArray[np.float64]]:
-    """Rows × `top` classes, the answer first, and their chances. One that is ruled out is -1."""
+) -> Ranking:
     first, count = len(scorer.task.classes) - len(classes), min(top, len(classes))
 
     def best(rows: Tensor) -> Tensor:
         scores = logits(scorer, embedded[rows.to(embedded.device)], classes, offset)
-        own = on_device(answers, "cpu")[rows, None] - first  # it wins a tie
-        places = scores.scatter(1, own, torch.inf).topk(count).indices
+        places = torch.from_numpy(answers)[rows, None] - first
+        if count > 1:  # the answer wins a tie
+            places = scores.scatter(1, places, torch.inf).topk(count).indices
         chances = _tempered(scores, temperature).softmax(1).gather(1, places)
         found = (first + places).masked_fill(scores.gather(1, places).isneginf(), -1)
         return torch.stack([found.double(), chances], 1)
 
-    found, chances = engine.in_chunks(best, torch.arange(len(embedded))).unbind(1)
+    rows = torch.arange(len(embedded))
+    found, chances = engine.in_chunks(best, rows, _chunk_rows(classes)).unbind(1)
     return found.long().numpy(), chances.numpy()
 
 
@@ -59,20 +76,30 @@ def best_temperature(scores: Tensor, labels: Tensor) -> Temperature:
     targets = torch.where(right > 0, 1 - 1 / (right.sum() + 2), 1 / ((1 - right).sum() + 2))
     spread, fits = _spread(scores), []
     for power in POWERS if scores.shape[1] >= FEWEST_CLASSES_FOR_A_POWER else (0,):
-        tried, chances = _best_chances(_tempered(scores, Temperature(spread=spread, power=power)))
-        error, place = (chances - targets).square().sum(1).min(0)
-        fits.append((error.item(), power, tried[int(place)]))
+        error, value = _closest(_tempered(scores, Temperature(spread=spread, power=power)), targets)
+        fits.append((error, power, value))
     _, power, value = min(fits)
     return Temperature(value=value, spread=spread, power=power)
 
 
+def _closest(scores: Tensor, targets: Tensor) -> tuple[float, float]:
+    """The least squared error of the best class's chance, and the temperature that gives it."""
+    tried = (_spread(scores) * TEMPERATURES).tolist()
+
+    def error(place: int) -> float:
+        return (_best_chance(scores, tried[place]) - targets).square().sum().item()
+
+    rough = min(range(0, len(tried), STRIDE), key=error)
+    best = min(range(max(rough - STRIDE + 1, 0), rough + STRIDE), key=error)
+    return error(best), tried[best]
+
+
 def carried_over(temperature: Temperature, scores: Tensor) -> Temperature:
     """For another run of the same method, whose scores may have another scale."""
-    ratio = _spread(scores) / temperature.spread
-    ratio = 1 if 1 / SAME_SCALE < ratio < SAME_SCALE else ratio
+    spread = _spread(scores)
     return Temperature(
-        value=ratio * temperature.value,
-        spread=ratio * temperature.spread,
+        value=temperature.value * spread / temperature.spread,
+        spread=spread,
         power=temperature.power if scores.shape[1] >= FEWEST_CLASSES_FOR_A_POWER else 0,
     )
 
@@ -83,13 +110,21 @@ def guessed_temperature(scores: Tensor, cosines: Tensor) -> Temperature:
     A method that uses the pool is surer than it should be, and the names alone are less sure. So
     this goes half of the way to their mean confidence, or all of it for a method that is less sure.
     """
-    tried, chances = _best_chances(scores)
-    wanted = (LOGITS_PER_COSINE * cosines).softmax(1).amax(1).mean().item()
-    matching = float(np.interp(-wanted, -chances.mean(1).numpy(), tried))
+
+    def doubt(temperature: float) -> float:
+        return 1 - _best_chance(scores, temperature).mean().item()
+
+    wanted = 1 - _best_chance(cosines, 1 / LOGITS_PER_COSINE).mean().item()
+    tried = (_spread(scores) * TEMPERATURES).tolist()
+    above = bisect_left(tried, wanted, lo=1, hi=len(tried) - 1, key=doubt)
+    around = tried[above - 1 : above + 1]
+    matching = float(np.interp(wanted, [doubt(each) for each in around], around))
     return Temperature(value=min(matching, matching**0.5))
 
 
 def _tempered(scores: Tensor, temperature: Temperature) -> Tensor:
+    if not temperature.power:
+        return scores / temperature.value
     relative = (_deviations(scores) / temperature.spread).clamp(min=1e-6)
     return scores / (temperature.value * relative[:, None] ** temperature.power)
 
@@ -104,9 +139,12 @@ def _spread(scores: Tensor) -> float:
     return _deviations(scores).nanmean().nan_to_num().item() or 1
 
 
-def _best_chances(scores: Tensor) -> tuple[NDArray[np.float64], Tensor]:
-    """The temperatures to try, and under each the chance of every row's best class."""
-    tried, gaps = _spread(scores) * TEMPERATURES, (scores - scores.amax(1, keepdim=True)).float()
+def _best_chance(scores: Tensor, temperature: float) -> Tensor:
+    """Of each row's best class."""
+    gaps = (scores - scores.amax(1, keepdim=True)).float().div_(temperature)
     # A class that is this far behind has no chance, and smaller numbers are slow.
-    sums = [(gaps / each).clamp_(min=-30).exp_().sum(1) for each in tried.tolist()]
-    return tried, 1 / torch.stack(sums).double()
+    return 1 / gaps.clamp_(min=-30).exp_().sum(1).double()
+
+
+def _chunk_rows(classes: Tensor) -> int:
+    return min(CHUNK_ROWS, 1 + CHUNK_SCORES // len(classes))

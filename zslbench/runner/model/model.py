@@ -10,13 +10,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zslbench.api import Method, Task
+from zslbench.api import Method, Stateful, Task
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench.data.checks import some
+from zslbench.data.dataset import Indices
 from zslbench.data.orientation import could_be_columns
 from zslbench.errors import InputError, RunError
 from zslbench.records import RECORD_FILE, Record, sealed
@@ -30,7 +32,7 @@ from zslbench.runner.model.card import (
     read_card,
     read_weights,
 )
-from zslbench.runner.model.confidence import logits, ranked
+from zslbench.runner.model.confidence import Ranking, logits, ranked
 from zslbench.runner.model.novelty import Novelty
 from zslbench.runner.model.predictions import PREDICTIONS_FILE, as_csv
 from zslbench.runner.model.refinement import Refinement
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 log = logging.getLogger("zslbench")
+Part = TypeVar("Part", bound=Stateful)
 
 # No attribute of a method can have these names.
 CLASS_VECTORS, PROBE_ROWS, PROBE_SCORES = "@class_vectors", "@probe_rows", "@probe_scores"
@@ -83,32 +86,48 @@ class Model:
         check_requests(top, reject)
         features, scorer = self._features(x), self.scorer
         rows, names = np.arange(len(features)), np.array([*self.card.class_names, ""], dtype=object)
+        if self.refinement and self.refinement.lacks_centre.any():
+            log.warning(
+                "The model was refined, so it never answers with a class that got no row of its "
+                "pool: %s. A model without --refine can.",
+                some(names[:-1][self.refinement.lacks_centre.cpu().numpy()].tolist()),
+            )
         embedded = map_rows(scorer.embed, features, rows, scorer.task.device)
-        zsl = choose(scorer, embedded, scorer.task.unseen).unseen
-        gzsl = choose(scorer, embedded, scorer.task.classes).among_all(self.card.offset)
+        zsl = gzsl = choose(scorer, embedded, scorer.task.unseen).unseen
+        if self.card.n_seen:
+            gzsl = choose(scorer, embedded, scorer.task.classes).among_all(self.card.offset)
         columns = {"row": rows + 1, "zsl": names[zsl], "gzsl": names[gzsl]}
         if top is None and reject is None:
             return DataFrame(columns)
 
         model, runners_up = self.calibrated, {}
         log.log(logging.WARNING if model._lacks_validation else logging.INFO, model.basis(reject))
-        for side, confidence, classes, answers in (
-            ("zsl", "confidence", scorer.task.unseen, zsl),
-            ("gzsl", "gzsl_confidence", scorer.task.classes, gzsl),
+        among_unseen, among_all = model._ranked(embedded, zsl, gzsl, top or 1)
+        for answer, confidence, (found, chances) in (
+            ("zsl", "confidence", among_unseen),
+            ("gzsl", "gzsl_confidence", among_all),
         ):
-            temperature = getattr(model.card.calibration, side, Temperature())
-            found, chances = ranked(
-                scorer, embedded, classes, answers, self.card.offset, temperature, top or 1
-            )
             columns[confidence] = chances[:, 0]
             for place in range(1, found.shape[1]):
-                runners_up[f"{side}_{place + 1}"] = names[found[:, place]]
+                runners_up[f"{answer}_{place + 1}"] = names[found[:, place]]
                 runners_up[f"{confidence}_{place + 1}"] = chances[:, place]
         columns["novelty"] = novelty = model._novelty_of(features, embedded)
         if reject:
             rejected = novelty > model._threshold(novelty, reject)
             columns["zsl"][rejected] = columns["gzsl"][rejected] = ""
         return DataFrame(columns | runners_up)
+
+    def _ranked(
+        self, embedded: Tensor, zsl: Indices, gzsl: Indices, top: int
+    ) -> tuple[Ranking, Ranking]:
+        """Among the unseen classes, and among all."""
+        scorer, offset, known = self.scorer, self.card.offset, self.card.calibration
+        for_zsl, for_gzsl = (known.zsl, known.gzsl) if known else (Temperature(), Temperature())
+        among_unseen = ranked(scorer, embedded, scorer.task.unseen, zsl, offset, for_zsl, top)
+        if not self.card.n_seen:
+            return among_unseen, among_unseen
+        among_all = ranked(scorer, embedded, scorer.task.classes, gzsl, offset, for_gzsl, top)
+        return among_unseen, among_all
 
     def basis(self, reject: float | None = None) -> str:
         """What the confidence rests on and, with `reject`, the threshold."""
@@ -145,7 +164,8 @@ class Model:
         ).numpy()
 
     def _threshold(self, novelty: NDArray[np.float64], rate: float) -> float:
-        if known := self.card.calibration:
+        known = self.card.calibration
+        if known:
             return float(np.quantile(known.novelty_percentiles, 1 - rate)) + ROUNDING
         return float(np.quantile(novelty, 1 - rate, method="higher"))
 
@@ -163,13 +183,13 @@ class Model:
             if not _agrees(copy, state):
                 raise RunError("it gives other scores")
         except Exception as error:
-            reason = str(error) if isinstance(error, RunError) else describe_error(error)
             raise RunError(
-                f"{self.card.method} cannot be saved, since once loaded {reason}.\n{MODEL_RULE}"
+                f"{self.card.method} cannot be saved, since once loaded {_reason(error)}.\n"
+                f"{MODEL_RULE}"
             ) from None
         model = self.calibrated
         if model.novelty:
-            state |= {NOVELTY + k: t for k, t in model.novelty.state_dict(False).items()}
+            state |= _prefixed(NOVELTY, model.novelty)
         card_file = files.enter_context(replacing(folder / CARD_FILE))
         weights_file = files.enter_context(replacing(folder / WEIGHTS_FILE))
         written = {"format": 2, "weights_checksum": save_tensors(weights_file, state)}
@@ -179,7 +199,7 @@ class Model:
     def _state(self) -> dict[str, Tensor]:
         task, state = self.method.task, self.method.state_dict(training=False)
         if self.refinement:
-            state |= {REFINEMENT + k: t for k, t in self.refinement.state_dict(False).items()}
+            state |= _prefixed(REFINEMENT, self.refinement)
         # Random rows and their scores, by which a loaded model shows that it is this one.
         rows = np.random.default_rng(0).random((4, self.card.layout.dimensions), np.float32)
         probe = torch.from_numpy(rows).to(task.device)
@@ -199,7 +219,8 @@ class Model:
         width = self.card.layout.dimensions
         if features.ndim != 2 or features.shape[1] != width or not len(features):
             raise InputError(f"The model takes rows × {width} features, not {features.shape}.")
-        if not (finite := np.isfinite(features).all(1)).all():
+        finite = np.isfinite(features).all(1)
+        if not finite.all():
             raise InputError(f"Row {finite.argmin() + 1} has a value that is not a finite number.")
         if could_be_columns(features):
             log.warning("The features form a square matrix. Each of its rows is read as an item.")
@@ -277,16 +298,16 @@ def load_model(
         model = _restored(method, settings, card, state)
         agrees = _agrees(model, state)
     except Exception as error:
-        reason = str(error) if isinstance(error, RunError) else describe_error(error)
         raise RunError(
             f"{folder / WEIGHTS_FILE} is incomplete or damaged, or does not fit this version of "
-            f"{card.method}: {reason}"
+            f"{card.method}: {_reason(error)}"
         ) from error
     if not agrees:
         log.warning(
             "The model in %s no longer gives the scores that it gave when it was saved. Has the "
             "code of %s changed?",
-            *(folder, card.method),
+            folder,
+            card.method,
         )
     return model
 
@@ -294,20 +315,32 @@ def load_model(
 def _restored(kind: type[Method], settings: Any, card: Card, state: Mapping[str, Tensor]) -> Model:
     task = _task_without_rows(card, state[CLASS_VECTORS], kind.uses_pool(settings))
     seed_phase(card.seed, "build")
-    method, refinement, novelty = build(kind, task, settings), None, None
+    method = build(kind, task, settings)
     own = {key: tensor for key, tensor in state.items() if not key.startswith("@")}
-    # Whatever `build` made and the file lacks would keep its random start.
-    built = {key for key in method.state_dict(training=False) if not key.endswith("@number")}
-    if missing := {key for key in built - own.keys() if card.format == 1}:
-        raise RunError(f"it lacks {min(missing).split('.@')[0]}")
+    if card.format == 1:
+        # It has no checksum, and whatever `build` made and it lacks would keep its random start.
+        built = {key for key in method.state_dict(training=False) if not key.endswith("@number")}
+        missing = built - own.keys()
+        if missing:
+            raise RunError(f"it lacks {min(missing).split('.@')[0]}")
     method.load_state_dict(own)
-    if refined := {k.removeprefix(REFINEMENT): t for k, t in state.items() if REFINEMENT in k}:
-        refinement = Refinement(task)
-        refinement.load_state_dict(refined)
-    if kept := {k.removeprefix(NOVELTY): t for k, t in state.items() if k.startswith(NOVELTY)}:
-        novelty = Novelty()
-        novelty.load_state_dict(kept)
-    return Model(method, card, refinement=refinement, novelty=novelty)
+    refinement = _filled(Refinement(task), REFINEMENT, state)
+    return Model(method, card, refinement=refinement, novelty=_filled(Novelty(), NOVELTY, state))
+
+
+def _prefixed(prefix: str, part: Stateful) -> dict[str, Tensor]:
+    return {prefix + key: tensor for key, tensor in part.state_dict(training=False).items()}
+
+
+def _filled(part: Part, prefix: str, state: Mapping[str, Tensor]) -> Part | None:
+    """None if the model was saved without this part."""
+    own = {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
+    part.load_state_dict(own)
+    return part if own else None
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, RunError) else describe_error(error)
 
 
 def _probe(model: Model, rows: Tensor) -> Tensor:

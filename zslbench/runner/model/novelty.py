@@ -21,7 +21,7 @@ SEEN_FLOOR, SEEN_SLOPE = 1, 0.25
 SAME_ROW = 0.999
 """A row is no neighbour of itself, or of a copy. The pool is kept in half precision."""
 LEAST_DEVIATION = 0.02
-CHUNK_ROWS = 512
+CHUNK_ROWS = 256
 
 
 class Novelty(Stateful):
@@ -34,8 +34,11 @@ class Novelty(Stateful):
     def __init__(self) -> None:
         self.projection = engine.Projection(DIMENSIONS, whiten=True, shrinkage="auto")
 
-    def fit(self, x: Tensor, y: Tensor, vectors: Tensor, pool: Tensor, chosen: Tensor) -> None:
-        """From labelled rows and their classes, the class vectors, and the pool and its classes."""
+    def fit(self, x: Tensor, y: Tensor, vectors: Tensor, pool: Tensor, chosen: Tensor) -> Tensor:
+        """From labelled rows and their classes, the class vectors, and the pool and its classes.
+
+        Returns the novelty of the pool's rows.
+        """
         self.n_seen = n_seen = len(y.unique())
         if n_seen:
             self.projection.fit([x, pool], y, n_seen)
@@ -44,9 +47,10 @@ class Novelty(Stateful):
         typical_size = int(sizes[chosen].median())
 
         self.n_neighbours = min(typical_size // CLASS_ROWS_PER_NEIGHBOUR, MOST_NEIGHBOURS)
-        self.pool = self.blurred = pool.half()
-        self.blurred = self._surroundings(pool)[0].half()
-        around, places = self._surroundings(pool)
+        self.pool = pool.half()
+        places, neighbours = self._find_in_pool(pool)
+        self.blurred = _mean_rows(self.pool, neighbours).half()
+        around = _mean_rows(self.blurred, neighbours)
 
         means = engine.class_means(pool, chosen, len(vectors))
         means[:n_seen], sizes[:n_seen] = engine.class_means(x, y, n_seen), torch.bincount(y)
@@ -54,26 +58,24 @@ class Novelty(Stateful):
         self.anchors = _anchors(vectors, means, sizes, n_seen)
         self._find_cores(pool, around, chosen - n_seen, max(typical_size // 2, FEWEST_CORE_ROWS))
 
+        likeness = self._likeness(pool, around, places)
         # A mixed pool's seen rows say nothing of how near a row of an unseen class lies.
-        unseen = chosen >= n_seen if (chosen >= n_seen).any() else chosen >= 0
-        likeness = [
-            *self._likeness(pool, around, places)[unseen].T,
-            _cosines_without(x, self.seen_cores[y]) if n_seen else pool.new_zeros(1),
-        ]
-        self.typical = torch.stack([each.mean() for each in likeness])
-        deviations = torch.stack([each.std(correction=0) for each in likeness])
+        is_unseen = chosen >= n_seen
+        alone, together, _ = (likeness[is_unseen] if is_unseen.any() else likeness).T
+        to_own_class = _cosines_without(x, self.seen_cores[y]) if n_seen else pool.new_zeros(1)
+        usual = [alone, together, to_own_class]
+        self.typical = torch.stack([each.mean() for each in usual])
+        deviations = torch.stack([each.std(correction=0) for each in usual])
         self.deviations = deviations.clamp(min=LEAST_DEVIATION)
+        return self._novelty(likeness, places)
 
     def __call__(self, rows: Tensor) -> Tensor:
-        return engine.in_chunks(self._of_chunk, rows)
+        x = engine.in_chunks(self._embed, rows)
+        places, neighbours = self._find_in_pool(x)
+        likeness = self._likeness(x, _mean_rows(self.blurred, neighbours), places)
+        return self._novelty(likeness, places)
 
-    def _of_chunk(self, rows: Tensor) -> Tensor:
-        x = self._embed(rows)
-        around, places = self._surroundings(x)
-        to_seen = (
-            (x @ engine.unit(self.seen_cores).T).amax(1) if self.n_seen else x[:, 0] - torch.inf
-        )
-        likeness = torch.column_stack([self._likeness(x, around, places), to_seen])
+    def _novelty(self, likeness: Tensor, places: Tensor) -> Tensor:
         alone, together, seen = ((self.typical - likeness) / self.deviations).T
         # A row of the pool has its own kind around it. A new row's kind may not be there at all.
         unseen = torch.where((places >= 0) & (self.n_neighbours > 0), together, alone)
@@ -82,46 +84,66 @@ class Novelty(Stateful):
     def _embed(self, x: Tensor) -> Tensor:
         return self.projection(x) if self.n_seen else engine.unit(x)
 
-    def _surroundings(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean of `blurred` over each row's neighbours, and its own place in the pool or -1."""
-        pool, means, places = self.pool.float(), [], []
-        for chunk in x.split(CHUNK_ROWS):
-            cosines = chunk @ pool.T
+    def _find_in_pool(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's own place in the pool or -1, and the places of its neighbours."""
+        pool = self.pool.float()
+
+        def search(rows: Tensor) -> Tensor:
+            cosines = rows @ pool.T
             best, place = cosines.max(1)
-            places.append(place.masked_fill_(best <= SAME_ROW, -1))
             others = cosines.masked_fill_(cosines > SAME_ROW, -2).topk(self.n_neighbours).indices
-            means.append(self.blurred[others].float().sum(1) / max(self.n_neighbours, 1))
-        return torch.cat(means), torch.cat(places)
+            return torch.column_stack([place.masked_fill_(best <= SAME_ROW, -1), others])
+
+        found = engine.in_chunks(search, x, CHUNK_ROWS)
+        return found[:, 0], found[:, 1:]
 
     def _find_cores(self, pool: Tensor, around: Tensor, chosen: Tensor, size: int) -> None:
-        fits = engine.unit(around if self.n_neighbours else pool) @ self.anchors.T
-        self.best_fits = fits.topk(min(size, len(pool)), dim=0).values.mean(0)
+        rows = engine.unit(around if self.n_neighbours else pool)
+
+        def mean_of_best_fits(anchors: Tensor) -> Tensor:
+            return (anchors @ rows.T).topk(min(size, len(pool))).values.mean(1)
+
+        self.best_fits = engine.in_chunks(mean_of_best_fits, self.anchors, CHUNK_ROWS)
         # The anchor counts as one row, so that a class that the pool lacks has a core too.
         self.cores, self.core_of = self.anchors.clone(), torch.full_like(chosen, -1)
         for k in chosen[chosen >= 0].unique().tolist():
-            rows = (chosen == k).nonzero()[:, 0]
-            core = rows[fits[rows, k].topk(min(size, len(rows))).indices]
+            members = (chosen == k).nonzero()[:, 0]
+            core = members[(rows[members] @ self.anchors[k]).topk(min(size, len(members))).indices]
             self.core_of[core] = k
             self.cores[k] += pool[core].sum(0)
 
     def _likeness(self, x: Tensor, around: Tensor, places: Tensor) -> Tensor:
-        """To the likeliest unseen class: of each row alone, and together with its surroundings."""
-        cores, around = engine.unit(self.cores), engine.unit(around)
-        alone = x @ cores.T
-        rows = ((places >= 0) & (self.core_of[places] >= 0)).nonzero()[:, 0]
-        own = self.core_of[places[rows]]
-        alone[rows, own] = _cosines_without(x[rows], self.cores[own])
-        # A group of rows that is not the best fit to any anchor is probably of no class.
-        weight = ANCHOR_WEIGHT if self.n_seen else 1
-        together = alone + around @ (cores + weight * self.anchors).T - self.best_fits
-        return torch.column_stack([alone.amax(1), together.amax(1) - self._crowding(around)])
+        """Rows × 3: to the best unseen class alone and with its neighbours, and to a seen class."""
+        cores, seen_cores = engine.unit(self.cores), engine.unit(self.seen_cores)
+        cores_and_anchors = cores + (ANCHOR_WEIGHT if self.n_seen else 1) * self.anchors
 
-    def _crowding(self, x: Tensor) -> Tensor | float:
-        """Anchors are made from the seen classes, so anything near those fits some anchor well."""
-        if not self.n_seen:
-            return 0
-        cosines = x @ engine.unit(self.seen_cores).T
-        return CROWDING_WEIGHT * (CROWDING_SHARPNESS * cosines).logsumexp(1) / CROWDING_SHARPNESS
+        def of_chunk(chunk: Tensor) -> Tensor:
+            rows, surroundings = x[chunk], engine.unit(around[chunk])
+            own = self.core_of[places[chunk]]
+            in_a_core = (places[chunk] >= 0) & (own >= 0)
+            alone = rows @ cores.T
+            own = own[in_a_core]
+            alone[in_a_core, own] = _cosines_without(rows[in_a_core], self.cores[own])
+            # A group of rows that is not the best fit to any anchor is probably of no class.
+            together = (alone - self.best_fits).addmm_(surroundings, cores_and_anchors.T).amax(1)
+            to_seen = torch.full_like(together, -torch.inf)
+            if self.n_seen:
+                to_seen = (rows @ seen_cores.T).amax(1)
+                together -= _crowding(surroundings @ seen_cores.T)
+            return torch.column_stack([alone.amax(1), together, to_seen])
+
+        return engine.in_chunks(of_chunk, torch.arange(len(x)), CHUNK_ROWS)
+
+
+def _crowding(seen_cosines: Tensor) -> Tensor:
+    """Anchors are made from the seen classes, so anything near those fits some anchor well."""
+    return CROWDING_WEIGHT * (CROWDING_SHARPNESS * seen_cosines).logsumexp(1) / CROWDING_SHARPNESS
+
+
+def _mean_rows(rows: Tensor, places: Tensor) -> Tensor:
+    """For each row of `places`, the mean of those `rows`, or zeros if it lists none."""
+    sums = engine.in_chunks(lambda chunk: rows[chunk].float().sum(1), places, CHUNK_ROWS)
+    return sums / max(places.shape[1], 1)
 
 
 def _cosines_without(x: Tensor, sums: Tensor) -> Tensor:

@@ -50,6 +50,7 @@ def choose(method: Method, embedded: Tensor, classes: Tensor) -> Choices:
     seen, unseen, seen_top, unseen_top = (
         engine.in_chunks(best_of_each_side, embedded).cpu().numpy().T
     )
-    if broken := np.count_nonzero(~np.isfinite(np.maximum(seen_top, unseen_top))):
+    broken = np.count_nonzero(~np.isfinite(np.maximum(seen_top, unseen_top)))
+    if broken:
         raise RunError(f"The scores of {broken} of {len(seen)} rows are not finite.")
     return Choices(seen.astype(np.int64), unseen.astype(np.int64), seen_top - unseen_top)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.dataset import Indices
@@ -12,8 +11,8 @@ from zslbench.runner.model.card import Calibration, Temperature
 from zslbench.runner.model.confidence import (
     best_temperature,
     carried_over,
+    gaps_of,
     guessed_temperature,
-    logits,
 )
 from zslbench.runner.model.model import Model
 from zslbench.runner.model.novelty import Novelty
@@ -23,6 +22,10 @@ from zslbench.runner.planning.run import Run
 MOST_ROWS = 16_384
 """Of the pool and of the test rows. Both are shuffled, so the first ones are a fair sample."""
 MOST_SCORES = 1_000_000
+FAR_OUT = 3
+"""Tukey's outer fence, in interquartile ranges above the upper quartile."""
+FAR_OUT_SHARE = 0.01
+"""Of the rows that do have a class, up to about this share lie beyond that fence."""
 
 
 def calibration_of(run: Run, model: Model) -> Calibration:
@@ -32,33 +35,31 @@ def calibration_of(run: Run, model: Model) -> Calibration:
     unseen = labels >= split.n_seen
     zsl = _scores(run, model, rows[unseen.numpy()], task.unseen)
     gzsl = _scores(run, model, rows, task.classes)
-    novelty = _novelty(run, model, split)(torch.from_numpy(run.data.features[rows]))
+    novelty, _ = _fit_novelty(run, model, split)
     return Calibration(
         validation_classes=len(task.unseen),
         zsl=best_temperature(zsl, labels[unseen][: len(zsl)] - split.n_seen),
         gzsl=best_temperature(gzsl, labels[: len(gzsl)]),
-        novelty_percentiles=_percentiles(novelty.numpy()),
+        novelty_percentiles=_percentiles(novelty(torch.from_numpy(run.data.features[rows]))),
     )
 
 
 def calibrated(run: Run, model: Model, validated: Calibration | None) -> Model:
     """Without a validation run, the pool stands in for rows that are known to have a class."""
-    split = run.splits()[-1]
-    novelty = _novelty(run, model, split)
+    split, task = run.splits()[-1], model.method.task
+    novelty, of_pool = _fit_novelty(run, model, split)
     if validated:
-        task = model.method.task
         own = {
             "zsl": carried_over(validated.zsl, _scores(run, model, split.pool, task.unseen)),
             "gzsl": carried_over(validated.gzsl, _scores(run, model, split.test, task.classes)),
         }
         calibration = validated.model_copy(update=own)
     else:
-        values = novelty(torch.from_numpy(run.data.features[split.pool[:MOST_ROWS]]))
         temperature = Temperature() if split.n_seen else _from_the_names(run, model, split)
         calibration = Calibration(
             zsl=temperature,
             gzsl=temperature,
-            novelty_percentiles=_percentiles(_but_outliers(values.numpy())),
+            novelty_percentiles=_percentiles(_without_strays(of_pool)),
         )
     card = model.card.model_copy(update={"calibration": calibration})
     return Model(model.method, card, refinement=model.refinement, novelty=novelty)
@@ -71,33 +72,37 @@ def _from_the_names(run: Run, model: Model, split: Split) -> Temperature:
     return guessed_temperature(scores, rows @ names.T)
 
 
-def _percentiles(values: NDArray[np.floating]) -> list[float]:
-    return np.percentile(values, range(101), method="higher").tolist()
+def _percentiles(novelty: Tensor) -> list[float]:
+    return np.percentile(novelty.numpy(), range(101), method="higher").tolist()
 
 
-def _but_outliers(values: NDArray[np.floating]) -> NDArray[np.floating]:
-    """Those below Tukey's upper fence."""
-    low, high = np.percentile(values, [25, 75])
-    return values[values <= high + 1.5 * (high - low)]
+def _without_strays(novelty: Tensor) -> Tensor:
+    """Rows of no class show as more far-out values than rows of the classes would have."""
+    low, high = np.percentile(novelty.numpy(), [25, 75])
+    far_out = int((novelty > high + FAR_OUT * (high - low)).sum())
+    strays = max(far_out - int(FAR_OUT_SHARE * len(novelty)), 0)
+    return novelty.sort().values[: len(novelty) - strays]
 
 
-def _novelty(run: Run, model: Model, split: Split) -> Novelty:
+def _fit_novelty(run: Run, model: Model, split: Split) -> tuple[Novelty, Tensor]:
+    """Also returns the novelty of the pool's rows."""
     data, rows, task = run.data, split.pool[:MOST_ROWS], model.method.task
-    classes = task.classes if run.grid.pool == "mixed" else task.unseen
-    chosen = choose(model.scorer, _embedded(run, model, rows), classes).among_all(model.card.offset)
-    arrays = (
-        *(data.features[split.train], split.train_labels),
-        *(data.class_vectors[split.classes], data.features[rows], chosen),
-    )
+    choices = choose(model.scorer, _embedded(run, model, rows), task.pool_classes)
     novelty = Novelty()
-    novelty.fit(*map(torch.from_numpy, arrays))
-    return novelty
+    of_pool = novelty.fit(
+        x=torch.from_numpy(data.features[split.train]),
+        y=torch.from_numpy(split.train_labels),
+        vectors=torch.from_numpy(data.class_vectors[split.classes]),
+        pool=torch.from_numpy(data.features[rows]),
+        chosen=torch.from_numpy(choices.among_all(model.card.offset)),
+    )
+    return novelty, of_pool
 
 
 def _scores(run: Run, model: Model, rows: Indices, classes: Tensor) -> Tensor:
     """Of as many of the first rows as are enough."""
     embedded = _embedded(run, model, rows[: min(MOST_ROWS, 1000 + MOST_SCORES // len(classes))])
-    return engine.in_chunks(lambda x: logits(model.scorer, x, classes, model.card.offset), embedded)
+    return gaps_of(model.scorer, embedded, classes, model.card.offset)
 
 
 def _embedded(run: Run, model: Model, rows: Indices) -> Tensor:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from zslbench.data.dataset import UNLABELLED, Dataset
+from zslbench.data.dataset import UNLABELLED, Dataset, Indices
 from zslbench.data.split import Split
 from zslbench.records import Epoch, PerClassFigures, Record, text_hash
 from zslbench.runner import metrics
@@ -103,32 +103,43 @@ def class_figures(
     beliefs: Sequence[list[float] | None] = (),
 ) -> PerClassFigures:
     classes, n_seen, count = splits[0].classes, splits[0].n_seen, len(splits[0].classes)
-    # Pools × (zsl, gzsl, prior, true prior, present) × classes, with NaN where there is no figure.
-    figures, rows = np.full((len(splits), 5, count), np.nan), np.zeros(count, int)
-    for own, split, choices, used in zip(figures, splits, chosen, shares, strict=True):
+    rows, zsl, gzsl = np.zeros(count, int), [], []
+    for split, (among_unseen, among_all) in zip(splits, chosen, strict=True):
         labels = split.test_labels
         rows += np.bincount(labels[labels != UNLABELLED], minlength=count)
-        for at, predicted in enumerate(map(np.asarray, choices)):
-            answered = np.where(predicted == UNLABELLED, UNLABELLED, labels)
-            own[at] = metrics.class_accuracy(answered, predicted, count)
-        own[0, :n_seen] = np.nan
-        own[1] *= 1 if n_seen else np.nan
-        own[2, split.pool_classes] = used
-        own[3, split.pool_classes] = metrics.true_shares(split)
-    for own, belief in zip(figures, beliefs, strict=False):
-        own[4, splits[0].pool_classes] = belief
-    zsl, gzsl, prior, true_prior, present = np.ma.masked_invalid(figures).mean(0).tolist()
+        zsl.append(_accuracy(split, among_unseen, labels >= n_seen))
+        gzsl.append(_accuracy(split, among_all, labels != UNLABELLED))
+
+    def by_class(of_pools: Sequence[Any]) -> list[float | None]:
+        """The mean of a figure that each pool has for its own classes, or lacks."""
+        figures = np.full((len(of_pools), count), np.nan)
+        for row, values in zip(figures, of_pools, strict=True):
+            row[splits[0].pool_classes] = values
+        return _mean_over_pools(figures)
+
     return PerClassFigures(
         labels=[data.class_labels[c] for c in classes],
         names=[data.class_names[c] for c in classes],
         seen=[c < n_seen for c in range(count)],
         test_rows=rows.tolist(),
-        zsl=zsl,
-        gzsl=gzsl,
-        prior=prior,
-        true_prior=true_prior,
-        present=present if any(beliefs) else None,
+        zsl=_mean_over_pools(zsl),
+        gzsl=_mean_over_pools(gzsl) if n_seen else [None] * count,
+        prior=by_class(shares),
+        true_prior=by_class([metrics.true_shares(split) for split in splits]),
+        present=by_class(beliefs) if any(beliefs) else None,
     )
+
+
+def _accuracy(split: Split, chosen: Indices | list[int], counted: Any) -> metrics.PerClass:
+    """Of each class, over those of the `counted` rows that have an answer."""
+    predicted = np.asarray(chosen)
+    labels = np.where(counted & (predicted != UNLABELLED), split.test_labels, UNLABELLED)
+    return metrics.class_accuracy(labels, predicted, len(split.classes))
+
+
+def _mean_over_pools(figures: Any) -> list[float | None]:
+    """Of pools × classes, leaving out NaN."""
+    return np.ma.masked_invalid(figures).mean(0).tolist()
 
 
 def _without_folders(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -21,10 +21,11 @@ class StateSaver:
     def __init__(self, run: Run, training: Training) -> None:
         self._run, self._given = run, tensors_of(training.method.task)
         self._root = {"method": training.method, "prior": training.prior}
-        self._twins: set[str] | None = None
+        self._prepared: set[str] | None = None
         self._can_save = True
-        if first := self.snapshot():
-            self._twins = first.needs_twin
+        first = self.snapshot()
+        if first:
+            self._prepared = first.needs_target
 
     def snapshot(self) -> Snapshot | None:
         if not self._can_save:
@@ -32,12 +33,15 @@ class StateSaver:
         try:
             unchanged = {name: x for name, x in self._given.items() if not x._version}
             taken = Snapshot(self._root, unchanged)
-            if self._twins is not None and (late := taken.needs_twin - self._twins):
+            late = set() if self._prepared is None else taken.needs_target - self._prepared
+            if late:
                 raise Unsaveable(f"{min(late).lstrip('.')}, which training created")
         except (Unsaveable, RecursionError) as error:
             log.warning(
                 "%s: a checkpoint cannot hold %s. If interrupted, the run starts again. %s",
-                *(self._run, error, ADVICE),
+                self._run,
+                error,
+                ADVICE,
             )
             self._can_save = False
             return None

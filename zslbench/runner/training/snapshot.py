@@ -1,7 +1,7 @@
 """All that an object holds, as JSON and tensors, and back again.
 
-This does what pickle does, except that a snapshot names no code to run. It is poured into a twin:
-an object that was built and prepared in the same way, and so has parts of the same classes.
+This does what pickle does, except that a snapshot names no code to run. It is restored into a
+target: an object that was built and prepared in the same way, and so has the same parts.
 """
 
 from collections import Counter, OrderedDict, defaultdict, deque
@@ -21,7 +21,7 @@ Node = Any
 """A plain value, or a list that starts with its kind."""
 
 PLAIN = (type(None), bool, int, float, str)
-# Twins for the containers that training commonly adds.
+# Targets for the containers that training commonly adds.
 BLANKS: dict[str, Any] = {
     kind.__qualname__: kind
     for kind in (list, tuple, dict, set, frozenset, OrderedDict, defaultdict, Counter, deque)
@@ -33,12 +33,12 @@ class Unsaveable(Exception):
 
 
 class Snapshot:
-    """`given` tensors are the twin's too, so they are referred to and not stored."""
+    """`given` tensors are the target's too, so they are referred to and not stored."""
 
     def __init__(self, root: Any, given: Mapping[str, Tensor]) -> None:
         self.tensors: dict[str, Tensor] = {}
-        self.needs_twin: set[str] = set()
-        """The attributes that cannot be restored unless the twin has them."""
+        self.needs_target: set[str] = set()
+        """The attributes that cannot be restored unless the target has them."""
         self._storages = {_storage(tensor): name for name, tensor in given.items()}
         self._met: dict[int, tuple[int, Any]] = {}  # holding each object keeps its id its own
         self.tree = self._node(root, "")
@@ -48,11 +48,12 @@ class Snapshot:
             return value
         if _is_fixed(value):
             if not (isinstance(value, type) and value.__qualname__ in BLANKS):
-                self.needs_twin.add(path)
+                self.needs_target.add(path)
             return ["fixed", _label(value)]
         if id(value) in self._met:
             return ["same", self._met[id(value)][0]]
-        self._met[id(value)] = (number := len(self._met)), value
+        number = len(self._met)
+        self._met[id(value)] = number, value
         kind, *content = self._content(value, path)
         return [kind, number, *content]
 
@@ -74,7 +75,7 @@ class Snapshot:
             ]
             return ["dict", pairs]
         if type(value).__qualname__ not in BLANKS:
-            self.needs_twin.add(path)
+            self.needs_target.add(path)
         try:
             _, arguments, *state = _reduce(value)
         except Exception:
@@ -88,7 +89,8 @@ class Snapshot:
             parts = self._node((sparse.indices(), sparse.values()), path)
             return ["sparse", parts, list(value.shape), _torch_name(value.layout)]
         # The whole storage is kept, once, so that views of one tensor stay views of it.
-        if (storage := _storage(value)) not in self._storages:
+        storage = _storage(value)
+        if storage not in self._storages:
             self._storages[storage] = self._store(_flat(value).view(torch.uint8))
         learns = value.requires_grad and value.is_leaf
         layout = [list(value.shape), list(value.stride()), value.storage_offset()]
@@ -97,12 +99,13 @@ class Snapshot:
         return ["tensor", self._storages[storage], layout, *kinds, learns, gradient]
 
     def _store(self, content: Tensor) -> str:
-        self.tensors[name := str(len(self.tensors))] = content
+        name = str(len(self.tensors))
+        self.tensors[name] = content
         return name
 
 
 class Restoration:
-    """Pours a snapshot into its twin. If that raises, the twin is left half filled."""
+    """Restores a snapshot into its target. If that raises, the target is left half filled."""
 
     def __init__(
         self, tensors: Mapping[str, Tensor], given: Mapping[str, Tensor], device: str
@@ -112,79 +115,83 @@ class Restoration:
         self._made: dict[int, Any] = {}
         self._used: dict[int, Any] = {}
 
-    def restore(self, node: Node, twin: Any) -> Any:
+    def restore(self, node: Node, target: Any) -> Any:
         if type(node) in PLAIN:
             return node
         kind, number, *content = node
         if kind == "same":
             return self._made[number]
         if kind == "fixed":
-            return twin if _label(twin) == number else BLANKS[number]
-        # A twin that stands in two places can be only one of them, if they have since parted.
-        is_free = id(twin) not in self._used
-        self._used[id(twin)] = twin
-        self._made[number] = getattr(self, f"_{kind}")(number, twin, is_free, *content)
+            return target if _label(target) == number else BLANKS[number]
+        # A target that stands in two places can be only one of them, if they have since parted.
+        is_free = id(target) not in self._used
+        self._used[id(target)] = target
+        self._made[number] = getattr(self, f"_{kind}")(number, target, is_free, *content)
         return self._made[number]
 
-    def _list(self, number: int, twin: Any, is_free: bool, items: list[Node]) -> Any:
-        self._made[number] = made = twin if is_free and type(twin) is list else []
-        made[:] = self._items(items, twin)
+    def _list(self, number: int, target: Any, is_free: bool, items: list[Node]) -> Any:
+        self._made[number] = made = target if is_free and type(target) is list else []
+        made[:] = self._items(items, target)
         return made
 
-    def _tuple(self, number: int, twin: Any, is_free: bool, items: list[Node]) -> Any:
-        return tuple(self._items(items, twin))
+    def _tuple(self, number: int, target: Any, is_free: bool, items: list[Node]) -> Any:
+        return tuple(self._items(items, target))
 
-    def _items(self, items: list[Node], twin: Any) -> list[Any]:
-        twins = chain(list(twin) if isinstance(twin, list | tuple) else (), repeat(None))
-        return [self.restore(item, other) for item, other in zip(items, twins, strict=False)]
+    def _items(self, items: list[Node], target: Any) -> list[Any]:
+        targets = chain(list(target) if isinstance(target, list | tuple) else (), repeat(None))
+        return [self.restore(item, other) for item, other in zip(items, targets, strict=False)]
 
-    def _dict(self, number: int, twin: Any, is_free: bool, pairs: list[list[Node]]) -> Any:
-        before = dict(twin) if type(twin) is dict else {}
-        self._made[number] = made = twin if is_free and type(twin) is dict else {}
+    def _dict(self, number: int, target: Any, is_free: bool, pairs: list[list[Node]]) -> Any:
+        before = dict(target) if type(target) is dict else {}
+        self._made[number] = made = target if is_free and type(target) is dict else {}
         made.clear()
         for (key, item), other in zip(pairs, chain(before, repeat(None)), strict=False):
             key = self.restore(key, other)
             made[key] = self.restore(item, before.get(key))
         return made
 
-    def _object(self, number: int, twin: Any, is_free: bool, name: str, *parts: Node) -> Any:
-        if type(twin).__qualname__ != name:
-            twin = BLANKS[name]()
-        make, *before = _reduce(twin)
+    def _object(self, number: int, target: Any, is_free: bool, name: str, *parts: Node) -> Any:
+        if type(target).__qualname__ != name:
+            target = BLANKS[name]()
+        make, *before = _reduce(target)
         arguments = self.restore(parts[0], before[0])
-        if not (is_free and (make is None or _holds_state(twin, before[1]))):
-            twin = make(*arguments)
-        self._made[number] = twin
+        if not (is_free and (make is None or _holds_state(target, before[1]))):
+            target = make(*arguments)
+        self._made[number] = target
         state, items, entries = map(self.restore, parts[1:], before[1:])
-        _set_state(twin, state)
+        _set_state(target, state)
         if items is not None:
-            twin.clear()
-            twin.extend(items)
+            target.clear()
+            target.extend(items)
         if entries is not None:
-            twin.clear()
-            twin.update(entries)
-        return twin
+            target.clear()
+            target.update(entries)
+        return target
 
-    def _array(self, _: int, twin: Any, is_free: bool, name: str, *kinds: bool) -> Any:
+    def _array(self, _: int, target: Any, is_free: bool, name: str, *kinds: bool) -> Any:
         array = np.load(BytesIO(self._tensors[name].numpy().data))
         is_bytes, is_scalar = kinds
-        return array.tobytes() if is_bytes else array[()] if is_scalar else array
+        if is_bytes:
+            return array.tobytes()
+        return array[()] if is_scalar else array
 
     def _sparse(
-        self, _: int, twin: Any, is_free: bool, parts: Node, shape: Any, layout: str
+        self, _: int, target: Any, is_free: bool, parts: Node, shape: Any, layout: str
     ) -> Any:
         indices, values = self.restore(parts, None)
         sparse = torch.sparse_coo_tensor(indices, values, shape, check_invariants=True)
         return sparse.coalesce().to_sparse(layout=getattr(torch, layout))
 
-    def _tensor(self, _: int, twin: Any, is_free: bool, name: str, layout: Any, *kinds: Any) -> Any:
+    def _tensor(
+        self, _: int, target: Any, is_free: bool, name: str, layout: Any, *kinds: Any
+    ) -> Any:
         dtype, is_cpu, is_parameter, learns, gradient = kinds
         if name not in self._storages:
             stored = self._tensors[name].to("cpu" if is_cpu else self._device, copy=True)
             self._storages[name] = stored.view(getattr(torch, dtype))
         tensor = self._storages[name].as_strided(*layout).detach()
-        if is_free and isinstance(twin, Tensor) and twin.is_leaf and (learns or is_parameter):
-            twin.data, tensor = tensor, twin  # it keeps its hooks
+        if is_free and isinstance(target, Tensor) and target.is_leaf and (learns or is_parameter):
+            target.data, tensor = tensor, target  # it keeps its hooks
         elif is_parameter:
             tensor = torch.nn.Parameter(tensor, learns)
         tensor.requires_grad_(learns).grad = self.restore(gradient, None)
@@ -193,8 +200,9 @@ class Restoration:
 
 def _reduce(value: Any) -> tuple[Any, ...]:
     """Pickle's account of an object: what makes it, from what, its state, items and entries."""
-    if (state := _attributes(value)) is not None:
-        return None, (), state, None, None
+    attributes = _attributes(value)
+    if attributes is not None:
+        return None, (), attributes, None, None
     if _saves_itself(value):
         return None, (), value.state_dict(), None, None
     make, arguments, state, items, entries = (*value.__reduce_ex__(4), None, None, None)[:5]
@@ -247,7 +255,7 @@ def _holds_state(value: Any, state: Any) -> bool:
 
 
 def _is_fixed(value: Any) -> bool:
-    """Code and constants, which the twin has as they are."""
+    """Code and constants, which the target has as they are."""
     if isinstance(value, FunctionType):
         is_library = (value.__module__ or "").partition(".")[0] in ("torch", "numpy")
         return is_library or "<" not in value.__qualname__  # a lambda or a closure holds values
