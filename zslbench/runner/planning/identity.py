@@ -9,7 +9,7 @@ from typing import Any
 from zslbench.data.dataset import Dataset
 from zslbench.runner.planning.sources import Sources
 
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 """Raise this when a change outside the built-in plugins' classes moves any run's results."""
 
 DIGEST_FILE = Path(__file__).with_name("product-digest.txt")
