@@ -6,6 +6,9 @@ import pytest
 
 # Tests run side by side on tiny data, where more threads only fight each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Output wraps at COLUMNS, which readline may also have set where os.environ does not see it.
+os.environ.pop("COLUMNS", None)
+os.unsetenv("COLUMNS")
 
 REAL_DATA = Path(os.environ.get("ZSLBENCH_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 
@@ -16,6 +19,12 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_state_folder(tmp_path_factory):
+    """`label` and `predict` remember there what they have written."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture(scope="session")

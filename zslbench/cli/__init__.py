@@ -9,33 +9,43 @@ from typing import Annotated
 
 import typer
 
+from zslbench.cli.parsing import Command, Group
 from zslbench.errors import InputError, RunError
 from zslbench.support.streams import outliving_the_terminal
+from zslbench.support.terminal import say
 
 log = logging.getLogger("zslbench")
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
-# Each names a module here that exposes `command` (a function) or `app` (a Typer group).
-COMMANDS = [
-    "run",
-    "label",
-    "predict",
-    "score",
-    "table",
-    "compare",
-    "report",
-    "leaderboard",
-    "pack",
-    "study",
-    "data",
-    "list",
-    "show",
-    "new",
-    "check",
-    "tune",
-    "bench",
-]
+# By the user's job. Each names a module here that has a function `command`, or a Typer `app`.
+COMMANDS = {
+    "Label your own data": {
+        "label": "Label a folder of photos from a list of class names.",
+        "data": "Download, check or make a data set.",
+        "predict": "Classify new rows or photos with a saved model.",
+    },
+    "Run experiments": {
+        "list": "List the methods, priors, studies and data sets.",
+        "show": "Show a plugin's settings and citation.",
+        "run": "Train and score methods.",
+        "tune": "Search a method's settings on validation classes.",
+        "study": "Repeat the experiment behind a paper's table or figure.",
+    },
+    "Read and share results": {
+        "table": "Print or export the tables of finished runs.",
+        "compare": "Test the difference between two rows.",
+        "report": "Write an HTML page that explores the results.",
+        "score": "Grade another program's predictions.",
+        "pack": "Copy the records of many runs into one file.",
+        "leaderboard": "Check submitted runs, and write the leaderboard.",
+    },
+    "Write a plugin": {
+        "new": "Start a package with a working method or prior.",
+        "check": "Test a method or a prior in seconds.",
+        "bench": "Time the engine against plain PyTorch.",
+    },
+}
 
 
 class Messages(logging.Handler):
@@ -43,7 +53,7 @@ class Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         level = "" if record.levelno < logging.WARNING else f"{record.levelname.capitalize()}: "
-        print(level + self.format(record), file=sys.stderr)
+        say(level + self.format(record), sys.stderr, indent=2)
 
 
 def show_version(asked: bool) -> None:
@@ -55,7 +65,7 @@ def show_version(asked: bool) -> None:
 def root(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=show_version, is_eager=True, help="Print the version."),
+        typer.Option("--version", callback=show_version, is_eager=True),
     ] = False,
 ) -> None:
     """A benchmark for transductive zero-shot learning."""
@@ -63,14 +73,17 @@ def root(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        callback=root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+        cls=Group, callback=root, add_completion=False, pretty_exceptions_enable=False
     )
-    for name in COMMANDS:
-        module = import_module(f"{__name__}.{name}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name)
-        else:
-            app.command(name)(module.command)
+    for job, commands in COMMANDS.items():
+        for name, summary in commands.items():
+            module = import_module(f"{__name__}.{name}")
+            if hasattr(module, "app"):
+                app.add_typer(module.app, name=name, short_help=summary, rich_help_panel=job)
+            else:
+                app.command(name, cls=Command, short_help=summary, rich_help_panel=job)(
+                    module.command
+                )
     return app
 
 

@@ -9,6 +9,7 @@ import typer
 
 from zslbench.cli import options
 from zslbench.errors import RunError
+from zslbench.support.terminal import say
 
 
 def command(
@@ -25,7 +26,9 @@ def command(
 
     logging.getLogger("zslbench").setLevel(logging.WARNING)  # the runner's notes on resuming
     is_file = target.endswith(".py")
-    files = [Path(target)] * is_file + (plugin or [])
+    files = list(plugin or ())
+    if is_file:
+        files.insert(0, Path(target))
     registry, kinds = load_registry(files), ("method", "prior")
     if is_file:
         source = str(files[0])
@@ -40,7 +43,7 @@ def command(
         if (failure.source == source if is_file else failure.name == target)
     ]
     for failure in broken:
-        print(failure)
+        say(failure)
     if not plugins:
         raise RunError(f"{target} has no method or prior that can be checked.")
 
@@ -52,8 +55,10 @@ def command(
         for status, rule, detail in Check(cls, settings, files).findings():
             if status == "FAILED":
                 failed += 1
-                print(f"  {status:8}{rule}\n{indent(detail, ' ' * 12)}", flush=True)
+                say(f"  {status:8}{rule}", indent=8)
+                say(indent(detail, " " * 12))
             else:
-                print(f"  {status:8}{rule}{f' ({detail})' if detail else ''}", flush=True)
+                note = f" ({detail})" if detail else ""
+                say(f"  {status:8}{rule}{note}", indent=8)
     if failed:
-        raise RunError(f"{failed} check{'s' * (failed > 1)} failed.")
+        raise RunError("1 check failed." if failed == 1 else f"{failed} checks failed.")

@@ -1,9 +1,11 @@
 """`zslbench compare`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from zslbench.cli.options import Format
+from zslbench.cli.outputs import check_output
 from zslbench.cli.table import RESULTS, Folders, Out, Rename, format_of, with_filters
 from zslbench.report.compare.filters import wanted_metrics
 
@@ -16,7 +18,7 @@ def command(
     second: Annotated[str, typer.Argument(metavar="B", help="The row to subtract, written alike.")],
     folders: Folders = None,
     format: Annotated[
-        Literal["rich", "markdown", "latex", "csv", "json"] | None,
+        Format | None,
         typer.Option(
             help="latex is the sentences alone. Default: by the suffix of --out, or rich."
         ),
@@ -34,6 +36,7 @@ def command(
     from zslbench.report.results import load_results
     from zslbench.report.tables.differences import TESTABLE, difference_rows, difference_table
 
+    check_output("--out", out, folders or ())
     metrics = wanted_metrics(columns or (), TESTABLE)
     results = load_results(folders or RESULTS, "last", False, filters)
     names = results.read_names(rename or ())

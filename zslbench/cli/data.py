@@ -2,13 +2,19 @@
 
 import shutil
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from zslbench.cli.options import DataRoot, Device, Features, Semantics
+from zslbench.cli.options import BatchSize, DataRoot, Device, Features, Prompts, Semantics
+from zslbench.cli.outputs import DATA_SET_FILES, check_input_is_kept
+from zslbench.cli.parsing import Command, Group
 from zslbench.data.standard import XLSA17_URL, data_folder
 from zslbench.errors import InputError
+from zslbench.support.terminal import say
+
+if TYPE_CHECKING:
+    from zslbench.data import Dataset
 
 IMAGE_MODEL = "microsoft/resnet-101"
 TEXT_MODEL = "google-bert/bert-base-uncased"
@@ -24,20 +30,22 @@ NamesOnly = Annotated[
         "--names-only", help="No class is seen, and one model embeds the images and the names."
     ),
 ]
-NewFolder = Annotated[Path, typer.Option(help="The folder to write; give it to run --dataset.")]
+NewFolder = Annotated[
+    Path, typer.Option(metavar="DIR", help="The folder to write; give it to run --dataset.")
+]
 TextModel = Annotated[
     str | None,
-    typer.Option(help="The hub model or folder for descriptions.", show_default=TEXT_MODEL),
+    typer.Option(help=f"The hub model or folder for descriptions. Default: {TEXT_MODEL}."),
 ]
 Replace = Annotated[bool, typer.Option("--force", help="Replace a data set that is in --out.")]
 
-app = typer.Typer(help="Download, check or make a data set.", no_args_is_help=True)
+app = typer.Typer(cls=Group, help="Download, check or make a data set.")
 
 
-@app.command()
+@app.command(cls=Command)
 def fetch(
     source: Annotated[
-        str, typer.Option("--from", help="A mirror's URL or a local zip.")
+        str, typer.Option("--from", metavar="URL", help="A mirror's URL or a local zip.")
     ] = XLSA17_URL,
     data_root: DataRoot = None,
 ) -> None:
@@ -45,10 +53,10 @@ def fetch(
     from zslbench.data.ingest.fetch import fetch
 
     for name, folder in fetch(source, data_folder(data_root)).items():
-        print(f"{name:<6}{folder}")
+        say(f"{name:<6}{folder}", indent=6)
 
 
-@app.command()
+@app.command(cls=Command)
 def check(
     dataset: Annotated[str, typer.Argument(metavar="DIR", help="A folder or a data set's name.")],
     features: Features = None,
@@ -57,18 +65,13 @@ def check(
 ) -> None:
     """Validate a data set, and print its counts, split, class balance and warnings."""
     from zslbench.data import load_dataset
-    from zslbench.data.describe import describe
 
-    print(
-        describe(
-            load_dataset(
-                dataset, data_root=data_root, features=features, semantics=semantics or "att"
-            )
-        )
+    _describe(
+        load_dataset(dataset, data_root=data_root, features=features, semantics=semantics or "att")
     )
 
 
-@app.command("import")
+@app.command("import", cls=Command)
 def import_(
     features: Annotated[
         Path,
@@ -93,20 +96,21 @@ def import_(
     force: Replace = False,
 ) -> None:
     """Make a data set from CSV, TSV, xlsx, Parquet, npz, pt, npy, safetensors or mat files."""
-    from zslbench.data.describe import describe
     from zslbench.data.formats.stored import check_free, write_stored
     from zslbench.data.ingest.importing import ImportFlags, import_files
 
     check_free(out, force)
+    for name in DATA_SET_FILES:
+        check_input_is_kept("--out", out / name, [features, labels, class_vectors, classes])
     flags = ImportFlags(
         features, labels, class_vectors, classes, names_only, vectors_in, text_model or TEXT_MODEL
     )
     dataset = import_files(flags, out.resolve().name)
     write_stored(dataset, out, force)
-    print(describe(dataset))
+    _describe(dataset)
 
 
-@app.command()
+@app.command(cls=Command)
 def extract(
     images: Annotated[
         Path, typer.Argument(help="A subfolder for each class; loose images are unlabelled.")
@@ -117,24 +121,17 @@ def extract(
     model: Annotated[
         str | None,
         typer.Option(
-            help="The hub model or folder that encodes images, and with --names-only the names.",
-            show_default=f"{IMAGE_MODEL}, or {NAMES_MODEL} with --names-only",
+            help="The hub model or folder that encodes images, and with --names-only the names. "
+            f"Default: {IMAGE_MODEL}, or {NAMES_MODEL} with --names-only."
         ),
     ] = None,
-    prompt: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="With --names-only, a sentence with {} for the name. Repeat it to average.",
-            show_default="a photo of a {}.",
-        ),
-    ] = None,
+    prompt: Prompts = None,
     text_model: TextModel = None,
-    batch_size: Annotated[int, typer.Option(min=1, help="Images at a time.")] = 16,
+    batch_size: BatchSize = 16,
     device: Device = None,
     force: Replace = False,
 ) -> None:
     """Make a data set from folders of images and their classes. If interrupted, it resumes."""
-    from zslbench.data.describe import describe
     from zslbench.data.formats.stored import check_free, write_stored
     from zslbench.data.ingest.extracting import ExtractFlags, extract_images
     from zslbench.runner.hardware import choose_device
@@ -159,4 +156,10 @@ def extract(
     dataset = extract_images(flags, folder.name, scratch)
     write_stored(dataset, out, force)
     shutil.rmtree(scratch, ignore_errors=True)
-    print(describe(dataset))
+    _describe(dataset)
+
+
+def _describe(dataset: "Dataset") -> None:
+    from zslbench.data.describe import describe
+
+    say(describe(dataset), indent=15)  # under the facts, not their titles

@@ -8,8 +8,9 @@ import typer
 
 from zslbench.cli import options
 from zslbench.cli.data import NAMES_MODEL
+from zslbench.cli.outputs import check_output, check_unedited, write_answers
 from zslbench.errors import InputError
-from zslbench.support.files import check_spares, write_text
+from zslbench.support.terminal import say
 
 METHOD = "anchormix"
 
@@ -18,6 +19,7 @@ def command(
     photos: Annotated[Path, typer.Argument(help="A folder of photos, with any subfolders.")],
     classes: Annotated[Path, typer.Option(metavar="FILE", help="One class name on each line.")],
     out: options.CsvOut = None,
+    force: options.Overwrite = False,
     sheet: Annotated[
         Path | None,
         typer.Option(
@@ -29,15 +31,9 @@ def command(
     model: Annotated[
         str, typer.Option(help="The hub model or folder that encodes the photos and the names.")
     ] = NAMES_MODEL,
-    prompt: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="A sentence with {} for the name. Repeat it to average.",
-            show_default="a photo of a {}.",
-        ),
-    ] = None,
+    prompt: options.Prompts = None,
     method: Annotated[str, typer.Option(help="Any that needs no seen classes.")] = METHOD,
-    batch_size: Annotated[int, typer.Option(min=1, help="Photos at a time.")] = 16,
+    batch_size: options.BatchSize = 16,
     device: options.Device = None,
     plugin: options.Plugin = None,
 ) -> None:
@@ -50,10 +46,11 @@ def command(
     from zslbench.tools.label.sheet import contact_sheet
 
     inputs = [classes, *(plugin or ()), *(photos / image for image in list_images(photos))]
-    check_spares("--out", out, inputs)
-    check_spares("--sheet", sheet, inputs)
     if out and sheet and out.resolve() == sheet.resolve():
         raise InputError(f"--out and --sheet both name {out}.")
+    for flag, output in (("--out", out), ("--sheet", sheet)):
+        check_output(flag, output, inputs)
+        check_unedited(output, force)
     flags = ExtractFlags(
         photos.resolve(),
         classes,
@@ -64,10 +61,7 @@ def command(
         batch_size=batch_size,
     )
     labels = label_photos(flags, method, plugin or [], 1 if top is None else top, reject)
-    if out:
-        write_text(out, as_csv(labels.table))
-    else:
-        print(as_csv(labels.table), end="")
-    print(labels.counts(), file=sys.stdout if out else sys.stderr)
+    write_answers(out, as_csv(labels.table), force)
+    say(labels.counts(), sys.stdout if out else sys.stderr)
     if sheet:
-        write_text(sheet, contact_sheet(photos, labels))
+        write_answers(sheet, contact_sheet(photos, labels), force)

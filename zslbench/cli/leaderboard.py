@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from zslbench.cli.options import DataRoot
+from zslbench.support.terminal import say
 
 
 def command(
@@ -34,5 +35,5 @@ def command(
         for name, text in texts.items():
             write_text(folder / name, text)
     files = " and ".join(str(folder / name) for name in texts)
-    print(f"Runs: {len(own)} of the project's own, and {len(submitted)} submitted and checked.")
-    print(f"{files} are in step." if check else f"Wrote {files}.")
+    say(f"Runs: {len(own)} of the project's own, and {len(submitted)} submitted and checked.")
+    say(f"{files} are in step." if check else f"Wrote {files}.")

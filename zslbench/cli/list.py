@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from zslbench.cli import options
+from zslbench.support.terminal import plain_table, say
 
 
 def command(plugin: options.Plugin = None, data_root: options.DataRoot = None) -> None:
     """List the plugins and data sets, and any plugin that failed to load."""
-    from zslbench.cli.listing import print_rows
     from zslbench.registry import PROJECT, load_registry, summary
 
     registry = load_registry(plugin or ())
@@ -17,23 +18,33 @@ def command(plugin: options.Plugin = None, data_root: options.DataRoot = None) -
         text, source = summary(registry.find(name, kind)), registry.sources[kind, name]
         return text if source == PROJECT else f"{text} (from {source})".strip()
 
-    methods = [
-        (name, "transductive" if cls.transductive else "inductive", cls.default_prior)
-        for name, cls in registry.methods.items()
-    ]
-    print_rows(
-        ["Method", "Kind", "Prior", "Summary"], [(*row, about("method", row[0])) for row in methods]
-    )
-    priors = [
-        (name, "oracle" if cls.oracle else "estimated" if cls.is_estimated() else "fixed")
-        for name, cls in registry.priors.items()
-    ]
-    print_rows(["Prior", "Kind", "Summary"], [(*row, about("prior", row[0])) for row in priors])
-    print_rows(["Study", "Summary"], [(name, about("study", name)) for name in registry.studies])
-    print_rows(["Logger", "Summary"], [(name, about("logger", name)) for name in registry.loggers])
-    print_rows(["Data set", "Where"], _datasets(data_root))
+    tables: dict[tuple[str, ...], Any] = {
+        ("Method", "Kind", "Prior", "Summary"): [
+            (name, _method_kind(method), method.default_prior, about("method", name))
+            for name, method in registry.methods.items()
+        ],
+        ("Prior", "Kind", "Summary"): [
+            (name, _prior_kind(prior), about("prior", name))
+            for name, prior in registry.priors.items()
+        ],
+        ("Study", "Summary"): [(name, about("study", name)) for name in registry.studies],
+        ("Logger", "Summary"): [(name, about("logger", name)) for name in registry.loggers],
+        ("Data set", "Where"): _datasets(data_root),
+    }
+    for header, rows in tables.items():
+        print(plain_table(header, rows, rule=False), end="\n\n")
     for failure in registry.failures:
-        print(failure)
+        say(failure)
+
+
+def _method_kind(method: Any) -> str:
+    return "transductive" if method.transductive else "inductive"
+
+
+def _prior_kind(prior: Any) -> str:
+    if prior.oracle:
+        return "oracle"
+    return "estimated" if prior.is_estimated() else "fixed"
 
 
 def _datasets(data_root: Path | None) -> Iterator[tuple[str, str]]:

@@ -11,13 +11,16 @@ from typing import Annotated, Literal
 import typer
 
 from zslbench.errors import InputError
+from zslbench.support.terminal import say
 
 
 def command(
-    kind: Annotated[Literal["method", "prior"], typer.Argument(help="What to start.")],
+    kind: Annotated[
+        Literal["method", "prior"], typer.Argument(metavar="method|prior", help="What to start.")
+    ],
     name: Annotated[str, typer.Argument(help="The name that --method or --prior will take.")],
     out: Annotated[
-        Path | None, typer.Option(help="The folder to create.", show_default="./NAME")
+        Path | None, typer.Option(metavar="DIR", help="The folder to create. Default: ./NAME.")
     ] = None,
     names_only: Annotated[
         bool, typer.Option("--names-only", help="Start a method for data with class names only.")
@@ -60,8 +63,12 @@ def command(
     # The leading ./ keeps pip from taking the folder for the name of a package on PyPI.
     where = str(folder) if folder.is_absolute() else f"./{folder}"
     source = shlex.quote(f"{where}/{module}.py")
-    typer.echo(f"Wrote {source}, its pyproject.toml and a test. Next:")
-    typer.echo(f"  zslbench check {source}")
-    typer.echo(f"  pip install -e {shlex.quote(where)}")
-    needed = "--dataset DIR " if names_only else "--method METHOD " if kind == "prior" else ""
-    typer.echo(f"  zslbench run {needed}--{kind} {name}")
+    say(f"Wrote {source}, its pyproject.toml and a test. Next:")
+    print(f"  zslbench check {source}")
+    print(f"  pip install -e {shlex.quote(where)}")
+    if kind == "prior":
+        print(f"  zslbench run --method METHOD --prior {name}")
+    elif names_only:
+        print(f"  zslbench run --dataset DIR --method {name}")
+    else:
+        print(f"  zslbench run --method {name}")

@@ -1,13 +1,43 @@
 """Flags that several commands share. One left as None keeps the default of its Grid field."""
 
+from collections.abc import Callable, Mapping
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
 
-def flag(name: str, metavar: str, text: str, panel: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+def flag(name: str, placeholder: str, text: str, section: str | None = None) -> Any:
+    """A placeholder with a comma, such as A,B, also lets the flag repeat."""
+    return typer.Option(name, metavar=placeholder, help=text, rich_help_panel=section)
+
+
+def taking(*options: Any) -> Callable[[Any], Any]:
+    """Give a command these options, which it receives through its `**flags`."""
+
+    def decorate(command: Any) -> Any:
+        added = []
+        for option in options:
+            kind, declaration = get_args(option)
+            name = declaration.default.removeprefix("--").replace("-", "_")
+            default = False if kind is bool else None
+            added.append(
+                Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=option)
+            )
+        *own, _ = signature(command).parameters.values()
+        own = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in own]
+        command.__signature__ = signature(command).replace(parameters=added + own)
+        return command
+
+    return decorate
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that were typed, which win over a grid file."""
+    return {
+        name: value for name, value in flags.items() if value is not None and value is not False
+    }
 
 
 WHAT, DATA, HOW = "What to run", "Data", "How to run it"
@@ -22,11 +52,11 @@ Preset = Annotated[
 ]
 Set = Annotated[
     list[str] | None,
-    flag("--set", "NAME=VALUE", "Change a setting; PLUGIN.NAME for one plugin. Repeatable.", WHAT),
+    flag("--set", "NAME=VALUE", "Change a setting, or PLUGIN.NAME. Repeatable.", WHAT),
 ]
 EvalEvery = Annotated[
     int | None,
-    flag("--eval-every", "N", "Epochs between evaluations; 0 is the last. Default: a fifth.", WHAT),
+    flag("--eval-every", "N", "In epochs; 0 is only the last. Default: a fifth.", WHAT),
 ]
 Plugin = Annotated[
     list[Path] | None, flag("--plugin", "FILE.py", "Load a plugin file. Repeatable.", WHAT)
@@ -35,6 +65,9 @@ Calibrate = Annotated[
     bool, flag("--calibrate", "", "Offset the seen classes, as suits validation classes.", WHAT)
 ]
 Refine = Annotated[bool, flag("--refine", "", "Finish by k-means on the pool.", WHAT)]
+GridFile = Annotated[
+    Path | None, flag("--grid", "FILE.toml", "Read flags from a file; those here win.", WHAT)
+]
 
 Datasets = Annotated[
     str | None, flag("--dataset", "A,B", "Standard names or folders. Default: demo.", DATA)
@@ -54,7 +87,7 @@ Pool = Annotated[
     flag("--pool", "unseen|mixed", "Which test rows are pooled. Default: unseen.", DATA),
 ]
 Skew = Annotated[
-    str | None, flag("--skew", "R", "Thin the unseen classes, the rarest to 1/R of its rows.", DATA)
+    str | None, flag("--skew", "R,S", "Thin the unseen classes, the rarest to 1/R.", DATA)
 ]
 Present = Annotated[
     str | None, flag("--present", "K|A-B", "Keep only this many unseen classes in the pool.", DATA)
@@ -63,10 +96,10 @@ PoolRows = Annotated[int | None, flag("--pool-rows", "N", "Keep only N rows of t
 Draws = Annotated[int | None, flag("--draws", "N", "Average over N such pools. Default: 1.", DATA)]
 
 Device = Annotated[
-    str | None, flag("--device", "cpu|cuda|cuda:N", "Default: CUDA if present.", HOW)
+    str | None, flag("--device", "NAME", "cpu, cuda or cuda:N. Default: CUDA if present.", HOW)
 ]
 Precision = Annotated[
-    str | None, flag("--precision", "fp32|tf32|bf16", "Default: the fastest here.", HOW)
+    str | None, flag("--precision", "NAME", "fp32, tf32 or bf16. Default: the fastest here.", HOW)
 ]
 Jobs = Annotated[int | None, flag("--jobs", "N", "Runs at once, in worker processes.", HOW)]
 Threads = Annotated[
@@ -80,18 +113,35 @@ Out = Annotated[Path | None, flag("--out", "DIR", "The results folder. Default: 
 Force = Annotated[bool, flag("--force", "", "Repeat finished runs.", HOW)]
 DryRun = Annotated[bool, flag("--dry-run", "", "List what would run and what is cached.", HOW)]
 
-CsvOut = Annotated[
-    Path | None, typer.Option(metavar="FILE.csv", help="Write here instead of to stdout.")
-]
-Top = Annotated[
-    int | None,
-    typer.Option(metavar="K", help="List each row's K likeliest classes, with their confidence."),
-]
+TRAINING = (
+    *(Seeds, Preset, Set, Calibrate, Refine, Plugin),
+    *(Datasets, DataRoot, Features, Semantics, Pool, Skew),
+    *(Device, Precision, Jobs, Threads),
+)
+"""What `tune`, `study` and `run` all take."""
+EXPERIMENT = (*TRAINING, EvalEvery, Split, Present, PoolRows, Draws, Executor, Slurm, Out, Force)
+"""What `study` and `run` both take."""
+
+Format = Literal["rich", "markdown", "latex", "csv", "json"]
+
+CsvOut = Annotated[Path | None, flag("--out", "FILE.csv", "Write here instead of to stdout.")]
+Overwrite = Annotated[bool, flag("--force", "", "Replace a file that has been edited.")]
+Top = Annotated[int | None, flag("--top", "K", "Give each row's K likeliest classes.")]
 Reject = Annotated[
     float | None,
-    typer.Option(
-        metavar="RATE",
-        help="Leave rows of no listed class unlabelled, at the cost of about this share (such as "
-        "0.05) of those that have one.",
+    flag(
+        "--reject",
+        "RATE",
+        "Leave rows of no listed class unlabelled, at the cost of about this share (such as 0.05) "
+        "of those that have one.",
     ),
 ]
+Prompts = Annotated[
+    list[str] | None,
+    flag(
+        "--prompt",
+        "TEXT",
+        'A sentence with {} for the name. Repeat it to average. Default: "a photo of a {}."',
+    ),
+]
+BatchSize = Annotated[int, typer.Option(min=1, help="Images at a time.")]

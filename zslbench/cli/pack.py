@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from zslbench.support.terminal import say
+
 
 def command(
     folders: Annotated[
-        list[Path], typer.Argument(metavar="FOLDER...", help="Folders of runs, or other packs.")
+        list[Path], typer.Argument(metavar="FOLDER", help="Folders of runs, or other packs.")
     ],
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="A pack to make or add to: NAME.records.jsonl.")
@@ -21,4 +23,4 @@ def command(
     from zslbench.tools.pack import pack
 
     before, now = pack(folders, out, split)
-    print(f"Records in {out}: {now}, of which {now - before} are new.")
+    say(f"Records in {out}: {now}, of which {now - before} are new.")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from zslbench.cli.outputs import check_output
 from zslbench.cli.table import RESULTS, Folders, Published, Select, with_filters
 
 
@@ -12,11 +13,16 @@ from zslbench.cli.table import RESULTS, Folders, Published, Select, with_filters
 def command(
     folders: Folders = None,
     out: Annotated[
-        Path | None, typer.Option(help="The page. Default: report.html, unless --plots is given.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The page. Default: report.html, unless --plots is given."
+        ),
     ] = None,
     plots: Annotated[
         Path | None,
-        typer.Option(help="Save accuracy against time in this folder, as PNG, SVG and PDF."),
+        typer.Option(
+            metavar="DIR", help="Save accuracy against time in this folder, as PNG, SVG and PDF."
+        ),
     ] = None,
     select: Select = "last",
     published: Published = False,
@@ -27,9 +33,10 @@ def command(
     from zslbench.report.page.html import to_html
     from zslbench.report.results import load_results
 
+    page = out if out or plots else Path("report.html")
+    check_output("--out", page, folders or ())
     results = load_results(folders or RESULTS, select, published, filters)
-    if out or not plots:
-        page = out or Path("report.html")
+    if page:
         write(to_html(results), page)
         print(page)
     if plots:

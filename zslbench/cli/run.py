@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from zslbench.cli import options, table
 from zslbench.cli.options import HOW, WHAT, flag
 from zslbench.errors import RunError
+from zslbench.support.terminal import figure, plain_table, say
 
 if TYPE_CHECKING:
     from zslbench.records import Record
@@ -18,126 +19,95 @@ REAL_DATA = (
     "standard sets (then add --dataset AWA2), and `zslbench data import` reads your own tables."
 )
 
+Sweep = Annotated[
+    list[str] | None,
+    flag("--sweep", "NAME=A,B", "Run and plot each value of a setting. Repeatable.", WHAT),
+]
+Diagnostics = Annotated[
+    str | None, flag("--diagnostics", "A,B", "Also record these diagnostics.", WHAT)
+]
+SaveModel = Annotated[bool, flag("--save-model", "", "Keep the model, for `predict`.", WHAT)]
+CheckpointEvery = Annotated[
+    float | None, flag("--checkpoint-every", "S", "In seconds; 0 is each epoch. Default: 5.", HOW)
+]
+Log = Annotated[
+    str | None, flag("--log", "A,B", "Send each epoch to loggers, such as tensorboard.", HOW)
+]
+Pdb = Annotated[bool, flag("--pdb", "", "Open the debugger where a run fails.", HOW)]
 
+
+@options.taking(
+    options.Methods,
+    options.Priors,
+    *options.EXPERIMENT,
+    Sweep,
+    Diagnostics,
+    SaveModel,
+    CheckpointEvery,
+    Log,
+    Pdb,
+)
 def command(
-    method: options.Methods = None,
-    prior: options.Priors = None,
-    seeds: options.Seeds = None,
-    preset: options.Preset = None,
-    set: options.Set = None,
-    eval_every: options.EvalEvery = None,
-    plugin: options.Plugin = None,
-    grid: Annotated[
-        Path | None, flag("--grid", "FILE.toml", "Read flags from a file; those here win.", WHAT)
-    ] = None,
-    diagnostics: Annotated[
-        str | None, flag("--diagnostics", "A,B", "Also record these diagnostics.", WHAT)
-    ] = None,
-    save_model: Annotated[
-        bool, flag("--save-model", "", "Keep the model, for `zslbench predict`.", WHAT)
-    ] = False,
-    dataset: options.Datasets = None,
-    data_root: options.DataRoot = None,
-    features: options.Features = None,
-    semantics: options.Semantics = None,
-    split: options.Split = None,
-    pool: options.Pool = None,
-    skew: options.Skew = None,
-    device: options.Device = None,
-    precision: options.Precision = None,
-    jobs: options.Jobs = None,
-    threads: options.Threads = None,
-    executor: options.Executor = None,
-    slurm: options.Slurm = None,
-    checkpoint_every: Annotated[
-        float | None,
-        flag(
-            "--checkpoint-every", "SECONDS", "At most this often; 0 is each epoch. Default: 5.", HOW
-        ),
-    ] = None,
-    out: options.Out = None,
-    force: options.Force = False,
+    grid: options.GridFile = None,
     dry_run: options.DryRun = False,
     published: Annotated[
-        bool, flag("--published", "", "Then print OUT's tables beside the papers' figures.", HOW)
+        bool, flag("--published", "", "Then print the tables beside the papers' figures.", HOW)
     ] = False,
-    calibrate: options.Calibrate = False,
-    refine: options.Refine = False,
-    present: options.Present = None,
-    pool_rows: options.PoolRows = None,
-    draws: options.Draws = None,
-    sweep: Annotated[
-        list[str] | None,
-        flag(
-            "--sweep",
-            "NAME=A,B",
-            "A run for each value of a setting, and a plot. Repeatable.",
-            WHAT,
-        ),
-    ] = None,
-    log: Annotated[
-        str | None, flag("--log", "A,B", "Send each epoch to loggers, such as tensorboard.", HOW)
-    ] = None,
-    pdb: Annotated[bool, flag("--pdb", "", "Open the debugger where a run fails.", HOW)] = False,
+    **flags: Any,
 ) -> None:
     """Train and score every combination of methods, priors, data sets, skews and seeds."""
-    own = ("grid", "dry_run", "published", "own")
-    flags = {k: value for k, value in locals().items() if k not in own and value is not False}
-
     from zslbench.runner import Planner, execute
     from zslbench.runner.execution.executors import listing
     from zslbench.runner.planning.grid import read_flags
     from zslbench.tools.sweep import plot_sweeps
 
-    grids, how = read_flags(flags, grid)
+    grids, how = read_flags(options.given(flags), grid)
     runs = Planner(remote=how.executor == "slurm").plan(*grids)
     if dry_run:
         print(listing(runs, how))
         return
     outcomes = execute(runs, how)
     if any(outcome.record for outcome in outcomes):
-        print(summary(outcomes, how.out))
+        say(summary(outcomes, how.out))
         if published:
             table.command([how.out], select="both", published=True)
     for path in plot_sweeps(grids, outcomes, how.out):
         logging.getLogger("zslbench").info("Plot: %s", path)
-    if failed := sum(outcome.record is None for outcome in outcomes):
+    failed = sum(outcome.record is None for outcome in outcomes)
+    if failed:
         raise RunError(f"{failed} of {len(outcomes)} runs failed.")
 
 
 def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
-    from tabulate import tabulate
-
     finished = [(outcome, outcome.record) for outcome in outcomes if outcome.record]
-    names = _names([record for _, record in finished])
-    metrics = {"T1": "t1"}
-    if any(r.data.names_only or r.present or r.pool_rows for _, r in finished):
-        metrics["Acc"] = "acc"
-    if not all(record.data.names_only for _, record in finished):
-        metrics |= {"U": "u", "S": "s", "H": "h"}
+    records = [record for _, record in finished]
+    names = _names(records)
+    metrics = ["T1"]
+    if any(record.data.names_only or record.present or record.pool_rows for record in records):
+        metrics += ["Acc"]
+    if not all(record.data.names_only for record in records):
+        metrics += ["U", "S", "H"]
     rows = [
         [
             outcome.run.data_label,
             names[record.id],
-            record.prior + " (oracle)" * record.oracle_prior,
+            f"{record.prior} (oracle)" if record.oracle_prior else record.prior,
             record.seed,
-            *(getattr(record.last, metric) for metric in metrics.values()),
-            record.last.pb,
+            *(figure(getattr(record.last, metric.lower()), 1) for metric in metrics),
+            figure(record.last.pb, 2),
             "cached" if outcome.cached else f"{record.seconds:.0f} s",
             out / record.id,
         ]
         for outcome, record in finished
     ]
-    figures = tabulate(
-        rows,
-        ["Data", "Method", "Prior", "Seed", *metrics, "PB", "Time", "Folder"],
-        floatfmt=[*[".1f"] * (4 + len(metrics)), ".2f"],
-        missingval="-",
-        disable_numparse=[0, 1, 2],
-    )
-    presets = " and ".join(dict.fromkeys(record.preset for _, record in finished))
-    notes = [REAL_DATA] * any(record.data.synthetic for _, record in finished)
-    return "\n\n".join([f"Preset {presets}; percent, at the last epoch.", figures, *notes])
+    presets = " and ".join(dict.fromkeys(record.preset for record in records))
+    paragraphs = [
+        f"Preset {presets}; percent, at the last epoch.",
+        plain_table(["Data", "Method", "Prior", "Seed", *metrics, "PB", "Time", "Folder"], rows),
+    ]
+    if any(record.data.synthetic for record in records):
+        paragraphs.append(REAL_DATA)
+    return "\n\n".join(paragraphs)
 
 
 def _names(records: Sequence["Record"]) -> dict[str, str]:
@@ -148,7 +118,9 @@ def _names(records: Sequence["Record"]) -> dict[str, str]:
     for same in bucket(records, lambda record: (record.method, record.prior)).values():
         shared = common([record.overrides for record in same])
         for record in same:
-            own = describe({k: v for k, v in record.overrides.items() if k not in shared})
-            notes = ", ".join(filter(None, [own, "refined" * record.refine]))
-            names[record.id] = record.method + (f" ({notes})" if notes else "")
+            own = {name: value for name, value in record.overrides.items() if name not in shared}
+            notes = [describe(own)] if own else []
+            if record.refine:
+                notes.append("refined")
+            names[record.id] = f"{record.method} ({', '.join(notes)})" if notes else record.method
     return names

@@ -9,13 +9,14 @@ import typer
 from zslbench.cli import options
 from zslbench.cli.options import DATA, flag
 from zslbench.errors import InputError
+from zslbench.support.terminal import figure, plain_table
 
 STORE = "Store as a record"
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="A table with the columns row, zsl and gzsl.")],
-    dataset: Annotated[str, flag("--dataset", "D", "A standard name or a folder.", DATA)],
+    dataset: Annotated[str, flag("--dataset", "NAME", "A standard name or a folder.", DATA)],
     data_root: options.DataRoot = None,
     features: options.Features = None,
     semantics: options.Semantics = None,
@@ -41,8 +42,6 @@ def command(
     if name is None and (out or inductive or prior != "none"):
         raise InputError("To store a record, give its --name too.")
 
-    from tabulate import tabulate
-
     from zslbench.data import load_dataset
     from zslbench.runner.metrics import mean_scores
     from zslbench.tools.external import store
@@ -56,12 +55,9 @@ def command(
         folder = store(graded, data, task, name, out or Path("results"), prior, inductive)
         logging.getLogger("zslbench").info("Stored in %s", folder)
     scores = mean_scores([each.scores for each in graded])
-    title = data.origin.name + " (synthetic)" * data.origin.synthetic
+    title = f"{data.origin.name} (synthetic)" if data.origin.synthetic else data.origin.name
     shown = {"T1": scores.t1, "U": scores.u, "S": scores.s, "H": scores.h}
     if data.origin.names_only:
         shown = {"T1": scores.t1, "Acc": scores.acc}
-    print(
-        tabulate(
-            [{"Data": title, **shown}], "keys", floatfmt=".2f", missingval="-", disable_numparse=[0]
-        )
-    )
+    figures = [figure(value, 2) for value in shown.values()]
+    print(plain_table(["Data", *shown], [[title, *figures]]))

@@ -1,6 +1,7 @@
 """`zslbench show`: one plugin's settings, where they come from, and its citation."""
 
 import inspect
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -8,6 +9,7 @@ import typer
 
 from zslbench.cli import options
 from zslbench.errors import unknown
+from zslbench.support.terminal import plain_table, say
 
 
 def command(
@@ -28,11 +30,12 @@ def command(
     registry = load_registry(plugin or ())
     registry.find(name, *BASES)
     for kind in BASES:
-        if cls := registry.of_kind(kind).get(name):
-            print(f"{name}: a {kind} from {registry.sources[kind, name]}")
-            print(inspect.cleandoc(cls.__doc__ or ""))
+        cls = registry.of_kind(kind).get(name)
+        if cls:
+            say(f"{name}: a {kind} from {registry.sources[kind, name]}")
+            say(_reflowed(cls.__doc__ or ""))
             if cls.citation:
-                print(f"Citation: {cls.citation}")
+                say(f"Citation: {cls.citation}")
             print()
             if kind == "study":
                 _print_arms(cls)
@@ -40,15 +43,18 @@ def command(
                 _print_settings(cls, standard)
 
 
-def _print_arms(study: Any) -> None:
-    from zslbench.cli.listing import print_rows
+def _reflowed(docstring: str) -> str:
+    """Each paragraph on one line, so that it breaks only where the terminal ends."""
+    return re.sub(r"(?<=\S)\n(?=[\w`])", " ", inspect.cleandoc(docstring))
 
+
+def _print_arms(study: Any) -> None:
     rows = []
     for arm in study.arms:
         label = f"{arm.label}, {arm.point}" if arm.point else arm.label
         settings = " ".join(_assignments(arm.settings))
         rows.append((label, arm.method, arm.prior or "default", settings))
-    print_rows(["Arm", "Method", "Prior", "Settings"], rows)
+    print(plain_table(["Arm", "Method", "Prior", "Settings"], rows, rule=False), end="\n\n")
 
 
 def _assignments(settings: Any) -> Iterator[str]:
@@ -59,8 +65,6 @@ def _assignments(settings: Any) -> Iterator[str]:
 
 
 def _print_settings(plugin: Any, standard: str | None) -> None:
-    from zslbench.cli.listing import print_rows
-
     if not plugin.Settings.model_fields:
         print("It has no settings.")
         return
@@ -75,10 +79,11 @@ def _print_settings(plugin: Any, standard: str | None) -> None:
         search += ", ".join(map(_text, notes.get("choices", ())))
         values = [_text(getattr(preset, name)) for preset in presets]
         rows.append((name, *values, notes.get("source", "ours"), search, description))
-    print_rows(["Setting", "paper", "fast", "Source", "Search", "Description"], rows)
+    header = ["Setting", "paper", "fast", "Source", "Search", "Description"]
+    print(plain_table(header, rows, rule=False), end="\n\n")
     if plugin.paper:
-        print(f"paper: {_whose_values(plugin.paper, standard)}.")
-    print("Source: the paper, its authors' code, or ours. Search: what `zslbench tune` tries.")
+        say(f"paper: {_whose_values(plugin.paper, standard)}.")
+    say("Source: the paper, its authors' code, or ours. Search: what `zslbench tune` tries.")
 
 
 def _whose_values(paper: Any, standard: str | None) -> str:

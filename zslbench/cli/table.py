@@ -1,12 +1,13 @@
 """`zslbench table`, and the options that `report` shares with it."""
 
 from dataclasses import replace
-from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from zslbench.cli.options import flag, taking
+from zslbench.cli.outputs import check_output
 from zslbench.errors import InputError
 from zslbench.report.compare.filters import FILTERS, wanted_metrics
 
@@ -17,31 +18,30 @@ RESULTS = [Path("results")]
 
 Folders = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[DIR]...", help="Searched for runs, at any depth. Default: results."),
+    typer.Argument(metavar="DIR", help="Searched for runs, at any depth. Default: results."),
 ]
 Select = Annotated[
     Literal["last", "oracle", "both"],
     typer.Option(help="The final epoch, the best epoch on test data, or the two side by side."),
 ]
 Published = Annotated[bool, typer.Option("--published", help="Add the papers' figures.")]
-Out = Annotated[Path | None, typer.Option(help="Write to this file, not to stdout.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write to this file, not to stdout.")
+]
 Rename = Annotated[
     list[str] | None,
     typer.Option(
         metavar="OLD=NEW", help="Show a method, prior, data set or setting so. Repeatable."
     ),
 ]
-Filter = Annotated[
-    list[str] | None, typer.Option(metavar="A,B", rich_help_panel="Keep only runs with")
-]
-
-
-def with_filters(function: Any) -> Any:
-    """Show Typer one option per filter in place of the function's `**filters`."""
-    *own, _ = signature(function).parameters.values()
-    added = [Parameter(n, Parameter.KEYWORD_ONLY, default=None, annotation=Filter) for n in FILTERS]
-    function.__signature__ = signature(function).replace(parameters=own + added)
-    return function
+with_filters = taking(
+    *(
+        Annotated[
+            list[str] | None, flag(f"--{name.replace('_', '-')}", "A,B", "", "Keep only runs with")
+        ]
+        for name in FILTERS
+    )
+)
 
 
 def format_of(out: Path | None) -> str:
@@ -67,7 +67,8 @@ def command(
     ] = None,
     rename: Rename = None,
     title: Annotated[
-        str | None, typer.Option(help="With --layout paper: in place of the table's own.")
+        str | None,
+        typer.Option(metavar="TEXT", help="With --layout paper: in place of the table's own."),
     ] = None,
     **filters: list[str] | None,
 ) -> None:
@@ -80,6 +81,7 @@ def command(
 
     if title and layout != "paper":
         raise InputError("--title goes with --layout paper.")
+    check_output("--out", out, folders or ())
     metrics = wanted_metrics(columns or (), Scores.model_fields)
     results = load_results(folders or RESULTS, select, published, filters)
     results = replace(results, columns=metrics).renamed(rename or ())

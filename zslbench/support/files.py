@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
 
-from zslbench.errors import InputError, WriteError
+from zslbench.errors import WriteError
 
 
 @contextmanager
@@ -37,16 +37,6 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_bytes(text.encode())
-
-
-def check_spares(flag: str, output: Path | None, inputs: Iterable[Path]) -> None:
-    """Raises InputError if `output` is one of `inputs` under any name."""
-    if output is None:
-        return
-    for file in inputs:
-        with suppress(OSError):  # one of them is not there
-            if file.samefile(output):
-                raise InputError(f"{flag} would overwrite the input, {file}.")
 
 
 def flush(path: Path) -> None:

@@ -18,6 +18,7 @@ from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
 from zslbench.runner.planning.sources import has_no_file
 from zslbench.runner.training.health import result_warnings
+from zslbench.support.terminal import plain_table
 
 log = logging.getLogger("zslbench")
 
@@ -101,8 +102,6 @@ def in_turn(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Out
 
 def listing(runs: Sequence[Run], how: Execution) -> str:
     """What `execute` would do. It writes nothing."""
-    from tabulate import tabulate
-
     rows = []
     needed = [each for run in runs for each in (run.validation, run) if each]
     for run in {each.id: each for each in needed}.values():
@@ -111,5 +110,5 @@ def listing(runs: Sequence[Run], how: Execution) -> str:
         rows.append([status, run.data_label, run.method.name, run.prior_name, run.seed, run.id])
     headers = ["Status", "Data", "Method", "Prior", "Seed", "Id"]
     cached = sum(row[0] == "cached" for row in rows)
-    table = tabulate(rows, headers, disable_numparse=True)
+    table = plain_table(headers, rows)
     return f"{table}\n\n{len(rows) - cached} to run, {cached} cached."
