@@ -62,6 +62,7 @@ def test_no_output_is_wider_than_the_terminal(cli, monkeypatch, tmp_path, width)
         "check uniform",
         "new method mine",
         f"{run} --dry-run",
+        f"{run} --estimate",
         run,
         "study pool-shapes --dry-run",
         "tune --method eszsl --trials 1",

@@ -92,9 +92,8 @@ class Settings(BaseModel):
         except ValidationError as error:
             # Text may spell a list, a table or null, as in --set sizes=[1,2].
             for name in {str(problem["loc"][0]) for problem in error.errors() if problem["loc"]}:
-                if isinstance(text := values.get(name), str) and text.startswith(
-                    ("[", "{", "null")
-                ):
+                text = values.get(name)
+                if isinstance(text, str) and text.startswith(("[", "{", "null")):
                     with suppress(json.JSONDecodeError):
                         return cls.parse({**values, name: json.loads(text)})
             problems = [

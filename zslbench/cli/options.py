@@ -114,9 +114,22 @@ Force = Annotated[bool, flag("--force", "", "Repeat finished runs.", HOW)]
 DryRun = Annotated[bool, flag("--dry-run", "", "List what would run and what is cached.", HOW)]
 
 TRAINING = (
-    *(Seeds, Preset, Set, Calibrate, Refine, Plugin),
-    *(Datasets, DataRoot, Features, Semantics, Pool, Skew),
-    *(Device, Precision, Jobs, Threads),
+    Seeds,
+    Preset,
+    Set,
+    Calibrate,
+    Refine,
+    Plugin,
+    Datasets,
+    DataRoot,
+    Features,
+    Semantics,
+    Pool,
+    Skew,
+    Device,
+    Precision,
+    Jobs,
+    Threads,
 )
 """What `tune`, `study` and `run` all take."""
 EXPERIMENT = (*TRAINING, EvalEvery, Split, Present, PoolRows, Draws, Executor, Slurm, Out, Force)

@@ -1,13 +1,14 @@
 """`zslbench run`."""
 
 import logging
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from zslbench.cli import options, table
 from zslbench.cli.options import HOW, WHAT, flag
-from zslbench.errors import RunError
+from zslbench.errors import InputError, RunError
 from zslbench.support.terminal import figure, plain_table, say
 
 if TYPE_CHECKING:
@@ -50,21 +51,40 @@ Pdb = Annotated[bool, flag("--pdb", "", "Open the debugger where a run fails.", 
 def command(
     grid: options.GridFile = None,
     dry_run: options.DryRun = False,
+    estimate: Annotated[
+        bool,
+        flag(
+            "--estimate",
+            "",
+            "Time a few steps, print the expected time and peak memory, and store nothing.",
+            HOW,
+        ),
+    ] = False,
     published: Annotated[
         bool, flag("--published", "", "Then print the tables beside the papers' figures.", HOW)
     ] = False,
     **flags: Any,
 ) -> None:
     """Train and score every combination of methods, priors, data sets, skews and seeds."""
+    started = time.perf_counter()  # importing and planning take a part of the estimated time
+
     from zslbench.runner import Planner, execute
+    from zslbench.runner.execution.estimate import estimate as estimated_cost
     from zslbench.runner.execution.executors import listing
     from zslbench.runner.planning.grid import read_flags
     from zslbench.tools.sweep import plot_sweeps
 
     grids, how = read_flags(options.given(flags), grid)
+    if estimate and dry_run:
+        raise InputError("Give either --estimate or --dry-run.")
+    if estimate and how.executor == "slurm":
+        raise InputError("--estimate times this machine, so leave out --executor slurm.")
     runs = Planner(remote=how.executor == "slurm").plan(*grids)
     if dry_run:
         print(listing(runs, how))
+        return
+    if estimate:
+        say(estimated_cost(runs, how, time.perf_counter() - started))
         return
     outcomes = execute(runs, how)
     if any(outcome.record for outcome in outcomes):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -34,14 +34,14 @@ Rename = Annotated[
         metavar="OLD=NEW", help="Show a method, prior, data set or setting so. Repeatable."
     ),
 ]
-with_filters = taking(
-    *(
-        Annotated[
-            list[str] | None, flag(f"--{name.replace('_', '-')}", "A,B", "", "Keep only runs with")
-        ]
-        for name in FILTERS
-    )
-)
+
+
+def _filter(name: str) -> Any:
+    option = flag(f"--{name.replace('_', '-')}", "A,B", "", "Keep only runs with")
+    return Annotated[list[str] | None, option]
+
+
+with_filters = taking(*map(_filter, FILTERS))
 
 
 def format_of(out: Path | None) -> str:

@@ -91,7 +91,8 @@ class Check:
     def findings(self) -> Iterator[Finding]:
         is_method = issubclass(self._plugin, Method)
         first = "shapes are right and scores finite" if is_method else "shares sum to 1"
-        yield (finding := _apply(first, self._runs))
+        finding = _apply(first, self._runs)
+        yield finding
         if finding.status == "FAILED":
             return
         yield _apply("leaves the task unchanged", self._reads_only)
@@ -99,7 +100,8 @@ class Check:
             yield _apply("scores each row on its own", self._row_by_row)
             yield _apply("is better than chance", self._learns)
         yield _apply("works on the mixed pool", self._mixed_pool)
-        yield (finding := _apply("repeats with the same seed", self._repeats))
+        finding = _apply("repeats with the same seed", self._repeats)
+        yield finding
         if finding.status == "FAILED":  # the rest compare runs, so they would only fail too
             return
         yield _apply("resumes from a checkpoint", self._resumes)
@@ -107,7 +109,7 @@ class Check:
             yield _apply("evaluating does not change training", self._evaluation_is_harmless)
             yield _apply("a saved model predicts the same", self._saves)
 
-    def _plan(self, short: bool = True, **flags: Any) -> Run:
+    def _plan(self, short: bool = True, eval_every: int = 0, pool: str = "unseen") -> Run:
         plugin, settings = self._plugin, dict(self._given)
         if short:
             settings = {**plugin.tiny, **settings}
@@ -115,19 +117,18 @@ class Check:
             for name, most in SHORT_RUN.items():
                 if issubclass(plugin, Method) and name not in settings and hasattr(preset, name):
                     settings[name] = min(getattr(preset, name), most)
+        is_prior = issubclass(plugin, Prior)
         grid = Grid(
-            **(
-                {"method": Host, "prior": plugin}
-                if issubclass(plugin, Prior)
-                else {"method": plugin}
-            ),
+            method=Host if is_prior else plugin,
+            prior=plugin if is_prior else None,
             set={f"{plugin.name}.{name}": value for name, value in settings.items()},
             dataset=(self._data,),
             plugin=tuple(self._files),
             preset="fast",
             device="cpu",
             precision="fp32",
-            **{"eval_every": 0, **flags},
+            eval_every=eval_every,
+            pool=pool,
         )
         return self._planner.plan(grid)[0]
 
@@ -281,9 +282,7 @@ def _apply(rule: str, test: Callable[[], str | None]) -> Finding:
         return Finding("ok", rule, test() or "")
     except Skipped as reason:
         return Finding("skipped", rule, str(reason))
+    except (InputError, RunError) as error:
+        return Finding("FAILED", rule, str(error))
     except Exception as error:
-        return Finding("FAILED", rule, _explain(error))
-
-
-def _explain(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError | RunError) else describe_error(error)
+        return Finding("FAILED", rule, describe_error(error))

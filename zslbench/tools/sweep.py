@@ -47,8 +47,9 @@ def _arms(key: str, outcomes: Sequence[Outcome]) -> Iterator[list[tuple[Arm, lis
 
 def _value(run: Run, key: str) -> Any:
     for plugin, settings in ((run.method, run.settings), (run.prior, run.prior_settings)):
-        if plugin and (name := setting_keys(plugin).get(key)):
-            return getattr(settings, name)
+        names = setting_keys(plugin) if plugin else {}
+        if key in names:
+            return getattr(settings, names[key])
     return None
 
 
@@ -56,4 +57,5 @@ def _label(run: Run, key: str) -> str:
     """The method, and whatever else was changed."""
     swept = key.rpartition(".")[2]
     others = [f"{k}={v}" for k, v in run.grid.set.items() if k.rpartition(".")[2] != swept]
-    return ", ".join([run.method.name, *["refined"] * run.grid.refine, *others])
+    method = f"{run.method.name}, refined" if run.grid.refine else run.method.name
+    return ", ".join([method, *others])

@@ -18,14 +18,13 @@ from zslbench.runner.planning.run import Run
 from zslbench.runner.training.evaluation import evaluate
 from zslbench.runner.training.loop import make_task
 from zslbench.runner.training.whole_run import failing_as_a_run
+from zslbench.support.terminal import plain_table
 
 SECONDS_PER_LOOP = 0.5
 
 
 def estimate(runs: Sequence[Run], how: Execution, start_up_seconds: float = 0) -> str:
     """The text of `run --estimate`."""
-    from tabulate import tabulate
-
     kinds = by_kind(_due(runs, how))
     if not kinds:
         return f"Every run is cached.\nAbout {duration(start_up_seconds)} in all"
@@ -37,7 +36,7 @@ def estimate(runs: Sequence[Run], how: Execution, start_up_seconds: float = 0) -
         seconds = seconds_of(run, threads)
         times += [seconds] * len(same)
         rows.append([run.data_label, run.method.name, run.prior_name, len(same), duration(seconds)])
-    lines = [tabulate(rows, ["Data", "Method", "Prior", "Runs", "Each"], disable_numparse=True), ""]
+    lines = [plain_table(["Data", "Method", "Prior", "Runs", "Each"], rows), ""]
     device = kinds[0][0].grid.device
     peak = peak_gb(torch.device(device))
     if peak is not None:
