@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import typer
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
@@ -110,7 +110,9 @@ def test_a_table_wraps_its_prose_and_then_moves_its_last_column(monkeypatch):
     ]
 
 
-@given(st.text("ab /鳥\n", max_size=80), st.integers(4, 30), st.integers(0, 20))
+@settings(derandomize=True, deadline=None)
+@example("a鳥鳥", 4, 2)
+@given(st.text("ab /鳥\n", max_size=80), st.integers(2, 30), st.integers(0, 20))
 def test_wrapping_fits_and_loses_nothing(text, width, indent):
     wrapped = wrap(text, width, indent)
     assert widest(wrapped) <= width

@@ -39,7 +39,7 @@ def wrap(text: str, width: int, indent: int = 0) -> str:
 
 def _broken(line: str, width: int, indent: int) -> Iterator[str]:
     """Unlike textwrap, this knows that some characters take two columns."""
-    margin = " " * min(len(line) - len(line.lstrip()) + indent, width // 2)
+    margin = " " * min(len(line) - len(line.lstrip()) + indent, width // 2 - 1)
     while cell_len(line) > width:
         fitting = chop_cells(line[: 2 * width], width)[0]
         start = max(len(margin), len(fitting) - len(fitting.lstrip())) + 1
@@ -50,7 +50,7 @@ def _broken(line: str, width: int, indent: int) -> Iterator[str]:
         elif slash > 0:  # a long path keeps its last name whole
             end = slash + 1
         else:
-            end = max(len(fitting), len(margin) + 1)
+            end = max(len(fitting), 1)
         yield line[:end].rstrip()
         line = margin + line[end:].lstrip()
     yield line

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from zslbench.api import Method, Prior, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.demo import tiny_dataset, tiny_names_dataset
+from zslbench.data.split import PoolName
 from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import Epoch
 from zslbench.registry import describe_error
@@ -109,7 +110,7 @@ class Check:
             yield _apply("evaluating does not change training", self._evaluation_is_harmless)
             yield _apply("a saved model predicts the same", self._saves)
 
-    def _plan(self, short: bool = True, eval_every: int = 0, pool: str = "unseen") -> Run:
+    def _plan(self, short: bool = True, eval_every: int = 0, pool: PoolName = "unseen") -> Run:
         plugin, settings = self._plugin, dict(self._given)
         if short:
             settings = {**plugin.tiny, **settings}
@@ -117,10 +118,9 @@ class Check:
             for name, most in SHORT_RUN.items():
                 if issubclass(plugin, Method) and name not in settings and hasattr(preset, name):
                     settings[name] = min(getattr(preset, name), most)
-        is_prior = issubclass(plugin, Prior)
         grid = Grid(
-            method=Host if is_prior else plugin,
-            prior=plugin if is_prior else None,
+            method=(plugin,) if issubclass(plugin, Method) else (Host,),
+            prior=(plugin,) if issubclass(plugin, Prior) else (),
             set={f"{plugin.name}.{name}": value for name, value in settings.items()},
             dataset=(self._data,),
             plugin=tuple(self._files),
