@@ -30,6 +30,8 @@ from zslbench.runner.training.loop import make_task
 log = logging.getLogger("zslbench")
 
 ITERATIONS = 10
+CAPTURING_EPOCHS = 2
+"""On CUDA, enough for each kind of iteration to become a graph."""
 
 Figures = dict[str, Any]
 """One engine's row of the table, by the keys of `--format json`."""
@@ -106,8 +108,9 @@ def measure(load: Workload) -> Figures:
     logging.disable(logging.WARNING)  # what a method learns from random rows is no news
     data = shaped_like(load.shape, load.rows)
     (run,) = Planner(quiet=True).plan(load.grid.model_copy(update={"dataset": (data,)}))
-    with hardware.using_threads(load.threads):
-        return _measure(run, load.seconds)
+    paths: dict[str, str] = {}
+    with hardware.using_threads(load.threads), engine.using_graphs(run.allows_graphs, paths):
+        return {**_measure(run, load.seconds), "graphs": paths}
 
 
 def _measure(run: Run, seconds: float) -> Figures:
@@ -119,6 +122,8 @@ def _measure(run: Run, seconds: float) -> Figures:
 
     with engine.products_in(precision, device):
         with ProductCounter() as counter:  # which is the warm-up too
+            method.train_epoch(0, shares)
+        for _ in range(CAPTURING_EPOCHS if device.type == "cuda" else 0):
             method.train_epoch(0, shares)
         epoch_seconds = _time(lambda: method.train_epoch(0, shares), device, seconds)
 

@@ -3,6 +3,7 @@ import torch
 
 from zslbench import engine
 from zslbench.runner import Grid, plan, train
+from zslbench_plugins.methods.fvaegan import FVaeGan
 
 pytestmark = pytest.mark.cuda
 
@@ -18,7 +19,7 @@ def test_cuda_takes_the_cpus_steps_from_the_same_random_numbers(name, make, monk
 
         return wrapped
 
-    (cpu, prior), (cuda, cuda_prior) = make(name), make(name, "cuda")
+    (cpu, prior), (cuda, cuda_prior) = make(name), make(name, "cuda", graphs=False)
     cuda.load_state_dict({key: t.cuda() for key, t in cpu.state_dict().items()})
     for draw in ("rand", "randn", "randint", "randperm", "rand_like", "randn_like", "randint_like"):
         monkeypatch.setattr(torch, draw, drawn_on_cpu(getattr(torch, draw)))
@@ -30,7 +31,8 @@ def test_cuda_takes_the_cpus_steps_from_the_same_random_numbers(name, make, monk
 
 
 @pytest.mark.parametrize("precision", ["fp32", "tf32", "bf16"])
-def test_graphs_replay_what_eager_code_does(name, precision, make):
+@pytest.mark.parametrize("mode", [True, "auto"])
+def test_graphs_replay_what_eager_code_does(name, mode, precision, make, caplog):
     def state(graphs):
         method, prior = make(name, "cuda", iterations=25, lr_decay=1, graphs=graphs)
         for epoch in range(2):
@@ -40,11 +42,35 @@ def test_graphs_replay_what_eager_code_does(name, precision, make):
                 method.train_epoch(epoch, shares)
         return method.state_dict(training=False)
 
-    torch.testing.assert_close(state(True), state(False), rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(state(mode), state(False), rtol=1e-3, atol=1e-4)
+    assert "without CUDA graphs" not in caplog.text
+
+
+class ReadsAValue(FVaeGan):
+    def noise(self, a):
+        return super().noise(a) * a.max().item()
+
+
+class AbortsTheCapture(FVaeGan):
+    def noise(self, a):
+        torch.cuda.synchronize()  # which torch's own check for syncs may let through
+        return super().noise(a)
+
+
+@pytest.mark.parametrize("variant", [ReadsAValue, AbortsTheCapture])
+def test_training_survives_a_failed_capture(variant, make, caplog):
+    def state(graphs):
+        method, prior = make(variant, "cuda", iterations=8, graphs=graphs)
+        torch.manual_seed(0)
+        method.train_epoch(0, prior)
+        return method.state_dict(training=False)
+
+    torch.testing.assert_close(state("auto"), state(False), rtol=1e-3, atol=1e-4)
+    assert caplog.text.count("its capture failed") == 1
 
 
 def test_an_epoch_does_not_sync_with_the_host(name, make):
-    method, prior = make(name, "cuda")
+    method, prior = make(name, "cuda", graphs=False)
     torch.cuda.set_sync_debug_mode("error")
     try:
         losses = method.train_epoch(0, prior)
@@ -56,4 +82,6 @@ def test_an_epoch_does_not_sync_with_the_host(name, make):
 @pytest.mark.parametrize("prior", ["cpe", "bbse", "em", "gt"])
 def test_a_whole_run_on_cuda_learns(prior, tiny_dataset):
     grid = Grid(method="ivaegan", prior=prior, dataset=tiny_dataset, device="cuda", preset="fast")
-    assert train(*plan(grid)).record.last.t1 > 50
+    record = train(*plan(grid)).record
+    assert record.last.t1 > 50
+    assert record.graphs == {"iteration": "replayed", "classifier": "replayed"}

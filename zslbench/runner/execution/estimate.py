@@ -99,7 +99,7 @@ def seconds_of(run: Run, threads: int, enough: float = inf) -> float:
         _without_warnings(),
         hardware.using_threads(threads),
         torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
-        engine.using_graphs(getattr(run.settings, "graphs", True) is not False, {}),
+        engine.using_graphs(run.allows_graphs, {}),
         engine.short_loops(device, SECONDS_PER_LOOP) as stopwatch,
     ):
         total = 0.0

@@ -42,6 +42,11 @@ class Run:
         return getattr(self.settings, "epochs", 1)
 
     @property
+    def allows_graphs(self) -> bool:
+        """A method's `graphs=false` holds for its prior's classifiers too."""
+        return getattr(self.settings, "graphs", True) is not False
+
+    @property
     def prior_name(self) -> str:
         return self.prior.name if self.prior else NO_PRIOR
 
