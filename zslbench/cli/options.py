@@ -48,7 +48,8 @@ Seeds = Annotated[
     str | None, flag("--seeds", "0,1|0-4", "Seeds, or a range of them. Default: 0.", WHAT)
 ]
 Preset = Annotated[
-    str | None, flag("--preset", "paper|fast", "Default: paper on CUDA, fast elsewhere.", WHAT)
+    str | None,
+    flag("--preset", "paper|fast", "Default: paper on CUDA; fast on the CPU or for demo.", WHAT),
 ]
 Set = Annotated[
     list[str] | None,

@@ -69,6 +69,7 @@ def command(
     started = time.perf_counter()  # importing and planning take a part of the estimated time
 
     from zslbench.runner import Planner, execute
+    from zslbench.runner.execution.earlier import mention_other_code
     from zslbench.runner.execution.estimate import estimate as estimated_cost
     from zslbench.runner.execution.executors import listing
     from zslbench.runner.planning.grid import read_flags
@@ -80,6 +81,8 @@ def command(
     if estimate and how.executor == "slurm":
         raise InputError("--estimate times this machine, so leave out --executor slurm.")
     runs = Planner(remote=how.executor == "slurm").plan(*grids)
+    if not how.force:
+        mention_other_code(runs, how.out)
     if dry_run:
         print(listing(runs, how))
         return
