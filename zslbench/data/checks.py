@@ -16,22 +16,18 @@ from zslbench.errors import InputError
 Matrix = NDArray[np.float32]
 
 
-def feature_matrix(
-    values: NDArray, where: str, lines: Sequence[int] | None = None, needed: Indices | None = None
-) -> Matrix:
-    """Finite float32 rows, none all zero. Nothing is copied if the values already are that.
-
-    `lines` are the numbers by which the user knows the rows, if not 1, 2, ...
-    If only some rows are `needed`, a flaw in another makes it zeros.
-    """
-    return _checked_rows(values, where, "row", lines, needed)
+def check_numbers(values: NDArray, where: str) -> None:
+    if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
+        raise InputError(
+            f"{where} holds {values.dtype} of shape {values.shape}; expected a matrix of numbers."
+        )
 
 
 def unit_class_vectors(
     values: NDArray, where: str, lines: Sequence[int] | None = None, needed: Indices | None = None
 ) -> Matrix:
     item = "row" if lines else "class"
-    vectors = _checked_rows(values, where, item, lines, needed).astype(np.float64)
+    vectors = feature_matrix(values, where, lines, needed, item).astype(np.float64)
     check_limit(where, "classes", len(vectors), MAX_CLASSES)
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return (vectors / np.where(lengths, lengths, 1)).astype(np.float32)
@@ -45,13 +41,19 @@ def unit_mean_vectors(stack: NDArray, where: str) -> Matrix:
     return unit_class_vectors(reduce(np.add, each), where)
 
 
-def _checked_rows(
-    values: NDArray, where: str, item: str, lines: Sequence[int] | None, needed: Indices | None
+def feature_matrix(
+    values: NDArray,
+    where: str,
+    lines: Sequence[int] | None = None,
+    needed: Indices | None = None,
+    item: str = "row",
 ) -> Matrix:
-    if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
-        raise InputError(
-            f"{where} holds {values.dtype} of shape {values.shape}; expected a matrix of numbers."
-        )
+    """Finite float32 rows, none all zero. Nothing is copied if the values already are that.
+
+    `lines` are the numbers by which the user knows the rows, if not 1, 2, ...
+    If only some rows are `needed`, a flaw in another makes it zeros.
+    """
+    check_numbers(values, where)
     check_matrix(where, *values.shape)
     lines = lines or range(1, len(values) + 1)
     with np.errstate(over="ignore"):

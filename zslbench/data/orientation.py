@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from zslbench.data.checks import check_numbers
 from zslbench.errors import InputError
 
 Direction = Literal["rows", "columns"]
@@ -25,10 +26,7 @@ def direction_of(
 
     Where the shape fits both ways, vectors of unit length in one direction alone decide.
     """
-    if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "biuf":
-        raise InputError(
-            f"{where} holds {matrix.dtype} of shape {matrix.shape}; expected a matrix of numbers."
-        )
+    check_numbers(matrix, where)
     readings: dict[Direction, NDArray] = {"rows": matrix, "columns": matrix.T}
     fitting = [
         direction
