@@ -200,6 +200,18 @@ def test_three_rounds_follow_the_equations(kind, sparse):
     assert method.estimate_presence()[-4:].numpy() == pytest.approx(presence, abs=1e-3)
 
 
+def test_rounds_give_the_same_model_however_epochs_group_them():
+    task, _ = problem([12, 2, 4, 0], n_seen=4, width=6, labelled=3)
+    together, apart = fitted(task, epochs=1, rounds=4), fitted(task, epochs=2, rounds=2)
+    torch.testing.assert_close(together.state_dict(), apart.state_dict())
+
+
+def test_a_given_prior_replaces_the_size_term_in_the_rounds():
+    task, _ = problem([12, 2, 4, 0], n_seen=4, width=6, labelled=3)
+    prior = torch.tensor([0.7, 0.1, 0.1, 0.1])
+    assert fitted(task, prior, sparsity=0).centres.equal(fitted(task, prior, sparsity=9).centres)
+
+
 def test_with_many_classes_anchors_come_from_the_least_noisy_means(monkeypatch):
     torch.manual_seed(0)
     vectors, means = torch.rand(6, 4), torch.randn(6, 3)

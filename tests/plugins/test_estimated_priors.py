@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from zslbench import ClassName, Method, Task, View
+from zslbench import ClassName, Method, Task, View, engine
 from zslbench_plugins.priors.bbse import BlackBoxShift, solve_shift
 from zslbench_plugins.priors.cpe import ClusterPrior
 from zslbench_plugins.priors.gt import GroundTruth
@@ -54,6 +54,13 @@ def test_cpe_without_a_generator_starts_it_at_its_likeliest_row():
     assert shares.tolist() == pytest.approx([0.75, 0.25])
 
 
+def test_cpes_likeliest_row_is_by_probability_not_by_score():
+    # The third row scores highest for the second class, but the last is nearly a tie.
+    pool = [[0, 0], [0, 0], [1.5, 0], [1.9, 10]]
+    shares = ClusterPrior(None).estimate(view(Nearest, [[0, 0], [4, 0]], pool))
+    assert shares.tolist() == pytest.approx([0.75, 0.25])
+
+
 @pytest.mark.parametrize(
     ("predicted", "expected"),
     [([0.7, 0.3], [0.8, 0.2]), ([0.9, 0.1], [1, 0]), ([0, 0], [0.5, 0.5])],
@@ -88,3 +95,13 @@ def test_bbse_recovers_the_shares_of_separate_classes(soft):
     prior = BlackBoxShift(BlackBoxShift.resolve("fast", None, {"soft": soft, "bbse_lr": 0.3}))
     shares = prior.estimate(view(Generating, centres, pool))
     assert shares.tolist() == pytest.approx([0.6, 0.3, 0.1], abs=0.01)
+
+
+@pytest.mark.parametrize(("soft", "expected"), [(True, [0.8, 0.2]), (False, [1, 0])])
+def test_soft_bbse_sums_probabilities_where_the_hard_one_counts(soft, expected, monkeypatch):
+    # This classifier reads a row as its class probabilities.
+    monkeypatch.setattr(engine.Softmax, "fit", lambda *args, **options: ())
+    monkeypatch.setattr(engine.Softmax, "__call__", lambda self, x: x.log())
+    prior = BlackBoxShift(BlackBoxShift.resolve(overrides={"soft": soft, "n_bbse": 5000}))
+    shares = prior.estimate(view(Generating, [[0.8, 0.2], [0.3, 0.7]], [[0.7, 0.3]] * 10_000))
+    assert shares.tolist() == pytest.approx(expected, abs=1e-3)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from zslbench import InputError
+from zslbench import InputError, Task
 from zslbench.runner import Grid, plan, train
 from zslbench.runner.training.loop import make_task
 from zslbench_plugins.methods.eszsl import Eszsl
@@ -39,6 +39,28 @@ def test_the_best_pair_on_validation_classes_is_refitted_on_all_seen_ones(tiny_d
     assert accuracy(chosen) == pytest.approx(max(map(accuracy, pairs)))
     expected = torch.tensor(closed_form(x, y, vectors, seen, *chosen)).float()
     torch.testing.assert_close(model.method.map, expected)
+
+
+def test_the_search_weighs_validation_classes_equally_whatever_their_sizes():
+    rng = np.random.default_rng(0)
+    y, vectors = np.repeat(range(9), [100, 5, 5] + [10] * 6), rng.normal(size=(10, 4))
+    x = vectors[y] @ rng.normal(size=(4, 30)) + 6 * rng.normal(size=(len(y), 30))
+
+    def right(pair):
+        v = closed_form(x, y, vectors, np.arange(3, 9), *pair)
+        return (x @ v @ vectors[:3].T).argmax(1) == y
+
+    def per_class(pair):
+        return np.mean([right(pair)[y == label].mean() for label in range(3)])
+
+    pairs = list(product(range(-3, 4), repeat=2))
+    best = max(map(per_class, pairs))
+    assert per_class(max(pairs, key=lambda pair: right(pair)[y < 3].mean())) < best
+
+    seen, unseen = torch.arange(10).split([9, 1])
+    tensors = torch.tensor(x).float(), torch.tensor(y), torch.tensor(vectors).float()
+    method = Eszsl(Task(*tensors, seen, unseen, seen[:3], None, unseen), Eszsl.resolve())
+    assert per_class(tuple(method.train_epoch(0, None).values())) == pytest.approx(best)
 
 
 def test_it_scores_embedded_rows_by_the_bilinear_form(tiny_dataset):

@@ -58,11 +58,11 @@ def test_the_repaired_loss_can():
 
 
 def test_the_repaired_metric_inverts_the_shrunk_running_covariance():
-    metric, y = RunningMetric(2, 0.5), torch.zeros(4, 2)
+    metric, y = RunningMetric(2, 0.2), torch.zeros(4, 2)
     corners = torch.tensor([[1.0, 2], [1, -2], [-1, 2], [-1, -2]]) * 2**0.5
     metric.losses(7 + corners[:, None], y)  # Σ = diag(2, 8), whatever the offset
     metric.losses(torch.ones(4, 1, 2), y)  # Σ ← 0.95 Σ
-    expected = (1 / (0.95 * torch.tensor([3.5, 6.5]))).diag()
+    expected = (1 / (0.95 * torch.tensor([2.6, 7.4]))).diag()
     torch.testing.assert_close(metric.whitener @ metric.whitener.T, expected)
 
 
@@ -72,10 +72,12 @@ def network(net, x):
     return torch.maximum(hidden, 0.2 * hidden) @ second.T + second_bias
 
 
+@pytest.mark.parametrize("metric", ["mahalanobis", "euclidean", "euclidean_no_loss"])
 @pytest.mark.parametrize("variant", ["repaired", "literal"])
-def test_a_step_follows_the_equations(variant, monkeypatch):
+def test_a_step_follows_the_equations(variant, metric, monkeypatch):
     weights = {"lambda_adv": 70, "lambda_vae": 3, "lambda_mse": 5, "lambda_m": 2}
-    m = make(SMALL | weights | {"variant": variant, "proj_dim": 3, "candidates": 20})
+    settings = {"variant": variant, "metric": metric, "proj_dim": 3, "candidates": 20}
+    m = make(SMALL | weights | settings)
     x, y, minimised = m._x[:9], m.task.y[:9], []
     for optimiser in (m.critic_optimiser, m.optimiser):
         monkeypatch.setattr(optimiser, "minimise", minimised.append)
@@ -102,8 +104,8 @@ def test_a_step_follows_the_equations(variant, monkeypatch):
     kl = torch.distributions.kl_divergence(posterior, torch.distributions.Normal(0, 1))
     terms = {
         "adversarial": -critic(fake).mean(),
-        "vae": (kl.sum() + ((f - fake) ** 2).sum() / 2) / 9,
-        "mse": ((f - fake) ** 2).mean(),
+        "vae": (kl.sum() + ((f.detach() - fake) ** 2).sum() / 2) / 9,
+        "mse": ((f.detach() - fake) ** 2).mean(),
     }
     b = network(m.d_b, x)
 
@@ -113,18 +115,26 @@ def test_a_step_follows_the_equations(variant, monkeypatch):
     if variant == "literal":
         a = network(m.d_a, fake)
         cov, pairs = torch.cat([a, b]).T.cov(), permutations(range(9), 2)
+        if metric != "mahalanobis":
+            cov = torch.eye(3)
         terms["metric"] = -sum(d2(a[i], b[j], cov) - d2(a[i], a[j], cov) for i, j in pairs).log()
     else:
         a = network(m.d_a, network(m.generator, network(m.encoder, every_f)[..., :8]))
-        cov = (a[range(9), y] - b).T.cov(correction=0)
-        logits = -d2(a, b[:, None], (cov + cov.trace() / 3 * torch.eye(3)) / 2) / 2
+        cov = (a[range(9), y] - b).T.cov(correction=0).detach()
+        sphere = cov.trace() / 3 * torch.eye(3)
+        logits = -d2(a, b[:, None], (cov + sphere) / 2 if metric == "mahalanobis" else sphere) / 2
         terms["metric"] = torch.nn.functional.cross_entropy(logits, y)
         terms["adversarial"], terms["vae"] = terms["adversarial"] / 100, terms["vae"] / 12
 
+    if metric == "euclidean_no_loss":
+        weights["lambda_m"] = 0
     total = sum(w * term for w, term in zip(weights.values(), terms.values(), strict=True))
     close = {"rtol": 1e-4, "atol": 1e-5}
     torch.testing.assert_close({name: found[name] for name in terms}, terms, **close)
     torch.testing.assert_close(minimised, [-wgan, total], **close)
+    trained = [net.weights[0] for net in (m.alpha, m.theta, m.encoder, m.generator, m.d_b)]
+    gradients = torch.autograd.grad(minimised[1], trained)
+    torch.testing.assert_close(gradients, torch.autograd.grad(total, trained), rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("fusion", ["atf", "concat"])

@@ -18,6 +18,31 @@ def test_t1_weighs_classes_equally_and_ignores_rows_and_classes_with_no_label():
     assert metrics.zsl_scores(split, np.array([2, 2, 2, 3, 2, 2, 4])).t1 == (75 + 0) / 2
 
 
+def test_acc_weighs_the_labelled_rows_of_unseen_classes_equally():
+    split = split_of(2, 2, 2, 2, 3, 0, -1)
+    assert metrics.zsl_scores(split, np.array([2, 2, 2, 3, 2, 2, 4])).acc == 100 * 3 / 5
+
+
+def test_a_tie_goes_to_the_seen_class_as_in_an_argmax():
+    choices = metrics.Choices(np.array([0, 0, 0]), np.array([2, 2, 2]), np.array([1.0, 2, 3]))
+    assert choices.among_all(offset=2).tolist() == [2, 0, 0]
+
+
+def test_the_best_offset_is_the_middle_one_with_the_highest_h():
+    u, s = np.array([10.0, 50, 50, 50, 60]), np.array([100.0, 50, 50, 50, 0])
+    assert metrics.best_offset(metrics.Curve(np.arange(5.0), u, s)) == 2
+
+
+def test_a_mean_of_scores_counts_zeros_and_leaves_out_absent_figures():
+    scores = [Scores(t1=0, h=30), Scores(t1=50)]
+    assert metrics.mean_scores(scores) == Scores(t1=25, h=30)
+
+
+def test_the_oracle_takes_the_later_of_two_equal_epochs():
+    first, second = Scores(t1=60, pb=3, u=20, s=60, h=30), Scores(t1=60, pb=1, u=60, s=20, h=30)
+    assert metrics.best_of(first, second) == second
+
+
 def test_u_s_and_h():
     scores = metrics.gzsl_scores(split_of(0, 0, 1, 2, 2, 3), np.array([0, 1, 1, 2, 0, 1]))
     assert scores == Scores(u=25, s=75, h=37.5)

@@ -29,11 +29,11 @@ def sweeper(x, t):
     return y_hat, sweep
 
 
-def transclip(x, t):
+def transclip(x, t, rounds=10):
     z, sweep = sweeper(x, t)
     mu = unit(links(z.T, 8) @ x)
     s = np.full(x.shape[1], 1 / x.shape[1])
-    for _ in range(11):
+    for _ in range(rounds + 1):
         z = sweep(z, -0.5 * ((x[:, None] - mu) ** 2 / s).sum(2), 5)
         mu = unit(z.T @ x)
         s = np.einsum("ik,ikj->j", z, (x[:, None] - mu) ** 2) / len(x)
@@ -74,14 +74,20 @@ def moon(x, t, most=500):
     return z
 
 
-def zlap(x, t):
+def zlap_nodes(x, t):
+    """The scores and degrees of the names, and then of the rows."""
     k = len(t)
     w = np.zeros((k + len(x),) * 2)
     w[k:, k:], w[k:, :k] = links(x @ x.T, 5).clip(0), links(x @ t.T, 5).clip(0) ** 5
     a = w + w.T
     np.fill_diagonal(a, 0)
     degrees = np.where(a.sum(1) > 0, a.sum(1), 1)
-    f = np.linalg.inv(np.eye(len(a)) - 0.3 * a / np.sqrt(np.outer(degrees, degrees)))[k:, :k]
+    f = np.linalg.inv(np.eye(len(a)) - 0.3 * a / np.sqrt(np.outer(degrees, degrees)))[:, :k]
+    return f, degrees
+
+
+def zlap(x, t):
+    f = zlap_nodes(x, t)[0][len(t) :]
     return f / f.sum(1, keepdims=True)
 
 
@@ -123,6 +129,30 @@ def test_a_new_row_gets_one_sweep_from_its_neighbours(fitted, pool):
     likelihood = -0.5 * ((new[:, None] - mu) ** 2 / s + np.log(s)).sum(2)
     logits = 100 * new @ t.T + likelihood / 50 + links(new @ x.T, 3) @ stata(x, t) / 3
     assert method.logits(new).softmax(1).numpy() == pytest.approx(softmax(logits, 1), abs=2e-4)
+
+
+def test_a_new_row_of_zlap_solves_its_own_line_of_the_system(fitted, pool):
+    (x, t), new = (pool[0][::2], pool[1]), pool[0][1::2]
+    f, degrees = zlap_nodes(x, t)
+    w = np.hstack([links(new @ t.T, 5).clip(0) ** 5, links(new @ x.T, 4).clip(0)])
+    scores = w / np.sqrt(degrees) @ f
+    z = fitted("zlap", x, t).logits(new).softmax(1)
+    assert z.numpy() == pytest.approx(scores / scores.sum(1, keepdims=True), abs=2e-4)
+
+
+def test_transclip_starts_from_the_weighted_means_of_the_surest_rows(fitted, pool):
+    x, t = pool
+    z = fitted("transclip", x, t, rounds=0).logits(x).softmax(1)
+    assert z.numpy() == pytest.approx(transclip(x, t, rounds=0), abs=2e-4)
+
+
+@pytest.mark.parametrize("name", ["transclip", "stata", "moon", "zlap"])
+def test_a_prior_multiplies_the_probabilities(fitted, pool, name):
+    (x, t), prior = pool, np.arange(1, 8) / 28
+    one_sweep = {} if name == "zlap" else {"rounds": 0, "sweeps": 1}
+    plain = fitted(name, x[::2], t, **one_sweep).logits(x[::2]).numpy()
+    z = fitted(name, x[::2], t, prior, **one_sweep).logits(x[::2]).softmax(1)
+    assert z.numpy() == pytest.approx(softmax(plain + np.log(prior), 1), abs=1e-4)
 
 
 def test_moon_caps_its_fitted_concentrations(fitted, pool):

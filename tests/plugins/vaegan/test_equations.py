@@ -210,15 +210,14 @@ def test_fvaegan_on_the_sphere(case):
 
 @pytest.mark.parametrize("second_pass", [False, True])
 def test_tfvaegan(case, second_pass):
-    m, b, check = case(
-        "tfvaegan", w_regressor=0.6, feedback=0.8, freeze_regressor=not second_pass, **VAE
-    )
+    settings = {"w_regressor": 0.6, "feedback": 0.8, "feedback_syn": 0.35}
+    m, b, check = case("tfvaegan", freeze_regressor=not second_pass, **settings | VAE)
 
-    def generate(z, a):
+    def generate(z, a, strength=0.8 if second_pass else 0):
         draft = mlp(m.generator, z, a).sigmoid()
         feedback = leaky(mlp(m.feedback[0], hidden(m.regressor, draft).detach()))
-        fed = hidden(m.generator, cat(z, a)) + 0.8 * feedback
-        return affine(m.generator.layers[1], fed).sigmoid() if second_pass else draft
+        fed = hidden(m.generator, cat(z, a)) + strength * feedback
+        return affine(m.generator.layers[1], fed).sigmoid()
 
     def regression(x, a):
         return 0.6 * cubic(unit(mlp(m.regressor, x)), a)
@@ -229,6 +228,7 @@ def test_tfvaegan(case, second_pass):
     if second_pass:
         trained += [m.feedback, m.regressor]
     check(terms, trained, [(m.regressor, regression(b.x, b.a)), *critics], True, second_pass)
+    torch.testing.assert_close(m.sample(b.a), generate(b.z, b.a, strength=0.35))
 
 
 @pytest.mark.parametrize("rival", ["random", "nearest"])
@@ -252,6 +252,8 @@ def test_free(case, rival):
     terms["cycle"] = regression(fake)
     trained = [m.encoder, m.generator] if frozen else [m.encoder, m.generator, m.regressor]
     check(terms, trained, [(m.regressor, refinement), (m.centres, refinement), *critics])
+    refined = cat(b.x, mlp(m.regressor, b.x)[:, :5].sigmoid(), hidden(m.regressor, b.x))
+    torch.testing.assert_close(m.features(b.x), refined)
 
 
 AS_WRITTEN = {"tiny_reconstruction": False, "regression_loss": "mse", "sphere_penalty": False}
@@ -313,6 +315,8 @@ def test_bivaegan_and_ivaegan(case, name, transductive, switches):
             terms["pseudo"] = -1.7 * s.lambda_u2 * mlp(d_u2, paired, pseudo).mean()
             others.append((d_u2, 5.3 * critic_loss(d_u2, b.x_u, paired, pseudo, radius=radius)))
     check(terms, [m.encoder, m.generator], [*others, (m.regressor, regression)], transductive, True)
+    jittered = unit(b.a_u * (1 + uniform(B, 5))) if s.jitter else b.a_u
+    torch.testing.assert_close(m.sample(b.a_u), generate(b.z, jittered))
 
 
 @pytest.mark.parametrize(("name", "setting", "weight"), [("ivaegan", 0, 14), ("tfvaegan", 9, 9)])

@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+from zslbench_plugins.priors.cpe import ClusterPrior
+
 ONLY_CLASS_8 = torch.tensor([0.0, 0, 1, 0])
 EVERY_CLASS = {6, 7, 8, 9}
 
@@ -55,3 +57,9 @@ def test_the_generator_and_the_critics_each_follow_their_own_prior(
 ):
     method, _ = make(name, g_prior=g_prior, du_prior=du_prior)
     assert classes_generated(method, ONLY_CLASS_8) == (for_critics, for_generator)
+
+
+def test_a_side_can_follow_the_cluster_prior(make, monkeypatch):
+    monkeypatch.setattr(ClusterPrior, "estimate", lambda self, view: torch.tensor([0.0, 1, 0, 0]))
+    method, _ = make("bivaegan", du_prior="cpe")
+    assert classes_generated(method, ONLY_CLASS_8) == ({7}, {8})
