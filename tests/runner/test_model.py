@@ -34,6 +34,21 @@ def test_a_new_process_gives_the_same_answers_by_name(cli, toy_command, toys, tm
         assert again[column].tolist() == [f"synthetic-{label:02}" for label in original[column]]
 
 
+def test_a_data_frames_columns_are_matched_by_name(tiny_dataset, tmp_path):
+    rows = pd.DataFrame(tiny_dataset.features).add_prefix("f")
+    data = zslbench.from_arrays(
+        rows, tiny_dataset.labels, tiny_dataset.class_vectors, unseen=tiny_dataset.unseen
+    )
+    model = zslbench.fit(data, "eszsl", device="cpu")
+    model.save(tmp_path)
+    expected = model.predict(tiny_dataset.features, top=2)
+    for each in (model, zslbench.load_model(tmp_path, device="cpu")):
+        found = each.predict(rows[sorted(rows)].assign(note="text"), top=2)
+        pd.testing.assert_frame_equal(found, expected, atol=1e-4)
+        with pytest.raises(InputError, match="Missing: f3"):
+            each.predict(rows.rename(columns={"f3": "other"}))
+
+
 def test_a_square_matrix_of_new_rows_gets_a_warning(saved, toy, tiny_dataset, caplog):
     model, x = zslbench.load_model(saved, method=toy, device="cpu"), tiny_dataset.features
     model.predict(x[:3])

@@ -19,6 +19,7 @@ from zslbench.api import Method, Stateful, Task
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.checks import some
 from zslbench.data.dataset import Indices
+from zslbench.data.frames import columns_in_order
 from zslbench.data.orientation import could_be_columns
 from zslbench.errors import InputError, RunError
 from zslbench.records import RECORD_FILE, Record, sealed
@@ -76,6 +77,8 @@ class Model:
 
     def predict(self, x: Any, top: int | None = None, reject: float | None = None) -> DataFrame:
         """Class names for rows × features: `zsl` among the unseen classes, `gzsl` among all.
+
+        A data frame's columns are matched by name, if the model's data had names.
 
         Either of `top` and `reject` adds `confidence`, `gzsl_confidence` and `novelty`. `top` is
         how many classes to list for each row. `reject` leaves the most novel rows without a name,
@@ -211,6 +214,7 @@ class Model:
         return state | own
 
     def _features(self, x: Any) -> Any:
+        x = columns_in_order(x, self.card.layout.names)
         try:
             x = x.detach().float().cpu() if isinstance(x, torch.Tensor) else x
             features = np.asarray(x, dtype=np.float32)

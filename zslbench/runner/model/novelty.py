@@ -90,9 +90,12 @@ class Novelty(Stateful):
 
         def search(rows: Tensor) -> Tensor:
             cosines = rows @ pool.T
-            best, place = cosines.max(1)
+            nearest = torch.from_numpy(cosines.numpy().argmax(1))[:, None]  # faster than torch's
+            place = nearest.masked_fill(cosines.gather(1, nearest) <= SAME_ROW, -1)
+            if not self.n_neighbours:
+                return place
             others = cosines.masked_fill_(cosines > SAME_ROW, -2).topk(self.n_neighbours).indices
-            return torch.column_stack([place.masked_fill_(best <= SAME_ROW, -1), others])
+            return torch.column_stack([place, others])
 
         found = engine.in_chunks(search, x, CHUNK_ROWS)
         return found[:, 0], found[:, 1:]
@@ -103,7 +106,9 @@ class Novelty(Stateful):
         def mean_of_best_fits(anchors: Tensor) -> Tensor:
             return (anchors @ rows.T).topk(min(size, len(pool))).values.mean(1)
 
-        self.best_fits = engine.in_chunks(mean_of_best_fits, self.anchors, CHUNK_ROWS)
+        self.best_fits = torch.zeros(len(self.anchors))
+        if self.n_neighbours:
+            self.best_fits = engine.in_chunks(mean_of_best_fits, self.anchors, CHUNK_ROWS)
         # The anchor counts as one row, so that a class that the pool lacks has a core too.
         self.cores, self.core_of = self.anchors.clone(), torch.full_like(chosen, -1)
         for k in chosen[chosen >= 0].unique().tolist():
@@ -124,12 +129,13 @@ class Novelty(Stateful):
             alone = rows @ cores.T
             own = own[in_a_core]
             alone[in_a_core, own] = _cosines_without(rows[in_a_core], self.cores[own])
-            # A group of rows that is not the best fit to any anchor is probably of no class.
-            together = (alone - self.best_fits).addmm_(surroundings, cores_and_anchors.T).amax(1)
-            to_seen = torch.full_like(together, -torch.inf)
-            if self.n_seen:
-                to_seen = (rows @ seen_cores.T).amax(1)
-                together -= _crowding(surroundings @ seen_cores.T)
+            to_seen = (rows @ seen_cores.T).amax(1) if self.n_seen else rows[:, 0] - torch.inf
+            together = torch.zeros(len(rows))
+            if self.n_neighbours:
+                # A group of rows that is not the best fit to any anchor is probably of no class.
+                together = (alone + surroundings @ cores_and_anchors.T - self.best_fits).amax(1)
+                if self.n_seen:
+                    together -= _crowding(surroundings @ seen_cores.T)
             return torch.column_stack([alone.amax(1), together, to_seen])
 
         return engine.in_chunks(of_chunk, torch.arange(len(x)), CHUNK_ROWS)
