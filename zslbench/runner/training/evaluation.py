@@ -33,10 +33,11 @@ Offset = float | RelativeOffset | None
 
 
 class MarginScale(NamedTuple):
-    """Two mean margins of the training rows, which move with any scale or shift of the scores.
+    """A scale for offsets that moves with any stretch or shift of a classifier's scores.
 
-    A row's margin is its best seen score minus its best unseen one, and 1 stands for its mean.
-    Without its best seen class, a row is like one of an unseen class, and 0 stands for that mean.
+    A row's margin is its best seen score minus its best unseen one. On this scale, the training
+    rows' mean margin is 1. Without their best seen class they are like rows of an unseen class, and
+    their mean margin then is 0.
     """
 
     zero: float

@@ -40,6 +40,7 @@ def make_record(
     assert grid.preset is not None and grid.eval_every is not None
     chosen = [(result.zsl, result.gzsl) for result in results]
     shares, present = [r.shares for r in results], [r.present for r in results]
+    histories = [result.history for result in results]
     return Record(
         id=run.id,
         finished=datetime.now(UTC).replace(microsecond=0),
@@ -77,7 +78,7 @@ def make_record(
         oracle=mean_scores([result.best for result in results]),
         by_draw=[result.last for result in results] if len(results) > 1 else [],
         classes=class_figures(run.data, splits, chosen, shares, present),
-        history=[_mean_epoch(same) for same in zip(*(r.history for r in results), strict=True)],
+        history=[_mean_epoch(of_each_pool) for of_each_pool in zip(*histories, strict=True)],
         spread=mean_of(result.spread for result in results),
         diagnostics=diagnostics,
         predictions_hash=text_hash(as_csv(predictions).encode()),

@@ -176,8 +176,9 @@ def watching_imports(run: Run) -> Iterator[None]:
     before = set(sys.modules)
     yield
     late = local_modules(sys.modules.keys() - before)
-    for file in run.sources.edited(local_modules()):
-        raise RunError(f"{file} was edited after the run was planned. Give the command again.")
+    edited = list(run.sources.edited(local_modules()))
+    if edited:
+        raise RunError(f"{edited[0]} was edited after the run was planned. Give the command again.")
     for file, module in late.items():
         if file not in run.sources.texts and not module.__name__.startswith("zslbench"):
             log.warning(
@@ -187,6 +188,8 @@ def watching_imports(run: Run) -> Iterator[None]:
 
 @dataclass
 class Attempt:
+    """Trains and scores the pools that `progress` does not have yet."""
+
     run: Run
     progress: Progress
     checkpoint: Checkpoint | None
@@ -202,10 +205,10 @@ class Attempt:
             own = splits[done : done + 1] if run.transductive else splits
             task = make_task(run, own[0], task)
             training = self._train(task, own, saved)
-            if training is None:
+            if training is None:  # this pool starts again, and its task may have been written to
                 task, progress.history = None, []
             elif len(progress.finished) < len(splits):
-                if self.checkpoint:
+                if self.checkpoint:  # between two pools, the progress is all there is to keep
                     self.checkpoint.save_if_due(progress, lambda: Snapshot(None, {}))
                 if progress.seconds > noted + SECONDS_BETWEEN_NOTES:
                     log.info("%s: pool %d of %d is done.", run, done + 1, len(splits))
