@@ -113,6 +113,12 @@ class Record(Part):
     pool_rows: int | None = None
     draws: int = 1
     """With several pools, each figure is a mean over them."""
+    shots: int = 0
+    """How many rows of each unseen class left the pool with their labels, at most half of it."""
+    uses_shots: bool = False
+    """Whether the method was given any such rows."""
+    name: str | None = None
+    """What tables call the run's row, in place of its method and changed settings."""
     refine: bool = False
     offset: float | None = None
     """What calibration took from the seen classes' scores, or None without it."""

@@ -36,6 +36,8 @@ class Method(Plugin, Stateful, ABC):
     """Whether it learns from labelled rows, which names-only data does not have."""
     needs_shared_space: ClassVar[bool] = False
     """Whether it compares rows with class vectors directly, as only names-only data allows."""
+    uses_shots: ClassVar[bool] = False
+    """Whether it learns from `task.known_x` and `task.known_y`, which are otherwise empty."""
     low_precision: ClassVar[bool] = False
     """Whether `train_epoch` may run with bf16 or TF32 products."""
     counts_steps: ClassVar[bool] = False

@@ -8,7 +8,7 @@ Metric = Literal["t1", "u", "s", "h", "pb", "acc", "ausuc"]
 Plot = Literal["scores", "prior-bias", "prior", "attribute-error", "ape", "tsne", "points"]
 
 SKEW = "skew"
-RUN_FLAGS = (SKEW, "present", "pool_rows", "draws", "refine", "calibrate", "seeds")
+RUN_FLAGS = (SKEW, "present", "pool_rows", "shots", "draws", "refine", "calibrate", "seeds")
 
 
 def flag_name(key: str) -> str:

@@ -1,7 +1,7 @@
 """What a method is given."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -33,21 +33,34 @@ class Task:
     """What a prior ranges over: the unseen classes, or all classes if the pool is mixed."""
     precision: str = "fp32"
     """Of the products in `train_epoch`. Other phases may adopt it with `engine.products_in`."""
+    known_x: Tensor = field(default=None, kw_only=True)  # type: ignore[assignment]
+    """Rows of unseen classes whose labels are known (*shots*), for a method with `uses_shots`.
+
+    They are in neither the pool nor the test rows. Some classes, or all, may have none.
+    """
+    known_y: Tensor = field(default=None, kw_only=True)  # type: ignore[assignment]
+    """The class of each known row."""
+
+    def __post_init__(self) -> None:
+        if self.known_x is None:
+            object.__setattr__(self, "known_x", self.x.new_empty(0, *self.x.shape[1:]))
+            object.__setattr__(self, "known_y", self.y.new_empty(0))
 
     @cached_property
     def _shared(self) -> dict[Hashable, Any]:
         return {}
 
-    def with_pool(self, pool: Tensor | None) -> "Task":
-        """The same task with another pool. It keeps what `once` has computed."""
-        other = replace(self, pool=pool)
+    def with_pool(self, pool: Tensor | None, **known: Any) -> "Task":
+        """With another pool, and any other `known_x` and `known_y`. It keeps what `once` has."""
+        other = replace(self, pool=pool, **known)
         vars(other)["_shared"] = self._shared
         return other
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """`compute()`, kept for all the pools of `--draws`. It must not depend on the pool.
+        """`compute()`, kept for all the pools of `--draws`.
 
-        The result is shared, so treat it as read-only. Its random draws move no later ones.
+        It must depend on neither the pool nor the known rows. The result is shared, so treat it as
+        read-only. Its random draws move no later ones.
         """
         if key not in self._shared:
             with engine.own_random_stream():

@@ -93,7 +93,12 @@ Skew = Annotated[
 Present = Annotated[
     str | None, flag("--present", "K|A-B", "Keep only this many unseen classes in the pool.", DATA)
 ]
-PoolRows = Annotated[int | None, flag("--pool-rows", "N", "Keep only N rows of the pool.", DATA)]
+PoolRows = Annotated[
+    str | None, flag("--pool-rows", "N,M", "Keep only this many rows of the pool, or all.", DATA)
+]
+Shots = Annotated[
+    str | None, flag("--shots", "K,L", "Give K rows of each unseen class their labels.", DATA)
+]
 Draws = Annotated[int | None, flag("--draws", "N", "Average over N such pools. Default: 1.", DATA)]
 
 Device = Annotated[

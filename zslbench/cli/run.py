@@ -20,6 +20,7 @@ REAL_DATA = (
     "standard sets (then add --dataset AWA2), and `zslbench data import` reads your own tables."
 )
 
+Name = Annotated[str | None, flag("--name", "TEXT", "What tables call these runs.", WHAT)]
 Sweep = Annotated[
     list[str] | None,
     flag("--sweep", "NAME=A,B", "Run and plot each value of a setting. Repeatable.", WHAT),
@@ -41,6 +42,8 @@ Pdb = Annotated[bool, flag("--pdb", "", "Open the debugger where a run fails.", 
     options.Methods,
     options.Priors,
     *options.EXPERIMENT,
+    options.Shots,
+    Name,
     Sweep,
     Diagnostics,
     SaveModel,
@@ -65,7 +68,7 @@ def command(
     ] = False,
     **flags: Any,
 ) -> None:
-    """Train and score every combination of methods, priors, data sets, skews and seeds."""
+    """Train and score every combination of methods, priors, data sets, pools and seeds."""
     started = time.perf_counter()  # importing and planning take a part of the estimated time
 
     from zslbench.runner import Planner, execute
@@ -145,5 +148,8 @@ def _names(records: Sequence["Record"]) -> dict[str, str]:
             notes = [describe(own)] if own else []
             if record.refine:
                 notes.append("refined")
-            names[record.id] = f"{record.method} ({', '.join(notes)})" if notes else record.method
+            if record.shots and not record.uses_shots:
+                notes.append("shots unused")
+            described = f"{record.method} ({', '.join(notes)})" if notes else record.method
+            names[record.id] = record.name or described
     return names

@@ -24,7 +24,8 @@ def command(
     skew: Annotated[float | None, flag("--skew", "R", "As in the run.", DATA)] = None,
     seed: Annotated[int | None, flag("--seed", "N", "The run's, if it chose rows.", DATA)] = None,
     present: options.Present = None,
-    pool_rows: options.PoolRows = None,
+    pool_rows: Annotated[int | None, flag("--pool-rows", "N", "As in the run.", DATA)] = None,
+    shots: Annotated[int | None, flag("--shots", "K", "As in the run.", DATA)] = None,
     pool: options.Pool = None,
     name: Annotated[
         str | None,
@@ -38,7 +39,7 @@ def command(
 ) -> None:
     """Grade a predictions.csv from any program, by the metrics that `run` uses."""
     flags = {"split": split, "pool": pool, "skew": skew, "seed": seed}
-    flags |= {"present": present, "pool_rows": pool_rows}
+    flags |= {"present": present, "pool_rows": pool_rows, "shots": shots}
     if name is None and (out or inductive or prior != "none"):
         raise InputError("To store a record, give its --name too.")
 

@@ -43,6 +43,7 @@ def command(
     skew: options.Skew = None,
     present: options.Present = None,
     pool_rows: options.PoolRows = None,
+    shots: options.Shots = None,
     draws: options.Draws = None,
     device: options.Device = None,
     precision: options.Precision = None,

@@ -1,6 +1,6 @@
 """A data set in memory, whichever files it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -84,6 +84,8 @@ class Dataset:
     feature_names: tuple[str, ...] | None = None
     image_extractor: Extractor | None = None
     text_extractor: Extractor | None = None
+    known: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    """Rows of unseen classes whose labels a method may use. They are in no other list."""
 
     @property
     def layout(self) -> Layout:

@@ -37,6 +37,9 @@ class Split:
     pool_counts: Indices | None
     """Rows per class of `pool_classes`, or None if a row of the pool has no label."""
     warnings: tuple[str, ...]
+    known: Indices
+    """Rows of unseen classes whose labels a method may use. They are not pooled or scored."""
+    known_labels: Indices
 
 
 def make_split(
@@ -48,8 +51,12 @@ def make_split(
     present: tuple[int, int] | None = None,
     pool_rows: int | None = None,
     draw: int = 0,
+    shots: int = 0,
 ) -> Split:
-    """`present` (the fewest and the most classes) and `pool_rows` shape pool number `draw`."""
+    """`present` (the fewest and the most classes) and `pool_rows` shape pool number `draw`.
+
+    Then `shots` rows of each of its classes leave it, to be known.
+    """
     if data.origin.names_only and (split == "val" or pool == "mixed"):
         flag = "--split val" if split == "val" else "--pool mixed"
         raise InputError(f"{flag} needs seen classes, and {data.origin.name} has class names only.")
@@ -83,6 +90,9 @@ def make_split(
         unseen_rows = rows_of_some_classes(data, unseen_rows, present, rng)
     if pool_rows is not None and pool_rows < len(unseen_rows):
         unseen_rows = np.sort(rng.choice(unseen_rows, pool_rows, replace=False))
+    known = drawn_shots(data, unseen_rows, shots, np.random.default_rng([seed, 5, draw]))
+    unseen_rows, known = np.setdiff1d(unseen_rows, known), np.union1d(known, data.known)
+    known = np.random.default_rng([seed, 6]).permutation(known)
     test_rows = np.union1d(unseen_rows, data.test_seen)
     pooled = test_rows if pool == "mixed" else unseen_rows
     pool_classes = np.arange(0 if pool == "mixed" else len(data.seen), len(classes))
@@ -105,6 +115,8 @@ def make_split(
         pool_classes=pool_classes,
         pool_counts=pool_counts,
         warnings=tuple(warnings),
+        known=known,
+        known_labels=labels[known],
     )
 
 
@@ -138,6 +150,7 @@ def validation_as_test(data: Dataset, seed: int) -> Dataset:
         test_seen=test_seen,
         test_unseen=test_unseen,
         unlabelled=data.unlabelled[:0],
+        known=data.known[:0],
     )
 
 
@@ -177,6 +190,17 @@ def rows_of_some_classes(
     return rows[np.isin(labels, rng.choice(classes, count, replace=False))]
 
 
+def drawn_shots(data: Dataset, rows: Indices, shots: int, rng: np.random.Generator) -> Indices:
+    """That many of each class's rows, but at most half. More shots keep the rows of fewer."""
+    if not shots:
+        return rows[:0]
+    labelled = rows[data.labels[rows] != UNLABELLED]
+    if not len(labelled):
+        raise UnsuitedData(f"--shots needs labelled unseen rows, and {data.origin.name} has none.")
+    by_class = _by_class(data, rng.permutation(labelled))
+    return np.concatenate([own[: min(shots, len(own) // 2)] for own in by_class])
+
+
 def _by_label(data: Dataset, classes: Indices) -> Indices:
     """An order that the class table's own has no say in."""
     return np.array(sorted(classes, key=lambda c: _sort_key(data.class_labels[c])), np.int64)
@@ -188,7 +212,7 @@ def _sort_key(label: str) -> tuple[float, str]:
 
 
 def _by_class(data: Dataset, rows: Indices) -> list[Indices]:
-    """`rows` of each class of the data set, in file order."""
+    """`rows` of each class of the data set, in their given order."""
     labels = data.labels[rows]
     ends = np.bincount(labels, minlength=len(data.class_vectors)).cumsum()
     return np.split(rows[labels.argsort(kind="stable")], ends[:-1])

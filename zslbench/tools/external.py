@@ -38,7 +38,9 @@ def store(
     predictions = prediction_table(data, splits, chosen)
     content = text_hash(as_csv(predictions).encode())
     scores = mean_scores([each.scores for each in graded])
-    deciding = {"content": data_hash(data), "task": task.model_dump(), "inductive": inductive}
+    # Without shots, the same file keeps the id that earlier releases gave it.
+    flags = task.model_dump(exclude=None if task.shots else {"shots"})
+    deciding = {"content": data_hash(data), "task": flags, "inductive": inductive}
     record = Record(
         id=run_id(data.origin.name, name, prior, task.seed, predictions=content, **deciding),
         finished=datetime.now(UTC),
@@ -53,6 +55,7 @@ def store(
         source_hash=EXTERNAL,
         data=data.origin,
         **task.model_dump(),
+        uses_shots=task.shots > 0,
         draws=len(graded),
         validation=[data.class_labels[c] for c in data.validation],
         eval_every=0,

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from zslbench.api import Method, Prior
 from zslbench.data import Dataset, load_dataset
+from zslbench.data.known import with_known
 from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import Scores
 from zslbench.runner.execution.executors import execute
 from zslbench.runner.metrics import mean_scores
 from zslbench.runner.model.model import TrainedModel
-from zslbench.runner.planning.grid import Execution, Grid, read_flags
+from zslbench.runner.planning.grid import DATA_FLAGS, Execution, Grid, read_flags
 from zslbench.runner.planning.planner import Planner, plan
 from zslbench.runner.training.whole_run import train
 from zslbench.tools.scoring import grade_all
@@ -34,13 +35,21 @@ def fit(
     *,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
+    known: Mapping[Any, Any] | None = None,
     **flags: Any,
 ) -> TrainedModel:
     """Train one run and score it, storing nothing.
 
     `settings` is `--set`, and `flags` are `run`'s others, such as `preset`, `pool` or `device`.
+    `known` gives labels to some test or unlabelled rows, each named by its position (from 0) or,
+    as text, by its id. They leave the pool, and a method that uses shots learns from them.
     Raises InputError before training and RunError during it.
     """
+    if known is not None:
+        if not isinstance(dataset, Dataset):
+            grid = Grid(**flags | {"method": method})
+            dataset = load_dataset(dataset, **grid.model_dump(include=DATA_FLAGS))
+        dataset = with_known(dataset, known)
     named = {"dataset": [dataset], "method": method, "prior": prior, "seeds": seed, "set": settings}
     flags = named | flags
     runs = plan(Grid(**flags))
@@ -58,12 +67,14 @@ def score(
     seed: int | None = None,
     present: int | str | tuple[int, int] | None = None,
     pool_rows: int | None = None,
+    shots: int | None = None,
 ) -> Scores:
     """Grade a predictions.csv, or a DataFrame like it. With a column `draw`, give the means.
 
     A file in a run's folder is graded on that run's rows, unless these arguments choose others.
     """
-    flags = {"split": split, "skew": skew, "seed": seed, "present": present, "pool_rows": pool_rows}
+    flags = {"split": split, "skew": skew, "seed": seed, "present": present}
+    flags |= {"pool_rows": pool_rows, "shots": shots}
     data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
     graded, _ = grade_all(predictions, data, flags)
     return mean_scores([each.scores for each in graded])

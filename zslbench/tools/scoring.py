@@ -184,5 +184,5 @@ def _require(table: InputTable, column: str, missing: Indices) -> None:
         raise InputError(
             f"{table.path} has no {column} prediction for {len(missing):,} of the test rows, the "
             f"first being row {missing.min() + 1}. Rows count from 1. If the run used --split, "
-            "--skew, --present or --pool-rows, give the same here, with its --seed."
+            "--skew, --present, --pool-rows or --shots, give the same here, with its --seed."
         )

@@ -128,6 +128,8 @@ def _share_out(
     """For each arm, what `--set` changes of its method and prior."""
     if len(asked.skew) > 1:
         raise InputError("A study takes one --skew. To compare several, see the study prior-shift.")
+    if len(asked.pool_sizes) > 1 or len(asked.shots) > 1:
+        raise InputError("A study takes one value of --pool-rows and one of --shots.")
     changes, valid = [], set()
     for arm, prior in arms:
         settings, run_flags = _divide(arm, prior, registry)

@@ -116,8 +116,8 @@ def _phases(run: Run) -> Iterator[tuple[Callable[[], object], int]]:
     method = build(run.method, task, run.settings)
     shares = torch.tensor(run.initial_shares, device=task.device) if run.prior else None
     warmup = min(run.method.warmup_epochs(run.settings, run.prior), run.epochs) if run.prior else 0
-    pools = run.grid.draws if run.transductive else 1
-    splits = [run.split] if run.transductive else run.splits()
+    pools = run.grid.draws if run.trains_on_each_pool else 1
+    splits = [run.split] if run.trains_on_each_pool else run.splits()
     next_epoch = 0
 
     def train(prior: "torch.Tensor | None") -> None:

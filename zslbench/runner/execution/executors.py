@@ -33,13 +33,14 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
         for run in runs:
             RunFolder(run, how).force()
         how, again = how.model_copy(update={"force": False}), "the same command without --force"
-    outcomes = {
-        run.id: Outcome(run, record, cached=True)
-        for run in runs
-        if (record := RunFolder(run, how).cached())
-    }
+    outcomes = {}
+    for run in runs:
+        folder = RunFolder(run, how)
+        record = folder.cached()
+        if record:
+            outcomes[run.id] = Outcome(run, folder.renamed(record), cached=True)
     if outcomes:
-        log.info("Skipping %d finished run%s.", len(outcomes), "s" * (len(outcomes) > 1))
+        log.info("Skipping %d finished %s.", len(outcomes), "runs" if len(outcomes) > 1 else "run")
     for outcome in outcomes.values():
         for warning in result_warnings(outcome.record) if outcome.record else ():
             log.warning("%s: %s", outcome.run, warning)

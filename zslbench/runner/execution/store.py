@@ -92,6 +92,15 @@ class RunFolder:
             return None
         return record if record.diagnostics.keys() >= set(grid.diagnostics) else None
 
+    def renamed(self, record: Record) -> Record:
+        """A name is no part of the id, so a finished run takes a new one as it is."""
+        name = self._run.grid.name
+        if name in (None, record.name):
+            return record
+        record = record.model_copy(update={"name": name})
+        write_text(self.folder / RECORD_FILE, sealed(record).decode())
+        return record
+
     def can_resume(self) -> bool:
         return self.checkpoint_file.exists() and not (self._how.force or self._forced.exists())
 
@@ -102,7 +111,7 @@ class RunFolder:
                 self._move_in()  # in case the last process died just as it did so
                 record = self.cached()
                 if record:
-                    return Outcome(self._run, record, cached=True)
+                    return Outcome(self._run, self.renamed(record), cached=True)
                 return Outcome(self._run, self._train_and_store(on_epoch))
         except Timeout:
             return None
@@ -137,7 +146,10 @@ class RunFolder:
         if self.folder.exists():  # a rerun keeps all that the folder held
             if not self._stored():
                 log.warning("%s is damaged, so it runs again.", self.folder)
-            run = run.with_extras(self._diagnostics(), self._has_model())
+            run = run.with_extras((), self._has_model())
+            with suppress(InputError):
+                before = read_record(self.folder / RECORD_FILE)
+                run = run.with_extras(before.diagnostics, False, before.name)
         checkpoint = Checkpoint(self.checkpoint_file, how.checkpoint_every)
         # The validation run comes first, so that an interruption there costs this one nothing.
         findings = None
@@ -229,11 +241,6 @@ class RunFolder:
             if record.id == self._run.id:
                 return record
         return None
-
-    def _diagnostics(self) -> list[str]:
-        with suppress(InputError):
-            return list(read_record(self.folder / RECORD_FILE).diagnostics)
-        return []
 
     def _has_model(self) -> bool:
         return any((self.folder / name).exists() for name in (CARD_FILE, WEIGHTS_FILE))

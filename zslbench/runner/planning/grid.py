@@ -28,6 +28,8 @@ from zslbench.errors import InputError, unknown
 T = TypeVar("T")
 
 MAX_RUNS = 100_000
+DATA_FLAGS = {"data_root", "features", "semantics"}
+"""Those that `load_dataset` takes."""
 SEED_RANGE = re.compile(r"(\d{1,10})\s*[-–]\s*(\d{1,10})")
 
 
@@ -70,6 +72,18 @@ def _as_seeds(value: Any) -> Any:
     return seeds
 
 
+def _as_pool_sizes(value: Any) -> Any:
+    """One size stays a number. None, or "all", is the whole pool."""
+    sizes = [None if size == "all" else size for size in _as_list(value)]
+    return sizes[0] if len(sizes) == 1 else tuple(sizes)
+
+
+def _as_name(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise ValueError("give one line of text, which tables will show")
+    return text.strip()
+
+
 def _as_paths(value: Any) -> Any:
     return [value] if isinstance(value, str | Path) else value
 
@@ -93,6 +107,8 @@ Values = Annotated[Several[Any], Field(min_length=1)]
 Skew = Annotated[float, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Present = Annotated[tuple[int, int], BeforeValidator(_as_range)]
+PoolRows = Annotated[int, Field(ge=1)] | None
+Shots = Annotated[int, Field(ge=0, le=1_000_000)]
 Draws = Annotated[int, Field(ge=1, le=10_000)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
@@ -121,7 +137,7 @@ class Flags(BaseModel):
 
 
 class Grid(Flags):
-    """The runs are the product of `method`, `prior`, `dataset`, `skew`, `seeds` and `sweep`."""
+    """The runs are the product of the lists, and of the values in `sweep`."""
 
     method: Several[str | type[Method]] = Field(min_length=1)
     prior: Several[str | type[Prior]] = ()
@@ -146,15 +162,24 @@ class Grid(Flags):
     diagnostics: Several[str] = ()
     save_model: bool = False
     present: Present | None = None
-    pool_rows: int | None = Field(default=None, ge=1)
+    pool_rows: Annotated[
+        PoolRows | Annotated[tuple[PoolRows, ...], Field(min_length=1)],
+        BeforeValidator(_as_pool_sizes),
+    ] = None
+    shots: Several[Shots] = Field(default=(0,), min_length=1)
+    name: Annotated[str, AfterValidator(_as_name)] | None = None
     draws: Draws = 1
     calibrate: bool = False
     refine: bool = False
     sweep: Annotated[dict[str, Values], BeforeValidator(_as_assignments)] = {}
 
+    @property
+    def pool_sizes(self) -> tuple[int | None, ...]:
+        return self.pool_rows if isinstance(self.pool_rows, tuple) else (self.pool_rows,)
+
     def size(self) -> int:
-        lists = (self.method, self.prior, self.dataset, self.skew, self.seeds, *self.sweep.values())
-        return prod(len(values) or 1 for values in lists)
+        lists = [self.method, self.prior, self.dataset, self.seeds, *self.sweep.values()]
+        return prod(len(values) or 1 for values in [*lists, self.skew, self.pool_sizes, self.shots])
 
     def swept(self) -> Iterator["Grid"]:
         """A grid with no sweep for each combination of the swept values."""
@@ -171,7 +196,8 @@ class Scoring(Flags):
     skew: Skew = 1
     seed: Seed = 0
     present: Present | None = None
-    pool_rows: int | None = Field(default=None, ge=1)
+    pool_rows: PoolRows = None
+    shots: Shots = 0
 
 
 class Execution(Flags):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from zslbench.data.dataset import Dataset
+from zslbench.runner.planning.grid import Grid
 from zslbench.runner.planning.sources import Sources
 
 RESULTS_VERSION = 2
@@ -18,6 +19,11 @@ DIGEST_FILE = Path(__file__).with_name("product-digest.txt")
 # The flags that decide a run's figures, beside those that choose its data, plugins and settings.
 FLAGS = {"preset", "eval_every", "precision", "calibrate", "refine"}
 FLAGS |= {"split", "pool", "skew", "present", "pool_rows", "draws"}
+
+
+def deciding_flags(grid: Grid) -> dict[str, Any]:
+    """`shots` counts only where it is used, so that older runs keep their ids."""
+    return grid.model_dump(include=FLAGS | {"shots"} if any(grid.shots) else FLAGS)
 
 
 def run_id(data: str, method: str, prior: str, seed: int, **deciding: Any) -> str:

@@ -17,8 +17,8 @@ from zslbench.registry import Registry, load_registry
 from zslbench.runner.diagnostics import check_diagnostics
 from zslbench.runner.hardware import choose_device, choose_precision
 from zslbench.runner.planning import identity, refusals
-from zslbench.runner.planning.grid import MAX_RUNS, Grid, setting_keys
-from zslbench.runner.planning.run import Run, initial_shares, split_of
+from zslbench.runner.planning.grid import DATA_FLAGS, MAX_RUNS, Grid, setting_keys
+from zslbench.runner.planning.run import Run, initial_shares, scoring_of, split_of
 from zslbench.runner.planning.sources import Sources
 
 log = logging.getLogger("zslbench")
@@ -45,13 +45,15 @@ class Planner:
         size = sum(grid.size() for grid in grids)
         if size > MAX_RUNS:
             raise InputError(f"The grid has {size:,} runs, and the limit is {MAX_RUNS:,}.")
+        for grid in grids:
+            refusals.check_name(grid)
         grids = tuple(point for grid in grids for point in grid.swept())
         self._check_setting_names(grids)
         runs: dict[str, Run] = {}
         for grid in grids:
             for run in self._runs(grid):
-                first = runs.get(run.id, run)
-                runs[run.id] = first.with_extras(run.grid.diagnostics, run.grid.save_model)
+                first, asked = runs.get(run.id, run), run.grid
+                runs[run.id] = first.with_extras(asked.diagnostics, asked.save_model, asked.name)
         return list(runs.values())
 
     def _runs(self, grid: Grid) -> Iterator[Run]:
@@ -60,12 +62,15 @@ class Planner:
             self._warn("tf32 needs CUDA, so these runs use fp32.")
         for failure in self._registry(grid).failures:
             self._warn(str(failure))
-        for dataset, skew, method in product(grid.dataset, grid.skew, grid.method):
+        tasks = product(grid.dataset, grid.skew, grid.pool_sizes, grid.shots)
+        for (dataset, skew, pool_rows, shots), method in product(tasks, grid.method):
             priors = grid.prior or [self._find(grid, "method", method).default_prior]
             for prior, seed in product(priors, grid.seeds):
                 one = grid.changed(
                     dataset=(dataset,),
                     skew=(skew,),
+                    pool_rows=pool_rows,
+                    shots=(shots,),
                     method=(method,),
                     prior=(prior,),
                     seeds=(seed,),
@@ -89,6 +94,8 @@ class Planner:
         check_diagnostics(grid.diagnostics, method)
         if grid.refine and not transductive:
             self._warn(f"{method.name} is inductive, so it runs without --refine.")
+        if len(split.known) and not method.uses_shots:
+            self._warn(f"{method.name} does not learn from known rows, so it runs without them.")
         if split.validation_is_cut and split.n_seen and self._uses_validation_classes(method):
             self._warn(
                 f"This split of {data.origin.name} names no validation classes, so {method.name} "
@@ -121,7 +128,7 @@ class Planner:
                 content=self._once(("hash", id(data)), lambda: identity.data_hash(data)),
                 settings=[s.as_json() for s in (settings, prior_settings) if s],
                 shares=shares,
-                flags=grid.model_dump(include=identity.FLAGS),
+                flags=identity.deciding_flags(grid),
                 device=grid.device.partition(":")[0],
                 source=source_hash,
                 validation=validation.id if validation else None,
@@ -172,13 +179,12 @@ class Planner:
 
     def _data(self, grid: Grid) -> tuple[Dataset, Split]:
         spec = grid.dataset[0]
-        files: dict[str, Any] = grid.model_dump(include={"data_root", "features", "semantics"})
+        files: dict[str, Any] = grid.model_dump(include=DATA_FLAGS)
         if isinstance(spec, Dataset):
             data = self._once(id(spec), lambda: spec)  # kept, so that its id stays its own
         else:
             data = self._once(("data", spec, *files.values()), lambda: load_dataset(spec, **files))
-        task = (grid.split, grid.pool, grid.skew, grid.seeds, grid.present, grid.pool_rows)
-        split = self._once(("split", id(data), *task), lambda: split_of(data, grid))
+        split = self._once(("split", id(data), scoring_of(grid)), lambda: split_of(data, grid))
         for warning in (*data.warnings, *split.warnings):
             self._warn(warning)
         return data, split

@@ -40,6 +40,15 @@ def check_prior(method: type[Method], settings: Any, prior: type[Prior] | None) 
         )
 
 
+def check_name(grid: Grid) -> None:
+    has_sweep = any(len(values) > 1 for values in grid.sweep.values())
+    if grid.name and (len(set(grid.method)) > 1 or has_sweep):
+        raise InputError(
+            "--name names one method with one group of settings, so leave out the other methods "
+            "or --sweep. In a grid file, each block can have its own name."
+        )
+
+
 def check_flags(grid: Grid, data: Dataset) -> None:
     if grid.calibrate and data.origin.names_only:
         raise UnsuitedData(

@@ -11,7 +11,7 @@ from zslbench.errors import InputError, RunError
 from zslbench.records import NO_PRIOR
 from zslbench.registry import describe_error
 from zslbench.runner.metrics import checked_shares
-from zslbench.runner.planning.grid import Grid
+from zslbench.runner.planning.grid import Grid, Scoring
 from zslbench.runner.planning.sources import Sources
 
 
@@ -55,6 +55,15 @@ class Run:
         return self.method.uses_pool(self.settings)
 
     @property
+    def uses_shots(self) -> bool:
+        return self.method.uses_shots and bool(self.grid.shots[0] or len(self.data.known))
+
+    @property
+    def trains_on_each_pool(self) -> bool:
+        """Otherwise its model is the same for all the pools of `--draws`."""
+        return self.transductive or self.uses_shots
+
+    @property
     def data_label(self) -> str:
         """The data set, with whatever sets this run's task apart from the standard one."""
         grid = self.grid
@@ -72,6 +81,8 @@ class Run:
             notes.append(f"{most} present" if fewest == most else f"{fewest}-{most} present")
         if grid.pool_rows:
             notes.append(f"{grid.pool_rows} rows")
+        if grid.shots[0]:
+            notes.append("1 shot" if grid.shots[0] == 1 else f"{grid.shots[0]} shots")
         if grid.draws > 1:
             notes.append(f"{grid.draws} draws")
         if grid.calibrate:
@@ -88,11 +99,14 @@ class Run:
         later = [split_of(self.data, self.grid, draw) for draw in range(1, self.grid.draws)]
         return [self.split, *later]
 
-    def with_extras(self, diagnostics: Iterable[str], save_model: bool) -> "Run":
-        """The same run, asked to keep more."""
+    def with_extras(
+        self, diagnostics: Iterable[str], save_model: bool, name: str | None = None
+    ) -> "Run":
+        """The same run, asked to keep more. It takes the name if it has none."""
         grid = self.grid.changed(
             diagnostics=tuple(dict.fromkeys([*self.grid.diagnostics, *diagnostics])),
             save_model=self.grid.save_model or save_model,
+            name=self.grid.name or name,
         )
         return replace(self, grid=grid)
 
@@ -102,10 +116,21 @@ class Run:
         return f"{self.method.name}{prior}{refined} on {self.data_label}, seed {self.seed}"
 
 
-def split_of(data: Dataset, grid: Grid, draw: int = 0) -> Split:
-    return make_split(
-        data, grid.split, grid.pool, grid.skew[0], grid.seeds[0], grid.present, grid.pool_rows, draw
+def scoring_of(grid: Grid) -> Scoring:
+    """Of a grid that has one value for each flag."""
+    return Scoring(
+        split=grid.split,
+        pool=grid.pool,
+        skew=grid.skew[0],
+        seed=grid.seeds[0],
+        present=grid.present,
+        pool_rows=grid.pool_sizes[0],
+        shots=grid.shots[0],
     )
+
+
+def split_of(data: Dataset, grid: Grid, draw: int = 0) -> Split:
+    return make_split(data, **scoring_of(grid).model_dump(), draw=draw)
 
 
 def initial_shares(prior: type[Prior], settings: Any, data: Dataset, split: Split) -> list[float]:

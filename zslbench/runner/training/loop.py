@@ -30,8 +30,11 @@ def make_task(run: Run, split: Split | None = None, earlier: Task | None = None)
     """The `earlier` task of the same run lends all that does not depend on the pool."""
     data, split, device = run.data, split or run.split, run.grid.device
     pool = on_device(data.features[split.pool], device) if run.transductive else None
+    given = slice(None if run.uses_shots else 0)
+    known_x = on_device(data.features[split.known[given]], device)
+    known_y = torch.tensor(split.known_labels[given], device=device)
     if earlier and not _changed_in_place(earlier):
-        return earlier.with_pool(pool)
+        return earlier.with_pool(pool, known_x=known_x, known_y=known_y)
     classes = torch.arange(len(split.classes), device=device)
     return Task(
         x=on_device(data.features[split.train], device),
@@ -43,6 +46,8 @@ def make_task(run: Run, split: Split | None = None, earlier: Task | None = None)
         pool=pool,
         pool_classes=torch.tensor(split.pool_classes, device=device),
         precision=run.grid.precision,
+        known_x=known_x,
+        known_y=known_y,
     )
 
 

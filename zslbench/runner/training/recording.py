@@ -20,7 +20,7 @@ from zslbench.runner.hardware import hardware_name
 from zslbench.runner.metrics import mean_of, mean_scores
 from zslbench.runner.model.predictions import Chosen, as_csv
 from zslbench.runner.planning.identity import digest
-from zslbench.runner.planning.run import Run
+from zslbench.runner.planning.run import Run, scoring_of
 from zslbench.runner.training.checkpoint import Progress
 
 if TYPE_CHECKING:
@@ -55,14 +55,11 @@ def make_record(
         shares_hash=digest(run.initial_shares) if run.prior and not run.prior.oracle else None,
         source_hash=run.source_hash,
         data=run.data.origin,
-        split=grid.split,
-        pool=grid.pool,
-        skew=grid.skew[0],
-        seed=run.seed,
+        **scoring_of(grid).model_dump(),
+        uses_shots=run.uses_shots,
+        name=grid.name,
         eval_every=grid.eval_every,
         validation=[run.data.class_labels[c] for c in run.data.validation],
-        present=grid.present,
-        pool_rows=grid.pool_rows,
         draws=grid.draws,
         refine=grid.refine,
         offset=mean_of(result.offset for result in results),

@@ -83,9 +83,7 @@ def train(
         with (
             hardware.using_threads(progress.threads),
             nullcontext() if device == "cpu" else torch.cuda.device(device),
-            engine.using_graphs(
-                getattr(run.settings, "graphs", True) is not False, progress.graphs
-            ),
+            engine.using_graphs(run.allows_graphs, progress.graphs),
         ):
             model = Attempt(run, progress, checkpoint, on_epoch, offset).finish(saved)
     for warning in result_warnings(model.record):
@@ -201,8 +199,7 @@ class Attempt:
         task, noted = None, progress.seconds
         while len(progress.finished) < len(splits):
             done = len(progress.finished)
-            # An inductive method is the same whatever the pool, so it is trained once.
-            own = splits[done : done + 1] if run.transductive else splits
+            own = splits[done : done + 1] if run.trains_on_each_pool else splits
             task = make_task(run, own[0], task)
             training = self._train(task, own, saved)
             if training is None:  # this pool starts again, and its task may have been written to
