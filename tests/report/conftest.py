@@ -9,6 +9,8 @@ import pytest
 from zslbench.data.standard import FINGERPRINTS
 from zslbench.records import RECORD_FILE, Record
 
+MANY_ROWS = 10**10  # in each class, so that the choice of rows adds no luck of its own
+
 
 def fabricate(method="alpha", t1=(60, 70, 80), *, unseen=None, seen=(80, 90), data=(), **fields):
     """A record whose figures follow from per-class accuracies. Each oracle figure is 2 higher."""
@@ -22,6 +24,7 @@ def fabricate(method="alpha", t1=(60, 70, 80), *, unseen=None, seen=(80, 90), da
     if dict(data).get("names_only"):
         last, seen, unseen = {"t1": fmean(t1), "acc": fmean(t1)}, (), [None] * len(t1)
     last |= fields.pop("also", {})
+    rows = fields.pop("rows", MANY_ROWS)
     pb = None if prior == "none" else 0.0 if prior == "gt" else 1.5
     blank, total = [None] * len(seen), len(seen) + len(t1)
     shares = [1 / len(t1)] * len(t1)
@@ -62,7 +65,7 @@ def fabricate(method="alpha", t1=(60, 70, 80), *, unseen=None, seen=(80, 90), da
             "labels": [str(label + 1) for label in range(total)],
             "names": [f"class {label + 1}" for label in range(total)],
             "seen": [True] * len(seen) + [False] * len(t1),
-            "test_rows": [10] * total,
+            "test_rows": [rows] * total,
             "zsl": [*blank, *t1],
             "gzsl": [*seen, *unseen],
             "prior": blank + ([None] * len(t1) if pb is None else shares),

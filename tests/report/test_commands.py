@@ -45,6 +45,13 @@ def test_later_keys_come_last_and_are_empty_for_older_records(rows, cli, saved, 
     assert new.items() >= facts.items()
 
 
+def test_each_figure_has_its_own_count(cli, saved, run):
+    folder = saved(run(last={"t1": 50}), run(seed=1))
+    [row] = json.loads(cli("table", folder, "--format", "json").out)
+    assert [row[key] for key in ("n", "t1_n", "h_n", "acc_n")] == [2, 2, 1, 0]
+    assert list(row)[list(row).index("t1_n") - 1] == "external"
+
+
 @pytest.mark.parametrize("change", [{"refine": True}, {"offset": 0}, {"pool_rows": 9}], ids=str)
 def test_what_the_runner_adds_is_not_compared_with_a_paper(cli, saved, run, change):
     folder = saved(run("ivaegan", data={"name": "SUN", "features": "res101"}, **change))
@@ -59,6 +66,8 @@ def test_what_the_runner_adds_is_not_compared_with_a_paper(cli, saved, run, chan
         ("--method alpha --method beta --prior gt", ["beta"]),
         ("--dataset some/folder/sun/", ["ivaegan"]),
         ("--skew 10.0", ["beta"]),
+        ("--skew 1e1", ["beta"]),
+        ("--seeds 1-4", ["alpha"]),
         ("--present 1-4 --pool-rows 64 --draws 3", ["beta"]),
         ("--present all --dataset CUB", ["alpha"]),
         ("--skew 1 --features res50", ["alpha"]),

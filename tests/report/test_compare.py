@@ -58,6 +58,22 @@ def test_one_class_has_no_interval(compare, run):
     assert "cannot be tested" in row["sentence"]
 
 
+def test_identical_differences_have_a_real_interval_and_identical_rows_none(compare, run):
+    records = [run(m, [t1] * 6, rows=40) for m, t1 in (("a", 100), ("b", 97.5), ("c", 100))]
+    row, _ = compare(records, "a", "b")
+    assert "does not differ significantly" in row["sentence"]
+    assert "95% interval −0.1 to +5.1, p = 0.056" in row["sentence"]
+    row, _ = compare(records, "a", "c")
+    assert (row["low"], row["p"]) == (None, 1) and "cannot be tested" in row["sentence"]
+
+
+@pytest.mark.parametrize("typed", ["on=False", "on=no", "lr=0", "sizes=[1,2]"])
+def test_a_row_is_chosen_by_a_value_as_set_takes_it(compare, run, typed):
+    changes = {"on": False, "lr": 0.0, "sizes": [1, 2]}
+    records = [run("a", FIRST, overrides=changes), run("a"), run("b")]
+    assert compare(records, f"a@{typed}", "b")[0]["a_mean"] == 75
+
+
 def test_every_choice_that_an_error_offers_picks_another_row(compare, run):
     changes = [
         {},

@@ -79,6 +79,15 @@ def test_latex_compiles(pdflatex):
     pdflatex(to_latex([table_of(NAMES), marked]))
 
 
+def test_a_wide_and_long_leaderboard_is_split_to_fit(pdflatex):
+    columns = [Column(name, f"set {n}") for n in range(4) for name in ("U", "S", "H", "AUSUC")]
+    cells = [Cell("100.0 ± 10.0", bold=True)] * len(columns)
+    rows = [Row([f"method {n}", "uniform", "a_long_setting=0.001, " * 2], cells) for n in range(30)]
+    text = to_latex([Table("Title", ["Arm", "Prior", "Setting"], columns, rows, notes=["Note."])])
+    assert text.count(r"\textbf{100.0 $\pm$ 10.0}") == 30 * 16 and text.count("Note.") == 1
+    pdflatex(text.replace(r"\end{table}", r"\end{table}\clearpage"))
+
+
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.integers(60, 130), st.integers(1, 5), st.integers(1, 7), st.integers(1, 90))
 def test_the_terminal_never_cuts_a_figure(width, datasets, metrics, length):

@@ -90,4 +90,34 @@ def test_external_rows_are_marked_and_ranked_but_have_no_oracle_figure(run):
 
 def test_runs_without_labelled_test_rows(run):
     (tzsl,) = leaderboard(boards([run("a", last={}), run("b", last={})])[0], "last")
-    assert [cell.text for cell in tzsl.rows[0].cells] == ["–", "–", "1"]
+    assert [cell.text for cell in tzsl.rows[0].cells] == ["–", "–", "0"]
+
+
+def test_n_counts_the_runs_behind_the_figures(run):
+    records = [run("a", last={"t1": 50}), run("a", seed=1), run("b", last={"t1": 40})]
+    tzsl, tgzsl = leaderboard(boards(records)[0], "last")
+    assert [cell.text for cell in column(tgzsl, "n").values()] == ["1", "0"]
+    assert column(tzsl, "n")["a cpe"].text == "1 or 2"  # PB in one run, and T1 in both
+    [table] = leaderboard(boards(records)[0], "last", ["t1"])
+    assert column(table, "n")["a cpe"].text == "2"
+
+
+@pytest.mark.parametrize(
+    ("fields", "subject"),
+    [
+        ({"method": "anchormix"}, "method anchormix were chosen on whu-clip-rn50"),
+        ({"prior": "anchor"}, "prior anchor were chosen on whu-clip-rn50"),
+        (
+            {"method": "anchormix", "data": {"name": "birds", "features_hash": "24fc9dcec9c79d82"}},
+            "method anchormix were chosen on birds",
+        ),
+        ({"method": "anchormix", "data": {"name": "whu-clip-vit-l14"}}, None),
+        ({"method": "anchormix", "external": True}, None),
+        ({"method": "stata"}, None),
+    ],
+)
+def test_a_row_scored_where_its_constants_were_chosen_says_so(run, fields, subject):
+    record = run(**{"data": {"name": "whu-clip-rn50"}, **fields})
+    notes = leaderboard(boards([record])[0], "last")[0].notes
+    expected = f"The constants of the {subject}, so its figures there are optimistic."
+    assert [note for note in notes if "constants" in note] == ([expected] if subject else [])

@@ -61,13 +61,14 @@ def record(seed, right, held):
     means = [total / count if count else None for total, count in sums]
     labels = range(len(means))
     seen = [label < SEEN for label in labels]
+    rows = (ROWS * held.sum(0)).tolist()
     pools = [SimpleNamespace(t1=t1, h=h) for t1, h in zip(u.tolist(), h.tolist(), strict=True)]
     last = {"t1": u, "u": u, "s": s, "h": h}
     return SimpleNamespace(
         seed=seed,
         last=SimpleNamespace(**{key: float(values.mean()) for key, values in last.items()}),
         by_draw=pools if len(pools) > 1 else [],
-        classes=SimpleNamespace(labels=labels, seen=seen, zsl=means, gzsl=means),
+        classes=SimpleNamespace(labels=labels, seen=seen, zsl=means, gzsl=means, test_rows=rows),
     )
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from zslbench.report.compare.groups import boards
 from zslbench.report.compare.names import Names
-from zslbench.report.formats.paper_latex import to_paper_latex
+from zslbench.report.formats.latex import to_paper_latex
 from zslbench.report.results import Results
 
 SUN = {"name": "SUN", "features": "vit"}
@@ -141,10 +141,42 @@ def test_a_name_may_hold_commas_and_equals_signs():
 
 
 @pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ("0", 0.0),
+        ("0.0", 0.0),
+        ("1e-3", 0.001),
+        ("False", False),
+        ("[1,2]", [1, 2]),
+        ("[1, 2]", [1, 2]),
+        ("a text too long for a label", "a text too long for a label"),
+    ],
+)
+@pytest.mark.parametrize("layout", ["leaderboard", "paper"])
+def test_a_setting_is_renamed_by_its_value_as_set_takes_it(cli, saved, run, typed, value, layout):
+    folder = saved(run(overrides={"pull": value}), run(overrides={"pull": 2.0}))
+    flags = ["--layout", layout, "--rename", f"alpha=Ours,pull={typed}=no pull, pull=2=strong"]
+    rows = json.loads(cli("table", folder, "--format", "json", *flags).out)
+    assert {(row["method"], row["variant"]) for row in rows} == {
+        ("Ours", "no pull"),
+        ("Ours", "strong"),
+    }
+
+
+def test_seeds_are_counted_by_the_figures_that_are_shown(run):
+    records = [run(m, seed=seed) for m in "ab" for seed in (0, 1)]
+    records += [run("c", last={"t1": 50}), run("c", seed=1)]
+    assert "c: seeds=1 or 2." in tables(*records)[0].notes
+    assert "seeds=" not in " ".join(tables(*records, columns=["t1"])[0].notes)
+    assert tables(*records[-2:], columns=["h"])[0].caption.endswith("one seed.")
+
+
+@pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--rename alpha", "takes OLD=NEW"),
         ("--rename alpah=A", "Did you mean 'alpha'?"),
+        ("--rename preset=paper=P", "'preset=paper'"),
         ("--rename alpha=", "an empty name"),
         ("--rename alpha=beta", "would both be called 'beta'"),
         ("--columns t2", "Unknown column 't2'"),

@@ -5,7 +5,15 @@ import pytest
 from scipy import stats
 
 from zslbench.report.compare.groups import boards
-from zslbench.report.compare.ties import difference, holm, tied_with
+from zslbench.report.compare.ties import (
+    NO_SPREAD,
+    TOO_FEW_CLASSES,
+    difference,
+    holm,
+    most_tests,
+    pairwise,
+    tied_with,
+)
 
 
 def groups(*records):
@@ -49,21 +57,78 @@ def test_h_weighs_unseen_and_seen_classes(run):
     assert p_value(a, b, "h") == pytest.approx(2 * stats.t.sf(4 / sqrt(2 / 3), 4))
 
 
+def with_rows(record, rows):
+    """Of the unseen classes, which follow two seen ones."""
+    classes = record.classes.model_copy(update={"test_rows": [1, 1, *rows]})
+    return record.model_copy(update={"classes": classes})
+
+
 @pytest.mark.parametrize(
-    ("first", "second", "p"), [((50, 60), (50, 60), 1), ((50, 60), (40, 50), 0), ((90,), (10,), 1)]
+    ("first", "second", "reason"),
+    [
+        ((50, 60), (50, 60), NO_SPREAD),
+        ((100, 100), (0, 0), NO_SPREAD),
+        ((90,), (10,), TOO_FEW_CLASSES),
+    ],
 )
-def test_no_spread_to_judge_by(run, first, second, p):
-    assert p_value(*groups(run("a", first), run("b", second)), "t1") == p
+def test_without_a_spread_there_is_no_test(run, first, second, reason):
+    records = [run(m, t1, seed=seed) for m, t1 in (("a", first), ("b", second)) for seed in (0, 1)]
+    found = difference(*groups(*records), "t1")
+    assert (found.low, found.high, found.p, found.untested) == (None, None, 1, reason)
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_one_more_wrong_answer_in_each_class_is_weak_evidence(run, seeds):
+    # Each difference is 2.5 points on 40 rows, so its variance is at least 2.5 × 97.5 / 40.
+    rows = {"a": [100] * 6, "b": [97.5] * 6}
+    records = [run(m, rows[m], rows=40, seed=seed) for m in rows for seed in range(seeds)]
+    found, error = difference(*groups(*records), "t1"), sqrt(2.5 * 97.5 / 40 / 6)
+    assert found.p == pytest.approx(2 * stats.t.sf(2.5 / error, 5))
+    assert (found.low, found.high) == pytest.approx(stats.t.interval(0.95, 5, 2.5, error))
+
+
+@pytest.mark.parametrize("metric", ["t1", "acc", "h"])
+def test_so_it_is_in_classes_of_nearly_equal_size(run, metric):
+    def wrong_by(method, wrong):
+        t1 = [100 - 100 * wrong / count for count in rows]
+        record = run(method, t1, unseen=t1, also={"acc": np.average(t1, weights=rows)})
+        return with_rows(record, rows)
+
+    # Six answers that all go one way have a chance of 2 / 2⁶.
+    rows = [40, 41, 40, 39, 40, 42]
+    assert 2 / 2**6 < p_value(*groups(wrong_by("a", 0), wrong_by("b", 1)), metric) < 0.06
+
+
+def test_a_tiny_p_is_not_zero(run):
+    a, b = groups(run("a", [90, 90.1] * 500), run("b", [10, 10] * 500))
+    assert 0 < p_value(a, b, "t1") < 1e-300
+
+
+@pytest.mark.parametrize("metric", ["t1", "acc", "h"])
+def test_a_pair_is_the_same_among_others_and_the_other_way_round(run, metric):
+    rng = np.random.default_rng(0)
+
+    def noisy(method, seed):
+        pools = [dict.fromkeys(["t1", "acc", "h"], value) for value in rng.uniform(40, 90, 3)]
+        fields = {"pool_rows": 9, "draws": 3, "by_draw": pools, "also": {"acc": rng.uniform(0, 99)}}
+        record = run(method, rng.uniform(40, 90, 5).tolist(), seed=seed, **fields)
+        return with_rows(record, rng.integers(5, 50, 5).tolist())
+
+    rows = groups(noisy("a", 0), noisy("a", 1), noisy("b", 0), noisy("c", 0), noisy("d", 2))
+    for at, line in enumerate(pairwise(rows, metric)):
+        for other, found in zip(rows[at + 1 :], line, strict=True):
+            assert found == pytest.approx(difference(rows[at], other, metric))
+            back = difference(other, rows[at], metric)
+            assert (-back.high, -back.low, back.p) == pytest.approx(found[1:4])
 
 
 def test_acc_weighs_classes_by_their_rows(run):
     def weighted(method, t1, rows):
         record = run(method, t1, also={"acc": np.average(t1, weights=rows)})
-        classes = record.classes.model_copy(update={"test_rows": [1, 1, *rows]})
-        return record.model_copy(update={"classes": classes})
+        return with_rows(record, [1000 * count for count in rows])
 
-    # Differences 2, 4, 6 on 1, 1, 2 rows: mean 4.5, and residuals -2.5, -0.5, 1.5 that weigh
-    # 0.75, 0.75, 1.5. With equal rows it is the test of T1.
+    # Differences 2, 4, 6 on rows as 1 : 1 : 2: mean 4.5, and residuals -2.5, -0.5, 1.5 that
+    # weigh 0.75, 0.75, 1.5. With equal rows it is the test of T1.
     error = sqrt((1.875**2 + 0.375**2 + 2.25**2) / 2 / 3)
     for rows, t in (((1, 1, 2), 4.5 / error), ((5, 5, 5), sqrt(12))):
         a, b = groups(weighted("a", (60, 70, 80), rows), weighted("b", (58, 66, 74), rows))
@@ -74,7 +139,7 @@ def test_the_interval_is_that_of_a_paired_t_test(run):
     first, second = (60, 70, 80, 55), (58, 66, 74, 57)
     found = difference(*groups(run("a", first), run("b", second)), "t1")
     test = stats.ttest_rel(first, second)
-    assert found == pytest.approx((2.5, *test.confidence_interval(), test.pvalue, 4, 0))
+    assert found == pytest.approx((2.5, *test.confidence_interval(), test.pvalue, 4, 0, ""))
 
 
 def test_drawn_pools_are_paired_if_both_rows_met_them(run):
@@ -94,6 +159,7 @@ def test_drawn_pools_are_paired_if_both_rows_met_them(run):
 def test_holm():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.6, 0.7]) == [1, 1]
+    assert list(map(most_tests, [1, 0.05, 0.049, 0.025, 0.012])) == [0, 0, 1, 1, 4]
 
 
 def test_the_correction_counts_the_other_rows(run):

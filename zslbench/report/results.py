@@ -47,7 +47,8 @@ class Results:
     def read_names(self, pairs: Sequence[str]) -> Names:
         groups = [group for board in self.boards for group in board.groups]
         known = {*self.known, *(name for group in groups for _, name in names_in(group))}
-        names = Names.read(pairs, known | {line.method for line in self.cited})
+        settings = [setting for group in groups for setting in group.traits.items()]
+        names = Names.read(pairs, known | {line.method for line in self.cited}, settings)
         names.check_distinct(self.boards)
         return names
 
@@ -103,12 +104,14 @@ def load_results(
     all_runs, all_cited = runs, cited
     order: list[str] = []
     for name, (read, stated) in FILTERS.items():
-        if not (lists := filters.get(name)):
+        lists = filters.get(name)
+        if not lists:
             continue
         present = {read(run) for run in all_runs}
         present |= {getattr(line, stated) for line in all_cited if stated} - {""}
         wanted = dict.fromkeys(wanted_values(name, lists, present))
-        order += wanted if name in ("method", "dataset") else ()
+        if name in ("method", "dataset"):
+            order += wanted
         runs = [run for run in runs if read(run) in wanted]
         cited = [line for line in cited if not stated or getattr(line, stated) in wanted]
     if not runs and not cited:
@@ -127,9 +130,8 @@ def load_results(
 def _read(folders: Sequence[Path], may_be_empty: bool) -> list[Record]:
     """A run that is found twice counts once, in its later copy."""
     runs = [run for folder in dict.fromkeys(folders) for run in _runs_in(folder, may_be_empty)]
-    return list(
-        {run.id: run for run in sorted(runs, key=lambda r: r.finished.timestamp())}.values()
-    )
+    runs.sort(key=lambda run: run.finished.timestamp())
+    return list({run.id: run for run in runs}.values())
 
 
 def _runs_in(folder: Path, may_be_empty: bool) -> list[Record]:

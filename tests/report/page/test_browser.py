@@ -2,29 +2,28 @@
 
 import csv
 import json
-import shutil
-import subprocess
-from itertools import permutations
+import re
+from itertools import combinations, permutations
+from pathlib import Path
 from random import Random
-from urllib.parse import unquote
 
 import pytest
-from scipy.special import stdtr, stdtrit
 
-from zslbench.records import Scores
+from zslbench.records import Scores, read_records
 from zslbench.report.compare.groups import boards
 from zslbench.report.compare.published import cited_figures
 from zslbench.report.compare.sentence import sentence
-from zslbench.report.compare.ties import difference
 from zslbench.report.formats.latex import to_latex
+from zslbench.report.page import comparisons
 from zslbench.report.page.command import repeat_command
 from zslbench.report.page.html import to_html
 from zslbench.report.results import Results
 
 NAME = '=a_b&</script><img src=x>|[%], "#$&"'
 DATA_NAME = "@b_{x}, <i>"
-FIRST = "#board-1 .listing:first-child"
-NEVER_SHOWN = r"/NaN|undefined|Infinity|\[object|null/.test(one('%s').innerHTML)"
+FIRST, SECOND = "#board-1 .listing:first-child", "#board-1 .listing:last-child"
+NEVER_SHOWN = re.compile(r"NaN|undefined|Infinity|\[object|null")
+SERIES = "all => all.map(node => node.dataset.series)"
 
 
 def results_of(records, select="last", cited=()):
@@ -39,14 +38,16 @@ def written(results, folder):
 @pytest.fixture(scope="module")
 def records(run):
     other = {"name": DATA_NAME}
+    losses = [{"epoch": e, "seconds": e, "losses": {"kl": 1 / e, "cycle": -e}} for e in (1, 2, 3)]
+    losses[-1]["scores"] = {"t1": 60}
     return [
         run("anchormix", (95, 96, 97), seen=(10, 11)),
         run("anchormix", (85, 86, 90), data=other, spread=0.01),
         run("ivaegan", (70, 81, 75)),
         run("ivaegan", (71, 80, 77), seed=1),
-        run("ivaegan", (50, 60, 70), prior="anchor"),
+        run("ivaegan", (50, 60, 70), prior="anchor", history=losses),
         run("ivaegan", (80, 80, 80), prior="gt"),
-        run("ivaegan", (40, 50, 60), skew=10),
+        run("ivaegan", (40, 50, 60), skew=10, history=losses[-1:]),
         run("eszsl", (69, 83, 71), prior="none"),
         run("theirs", (20, 22, 21), external=True),
         run(NAME, (10, 11, 12)),
@@ -60,178 +61,360 @@ def address(records, tmp_path_factory):
     return written(results_of(records, cited=cited), tmp_path_factory.mktemp("page"))
 
 
+@pytest.fixture(scope="module")
+def leaderboards(tmp_path_factory):
+    found, _ = read_records(Path(__file__).parents[3] / "leaderboards/records")
+    return written(results_of(found), tmp_path_factory.mktemp("leaderboards"))
+
+
 @pytest.fixture
-def page(browser, address):
-    browser.visit(address)
-    return browser
+def page(visit, address):
+    return visit(f"{address}#at=board-1")
+
+
+def shown(page, selector):
+    return page.locator(selector).filter(visible=True)
+
+
+def texts(page, selector):
+    return [text.strip() for text in shown(page, selector).all_text_contents()]
+
+
+def click(page, selector, text=""):
+    shown(page, selector).filter(has_text=re.compile(f"^{re.escape(text)}")).first.click()
 
 
 def labels(page, table=FIRST):
-    return [*zip(*(page.texts(f"{table} tbody .{n}") for n in ("method", "prior")), strict=True)]
+    methods = texts(page, f"{table} tbody :is(button, .method:not(:has(button)))")
+    return list(zip(methods, texts(page, f"{table} tbody .prior"), strict=True))
 
 
 def tick(page, field, value):
-    page.click(f"[data-field={field}] summary")
-    page.click(f"[data-field={field}] input[value={json.dumps(value)}]")
-    page.click("h1")
+    click(page, f"[data-field={field}] summary")
+    click(page, f"[data-field={field}] input[value={json.dumps(value)}]")
+    page.keyboard.press("Escape")
+
+
+def copied(page, selector, label):
+    click(page, selector, label)
+    page.locator(selector, has_text="Copied").first.wait_for()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def close(page):
+    """The address follows a moment after the dialog."""
+    click(page, "dialog button", "Close")
+    page.wait_for_url(lambda url: "run=" not in url)
 
 
 def exported(page, label, table=FIRST):
-    page.click(f"{table} button", label)
-    [text] = page("all('#export pre').map(node => node.textContent)")
-    assert unquote(page("one('#export a').href").partition(",")[2]) == text
-    page.click("#export button", "Close")
+    click(page, f"{table} button", label)
+    text = page.text_content("#export pre")
+    close(page)
     return text
 
 
-def test_choices_are_exact(browser, address):
-    def view(fragment):
-        browser.visit(f"{address}#{fragment}")
-        return browser.texts("h2")
+def on_screen(locator):
+    box = locator.first.bounding_box()
+    return box["y"] >= 0 and box["y"] + box["height"] <= locator.page.viewport_size["height"]
 
-    assert view("skew=1") == [f"{DATA_NAME}, CUB (res50, att)", "Cited figures"]
-    assert browser("all('img, main i').length") == 0 and not browser(NEVER_SHOWN % "main")
-    assert any("collapsed" in text for text in browser.texts(".warning"))
-    tick(browser, "dataset", "CUB")
-    assert browser.texts(f"{FIRST} h3, {FIRST} .groups th") == ["TZSL on CUB (res50, att)", "CUB"]
-    assert not any("collapsed" in text for text in browser.texts(".warning, .notes li"))
-    tick(browser, "prior", "anchor")
-    assert labels(browser, ".listing") == [("ivaegan", "anchor")] * 2
-    assert browser.texts(".legend span") == ["ivaegan + anchor"]
-    tick(browser, "setting", "inductive")
-    assert browser.texts("h2") == [] and browser.texts("#nothing")
-    assert view("skew=10") == ["CUB (res50, att), skew 10"]
-    view("method=ivaegan&setting=oracle+prior")
-    assert labels(browser) == [("ivaegan", "gt†")]
-    assert set(labels(browser, "#cited")) == {("I-VAEGAN", "gt†")}
+
+def test_the_summary_says_who_leads_among_the_kept_rows(visit, address, records):
+    page = visit(address)
+    ties = sum(
+        cell.mark == "≈" for row in results_of(records).tables()[1].rows for cell in row.cells[4:]
+    )
+    assert texts(page, "h2") == ["Who leads where"]
+    assert texts(page, ".task:first-of-type p:last-child > *") == [
+        "CUB",
+        "T1 96.0 anchormix + cpe",
+        f"H 52.4 ivaegan + cpe ≈ {ties} others",
+    ]
+    assert set(texts(page, "#summary .caveat")) == {f"generator collapsed on {DATA_NAME}"}
+    tick(page, "method", "ivaegan")
+    assert texts(page, "#summary a")[:2] == ["CUB (res50, att)", "CUB (res50, att), skew 10"]
+    assert texts(page, ".leaders span")[0] == "T1 75.7 ivaegan + cpe ≈ 1 other"
+    tick(page, "skew", "10")
+    assert texts(page, "h2") == ["Who leads where", "CUB (res50, att), skew 10"]
+
+
+@pytest.mark.parametrize(("width", "height"), [(1300, 800), (390, 844)])
+def test_real_results_start_on_the_first_screen(visit, leaderboards, width, height):
+    page = visit(leaderboards, width, height)
+    assert on_screen(shown(page, ".leaders span"))
+    for _ in ("the summary", "a task"):
+        size = page.evaluate("[document.body.scrollWidth, document.body.scrollHeight]")
+        assert size[0] == width and size[1] < 8000
+        if shown(page, "#summary").count():
+            click(page, "#summary a", "whu-clip-rn50")
+    assert shown(page, "section").count() == 1
+    [caveat] = shown(page, "tbody .caveat").all()
+    assert caveat.text_content() == "constants chosen on whu-clip-rn50"
+    assert caveat.locator("..").locator("button").text_content() == "anchormix"
+    tick(page, "dataset", "whu-clip-vit-l14")
+    assert "constants" not in page.inner_text("main")
+
+
+def test_each_task_link_works_by_keyboard_and_leads_back(visit, address):
+    page = visit(address)
+    for link in shown(page, "#summary a").all():
+        title = link.text_content()
+        link.press("Enter")
+        assert texts(page, "h2") == [title.strip()]
+        page.keyboard.press("Tab")
+        assert shown(page, "section :focus").count() == 1
+        shown(page, ".back").press("Enter")
+        assert page.text_content("#summary :focus") == title
+    assert texts(visit(link.evaluate("link => link.href")), "h2") == ["Cited figures"]
+
+
+def test_a_copied_link_opens_the_task_that_was_shown(visit, address):
+    page = visit(address)
+    click(page, "#summary a", "CUB (res50, att), skew 10")
+    alone = visit(f"{address}#skew=10", height=400)
+    for tab in (page, alone):
+        tab.bring_to_front()
+        other = visit(copied(tab, "#share", "Copy"), height=400)
+        assert texts(other, "section h2") == ["CUB (res50, att), skew 10"]
+        assert on_screen(shown(other, "section h2"))
+
+
+def test_choices_are_exact(visit, address):
+    page = visit(f"{address}#skew=1&at=board-1")
+    assert texts(page, "h2") == [f"{DATA_NAME}, CUB (res50, att)"]
+    assert page.locator("img, main i").count() == 0
+    assert not NEVER_SHOWN.search(page.inner_html("main"))
+    assert any("collapsed" in text for text in texts(page, ".warning"))
+    tick(page, "dataset", "CUB")
+    assert texts(page, f"{FIRST} h3, {FIRST} .groups th") == ["TZSL on CUB (res50, att)", "CUB"]
+    assert "collapsed" not in page.inner_text("main")
+    tick(page, "prior", "anchor")
+    assert labels(page, ".listing") == [("ivaegan", "anchor")] * 2
+    assert texts(page, ".legend span") == ["ivaegan + anchor"]
+    tick(page, "setting", "inductive")
+    assert texts(page, "h2") == [] and texts(page, "#nothing")
+    click(page, "#reset")
+    assert len(labels(page)) == 7 and not texts(page, "#reset")
+    page = visit(f"{address}#method=ivaegan&setting=oracle+prior&at=board-1")
+    assert labels(page) == [("ivaegan", "gt†")]
+    click(page, ".back")
+    click(page, "#summary a", "Cited")
+    assert set(labels(page, "#cited")) == {("I-VAEGAN", "gt†")}
+
+
+def test_every_menu_opens_filters_and_closes(page):
+    click(page, ".terms summary")
+    assert "Zero-shot learning" in texts(page, ".terms dt")
+    for menu in page.locator("[data-field]").all():
+        before = page.inner_text("main")
+        menu.locator("summary").click()
+        box = menu.locator("input").last
+        box.check()
+        assert page.inner_text("main") != before
+        box.uncheck()
+        click(page, "h1")
+        assert page.inner_text("main") == before and not box.is_visible()
 
 
 def test_one_order_holds_everywhere_and_can_be_undone(page):
-    first, colours = labels(page), "all('#board-1 .legend [color]').map(g => g.outerHTML).sort()"
-    looks = page(colours)
-    page.click("#board-1 .headings button", "H")
-    page.click(f"{FIRST} th[data-dataset=CUB] button", "T1")
+    def looks():
+        return sorted(page.locator(".legend [color]").evaluate_all("g => g.map(g => g.outerHTML)"))
+
+    first, first_looks = labels(page), looks()
+    click(page, "#board-1 .headings button", "H")
+    click(page, f"{FIRST} th[data-dataset=CUB] button", "T1")
     names = ["anchormix", "ivaegan", "ivaegan", "eszsl", "ivaegan", "theirs‡", NAME]
     assert [method for method, _ in labels(page)] == names
-    assert labels(page, "#board-1 .listing:last-child") == labels(page)
-    assert page.texts("#board-1 .legend span")[-7:] == list(map(" + ".join, labels(page)))
-    assert page(colours) == looks
-    page.click(f"{FIRST} th[data-dataset=CUB] button", "T1")
+    assert labels(page, SECOND) == labels(page)
+    assert texts(page, ".legend span")[-7:] == list(map(" + ".join, labels(page)))
+    assert looks() == first_looks
+    click(page, f"{FIRST} th[data-dataset=CUB] button", "T1")
     assert [method for method, _ in labels(page)] == names[::-1]
-    page.click(f"{FIRST} th[data-dataset=CUB] button", "T1")
-    assert labels(page) == first and "Oracle prior" in page.texts(f"{FIRST} .section")
+    click(page, f"{FIRST} th[data-dataset=CUB] button", "T1")
+    assert labels(page) == first and "Oracle prior" in texts(page, f"{FIRST} .section")
+    for heading in shown(page, f"{FIRST} .headings th").all():
+        heading.locator("button").press("Enter")
+        assert heading.get_attribute("aria-sort")
+    click(page, "#unsort")
+    assert labels(page) == first
 
 
-def test_the_address_holds_the_view_and_back_retraces_it(page, address):
-    def view():
-        controls = "all('input, select').map(node => node.checked ?? node.value)"
-        return page(f"[document.body.innerText, {controls}, one('#runs').open]")
+def test_a_name_in_the_legend_singles_out_its_row(page):
+    shown(page, ".legend span").first.hover()
+    assert set(page.locator(".charts [data-series]:not(.faded)").evaluate_all(SERIES)) == {
+        texts(page, ".legend span")[0]
+    }
+    page.mouse.move(0, 0)
+    assert page.locator(".faded").count() == 0
 
+
+def test_the_address_holds_the_view_and_back_retraces_it(visit, address):
+    def view(page):
+        controls = shown(page, "select").evaluate_all("all => all.map(node => node.value)")
+        ticks = page.locator("input:checked").count()
+        return page.inner_text("body"), controls, ticks, page.is_visible("#runs")
+
+    page = visit(address)
     steps = [
+        lambda: click(page, "#summary a"),
         lambda: tick(page, "method", NAME),
         lambda: tick(page, "method", "ivaegan"),
-        lambda: page.click("#board-1 .headings button", "H"),
-        lambda: page.choose("[name=plot]", "h"),
-        lambda: page.choose("[name=a]", f"{NAME} + cpe"),
-        lambda: page.choose("[name=b]", "ivaegan + gt†"),
-        lambda: page.click(f"{FIRST} tbody button", "ivaegan"),
+        lambda: click(page, "#board-1 .headings button", "H"),
+        lambda: shown(page, "[name=plot]").select_option("h"),
+        lambda: shown(page, "[name=a]").select_option(f"{NAME} + cpe"),
+        lambda: shown(page, "[name=b]").select_option("ivaegan + gt†"),
+        lambda: click(page, f"{FIRST} tbody button", "ivaegan"),
     ]
-    views = [view()]
+    views = [view(page)]
     for step in steps:
         step()
-        assert view() not in views
-        views.append(view())
-    link = page("location.href")
-    page.loading("Page.navigate", url="about:blank")
-    history = page.call("Page.getNavigationHistory")
-    entry = history["entries"][history["currentIndex"] - 1]
-    page.loading("Page.navigateToHistoryEntry", entryId=entry["id"])
-    for earlier in reversed(views[1:]):
-        assert view() == earlier
-        page.back()
-    assert view() == views[0]
-    page.visit(link)
-    assert view() == views[-1]
-    page.visit(f"{address}#method=gone&run=gone&a=gone&plot=gone&at=gone&sort=gone&%=%")
-    assert page.texts("#reset, #unsort") == ["Reset the view"]
-    assert view()[1:] == views[0][1:] and len(labels(page)) == 7
+        assert view(page) not in views
+        views.append(view(page))
+    assert view(visit(page.url)) == views[-1]
+    page.goto("about:blank")
+    for earlier in reversed(views):
+        page.go_back()
+        assert view(page) == earlier
+    page = visit(f"{address}#method=gone&run=gone&a=gone&plot=gone&at=gone&sort=gone&%=%")
+    assert texts(page, "#reset, #unsort") == ["Reset the view"]
+    assert view(page)[1:] == views[0][1:] and len(texts(page, "#summary a")) == 3
 
 
-def test_a_row_opens_its_runs(page, records):
-    page.click(f"{FIRST} tbody td", "75.7")
-    page.click("#runs tbody button", "CUB, seed 1")
-    [text] = page.texts("#runs")
-    record = records[3]
+def test_every_control_of_a_run_works(page, records):
+    click(page, f"{FIRST} tbody td", "75.7")
+    click(page, "#runs tbody button", "CUB, seed 1")
+    record, text = records[3], page.inner_text("#runs")
     assert all(part in text for part in (record.id, record.data.features_hash, "76.0", "78.0"))
-    assert page("all('#runs .charts svg').map(plot => all('.marker', plot).length)") == [1, 3]
-    page("navigator.clipboard.writeText = async text => (window.copied = text); 0")
-    page.click("#runs button", "Copy the command")
-    assert page("copied") == page.texts(".command")[0] == " ".join(repeat_command(record))
-    page.click("#runs button", "Close")
-    page.click(f"{FIRST} tbody button", "theirs")
-    assert "Other code" in page.texts("#runs")[0] and not page.texts(".command, #runs .charts")
-    assert not page(NEVER_SHOWN % "#runs")
+    assert [plot.locator(".marker").count() for plot in page.locator("#runs figure").all()] == [
+        1,
+        3,
+    ]
+    command = copied(page, "#runs button", "Copy the command")
+    assert command == texts(page, ".command")[0] == " ".join(repeat_command(record))
+    click(page, "#runs summary", "Settings")
+    assert texts(page, "#runs details :is(dt, dd)") == ["epochs", "2"]
+    click(page, "#runs button", "Plot PB")
+    assert "PB (%)" in texts(page, "#runs figure text")
+    close(page)
+    click(page, f"{FIRST} tbody button", "theirs")
+    assert "Other code" in page.inner_text("#runs") and not texts(page, ".command, #runs .charts")
+    assert not NEVER_SHOWN.search(page.inner_html("#runs"))
+
+
+@pytest.mark.parametrize("how", ["Escape", "a click beside it"])
+def test_a_dialog_closes(page, how):
+    click(page, f"{FIRST} tbody button")
+    page.hover("#runs h3")
+    page.mouse.down()
+    page.mouse.move(5, 5)
+    page.mouse.up()
+    assert page.is_visible("#runs")  # that only selected text
+    if how == "Escape":
+        page.keyboard.press("Escape")
+    else:
+        page.mouse.click(5, 5)
+    page.wait_for_url(lambda url: "run=" not in url)
+    assert not page.is_visible("#runs")
+
+
+def test_a_run_that_was_evaluated_once_shows_its_losses_or_the_reason(visit, address, records):
+    page = visit(f"{address}#run={records[4].id}")
+    curve = page.locator("#runs figure").first
+    assert "measured only once" in curve.inner_text() and curve.locator("svg").count() == 0
+    lines = page.locator(".losses polyline").all()
+    assert [len(line.get_attribute("points").split()) for line in lines] == [3, 3]
+    assert {"kl", "cycle"} < set(texts(page, ".losses text"))
+    page = visit(f"{address}#at=board-2&run={records[6].id}")
+    assert page.inner_text("body").count("measured only once") == 2
+    assert page.locator(".charts polyline, .losses").count() == 0
+
+
+def test_selected_text_does_not_keep_a_row_shut(page):
+    cell = shown(page, f"{FIRST} tbody td").filter(has_text="75.7")
+    box = cell.bounding_box()
+    page.mouse.move(box["x"] + 2, box["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] - 2, box["y"] + 10)
+    page.mouse.up()
+    assert "75.7" in page.evaluate("getSelection().toString()") and not page.is_visible("#runs")
+    click(page, f"{FIRST} tbody button", "eszsl")
+    assert texts(page, "#runs h3")[0] == "eszsl + none"
+
+
+@pytest.mark.parametrize(("label", "suffix"), [("LaTeX", "tex"), ("CSV", "csv")])
+def test_a_table_is_copied_and_downloaded(page, label, suffix):
+    click(page, f"{SECOND} button", label)
+    text = page.text_content("#export pre")
+    with page.expect_download() as download:
+        click(page, "#export a")
+    assert download.value.suggested_filename == f"tgzsl-on-b-x-i-cub-res50-att.{suffix}"
+    assert (
+        download.value.path().read_text("utf-8") == text == copied(page, "#export button", "Copy")
+    )
 
 
 @pytest.mark.parametrize("methods", [[], ["ivaegan", "eszsl", NAME]])
 def test_latex_has_the_rows_and_marks_of_the_table_command(page, records, methods):
     def body(text):
         lines = text.partition(r"\toprule")[2].partition(r"\bottomrule")[0]
-        return lines.replace(r"\raggedright\hangindent=1em ", "").splitlines()
+        return re.sub(r"\\raggedright |\\strut|\\allowbreak\{\}", "", lines).splitlines()
 
     tick(page, "dataset", "CUB")
     for method in methods:
         tick(page, "method", method)
     kept = [r for r in records if r.data.name == "CUB" and r.method in (methods or [r.method])]
-    tables = results_of(kept).tables()
-    for table, selector in zip(tables, [FIRST, "#board-1 .listing:last-child"], strict=False):
+    for table, selector in zip(results_of(kept).tables(), [FIRST, SECOND], strict=False):
         text = exported(page, "LaTeX", selector)
         assert body(text) == body(to_latex([table]))
         assert ("Cannot be told apart" in text) == any("≈" in note for note in table.notes)
         assert ("External: other code" in text) == (not methods)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles_and_fits(page, tmp_path):
-    tables = [exported(page, "LaTeX"), exported(page, "LaTeX", "#cited")]
-    page.click("#board-1 .headings button", "H")
-    tables.append(exported(page, "LaTeX", "#board-1 .listing:last-child"))
-    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-    (tmp_path / "t.tex").write_text("\n".join([start, *tables, r"\end{document}"]), "utf-8")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "t.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0 and r"Overfull \hbox" not in done.stdout, done.stdout
+def test_latex_compiles_and_fits(page, visit, address, pdflatex):
+    tables = [exported(page, "LaTeX")]
+    click(page, "#board-1 .headings button", "H")
+    tables.append(exported(page, "LaTeX", SECOND))
+    tables.append(exported(visit(f"{address}#at=cited&method=ivaegan"), "LaTeX", "#cited"))
+    pdflatex("\n".join(tables), r"\documentclass{article}\usepackage{graphicx}")
 
 
-def test_csv_has_numbers_for_figures_and_text_for_names(page):
+def test_csv_has_numbers_for_figures_text_for_names_and_its_task(page):
     for method in ("ivaegan", NAME):
         tick(page, "method", method)
     tick(page, "prior", "cpe")
-    page.click(f"{FIRST} th[data-dataset=CUB] button", "T1")
+    click(page, f"{FIRST} th[data-dataset=CUB] button", "T1")
     heading, *rows = csv.reader(exported(page, "CSV").splitlines())
     odd = [f"'{DATA_NAME} {name}" for name in ("T1", "PB", "n")]
     cub = [f"CUB {name}" for name in ("T1", "T1 std", "PB", "PB std", "n")]
-    assert heading == ["Setting", "Method", "Prior", *odd, *cub]
+    task = f"TZSL on {DATA_NAME}, CUB (res50, att)"
+    assert heading == ["Setting", "Method", "Prior", *odd, *cub, "Task"]
     assert rows == [
-        ["Transductive", "ivaegan", "cpe", "", "", "", "75.7", "0.5", "1.50", "0.00", "2"],
-        ["Transductive", f"'{NAME}", "cpe", "10.7", "1.50", "1", "11.0", "", "1.50", "", "1"],
+        ["Transductive", "ivaegan", "cpe", "", "", "", "75.7", "0.5", "1.50", "0.00", "2", task],
+        ["Transductive", f"'{NAME}", "cpe", "10.7", "1.50", "1", "11.0", "", "1.50", "", "1", task],
     ]
 
 
-def test_labels_stay_in_view_on_a_phone(browser, address):
-    browser.visit(address, width=360)
-    assert browser("document.documentElement.scrollWidth") == 360
-    covered = browser("""{
-        const line = one("#board-1 .listing:last-child [data-row]");
+def test_labels_stay_in_view_on_a_phone(visit, address):
+    page = visit(f"{address}#at=board-1", width=360)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    covered = page.locator(f"{SECOND} [data-row]").first.evaluate("""line => {
         line.scrollIntoView({ block: "center" });
         line.closest(".scroll").scrollLeft = 1000;
         const cells = [line.cells[0], line.cells[1], [...line.cells].at(-2)];
-        [line.closest(".scroll").scrollLeft > 0, ...cells.map(cell => {
+        return [line.closest(".scroll").scrollLeft > 0, ...cells.map(cell => {
             const box = cell.getBoundingClientRect();
             return cell.contains(document.elementFromPoint(box.x + 3, box.y + 3));
         })];
     }""")
     assert covered == [True] * 4
+
+
+def test_without_a_script_every_table_can_be_reached(browser, address):
+    page = browser.new_page(java_script_enabled=False, offline=True)
+    page.goto(address)
+    click(page, "#summary a", "Cited")
+    assert shown(page, "section").count() == 3 and on_screen(page.locator("#cited h2"))
+    page.close()
 
 
 def varied_records(run):
@@ -257,7 +440,7 @@ def varied_records(run):
     ]
     rows = [
         ("a", 3, 70, {"refine": True}),
-        ("b", 3, 62, {"prior": "gt"}),
+        ("b$a", 3, 62, {"prior": "gt"}),
         ("c", 2, 60, {}),
         ("d", 1, 20, {"external": True}),
     ]
@@ -272,31 +455,67 @@ def varied_records(run):
     ]
 
 
-def test_any_two_rows_compare_as_in_python(browser, run, tmp_path):
+HEADLINE = r"(\w+) on CUB: (\S+)(?: \(\S+ to \S+\))?\. A ([a-z ]+) B\."
+# In one call, as hundreds of clicks would be slow.
+EVERY_PAIR = """(card, pairs) => pairs.map(pair => {
+    card.querySelectorAll("select").forEach((select, side) => {
+        select.selectedIndex = pair[side] + 1;
+        select.dispatchEvent(new Event("change"));
+    });
+    const verdicts = [...card.querySelectorAll(".verdict")];
+    return verdicts.map(node => [node.firstChild.textContent, node.lastChild.textContent]);
+})"""
+
+
+def compare(page, a, b):
+    """The rows at these positions."""
+    for name, at in (("a", a), ("b", b)):
+        shown(page, f"[name={name}]").select_option(index=at + 1)
+
+
+def test_any_two_rows_compare_as_in_python(visit, run, tmp_path):
     results = results_of(varied_records(run), "both")
-    browser.visit(written(results, tmp_path))
-    assert not browser(NEVER_SHOWN % "main")
-    found = browser("""DATA.sections.map(({ rows, tested, datasets: [dataset] }) =>
-        rows.flatMap(a => rows.filter(b => b !== a).flatMap(b => tested.map(metric => {
-            const pair = [a.groups[0], b.groups[0], metric, dataset];
-            return [metric, difference(...pair), one("p", comparison(...pair)).textContent];
-        }))))""")
-    for board, shown in zip(results.boards, found, strict=True):
-        pairs = list(permutations(board.groups, 2))
-        for at, (metric, figures, text) in enumerate(shown):
-            a, b = pairs[at * len(pairs) // len(shown)]
-            assert figures == pytest.approx(difference(a, b, metric)._asdict(), abs=1e-5)
-            assert text == sentence(a, b, metric)
-    assert sum(map(len, found)) == 120 and "9 drawn pools" in str(found)
-    browser.choose("[name=a]", "a (refined) + cpe")
-    browser.choose("[name=b]", "d‡ + none")
-    assert "A is significantly better than B" in browser.texts(".verdict b")[0]
+    page, sentences = visit(written(results, tmp_path)), []
+    for number, board in enumerate(results.boards):
+        page.locator("#summary a").nth(number).click()
+        places = list(permutations(range(len(board.groups)), 2))
+        found = shown(page, ".compare").evaluate(EVERY_PAIR, [list(pair) for pair in places])
+        for (a, b), verdicts in zip(places, found, strict=True):
+            for headline, text in verdicts:
+                metric, figure, verdict = re.fullmatch(HEADLINE, headline).groups()
+                assert text == sentence(board.groups[a], board.groups[b], metric.lower())
+                assert f" {verdict} " in text and f"of {figure} points" in text
+                sentences.append(text)
+        assert not NEVER_SHOWN.search(page.inner_html("main"))
+        click(page, ".back")
+    assert len(sentences) == 120 and "9 drawn pools" in str(sentences)
+    page.go_back()
+    assert copied(page, ".verdict button", "Copy") == texts(page, ".verdict p")[0]
 
 
-def test_students_distribution_is_scipys(page):
-    for freedom in (1, 1.3, 2, 7.5, 59, 61, 30_000):
-        ts = [0, 1e-4, 0.7, 1.999, 2.001, 5, 40, 1e6]
-        assert page(f"{ts}.map(t => twoSided(-t, {freedom}))") == pytest.approx(
-            [2 * stdtr(freedom, -t) for t in ts], rel=1e-6
-        )
-        assert page(f"criticalValue({freedom})") == pytest.approx(stdtrit(freedom, 0.975))
+def test_the_ties_among_any_kept_rows_are_those_of_the_table_command(visit, run, tmp_path):
+    # Against a, the p of b is 0.035, of c 0.020 and of d 0.74: so the correction decides.
+    figures = {"a": (60, 70, 80), "b": (56, 64, 72), "c": (54, 62, 70), "d": (70, 50, 80)}
+    address = written(results_of([run(name, t1) for name, t1 in figures.items()]), tmp_path)
+    page, seen = visit(address), set()
+    for kept in (kept for count in (2, 3, 4) for kept in combinations(figures, count)):
+        page.goto(f"{address}#{'&'.join(f'method={name}' for name in kept)}")
+        table, _ = results_of([run(name, figures[name]) for name in kept]).tables()
+        cells = shown(page, f"{FIRST} td:nth-child(3).n")
+        marks = cells.evaluate_all("all => all.map(cell => cell.dataset.mark ?? '')")
+        assert marks == [row.cells[0].mark for row in table.rows]
+        seen.add((kept, *marks))
+    assert {(("a", "b", "c"), "", "", ""), (("a", "b", "c", "d"), "", "≈", "≈", "≈")} < seen
+
+
+def test_a_huge_table_keeps_the_tests_of_its_best_rows(visit, run, tmp_path, monkeypatch):
+    monkeypatch.setattr(comparisons, "MOST_PAIRS", 4)
+    records = [run(f"m{n}", (90 - n, 80 - 9 * n, 70)) for n in range(4)]
+    page = visit(written(results_of(records), tmp_path))
+    compare(page, 3, 0)
+    assert len(texts(page, ".verdict")) == 2 and not texts(page, ".unpaired")
+    compare(page, 3, 1)
+    assert "zslbench compare" in page.inner_text(".compare")
+    tick(page, "method", "m2")
+    tick(page, "method", "m3")
+    assert len(texts(page, ".unpaired")) == 2 and not texts(page, "[data-mark]")

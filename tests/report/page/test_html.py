@@ -10,13 +10,15 @@ def data_of(page):
     return json.loads(re.search("const DATA = (.*);\n", page)[1])
 
 
-def test_the_page_is_self_contained_and_grows_in_step_with_its_runs(run, saved, cli):
+def test_the_page_is_self_contained_and_stays_small(run, saved, cli):
     history = [{"epoch": e + 1, "seconds": e, "losses": {}, "pb": e / 7} for e in range(100)]
     big = {"t1": list(range(1, 73)), "history": history, "data": {"name": NAME}}
     records = [run(f"m{n // 2:02}", seed=n % 2, **big) for n in range(60)]
     pages = [cli("table", saved(*records[:n]), "--format", "html").out for n in (20, 40, 60)]
     few, more, most = (len(page.encode()) for page in pages)
-    assert most - more < 1.02 * (more - few) < 20 * 7000
+    # Each ten rows bring 20 runs, and 100 more pairs in each of two metrics than the ten before.
+    assert more - few < 20 * 5000
+    assert (most - more) - (more - few) < 200 * 25
     assert "<img" not in pages[0] and pages[0].count("</script>") == 1
     assert not re.search(r"""(src|href)=["'](?!#)|url\(|@import""", pages[0])
 

@@ -1,6 +1,8 @@
 """The flags of `table` and `report` that keep only some runs."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +35,7 @@ def wanted_values(name: str, lists: Sequence[str], present: set[Any]) -> list[An
         for typed in [listed] if listed in present else listed.split(","):
             # `run` takes a data set's folder, so this does too.
             text = Path(typed.strip()).name if name == "dataset" else typed.strip()
-            found = {value for value in present if text.casefold() in _spellings(value)}
+            found = {value for value in present if _stands_for(text, value)}
             if text and not found:
                 raise unknown(name.replace("seeds", "seed"), text, map(str, present))
             wanted += sorted(found, key=str)
@@ -45,5 +47,12 @@ def wanted_metrics(lists: Sequence[str], valid: Collection[str]) -> list[str]:
     return list(dict.fromkeys(wanted_values("column", lists, set(valid))))
 
 
-def _spellings(value: Any) -> set[str]:
-    return {str(value), f"{value:g}"} if isinstance(value, float) else {str(value).casefold()}
+def _stands_for(text: str, value: Any) -> bool:
+    if isinstance(value, str):
+        return text.casefold() == value.casefold()
+    ends = re.fullmatch(r"(\d+)-(\d+)", text)  # as in --seeds 0-4
+    if ends:
+        return int(ends[1]) <= value <= int(ends[2])
+    with suppress(ValueError):
+        return text == f"{value:g}" or float(text) == value
+    return False

@@ -3,13 +3,17 @@
 import hashlib
 import json
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from statistics import fmean, multimode
 from typing import Any, NamedTuple, TypeVar
 
-from zslbench.records import COLLAPSED_SPREAD, Record
+from pydantic import TypeAdapter
+
+from zslbench.records import Record
 from zslbench.report.compare.protocol import Protocol, dataset_name
 
 log = logging.getLogger("zslbench")
@@ -46,20 +50,18 @@ class Group:
     runs: Sequence[Record]
     traits: Mapping[str, Any]
     """The preset, the changed settings, and whatever else tells it from a row like it."""
-    _by_class: dict[Any, dict[str, float]] = field(default_factory=dict, compare=False, repr=False)
 
     def values(self, metric: str, select: str = "last") -> list[float]:
         if self.entry.external and select != "last":  # its other epochs are not known
             return []
-        values = [getattr(getattr(run, select), metric) for run in self.runs]
-        return [value for value in values if value is not None]
+        return known(getattr(getattr(run, select), metric) for run in self.runs)
 
     def mean(self, metric: str, select: str = "last") -> float | None:
         return mean(self.values(metric, select))
 
     def facts(self, field: str) -> list[float]:
         """A figure of the whole run, such as `offset`, from each record that has it."""
-        return [value for run in self.runs if (value := getattr(run, field)) is not None]
+        return known(getattr(run, field) for run in self.runs)
 
     @property
     def seconds(self) -> float | None:
@@ -67,11 +69,6 @@ class Group:
 
     def by_class(self, field: str, seen: bool | None = None) -> dict[str, float]:
         """One of the records' per-class lists by class label, averaged over seeds."""
-        if (field, seen) not in self._by_class:  # the best row is tested against every other
-            self._by_class[field, seen] = self._class_means(field, seen)
-        return self._by_class[field, seen]
-
-    def _class_means(self, field: str, seen: bool | None) -> dict[str, float]:
         values = defaultdict(list)
         for run in self.runs:
             classes = run.classes
@@ -84,10 +81,10 @@ class Group:
     def by_draw(self, metric: str) -> dict[tuple[int, int], float]:
         """The last figure on each of several pools, by seed and draw."""
         return {
-            (run.seed, draw): value
+            (run.seed, draw): getattr(scores, metric)
             for run in self.runs
             for draw, scores in enumerate(run.by_draw)
-            if (value := getattr(scores, metric)) is not None
+            if getattr(scores, metric) is not None
         }
 
 
@@ -114,7 +111,8 @@ class Board:
 
     def caption(self) -> str:
         preset = self.shared.get("preset")
-        varies = any(group.traits.get("preset", preset) != preset for group in self.groups)
+        if preset and any(group.traits.get("preset", preset) != preset for group in self.groups):
+            preset += " unless a row names another"
         settings = describe({key: value for key, value in self.shared.items() if key != "preset"})
         parts = [
             f"Features {self.protocol.features}",
@@ -122,23 +120,13 @@ class Board:
             self.content,
             f"{self.protocol.split} split",
             f"{self.groups[0].runs[0].pool} pool",
-            preset and f"preset {preset}" + " unless a row names another" * varies,
+            preset and f"preset {preset}",
             settings,
         ]
         return "; ".join(part for part in parts if part) + "."
 
     def warnings(self) -> list[str]:
-        return self._data_warning() + self.collapses()
-
-    def collapses(self) -> list[str]:
-        return [
-            f"The generator of {group.entry.name} with prior {group.entry.prior} has collapsed on "
-            f"{group.dataset}: within a class, its rows have {spread:.1%} of real rows' variance."
-            for group in self.groups
-            if (spread := min(group.facts("spread"), default=1)) < COLLAPSED_SPREAD
-        ]
-
-    def _data_warning(self) -> list[str]:
+        """About the data, and so about every row."""
         if self.protocol.synthetic:
             return ["The data is synthetic: these figures say nothing about real data."]
         if self.protocol.names_only:
@@ -171,16 +159,37 @@ def bucket(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[
     return {name: buckets[name] for name in sorted(buckets)}
 
 
+def natural(text: str) -> list[Any]:
+    """A key to sort by, under which rounds=2 comes before rounds=10."""
+    parts = re.split(r"(\d+(?:\.\d+)?(?:e-?\d+)?)", text)
+    return [float(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
+def known(values: Iterable[float | None]) -> list[float]:
+    return [value for value in values if value is not None]
+
+
 def mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None
+    figures = known(values)
+    return fmean(figures) if figures else None
 
 
 def as_text(value: Any) -> str:
     """A setting's value as `--set` takes it."""
-    return (
-        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
-    )
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+def spells(text: str, value: Any) -> bool:
+    """Whether `--set` would read `text` as `value`: 1e-3 is 0.001, and False is false."""
+    with suppress(ValueError):
+        if isinstance(value, bool):
+            return TypeAdapter(bool).validate_python(text) == value
+        if isinstance(value, int | float):
+            return float(text) == value
+        return text == value or json.loads(text) == value
+    return False
 
 
 def describe(settings: Mapping[str, Any]) -> str:
@@ -213,21 +222,25 @@ def _by_content(runs: list[Record]) -> dict[str, list[Record]]:
         contents = [_content(run, folds) for run in same]
         ambiguous = len(set(contents)) > 1
         for content, run in zip(contents, same, strict=True):
-            parts[content * ambiguous].append(run)
+            parts[content if ambiguous else ""].append(run)
     return dict(sorted(parts.items()))
 
 
 def _content(run: Record, with_validation: bool) -> str:
     data = run.data
-    return (
+    text = (
         f"hashes of features {data.features_hash[:12]}, class vectors {data.semantics_hash[:12]} "
         f"and split {data.fingerprint}"
-    ) + f"; validation classes {validation_hash(run) or 'not recorded'}" * with_validation
+    )
+    if with_validation:
+        text += f"; validation classes {validation_hash(run) or 'not recorded'}"
+    return text
 
 
 def _board(protocol: Protocol, content: str, runs: list[Record], oracle: bool) -> Board:
     shared = {}
-    if trained := [run for run in runs if not run.external]:
+    trained = [run for run in runs if not run.external]
+    if trained:
         preset = min(multimode(run.preset for run in trained))
         shared = {**common([_asked(run) for run in trained]), "preset": preset}
     requests = bucket(runs, lambda run: (run.method, run.prior, run.refine, as_text(_asked(run))))
@@ -247,7 +260,8 @@ def _groups(runs: list[Record], shared: dict[str, Any], oracle: bool) -> Iterato
         members, traits = defaultdict(list), {}
         for run in same_data:
             own = {key: value for key, value in _traits(run, oracle).items() if key not in usual}
-            own |= {} if one_source else {"plugin-source": run.source_hash[:8]}
+            if not one_source:
+                own["plugin-source"] = run.source_hash[:8]
             entry = Entry(
                 run.oracle_prior,
                 run.transductive,
@@ -263,7 +277,7 @@ def _groups(runs: list[Record], shared: dict[str, Any], oracle: bool) -> Iterato
 
 
 def variant_of(run: Record, traits: Mapping[str, Any]) -> str:
-    return ", ".join(filter(None, ["refined" * run.refine, describe(traits)]))
+    return ", ".join(filter(None, ["refined" if run.refine else "", describe(traits)]))
 
 
 def _asked(run: Record) -> dict[str, Any]:
@@ -280,8 +294,11 @@ def _traits(run: Record, oracle: bool) -> dict[str, Any]:
         return {}
     # The dashes keep flags apart from a plugin's settings of the same names.
     found = {**resolved_settings(run), "--device": run.device, "--precision": run.precision}
-    found |= {"first-shares": run.shares_hash[:6]} if run.shares_hash else {}
-    return {**found, "--eval-every": run.eval_every} if oracle else found
+    if run.shares_hash:
+        found["first-shares"] = run.shares_hash[:6]
+    if oracle:
+        found["--eval-every"] = run.eval_every
+    return found
 
 
 def common(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

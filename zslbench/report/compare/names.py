@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from zslbench.errors import InputError, unknown
-from zslbench.report.compare.groups import Board, Group, bucket, describe, log
+from zslbench.report.compare.groups import Board, Group, bucket, describe, log, spells
 from zslbench.report.compare.published import Cited
 
 
@@ -16,36 +17,55 @@ class Names(dict[str, str]):
         return name
 
     @classmethod
-    def read(cls, pairs: Sequence[str], known: Collection[str]) -> "Names":
-        """From comma lists of OLD=NEW. Either side may hold a comma or an equals sign."""
+    def read(
+        cls, pairs: Sequence[str], known: Collection[str], settings: Sequence[tuple[str, Any]] = ()
+    ) -> "Names":
+        """From comma lists of OLD=NEW. Either side may hold a comma or an equals sign.
+
+        An OLD among the rows' `settings` may spell its value in any way that `--set` takes.
+        """
+
+        def as_labelled(typed: re.Match[str]) -> str:
+            for key, value in settings:
+                if key == typed["key"] and spells(typed["value"], value):
+                    return describe({key: value})
+            return typed[0]
+
         names = cls()
         olds = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
+        keys = "|".join(map(re.escape, dict(settings)))
         for typed in pairs:
-            before, *parts = re.split(rf"(?:^|,\s*)({olds})=", typed)
+            labelled = re.sub(
+                rf"(?<![^, ])(?P<key>{keys})=(?P<value>[^=]+)(?==)", as_labelled, typed
+            )
+            before, *parts = re.split(rf"(?:^|,\s*)({olds})=", labelled)
             if "=" not in typed:
                 raise InputError(f"--rename takes OLD=NEW, but got {typed!r}.")
             if before:
-                raise unknown("name in --rename", typed.partition("=")[0], known)
+                old = typed.partition("=")[0]
+                if old in dict(settings):
+                    old = "=".join(typed.split("=")[:2])
+                raise unknown("name in --rename", old, known)
             for old, new in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
                 if not new:
                     raise InputError(f"--rename gives {old!r} an empty name.")
-                if stray := re.search(r",\s*([\w.-]+)=", new):
+                stray = re.search(r",\s*([\w.-]+)=", new)
+                if stray:
                     log.warning(f"No row has the name {stray[1]!r}, so {old!r} becomes {new!r}.")
                 names[old] = new
         return names
 
     def check_distinct(self, boards: Sequence[Board]) -> None:
         """Rows or columns that got one name could not be told apart."""
-        kinds = bucket(
-            {pair for b in boards for g in b.groups for pair in names_in(g)}, self._shown
-        )
-        for (_, new), olds in kinds.items():
+        shown = {pair for board in boards for group in board.groups for pair in names_in(group)}
+        for (_, new), olds in bucket(shown, lambda pair: (pair[0], self[pair[1]])).items():
             if len(olds) > 1:
                 listed = " and ".join(sorted(repr(old) for _, old in olds))
                 raise InputError(f"With --rename, {listed} would both be called {new!r}.")
 
     def variant(self, text: str) -> str:
-        return ", ".join(self[part] for part in text.split(", "))
+        settings = re.split(r", (?=[\w.-]+=)", text)  # a value may hold a comma too
+        return ", ".join(self[setting] for setting in settings)
 
     def group(self, group: Group) -> Group:
         old = group.entry
@@ -62,13 +82,13 @@ class Names(dict[str, str]):
             line, method=self[line.method], prior=self[line.prior], dataset=self[line.dataset]
         )
 
-    def _shown(self, pair: tuple[str, str]) -> tuple[str, str]:
-        return pair[0], self[pair[1]]
-
 
 def names_in(group: Group) -> Iterator[tuple[str, str]]:
     """Each name that a table may show for the group, after its kind."""
-    yield from [("method", group.entry.method), ("prior", group.entry.prior)]
+    yield "method", group.entry.method
+    yield "prior", group.entry.prior
     yield "dataset", group.dataset
-    yield from [("setting", "refined")] * group.runs[0].refine
-    yield from (("setting", describe({key: value})) for key, value in group.traits.items())
+    if group.runs[0].refine:
+        yield "setting", "refined"
+    for key, value in group.traits.items():
+        yield "setting", describe({key: value})

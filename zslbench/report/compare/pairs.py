@@ -1,12 +1,10 @@
 """The two rows that `compare` was given, on each task and data set that has both."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from zslbench.errors import InputError, unknown
-from zslbench.report.compare.groups import Board, Group, as_text, resolved_settings
+from zslbench.report.compare.groups import Board, Group, as_text, resolved_settings, spells
 
 MOST_CHOICES = 12
 
@@ -26,12 +24,13 @@ def pairs(boards: Sequence[Board], first: str, second: str) -> list[Pair]:
             "; ".join(boards[at].title(dataset) for at, dataset in list(own)[:MOST_CHOICES])
             for own in (a, b)
         ]
-        raise InputError(
+        message = (
             f"{first} and {second} never had the same data and task. {first} ran on {places[0]}. "
             f"{second} ran on {places[1]}."
-            + " Under one title, `zslbench table` shows other hashes."
-            * (places[0] == places[1])
         )
+        if places[0] == places[1]:
+            message += " Under one title, `zslbench table` shows other hashes."
+        raise InputError(message)
     if all(pair.a is pair.b for pair in found):
         raise InputError(f"{first} and {second} are the same row.")
     return [pair for pair in found if pair.a is not pair.b]
@@ -46,11 +45,11 @@ def _matches(boards: Sequence[Board], typed: str) -> dict[tuple[int, str], list[
     for key, text in wanted.items():
         if not any(key in own for own in facts):
             raise unknown(f"setting of {method}", key, {key for own in facts for key in own})
-        if not any(_is(own.get(key), text) for own in facts):
+        if not any(spells(text, own.get(key)) for own in facts):
             raise unknown(f"{key} of {method}", text, {as_text(own.get(key)) for own in facts})
     found: dict[tuple[int, str], list[Group]] = {}
     for (at, group), own in zip(placed, facts, strict=True):
-        if all(_is(own.get(key), text) for key, text in wanted.items()):
+        if all(spells(text, own.get(key)) for key, text in wanted.items()):
             found.setdefault((at, group.dataset), []).append(group)
     if not found:
         raise InputError(f"No row is all that {typed} asks for.")
@@ -82,20 +81,15 @@ def _facts(group: Group) -> dict[str, Any]:
     }
 
 
-def _is(value: Any, text: str) -> bool:
-    with suppress(ValueError):
-        if json.loads(text) == value:  # as 1e-3 is 0.001
-            return True
-    return as_text(value) == text
-
-
 def _only(groups: Sequence[Group], typed: str) -> Group:
     if len(groups) == 1:
         return groups[0]
     choices = list(_choices(groups[0].entry.method, [_facts(group) for group in groups]))
+    if len(choices) > MOST_CHOICES:
+        choices[MOST_CHOICES:] = ["..."]
     raise InputError(
-        f"{typed} matches {len(groups)} rows on {groups[0].dataset}. Choose one: "
-        + ", ".join(choices[:MOST_CHOICES] + ["..."] * (len(choices) > MOST_CHOICES))
+        f"{typed} matches {len(groups)} rows on {groups[0].dataset}. "
+        f"Choose one: {', '.join(choices)}"
     )
 
 

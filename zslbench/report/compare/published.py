@@ -38,7 +38,7 @@ class Cited:
     def value(self, metric: str) -> float | None:
         return getattr(self.scores, metric)
 
-    def result_warnings(self, metric: str) -> bool:
+    def is_doubtful(self, metric: str) -> bool:
         return metric in self.doubtful.split()
 
 
@@ -74,7 +74,7 @@ def counterpart(run: Record, metric: str) -> Cited | None:
             and set(line.overrides.split()) == changed
             and bool(line.variant) == bool(changed)
             and line.value(metric) is not None
-            and not line.result_warnings(metric)
+            and not line.is_doubtful(metric)
         ):
             return line
     return None

@@ -1,27 +1,12 @@
-"""A difference between two rows, in words for a paper. The report page fills in the same text."""
+"""A difference between two rows, in words for a paper."""
 
-from statistics import fmean
+from string import Template
 
 from zslbench.records import NO_PRIOR
 from zslbench.report.compare.groups import Group
 from zslbench.report.compare.protocol import Protocol
-from zslbench.report.compare.ties import LEVEL, difference
+from zslbench.report.compare.ties import LEVEL, Difference, difference
 
-SENTENCE = (
-    "On {data}, {a} {verdict} {b} in {metric}: {first} against {second}, a difference of "
-    "{difference} points ({evidence})."
-)
-VERDICTS = {
-    "better": "is significantly better than",
-    "worse": "is significantly worse than",
-    "tie": "does not differ significantly from",
-    "untested": "cannot be tested against",
-}
-EVIDENCE = "95% interval {low} to {high}, {p}; t-test paired over {classes} classes{draws}{seeds}"
-TOO_FEW_CLASSES = "a test needs at least two classes"
-DRAWS = " and counting {draws} drawn pools as random"
-SEEDS = ", with the variance over {seeds} seeds"
-ONE_SEED = "; {who} one seed, so luck in training is not counted"
 SMALLEST_P = 0.001
 
 
@@ -29,41 +14,51 @@ def sentence(a: Group, b: Group, metric: str, names: tuple[str, str] | None = No
     """Both groups must have the metric, and lie on one board and data set."""
     found = difference(a, b, metric)
     names = names or (row_name(a), row_name(b))
-    if found.low is None or found.high is None:
-        verdict, evidence = "untested", TOO_FEW_CLASSES
-    else:
-        verdict = "tie" if found.p >= LEVEL else "better" if found.difference > 0 else "worse"
-        evidence = EVIDENCE.format(
-            low=signed(found.low),
-            high=signed(found.high),
-            p=f"p {'<' if found.p < SMALLEST_P else '='} {p_text(max(found.p, SMALLEST_P))}",
-            classes=found.classes,
-            draws=DRAWS.format(draws=found.draws) * bool(found.draws),
-            seeds=_seeds([len(group.values(metric)) for group in (a, b)], names),
-        )
-    return SENTENCE.format(
-        data=data_name(a),
-        a=names[0],
-        b=names[1],
-        verdict=VERDICTS[verdict],
-        metric=metric.upper(),
-        first=f"{fmean(a.values(metric)):.1f}",
-        second=f"{fmean(b.values(metric)):.1f}",
-        difference=signed(found.difference),
-        evidence=evidence,
+    blanks = {"data": data_name(a), "a": names[0], "b": names[1], "metric": metric.upper()}
+    blanks |= {"first": mean_text(a, metric), "second": mean_text(b, metric)}
+    blanks |= {"difference": signed(found.difference), "p": p_clause(found.p)}
+    if found.low is not None and found.high is not None:
+        blanks |= {"low": signed(found.low), "high": signed(found.high)}
+    seeds = len(a.values(metric)), len(b.values(metric))
+    return Template(wording(found, seeds)).substitute(blanks)
+
+
+def wording(found: Difference, seeds: tuple[int, int]) -> str:
+    """The sentence with blanks for its names and figures, which many pairs of rows share."""
+    evidence = found.untested or f"95% interval $low to $high, $p; {_test(found, seeds)}"
+    return (
+        f"On $data, $a {verdict(found)} $b in $metric: $first against $second, "
+        f"a difference of $difference points ({evidence})."
     )
 
 
+def verdict(found: Difference) -> str:
+    if found.untested:
+        return "cannot be tested against"
+    if found.p >= LEVEL:
+        return "does not differ significantly from"
+    return f"is significantly {'better' if found.difference > 0 else 'worse'} than"
+
+
 def row_name(group: Group) -> str:
-    entry = group.entry
-    prior = f" with the {'oracle ' * entry.oracle_prior}prior {entry.prior}"
-    return entry.name + " (external)" * entry.external + prior * (group.runs[0].prior != NO_PRIOR)
+    entry, name = group.entry, group.entry.name
+    if entry.external:
+        name += " (external)"
+    if group.runs[0].prior != NO_PRIOR:
+        name += f" with the {'oracle prior' if entry.oracle_prior else 'prior'} {entry.prior}"
+    return name
 
 
 def data_name(group: Group) -> str:
     protocol = Protocol.of(group.runs[0])
-    task = ", ".join(["synthetic"] * protocol.synthetic + protocol.departures())
-    return group.dataset + f" ({task})" * bool(task)
+    task = protocol.departures()
+    if protocol.synthetic:
+        task.insert(0, "synthetic")
+    return f"{group.dataset} ({', '.join(task)})" if task else group.dataset
+
+
+def mean_text(group: Group, metric: str) -> str:
+    return f"{group.mean(metric):.1f}"
 
 
 def signed(points: float) -> str:
@@ -77,9 +72,18 @@ def p_text(p: float) -> str:
     return f"{min(p, LEVEL - SMALLEST_P) if p < LEVEL else p:.3f}"
 
 
-def _seeds(counts: list[int], names: tuple[str, str]) -> str:
-    several = " and ".join(dict.fromkeys(str(count) for count in counts if count > 1))
-    text = SEEDS.format(seeds=several) * bool(several)
-    if 1 in counts:
-        text += ONE_SEED.format(who=f"{names[counts.index(1)] if several else 'each'} has")
+def p_clause(p: float) -> str:
+    return f"p {p_text(p)}" if p < SMALLEST_P else f"p = {p_text(p)}"
+
+
+def _test(found: Difference, seeds: tuple[int, int]) -> str:
+    text = f"t-test paired over {found.classes} classes"
+    if found.draws:
+        text += f" and counting {found.draws} drawn pools as random"
+    several = dict.fromkeys(str(count) for count in seeds if count > 1)
+    if several:
+        text += f", with the variance over {' and '.join(several)} seeds"
+    if 1 in seeds:
+        who = ("$a", "$b")[seeds.index(1)] if several else "each"
+        text += f"; {who} has one seed, so luck in training is not counted"
     return text

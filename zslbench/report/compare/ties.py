@@ -5,22 +5,31 @@ classes that might have been unseen, training is random, and so are drawn pools.
 alone would miss a run that is lucky on all of them, and a test over seeds alone would call any gap
 between two deterministic methods real. So the variances are added, which errs towards "cannot
 tell".
+
+One row is tested against many at once. So an array has a line for each row, or for each pair of
+rows, and NaN where a row has no value.
 """
 
-from collections.abc import Sequence
-from math import sqrt
-from statistics import fmean, variance
-from typing import NamedTuple
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import ceil
+from typing import Any, NamedTuple
 
+import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from zslbench.report.compare.groups import Group
 
 LEVEL = 0.05
+TESTABLE = ("t1", "acc", "h")
+ROUNDING_NOISE = 1e-12
+"""A smaller variance counts as none."""
+TOO_FEW_CLASSES = "a test needs at least two classes"
+NO_SPREAD = "the difference is the same on every class and seed, which leaves no spread to judge by"
 
 
 class Difference(NamedTuple):
-    """One row's figure minus another's, in points. Below two classes there is no interval."""
+    """One row's figure minus another's, in points."""
 
     difference: float
     low: float | None
@@ -30,6 +39,15 @@ class Difference(NamedTuple):
     """How many were paired."""
     draws: int
     """How many pools were counted as random, if any."""
+    untested: str = ""
+    """Why there is no interval, if there is none. Then p is 1."""
+
+
+class Term(NamedTuple):
+    """What one source of luck adds to each pair's variance, and how many values measure it."""
+
+    variance: np.ndarray
+    values: np.ndarray
 
 
 def difference(a: Group, b: Group, metric: str) -> Difference:
@@ -37,25 +55,12 @@ def difference(a: Group, b: Group, metric: str) -> Difference:
 
     The interval and the two-sided p are Student's, with Welch-Satterthwaite degrees of freedom.
     """
-    gap = fmean(a.values(metric)) - fmean(b.values(metric))
-    by_class, by_draw = _class_differences(a, b, metric), _draw_samples(a, b, metric)
-    counts = sum(map(len, by_class)), max(map(len, by_draw), default=0)
-    if min(map(len, by_class)) < 2:
-        return Difference(gap, None, None, 1.0, *counts)
-    samples = [*by_class, a.values(metric), b.values(metric), *by_draw]
-    parts = [(variance(s) / len(s), len(s) - 1) for s in samples if len(s) > 1]
-    total = sum(part for part, _ in parts)
-    if total == 0:
-        return Difference(gap, gap, gap, float(gap == 0), *counts)
-    freedom = 1 / sum((part / total) ** 2 / degrees for part, degrees in parts)
-    reach = float(stdtrit(freedom, 1 - LEVEL / 2)) * sqrt(total)
-    p = 2 * float(stdtr(freedom, -abs(gap) / sqrt(total)))
-    return Difference(gap, gap - reach, gap + reach, p, *counts)
+    return next(pairwise([a, b], metric))[0]
 
 
 def tied_with(best: Group, others: Sequence[Group], metric: str) -> list[Group]:
     """Those of `others` that are not significantly below the best."""
-    adjusted = holm([difference(best, other, metric).p for other in others])
+    adjusted = holm([found.p for found in next(pairwise([best, *others], metric))])
     return [other for other, p in zip(others, adjusted, strict=True) if p >= LEVEL]
 
 
@@ -68,37 +73,116 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _draw_samples(a: Group, b: Group, metric: str) -> list[list[float]]:
-    """The differences pool by pool; or, if the rows met other pools, the figures of each."""
-    first, second = a.by_draw(metric), b.by_draw(metric)
-    if first.keys() == second.keys():
-        return [[first[pool] - second[pool] for pool in first]]
-    return [list(first.values()), list(second.values())]
+def most_tests(p: float) -> int:
+    """The largest number of tests among which `p` is still significant."""
+    return ceil(LEVEL / p) - 1
 
 
-def _class_differences(a: Group, b: Group, metric: str) -> list[list[float]]:
-    """Samples of per-class differences whose means add up to the difference in `metric`."""
-    if metric == "t1":
-        return [list(_paired(a, b, "zsl", seen=False).values())]
-    if metric == "acc":
-        return [_weighted(_paired(a, b, "zsl", seen=False), a.by_class("test_rows"))]
-    ua, sa, ub, sb = (group.mean(part) or 0.0 for group in (a, b) for part in "us")
-    # Ha − Hb = 2 (Sa Sb (Ua − Ub) + Ua Ub (Sa − Sb)) / ((Ua + Sa)(Ub + Sb)), exactly.
-    scale = 2 / ((ua + sa) * (ub + sb) or 1.0)
+def pairwise(groups: Sequence[Group], metric: str) -> Iterator[list[Difference]]:
+    """For each group in turn, its differences from all the groups after it."""
+
+    def by_class(field: str, seen: bool) -> tuple[np.ndarray, np.ndarray]:
+        labels = list({label: None for group in groups for label in group.by_class(field, seen)})
+        accuracy = _matrix((group.by_class(field, seen) for group in groups), labels)
+        return accuracy, _matrix((group.by_class("test_rows") for group in groups), labels)
+
+    means = np.array([group.mean(metric) for group in groups])
+    u, s = (np.array([group.mean(part) or 0.0 for group in groups]) for part in "us")
+    seeds = _mean_term(_matrix(dict(enumerate(group.values(metric))) for group in groups))
+    pools = _matrix(group.by_draw(metric) for group in groups)
+    unseen = by_class("gzsl" if metric == "h" else "zsl", seen=False)
+    seen = by_class("gzsl", seen=True)
+    for at in range(len(groups)):
+        a, b = np.full(len(groups) - at - 1, at), np.arange(at + 1, len(groups))
+        if metric == "h":
+            # Ha − Hb = 2 (Sa Sb (Ua − Ub) + Ua Ub (Sa − Sb)) / ((Ua + Sa)(Ub + Sb)), exactly.
+            scale = _ratio(2, (u[a] + s[a]) * (u[b] + s[b]))
+            classes = [
+                _class_term(*unseen, a, b, scale * s[a] * s[b]),
+                _class_term(*seen, a, b, scale * u[a] * u[b]),
+            ]
+        else:
+            classes = [_class_term(*unseen, a, b, by_rows=metric == "acc")]
+        training = [Term(seeds.variance[side], seeds.values[side]) for side in (a, b)]
+        yield _tested(means[a] - means[b], classes, training, _pool_terms(pools[a], pools[b]))
+
+
+def _tested(
+    gaps: np.ndarray, classes: list[Term], training: list[Term], pools: list[Term]
+) -> list[Difference]:
+    terms = [*classes, *training, *pools]
+    variances = np.sum([term.variance for term in terms], axis=0)
+    freedom = _ratio(variances**2, sum(_ratio(t.variance**2, t.values - 1) for t in terms))
+    errors = np.sqrt(variances)
+    reaches = stdtrit(freedom, 1 - LEVEL / 2) * errors
+    # A p that is too small for a float is still not 0.
+    p_values = np.maximum(2 * stdtr(freedom, -_ratio(abs(gaps), errors)), sys.float_info.min)
+    paired = np.array([term.values for term in classes])
+    draws = np.max([term.values for term in pools], axis=0)
+    columns = [gaps, reaches, p_values, variances, paired.min(axis=0), paired.sum(axis=0), draws]
+    found = []
+    for gap, reach, p, variance, fewest, *counts in zip(
+        *(c.tolist() for c in columns), strict=True
+    ):
+        if fewest < 2 or variance < ROUNDING_NOISE:
+            reason = TOO_FEW_CLASSES if fewest < 2 else NO_SPREAD
+            found.append(Difference(gap, None, None, 1.0, counts[0], counts[1], reason))
+        else:
+            found.append(Difference(gap, gap - reach, gap + reach, p, *counts))
+    return found
+
+
+def _class_term(
+    accuracy: np.ndarray,
+    test_rows: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    scale: np.ndarray | float = 1.0,
+    by_rows: bool = False,
+) -> Term:
+    """Of `scale` times the mean difference over classes, between the lines `a` and `b`."""
+    gaps, rows = accuracy[a] - accuracy[b], (test_rows[a] + test_rows[b]) / 2
+    shares = _shares(gaps, rows if by_rows else 1)
+    measured = _mean_term(gaps, shares)
+    # Classes can agree by chance, as when each has one more wrong answer. But a gap of d points on
+    # n rows varies by at least d (100 − d) / n with the choice of those rows.
+    least = np.nansum(shares**2 * _ratio(abs(gaps) * (100 - abs(gaps)), rows), axis=1)
+    return Term(scale**2 * np.maximum(measured.variance, least), measured.values)
+
+
+def _pool_terms(first: np.ndarray, second: np.ndarray) -> list[Term]:
+    """Of the differences pool by pool; or, if the rows met other pools, of each row's figures."""
+    same_pools = (np.isnan(first) == np.isnan(second)).all(axis=1, keepdims=True)
     return [
-        [scale * weight * difference for difference in _paired(a, b, "gzsl", seen).values()]
-        for weight, seen in ((sa * sb, False), (ua * ub, True))
+        _mean_term(np.where(same_pools, first - second, first)),
+        _mean_term(np.where(same_pools, np.nan, second)),
     ]
 
 
-def _paired(a: Group, b: Group, field: str, seen: bool) -> dict[str, float]:
-    first, second = a.by_class(field, seen), b.by_class(field, seen)
-    return {label: first[label] - second[label] for label in first if label in second}
+def _mean_term(samples: np.ndarray, shares: np.ndarray | None = None) -> Term:
+    """The variance of each line's mean. That of a mean by unequal shares holds to first order."""
+    if shares is None:
+        shares = _shares(samples, 1)
+    counts = np.sum(~np.isnan(samples), axis=1)
+    means = np.nansum(shares * samples, axis=1, keepdims=True)
+    squares = np.nansum((shares * (samples - means)) ** 2, axis=1)
+    return Term(squares * _ratio(counts, counts - 1), counts)
 
 
-def _weighted(differences: dict[str, float], rows: dict[str, float]) -> list[float]:
-    """A sample whose plain mean has the value and, to first order, the error of a mean by rows."""
-    if not (weights := [rows[label] for label in differences]):
-        return []
-    middle, usual = fmean(differences.values(), weights), fmean(weights)
-    return [middle + rows[label] / usual * (d - middle) for label, d in differences.items()]
+def _shares(samples: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
+    """The weights of each line's known values, scaled to add up to 1."""
+    known = np.where(np.isnan(samples), 0.0, weights)
+    return _ratio(known, known.sum(axis=1, keepdims=True))
+
+
+def _ratio(top: Any, bottom: Any) -> np.ndarray:
+    """0 where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.inf)
+
+
+def _matrix(lines: Iterable[Mapping[Any, float]], keys: Sequence[Any] | None = None) -> np.ndarray:
+    """A column for each of `keys`, or else for each key that any line has."""
+    lines = list(lines)
+    if keys is None:
+        keys = list({key: None for line in lines for key in line})
+    return np.array([[line.get(key, np.nan) for key in keys] for line in lines], float)

@@ -45,5 +45,10 @@ def _lines(table: Table) -> Iterator[str]:
 
 def _cell(cell: Cell) -> str:
     text = escape(cell.text)
-    text = f"<b>{text}</b>" if cell.bold else f"<u>{text}</u>" if cell.second else text
-    return f"<td>{text}{f'<sup>{escape(cell.mark)}</sup>' * bool(cell.mark)}</td>"
+    if cell.bold:
+        text = f"<b>{text}</b>"
+    if cell.second:
+        text = f"<u>{text}</u>"
+    if cell.mark:
+        text += f"<sup>{escape(cell.mark)}</sup>"
+    return f"<td>{text}</td>"

@@ -1,11 +1,60 @@
-"""Tables as LaTeX floats that need only the booktabs package."""
+"""Tables as LaTeX floats that need only the booktabs package, in one of two layouts."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
+from string import Template
+from typing import Any
 
-from zslbench.report.tables.table import GAP, Cell, Row, Table, one_line
+from zslbench.report.formats.latex_fit import ARTICLE, COLUMN, PAGE, Part, Shape, fitted, width
+from zslbench.report.tables.table import Cell, Table, one_line
+
+# A layout is the shapes to try, in order.
+LEADERBOARD = [Shape(ARTICLE, "full", narrowest_label=9)]
+PAPER = [
+    Shape(COLUMN, "small"),
+    Shape(PAGE, "small"),
+    Shape(PAGE, "stacked"),
+    Shape(COLUMN, "small", one_label=True),
+    Shape(PAGE, "small", one_label=True),
+    Shape(PAGE, "stacked", one_label=True, narrowest_label=7),
+]
 
 PREAMBLE = "% Needs \\usepackage{booktabs}\n"
-LINE = 84  # characters of a \footnotesize table that fit the article class's text width
+# All that a float is made of. The report page fills in the same pieces for the rows that it shows.
+PIECES = {
+    "float": r"""\begin{$kind}[$places]\centering
+\sloppy\caption{$caption}$label\medskip
+\fontsize{8}{10}\selectfont$definitions
+\providecommand{\resizebox}[3]{#3}% With graphicx, it shrinks to a narrower page.
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
+\setlength{\tabcolsep}{${padding}em}%
+\begin{tabular}{@{}$columns@{}}
+\toprule
+$lines\bottomrule
+\end{tabular}}
+$notes\end{$kind}
+""",
+    "notes": r"""\par\smallskip\parbox{\linewidth}{\fontsize{7}{8.5}\selectfont\raggedright
+$text}
+""",
+    "line": "$text \\\\\n",
+    "between": " & ",
+    "group": r"\multicolumn{$count}{c}{$text}",
+    "underGroup": r"\cmidrule(lr){$first-$last}",
+    "rule": "\\midrule\n",
+    "section": r"\multicolumn{$count}{@{}l}{\emph{$text}}",
+    "bold": r"\textbf{$text}",
+    "second": r"\underline{$text}",
+    "mark": r"\rlap{\textsuperscript{$text}}",
+}
+ONE_COLUMN = {"kind": "table", "places": "htbp"}
+TWO_COLUMNS = {"kind": "table*", "places": "tp"}
+SPREADS = {
+    "full": "",
+    "small": r"\def\spread#1#2{#1{\fontsize{6}{7}\selectfont$\pm$#2}}",
+    "stacked": r"\def\spread#1#2{\vtop{\baselineskip8pt\lineskip1pt\halign{\hfil##\hfil\cr"
+    r"#1\cr\fontsize{6}{7}\selectfont$\pm$#2\vrule width0pt depth3pt\cr}}}",
+}
 ESCAPES = str.maketrans(
     {
         **{letter: "\\" + letter for letter in "&%$#_{}"},
@@ -31,82 +80,116 @@ ESCAPES = str.maketrans(
 )
 
 
-def to_latex(tables: Sequence[Table]) -> str:
-    floats = ["\n".join(_float(table)) for table in tables]
-    return PREAMBLE + "\n\n".join(floats) + "\n"
+def to_latex(
+    tables: Sequence[Table], layout: Sequence[Shape] = LEADERBOARD, label: str = ""
+) -> str:
+    """With a `label`, the first table gets \\label{tab:`label`}, and later ones a number too."""
+    floats = []
+    for number, table in enumerate(tables, 1):
+        tag = label if number == 1 else f"{label}-{number}"
+        parts = list(fitted(table, layout))
+        for part in parts:
+            is_first = part is parts[0]
+            caption = f"{table.title}. {table.caption if is_first else 'Continued.'}".strip()
+            labelling = rf"\label{{tab:{tag}}}" if label and is_first else ""
+            notes = table.footnotes() if part is parts[-1] else []
+            floats.append(_float(part, caption, labelling, notes))
+    return PREAMBLE + "\n".join(floats)
 
 
-def _float(table: Table) -> Iterator[str]:
-    # A float cannot break across pages, so each part of a wide table is a float of its own.
-    parts = table.split(LINE)
-    for part in parts:
-        caption = table.caption if part is parts[0] else "Continued."
-        yield r"\begin{table}[htbp]"
-        yield r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"
-        yield rf"\caption{{{escape(f'{table.title}. {caption}'.strip())}}}\smallskip"
-        yield from _tabular(part)
-        if part is parts[-1] and (notes := table.footnotes()):
-            yield r"\par\smallskip\parbox{\linewidth}{\scriptsize"
-            yield escape(" ".join(notes)) + "}"
-        yield r"\end{table}"
+def to_paper_latex(tables: Sequence[Table], name: str = "") -> str:
+    return to_latex(tables, PAPER, re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") or "results")
 
 
-def _tabular(table: Table) -> Iterator[str]:
-    room = min(LINE // 2, LINE - sum(size + GAP for size in table.figure_widths()))
-    widths = zip(table.label_widths(room), table.label_widths(10 * LINE), strict=True)
-    wraps = [fit if fit < full else 0 for fit, full in widths]
-    labels = "".join(f"p{{{wrap / 2}em}}" if wrap else "l" for wrap in wraps)
-
-    def cells(row: Row) -> list[str]:
-        return [*map(_label, row.labels, wraps), *map(cell_text, row.cells)]
-
-    yield rf"\begin{{tabular}}{{{labels}{'r' * len(table.columns)}}}"
-    yield from body(table, lambda name, _: escape(name), cells)
-    yield r"\end{tabular}"
-
-
-def body(
-    table: Table,
-    heading: Callable[[str, range], str],
-    cells: Callable[[Row], list[str]],
-    edge: str = "l",
-) -> Iterator[str]:
-    """A tabular's lines, given the LaTeX of a group's heading and of a row's cells.
-
-    `edge` aligns a section's heading.
-    """
-    first = len(table.labels)
-    yield r"\toprule"
-    if named := [span for name, span in table.spans() if name]:
-        groups = [_span(len(span), "c", heading(name, span)) for name, span in table.spans()]
-        yield _line([""] * first + groups)
-        yield "".join(rf"\cmidrule(lr){{{first + s.start + 1}-{first + s.stop}}}" for s in named)
-    yield _line([*map(escape, table.labels), *(escape(c.name) for c in table.columns)])
-    for section, rows in table.sections():
-        yield r"\midrule"
-        if section:
-            yield _line([_span(first + len(table.columns), edge, rf"\emph{{{escape(section)}}}")])
-        yield from (_line(cells(row)) for row in rows)
-    yield r"\bottomrule"
-
-
-def _span(columns: int, align: str, content: str) -> str:
-    return rf"\multicolumn{{{columns}}}{{{align}}}{{{content}}}"
-
-
-def _line(cells: list[str]) -> str:
-    return " & ".join(cells) + r" \\"
-
-
-def _label(text: str, wrap: int) -> str:
-    return r"\raggedright\hangindent=1em " * bool(wrap) + escape(text)
-
-
-def cell_text(cell: Cell) -> str:
-    text = rf"\textbf{{{escape(cell.text)}}}" if cell.bold else escape(cell.text)
-    text = rf"\underline{{{text}}}" if cell.second else text
-    return text + (rf"\rlap{{\textsuperscript{{{escape(cell.mark)}}}}}" if cell.mark else "")
+def page_pieces() -> dict[str, str]:
+    """The page's float is never split or wrapped, but shrinks to the text's width."""
+    blanks = {**ONE_COLUMN, "label": "", "definitions": "", "padding": "0.5"}
+    whole = Template(PIECES["float"]).safe_substitute(blanks)
+    return {**PIECES, "float": PREAMBLE.replace("booktabs", "booktabs,graphicx") + whole}
 
 
 def escape(text: str) -> str:
     return one_line(text).translate(ESCAPES).replace("--", "-{}-")
+
+
+def _float(part: Part, caption: str, label: str, notes: list[str]) -> str:
+    labels = "".join(f"p{{{wrap:g}em}}" if wrap else "l" for wrap in part.wraps)
+    alignment = "r" if part.shape.spreads == "full" else "c"
+    return _filled(
+        "float",
+        **(TWO_COLUMNS if part.shape.width == PAGE else ONE_COLUMN),
+        caption=_breakable(caption),
+        label=label,
+        definitions=SPREADS[part.shape.spreads],
+        padding=f"{max(part.gap, 0) / 2:.2f}",
+        columns=labels + alignment * len(part.figures),
+        lines="".join(_lines(part)),
+        notes=_filled("notes", text=_breakable(" ".join(notes))) if notes else "",
+    )
+
+
+def _lines(part: Part) -> Iterator[str]:
+    table, first = part.table, len(part.table.labels)
+    named = [span for name, span in table.spans() if name]
+    if named:
+        yield _line([""] * first + [_group(name, span, part) for name, span in table.spans()])
+        for span in named:
+            yield _filled("underGroup", first=first + span.start + 1, last=first + span.stop)
+        yield "\n"
+    yield _line([*map(escape, table.labels), *(escape(column.name) for column in table.columns)])
+    for section, rows in table.sections():
+        yield PIECES["rule"]
+        if section:
+            count = first + len(table.columns)
+            yield _line([_filled("section", count=count, text=escape(section))])
+        for row in rows:
+            figures = [_cell(cell, part.shape) for cell in row.cells]
+            yield _line([*map(_label, row.labels, part.wraps), *figures])
+
+
+def _group(name: str, span: range, part: Part) -> str:
+    room = sum(part.figures[at] + part.gap for at in span) - part.gap
+    text = escape(name)
+    if width(name) > room:
+        text = rf"\parbox[b]{{{room:.1f}em}}{{\centering {_breakable(name, room)}}}"
+    return _filled("group", count=len(span), text=text)
+
+
+def _label(text: str, wrap: float | None) -> str:
+    return rf"\raggedright {_breakable(text, wrap)}\strut" if wrap else escape(text)
+
+
+def _cell(cell: Cell, shape: Shape) -> str:
+    shown, spread = cell.text, ""
+    if shape.spreads != "full":
+        shown, _, spread = cell.text.partition(" ± ")
+    text = escape(shown)
+    if cell.bold:
+        text = _filled("bold", text=text)
+    if cell.second:
+        text = _filled("second", text=text)
+    if cell.mark:
+        text += _filled("mark", text=escape(cell.mark))
+    return rf"\spread{{{text}}}{{{spread}}}" if spread else text
+
+
+def _line(cells: list[str]) -> str:
+    return _filled("line", text=PIECES["between"].join(cells))
+
+
+def _filled(piece: str, **blanks: Any) -> str:
+    return Template(PIECES[piece]).substitute(blanks)
+
+
+def _breakable(text: str, room: float = 15) -> str:
+    """Escaped, with places to break a word wider than `room`: after punctuation, if it has any."""
+
+    def cut(word: str) -> str:
+        if width(word) <= room or len(word) == 1:
+            return escape(word)
+        parts = re.split(r"(?<=[_/=+,])(?=.)", word)
+        if len(parts) == 1:
+            parts = [word[: len(word) // 2], word[len(word) // 2 :]]
+        return r"\allowbreak{}".join(map(cut, parts))
+
+    return " ".join(map(cut, one_line(text).split(" ")))

@@ -42,14 +42,12 @@ def show_with_sentences(table: Table, rows: Rows, format: str, out: Path | None)
 def _text(tables: Sequence[Table], rows: Rows, format: str, out: Path | None) -> str:
     if format == "rich":
         console = Console()
-        text = (
+        return (
             to_terminal(tables) if out else to_terminal(tables, console.width, console.is_terminal)
         )
-    elif format in ("csv", "json"):
-        text = to_csv(rows) if format == "csv" else to_json(rows)
-    else:
-        text = {"markdown": to_markdown, "latex": to_latex, "html": to_plain_html}[format](tables)
-    return text
+    if format in ("csv", "json"):
+        return to_csv(rows) if format == "csv" else to_json(rows)
+    return {"markdown": to_markdown, "latex": to_latex, "html": to_plain_html}[format](tables)
 
 
 def to_csv(rows: Rows) -> str:

@@ -1,15 +1,17 @@
 """Tables for a terminal. Labels wrap and wide tables are split, so no figure is ever cut."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 
 from rich import table as rich_table
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from zslbench.report.tables.table import GAP, Cell, Table, one_line
+from zslbench.report.tables.table import Cell, Table, one_line
 
 NARROWEST = 60
+GAP = 2
 BOLD_MARK = "*"  # bold alone would be lost in a pipe or a file
 SECOND_MARK = "°"
 
@@ -22,7 +24,7 @@ def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) 
         console.print(_text(table.title, "bold"))
         if table.caption:
             console.print(_text(table.caption))
-        for part in table.split(width):
+        for part in _parts(table, width):
             console.print()
             for line in _lines(part, width):
                 console.print(line)
@@ -32,9 +34,45 @@ def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) 
     return "\n".join(line.rstrip() for line in screen.getvalue().splitlines())
 
 
+def _parts(table: Table, width: int) -> list[Table]:
+    """Each of at most `width` characters. Labels wrap before a group of columns is broken up."""
+    labels = sum(size + GAP for size in _label_widths(table, width * 2 // 5))
+    room = width + GAP - labels
+    squeezed_room = width + GAP - min(labels, width * 3 // 10)
+    sizes = [size + GAP for size in _figure_widths(table)]
+    parts: list[list[int]] = [[]]
+    for _, span in table.spans():
+        whole = sum(sizes[at] for at in span) <= squeezed_room
+        for block in [list(span)] if whole else [[at] for at in span]:
+            if parts[-1] and sum(sizes[at] for at in parts[-1] + block) > room:
+                parts.append([])
+            parts[-1] += block
+    return [table.with_columns(part) for part in parts]
+
+
+def _label_widths(table: Table, room: int) -> list[int]:
+    """The widest gives way until all fit `room`."""
+    widths = [min(room, _widest(column)) for column in table.label_columns()]
+    while sum(widths) + GAP * len(widths) > room and max(widths, default=0) > 4:
+        widths[widths.index(max(widths))] -= 1
+    return widths
+
+
+def _figure_widths(table: Table) -> list[int]:
+    """With one character more for a mark."""
+    return [
+        1 + _widest([column.name, *(row.cells[at].text for row in table.rows)])
+        for at, column in enumerate(table.columns)
+    ]
+
+
+def _widest(texts: Iterable[str]) -> int:
+    return max(cell_len(one_line(text)) for text in texts)
+
+
 def _lines(table: Table, width: int) -> Iterator[RenderableType]:
-    figures = table.figure_widths()
-    labels = table.label_widths(width - sum(figures) - GAP * (len(figures) - 1))
+    figures = _figure_widths(table)
+    labels = _label_widths(table, width - sum(figures) - GAP * (len(figures) - 1))
     widths = labels + figures
     rule = _text("─" * _spanned(widths), "dim")
     if any(name for name, _ in table.spans()):

@@ -1,12 +1,12 @@
 """The fields that a reader can choose rows by, and each row's value in them."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from zslbench.records import Record
 from zslbench.registry import Registry
 from zslbench.report.compare.filters import FILTERS
+from zslbench.report.compare.groups import natural
 from zslbench.report.compare.published import Cited
 from zslbench.report.page.terms import FIELD_TERMS, about
 
@@ -77,7 +77,9 @@ def choices(
         if field == "dataset":
             values = _in_order(datasets)
         else:
-            values = [v for part in (measured, rows) for v in _in_order(r[field] for r in part)]
+            values = _in_order(row[field] for row in measured) + _in_order(
+                row[field] for row in rows
+            )
         is_plugin = field in ("method", "prior")
         meanings = {value: about(field, value, installed) if is_plugin else "" for value in values}
         if len(meanings) > 1:
@@ -90,7 +92,4 @@ def _setting(oracle_prior: bool, setting: str) -> str:
 
 
 def _in_order(values: Iterable[str]) -> list[str]:
-    """Skew 2 comes before skew 10."""
-    return sorted(
-        set(values), key=lambda v: (re.sub(r"\d+", lambda n: n[0].zfill(12), v.casefold()), v)
-    )
+    return sorted(set(values), key=lambda value: (natural(value.casefold()), value))

@@ -5,10 +5,9 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from zslbench.registry import load_registry
-from zslbench.report.compare import sentence
-from zslbench.report.compare.ties import LEVEL
-from zslbench.report.formats.latex import escape
+from zslbench.report.formats.latex import escape, page_pieces
 from zslbench.report.page.choices import choices
+from zslbench.report.page.comparisons import Texts
 from zslbench.report.page.sections import sections
 from zslbench.report.page.spellings import csv_columns, spelled
 from zslbench.report.page.terms import TERMS
@@ -25,16 +24,6 @@ from zslbench.report.tables.leaderboard import (
 )
 
 MARKS = (TIE_MARK, ORACLE_MARK, EXTERNAL_MARK, DOUBT_MARK)
-WORDS = {
-    "sentence": sentence.SENTENCE,
-    "verdicts": sentence.VERDICTS,
-    "evidence": sentence.EVIDENCE,
-    "tooFewClasses": sentence.TOO_FEW_CLASSES,
-    "draws": sentence.DRAWS,
-    "seeds": sentence.SEEDS,
-    "oneSeed": sentence.ONE_SEED,
-    "smallestP": sentence.SMALLEST_P,
-}
 
 
 def to_html(results: Results) -> str:
@@ -49,11 +38,12 @@ def to_html(results: Results) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {"spelled": spelled, "csv_columns": csv_columns}
     environment.globals |= {"asset": _asset, "zip": zip, "MARKS": MARKS, "TIE_NOTE": TIE_NOTE}
-    installed = load_registry()
-    parts = sections(results, installed)
+    installed, texts = load_registry(), Texts()
+    parts = sections(results, installed, texts)
     return environment.get_template("page.html").render(
         run_count=sum(len(group.runs) for board in results.boards for group in board.groups),
         selection=SELECTION[results.select],
+        rule=results.rule,
         terms=TERMS,
         sections=parts,
         choices=choices(
@@ -64,8 +54,8 @@ def to_html(results: Results) -> str:
         data={
             "sections": [part.as_data() for part in parts],
             "rule": results.rule,
-            "level": LEVEL,
-            "words": WORDS,
+            "texts": list(texts),
+            "tex": page_pieces(),
             "legends": {problem.headline: problem.legend for problem in PROBLEMS} | LEGENDS,
             "tieMark": TIE_MARK,
             "texMarks": {mark: escape(mark) for mark in MARKS},

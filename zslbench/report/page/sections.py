@@ -1,16 +1,19 @@
 """The parts of the page: one for each board and one for the cited figures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from zslbench.registry import Registry
+from zslbench.report.compare.caveats import caveats
 from zslbench.report.compare.groups import Board, Entry, bucket
 from zslbench.report.compare.published import Cited
+from zslbench.report.compare.ties import TESTABLE
 from zslbench.report.page.choices import cited_fields, measured_fields
+from zslbench.report.page.comparisons import Texts
 from zslbench.report.page.looks import Looks
-from zslbench.report.page.series import PLOTTED, TESTED, ClassLists, group_data
+from zslbench.report.page.series import PLOTTED, dataset_data
 from zslbench.report.page.terms import about, task_terms
 from zslbench.report.results import Results
 from zslbench.report.tables.cited import cited_tables, comparisons
@@ -27,7 +30,6 @@ class Listing(NamedTuple):
     sort_prefix: str = ""
     """Sets its columns apart from other figures of the same names."""
     ranked: bool = False
-    tested: bool = False
 
     def roles(self, column: Column) -> dict[str, str | None]:
         metric = column.name.lower()
@@ -36,7 +38,7 @@ class Listing(NamedTuple):
             "data-sort": self.sort_prefix + column.name,
             "data-dataset": column.group,
             "data-best": ("lowest" if metric == "pb" else "highest") if is_ranked else None,
-            "data-test": metric if self.tested and metric in TESTED else None,
+            "data-headline": metric if self.ranked and metric in TESTABLE else None,
         }
 
 
@@ -51,8 +53,8 @@ class Section:
     metrics: Sequence[str] = ()
     terms: Mapping[str, str] = field(default_factory=dict)
     priors: Mapping[str, str] = field(default_factory=dict)
-    subjects: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """For each warning about one row on one data set, the attributes that say which."""
+    subjects: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each caveat's note, the attributes that say which rows and data set it is about."""
 
     @property
     def plotted(self) -> list[str]:
@@ -60,36 +62,48 @@ class Section:
 
     def as_data(self) -> dict[str, Any]:
         data = {key: getattr(self, key) for key in ("id", "rows", "datasets", "metrics", "plotted")}
-        return {**data, "tested": [metric for metric in TESTED if metric in self.metrics]}
+        return {**data, "tested": [metric for metric in TESTABLE if metric in self.metrics]}
 
 
-def sections(results: Results, installed: Registry) -> list[Section]:
+def sections(results: Results, installed: Registry, texts: Texts) -> list[Section]:
     looks = Looks(group.entry for board in results.boards for group in board.groups)
     measured = [
-        _measured(f"board-{number}", board, results, looks, installed)
+        _measured(f"board-{number}", board, results, looks, installed, texts)
         for number, board in enumerate(results.boards, 1)
     ]
-    return measured + [cited for cited in [_cited(results.cited)] if cited.rows]
+    cited = _cited(results.cited)
+    return [*measured, cited] if cited.rows else measured
 
 
 def _measured(
-    anchor: str, board: Board, results: Results, looks: Looks, installed: Registry
+    anchor: str, board: Board, results: Results, looks: Looks, installed: Registry, texts: Texts
 ) -> Section:
     by_entry = bucket(board.groups, lambda group: group.entry)
-    classes = {dataset: ClassLists(board.on(dataset)) for dataset in board.datasets}
+    metrics = shown_metrics(("t1", "u", "s", "h", "pb"), board.protocol)
+    tested = [metric for metric in TESTABLE if metric in metrics]
+    datasets, figures = [], {}
+    for name in board.datasets:
+        groups = board.on(name)
+        dataset, found = dataset_data(groups, tested, results.rule, installed, texts)
+        datasets.append(dataset)
+        figures |= {(group.entry, name): own for group, own in zip(groups, found, strict=True)}
     namesakes = Counter(map(entry_labels, by_entry))
-    rows = []
-    for entry, groups in by_entry.items():
-        on = {g.dataset: group_data(g, classes[g.dataset], results.rule, installed) for g in groups}
+    rows, about_rows = [], defaultdict(list)
+    for at, (entry, groups) in enumerate(by_entry.items()):
         heading, *labels = _key(entry)
+        name = " + ".join(labels)
+        own = [(group.dataset, caveat) for group in groups for caveat in caveats(group)]
+        for dataset_name, caveat in own:
+            about_rows[caveat.note, dataset_name].append(str(at))
         rows.append(
             {
-                "name": " + ".join(labels) + f" ({heading})" * (namesakes[entry_labels(entry)] > 1),
+                "name": f"{name} ({heading})" if namesakes[entry_labels(entry)] > 1 else name,
                 "fields": measured_fields(groups[0].runs[0]),
                 "oracle": entry.oracle_prior,
                 "look": looks.of(entry)._asdict(),
                 "about": _about(entry, installed),
-                "groups": [on.get(dataset) for dataset in classes],
+                "caveats": [(dataset_name, caveat.brief) for dataset_name, caveat in own],
+                "groups": [figures.get((entry, name)) for name in board.datasets],
             }
         )
     places = {_key(entry): at for at, entry in enumerate(by_entry)}
@@ -97,28 +111,23 @@ def _measured(
     def listing(table: Table, **roles: Any) -> Listing:
         return Listing(table, [places[(row.section, *row.labels)] for row in table.rows], **roles)
 
-    listings = [
-        listing(table, ranked=True, tested=results.rule == "last")
-        for table in leaderboard(board, results.select)
-    ] + [
-        listing(table, sort_prefix=f"{table.columns[0].name} against cited: ")
-        for table in (comparisons(board) if results.published else [])
-    ]
-    priors = sorted({entry.prior for entry in by_entry})
+    listings = [listing(table, ranked=True) for table in leaderboard(board, results.select)]
+    for table in comparisons(board) if results.published else []:
+        listings.append(listing(table, sort_prefix=f"{table.columns[0].name} against cited: "))
+    priors = {name: about("prior", name, installed) for name in sorted(e.prior for e in by_entry)}
     return Section(
         id=anchor,
         title=board.title(),
         listings=listings,
         rows=rows,
-        datasets=[found.as_data() for found in classes.values()],
+        datasets=datasets,
         board=board,
-        metrics=shown_metrics(("t1", "u", "s", "h", "pb"), board.protocol),
+        metrics=metrics,
         terms=task_terms(board.protocol),
-        priors={name: text for name in priors if (text := about("prior", name, installed))},
+        priors={name: text for name, text in priors.items() if text},
         subjects={
-            text: {"data-about": places[_key(group.entry)], "data-on": group.dataset}
-            for group in board.groups
-            for text in replace(board, groups=[group]).collapses()
+            note: {"data-about": " ".join(found), "data-on": name}
+            for (note, name), found in about_rows.items()
         },
     )
 
@@ -131,7 +140,8 @@ def _about(entry: Entry, installed: Registry) -> list[tuple[str, str]]:
     """The method and the prior, each with the work to cite."""
     found = []
     for kind, name in (("method", entry.method), ("prior", entry.prior)):
-        if not entry.external and (text := about(kind, name, installed)):
+        text = about(kind, name, installed)
+        if text and not entry.external:
             citation = getattr(installed.of_kind(kind).get(name), "citation", "")
             found.append((name, f"{text} ({citation})" if citation else text))
     return found

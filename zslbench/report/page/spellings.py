@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable
 from io import StringIO
+from itertools import compress
 from typing import NamedTuple
 
 from zslbench.report.formats.latex import escape
@@ -24,17 +25,19 @@ class CsvColumn(NamedTuple):
 
     def cell(self, cell: Cell) -> str:
         mean, _, spread = cell.text.replace("−", "-").partition(" ± ")
-        doubt = "yes" * (cell.mark == DOUBT_MARK)
+        doubt = "yes" if cell.mark == DOUBT_MARK else ""
         return self._joined("" if cell.value is None else mean, spread, doubt)
 
     def _joined(self, mean: str, spread: str, doubt: str) -> str:
-        return as_csv([mean, *[spread] * self.has_spread, *[doubt] * self.has_doubt])
+        return as_csv(compress([mean, spread, doubt], [True, self.has_spread, self.has_doubt]))
 
 
 def csv_columns(table: Table) -> list[CsvColumn]:
     by_column = zip(*(row.cells for row in table.rows), strict=True)
     return [
-        CsvColumn(column, any("±" in c.text for c in cells), DOUBT_MARK in (c.mark for c in cells))
+        CsvColumn(
+            column, any(c.spread is not None for c in cells), DOUBT_MARK in (c.mark for c in cells)
+        )
         for column, cells in zip(table.columns, by_column, strict=True)
     ]
 

@@ -24,42 +24,47 @@ TERMS = {
     "Preset": "The settings to start from: those of the method's paper, or fast ones for a CPU.",
     "Seed": "Fixes a run's random choices. A row of a table is the mean over its n seeds.",
 }
-DRAWN_TERMS = {
+FIELD_TERMS = {
+    **TERMS,
     "Classes present": "How many of the unseen classes a drawn pool keeps. The method still "
     "chooses among all of them.",
     "Pool rows": "How many rows a drawn pool keeps at most. Only these are scored.",
     "Draws": "How many pools were drawn. Each figure is the mean over them.",
-}
-FIELD_TERMS = {
-    **TERMS,
-    **DRAWN_TERMS,
     "Calibrated": "One offset, chosen on validation classes, is taken from the seen classes' "
     "scores, which most methods favour.",
     "Refined": "The method's answer is finished by k-means on the pool.",
     "Source": "Measured rows were trained by zslbench. External rows are other code's "
     "predictions, scored by zslbench. Cited rows are copied from papers.",
 }
+TASK_TERMS = {
+    **FIELD_TERMS,
+    "Names only": "There is no seen class: a vision-language model turns each name into a vector.",
+    "Validation classes": "Seen classes stand in for the unseen ones, so that tuning touches no "
+    "test row.",
+    "Mixed pool": "The unlabelled rows that a method may study are of seen and unseen classes "
+    "alike, so being among them does not give away that a row is unseen.",
+    "Skew {skew:g}": "The unseen classes are thinned unevenly, the rarest to 1/{skew:g} of its "
+    "rows, so it is wrong to assume equal shares.",
+}
 
 
 def task_terms(protocol: Protocol) -> dict[str, str]:
     """The ways in which this task differs from the standard one."""
-    terms = {
-        "Names only": protocol.names_only
-        and "There is no seen class: a vision-language model turns each name into a vector.",
-        "Validation classes": protocol.split == "val"
-        and "Seen classes stand in for the unseen ones, so that tuning touches no test row.",
-        "Mixed pool": protocol.mixed_pool
-        and "The unlabelled rows that a method may study are of seen and unseen classes alike, "
-        "so being among them does not give away that a row is unseen.",
-        f"Skew {protocol.skew:g}": protocol.skew != 1
-        and f"The unseen classes are thinned unevenly, the rarest to 1/{protocol.skew:g} of its "
-        "rows, so it is wrong to assume equal shares.",
-        "Classes present": bool(protocol.present) and DRAWN_TERMS["Classes present"],
-        "Pool rows": bool(protocol.pool_rows) and DRAWN_TERMS["Pool rows"],
-        "Draws": protocol.draws > 1 and DRAWN_TERMS["Draws"],
-        "Calibrated": protocol.calibrated and FIELD_TERMS["Calibrated"],
+    applies = {
+        "Names only": protocol.names_only,
+        "Validation classes": protocol.split == "val",
+        "Mixed pool": protocol.mixed_pool,
+        "Skew {skew:g}": protocol.skew != 1,
+        "Classes present": protocol.present,
+        "Pool rows": protocol.pool_rows,
+        "Draws": protocol.draws > 1,
+        "Calibrated": protocol.calibrated,
     }
-    return {term: text for term, text in terms.items() if isinstance(text, str)}
+    return {
+        term.format(skew=protocol.skew): TASK_TERMS[term].format(skew=protocol.skew)
+        for term in applies
+        if applies[term]
+    }
 
 
 def about(kind: str, name: str, installed: Registry) -> str:

@@ -26,7 +26,7 @@ from zslbench.report.plots.style import (
     save_plot,
     wrapped,
 )
-from zslbench.report.tables.leaderboard import ORACLE_MARK
+from zslbench.report.tables.leaderboard import prior_label
 from zslbench.report.tables.study import HEADINGS, Findings, Result, heading
 from zslbench.report.tables.table import one_line
 
@@ -67,12 +67,16 @@ def points(figure: Figure, findings: Findings) -> str:
     panels, keys = figure.subplots(len(metrics), squeeze=False)[:, 0], {}
     for metric, axes in zip(metrics, panels, strict=True):
         for result in results:
-            if values := findings.values(result, metric):
-                at = arms.index((result.arm.label, result.prior))
-                x = places.index(result.place) + 0.7 * ((at + 0.5) / len(arms) - 0.5)
-                name = result.arm.label + f", {result.prior}" * (result.prior != NO_PRIOR)
-                axes.vlines(x, min(values), max(values), dot(at)["color"], linewidth=1)
-                [keys[name]] = axes.plot(x, fmean(values), **dot(at))
+            values = findings.values(result, metric)
+            if not values:
+                continue
+            at = arms.index((result.arm.label, result.prior))
+            x = places.index(result.place) + 0.7 * ((at + 0.5) / len(arms) - 0.5)
+            name = result.arm.label
+            if result.prior != NO_PRIOR:
+                name += f", {result.prior}"
+            axes.vlines(x, min(values), max(values), dot(at)["color"], linewidth=1)
+            [keys[name]] = axes.plot(x, fmean(values), **dot(at))
         for at in range(1, len(places), 2):
             axes.axvspan(at - 0.5, at + 0.5, color="#f3f4f6", zorder=0)
         _name_ticks(axes, places, 44 if is_narrow(figure) else 200)
@@ -195,7 +199,8 @@ def _bars(figure: Figure, findings: Findings) -> None:
     panels = _grid(figure, len(metrics), columns, sharey=True)
     for metric, axes in zip(metrics, panels, strict=True):
         for at, result in enumerate(results):
-            if values := findings.values(result, metric):
+            values = findings.values(result, metric)
+            if values:
                 oracle = int(result.group.entry.oracle_prior)
                 style = {"color": COLOURS[oracle], "hatch": HATCHES[oracle], "ec": "w", "lw": 0}
                 spread = _range(values) if len(values) > 1 else None
@@ -229,7 +234,8 @@ def _curves(figure: Figure, findings: Findings) -> None:
         points = _distinct(result.point for result in own)
         curves: dict[str, list[tuple[int, list[float]]]] = {}
         for result, name in zip(results, names, strict=True):
-            if not (values := findings.values(result, metric)):
+            values = findings.values(result, metric)
+            if not values:
                 continue
             if not result.arm.along:
                 style = looks[name] | {"marker": ""}
@@ -245,7 +251,8 @@ def _curves(figure: Figure, findings: Findings) -> None:
         axes.set(xlabel=along)
         if place.is_first_col() or shares == "none":
             axes.set(ylabel=f"{heading(metric)} (%)")
-        if len({label for label, _ in sweeps}) > 1 if narrow else place.is_first_row():
+        needs_title = len({label for label, _ in sweeps}) > 1 if narrow else place.is_first_row()
+        if needs_title:
             axes.set(title=wrapped(label, 44 // columns if narrow else 36))
     if not any(result.group.entry.transductive for result in results) or len(keys) == 1:
         keys.pop(f"prior {NO_PRIOR}", None)
@@ -275,24 +282,25 @@ def _class_axis(figure: Figure, axes: Any, findings: Findings) -> list[int]:
     pooled = [at for at, share in enumerate(classes.prior) if share is not None]
     pooled = pooled or [at for at, seen in enumerate(classes.seen) if not seen]
     order = sorted(pooled, key=lambda at: -classes.test_rows[at])
-    if named := len(order) <= NAMED_CLASSES / (2 if is_narrow(figure) else 1):
+    is_named = len(order) <= NAMED_CLASSES / (2 if is_narrow(figure) else 1)
+    if is_named:
         names = [one_line(classes.names[at])[:28] for at in order]
         axes.set_xticks(range(len(order)), names, rotation=90, fontsize=7)
     axes.set(xlabel="Classes, the largest first", xmargin=0.01)
     axes.grid(False, axis="x")
-    resize(figure, 10, 5.5, 2 + 0.9 * named)
+    resize(figure, 10, 5.5, 2.9 if is_named else 2)
     return order
 
 
 def _name(findings: Findings, result: Result, with_prior: bool = True) -> str:
-    priors_differ = with_prior and len({other.prior for other in findings.results}) > 1
-    name = ", ".join(filter(None, [result.arm.label, result.place, result.prior * priors_differ]))
-    return name + ORACLE_MARK * (result.group.entry.oracle_prior and not priors_differ)
+    name = ", ".join(filter(None, [result.arm.label, result.place]))
+    if with_prior and len({other.prior for other in findings.results}) > 1:
+        return f"{name}, {result.prior}"
+    return prior_label(name, result.group.entry.oracle_prior)
 
 
 def _over_seeds(findings: Findings) -> str:
-    counts = sorted({len(result.group.runs) for result in findings.results})
-    return f"Mean and range over n = {' or '.join(map(str, counts))} seeds."
+    return f"Mean and range over n = {findings.run_count(findings.results).text} seeds."
 
 
 def _range(values: list[float]) -> list[list[float]]:

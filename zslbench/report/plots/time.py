@@ -7,6 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from zslbench.report.compare.caveats import caveat_notes
 from zslbench.report.compare.groups import Board, Group
 from zslbench.report.plots.style import (
     INK,
@@ -21,6 +22,7 @@ from zslbench.report.plots.style import (
 )
 from zslbench.report.results import Results
 from zslbench.report.tables.leaderboard import SELECTION, entry_labels
+from zslbench.report.tables.table import run_count
 
 
 def save_plots(results: Results, folder: Path) -> Iterator[Path]:
@@ -49,7 +51,8 @@ def _accuracy_against_time(board: Board, groups: list[Group], rule: str, figure:
         values = group.values("t1", rule)
         axes.vlines(point[0], min(values), max(values), style["color"], linewidth=1, alpha=0.5)
         axes.plot(*point, markersize=5.5 if is_narrow(figure) else 7, mew=0.7, **style)
-        if variant := wrapped(group.entry.variant, 24):
+        if group.entry.variant:
+            variant = wrapped(group.entry.variant, 24)
             label = axes.annotate(variant, point, (0, 6), textcoords="offset points", ha="right")
             label.set(fontsize=6, color=INK, in_layout=False)
     axes.set(xscale="log", xlabel="Seconds per run", ylabel="T1 (%)")
@@ -62,13 +65,13 @@ def _accuracy_against_time(board: Board, groups: list[Group], rule: str, figure:
 
 
 def _caption(board: Board, groups: Sequence[Group], rule: str) -> str:
-    counts = " or ".join(map(str, sorted({len(group.runs) for group in groups})))
+    counts = run_count(group.values("t1", rule) for group in groups).text
     hardware = ", ".join(sorted({run.hardware for group in groups for run in group.runs}))
     sentences = [
         board.caption(),
         SELECTION[rule],
         f"Mean and range over n = {counts} seeds, on {hardware}.",
-        *["† Oracle prior."] * any(group.entry.oracle_prior for group in groups),
-        *board.warnings(),
     ]
-    return " ".join(sentences)
+    if any(group.entry.oracle_prior for group in groups):
+        sentences.append("† Oracle prior.")
+    return " ".join([*sentences, *board.warnings(), *caveat_notes(groups)])

@@ -1,24 +1,26 @@
 """Tables of the papers' figures, and of measured figures beside them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from zslbench.report.compare.groups import Board, Group, bucket
+from zslbench.report.compare.groups import Board, Entry, bucket
 from zslbench.report.compare.published import Cited, counterpart
 from zslbench.report.compare.sentence import signed
 from zslbench.report.tables.leaderboard import (
     LABELS,
-    ORACLE_MARK,
     ORACLE_NOTE,
     PROBLEMS,
     SELECTION,
     SPREAD,
     Problem,
-    entry_labels,
+    entry_rows,
+    label_notes,
+    prior_label,
     section,
 )
-from zslbench.report.tables.table import Cell, Column, Row, Table, figure
+from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count
 
 DOUBT_MARK = "?"
 DOUBT_NOTE = f"{DOUBT_MARK} Printed so, but probably wrong; --format csv gives the reason."
@@ -55,48 +57,40 @@ def cited_tables(lines: Sequence[Cited], columns: Sequence[str] = ()) -> list[Ta
 
 def printed(line: Cited, metric: str) -> Cell:
     value = line.value(metric)
-    return Cell(str(value), value, mark=DOUBT_MARK * line.result_warnings(metric))
+    return Cell(str(value), value, mark=DOUBT_MARK if line.is_doubtful(metric) else "")
 
 
 def _comparison(board: Board, problem: Problem) -> Table:
     metric = problem.headline
-    matches = [(g, line) for g in board.groups if (line := counterpart(g.runs[0], metric))]
-    cells = {
-        (group.entry, group.dataset): _beside(group, line, metric)
-        for group, line in matches
-        if group.values(metric, "oracle")
-    }
-    datasets = sorted({dataset for _, dataset in cells})
-    entries = sorted({entry for entry, _ in cells})
-    names = (metric.upper(), "n", "Cited", "Difference")
-    rows = [
-        Row(
-            entry_labels(entry),
-            [cell for data in datasets for cell in cells.get((entry, data), [Cell()] * len(names))],
-            section(entry.oracle_prior, entry.transductive),
-        )
-        for entry in entries
-    ]
+    columns: dict[Column, dict[Entry, Cell]] = defaultdict(dict)
+    groups, lines = [], []
+    for group in sorted(board.groups, key=lambda group: group.dataset):
+        measured, line = group.values(metric, "oracle"), counterpart(group.runs[0], metric)
+        if not (measured and line):
+            continue
+        groups.append(group)
+        lines.append(line)
+        gap = fmean(measured) - (line.value(metric) or 0.0)
+        cells = {
+            metric.upper(): figure(measured),
+            "n": run_count([measured]),
+            "Cited": figure([line.value(metric)]),
+            "Difference": Cell(signed(gap), gap),
+        }
+        for name, cell in cells.items():
+            columns[Column(name, group.dataset)][group.entry] = cell
+    notes = list(label_notes([group.entry for group in groups]))
+    notes += [f"Difference: measured minus cited. {sources(lines)}", ONLY_ORACLE]
+    if any(group.runs[0].eval_every != 1 for group in groups):
+        notes.append(SPARSE_NOTE)
     return Table(
         title=f"{problem.name} on {board.title()}, measured against cited",
         caption=f"{board.caption()} {SELECTION['oracle']} {SPREAD}",
         labels=LABELS,
-        columns=[Column(name, dataset) for dataset in datasets for name in names],
-        rows=rows,
-        notes=[
-            *[ORACLE_NOTE] * any(entry.oracle_prior for entry in entries),
-            f"Difference: measured minus cited. {sources([line for _, line in matches])}",
-            ONLY_ORACLE,
-            *[SPARSE_NOTE] * any(group.runs[0].eval_every != 1 for group, _ in matches),
-        ],
+        columns=list(columns),
+        rows=entry_rows(columns),
+        notes=notes,
     )
-
-
-def _beside(group: Group, line: Cited, metric: str) -> list[Cell]:
-    measured, cited = group.values(metric, "oracle"), line.value(metric) or 0.0
-    difference = fmean(measured) - cited
-    gap = Cell(signed(difference), difference)
-    return [figure(measured), Cell(str(len(measured)), len(measured)), figure([cited]), gap]
 
 
 def _cited(paper: list[Cited], problem: Problem) -> Table:
@@ -115,29 +109,35 @@ def _cited(paper: list[Cited], problem: Problem) -> Table:
         Row(row.labels, [cells.get((row, column), Cell()) for column in columns], row.section)
         for row in sorted({row for row, _ in cells})
     ]
+    notes = []
+    if any(cell.mark for cell in cells.values()):
+        notes.append(DOUBT_NOTE)
+    if any(line.oracle_prior for line in lines):
+        notes.append(ORACLE_NOTE)
     return Table(
         title=f"{problem.name}, cited from the {paper[0].source} paper",
         caption=f"Not measured here. Percent, as printed. {sources(lines)}",
         labels=LABELS,
         columns=columns,
         rows=rows,
-        notes=[
-            *[DOUBT_NOTE] * any(cell.mark for cell in cells.values()),
-            *[ORACLE_NOTE] * any(line.oracle_prior for line in lines),
-            ONLY_ORACLE,
-        ],
+        notes=[*notes, ONLY_ORACLE],
     )
+
+
+def cited_section(line: Cited) -> str:
+    if not line.setting:
+        return "Other setting"
+    return section(line.oracle_prior, line.setting == "transductive")
+
+
+def cited_prior(line: Cited) -> str:
+    return prior_label(line.prior or "unstated", line.oracle_prior)
 
 
 def _row(line: Cited) -> CitedRow:
-    known = section(line.oracle_prior, line.setting == "transductive")
-    heading = (
-        f"{known if line.setting else 'Other setting'}; "
-        f"features {line.features or 'unstated'}, class vectors {line.semantics or 'unstated'}"
-    )
-    prior = (line.prior or "unstated") + ORACLE_MARK * line.oracle_prior
+    inputs = f"features {line.features or 'unstated'}, class vectors {line.semantics or 'unstated'}"
     order = (not line.features, line.features, line.semantics, line.oracle_prior)
-    return CitedRow(order, heading, (line.method, prior))
+    return CitedRow(order, f"{cited_section(line)}; {inputs}", (line.method, cited_prior(line)))
 
 
 def sources(lines: Sequence[Cited]) -> str:

@@ -8,12 +8,11 @@ from zslbench.report.compare.groups import Group
 from zslbench.report.compare.names import Names
 from zslbench.report.compare.pairs import Pair
 from zslbench.report.compare.sentence import p_text, row_name, sentence, signed
-from zslbench.report.compare.ties import difference
+from zslbench.report.compare.ties import TESTABLE, difference
 from zslbench.report.tables.leaderboard import shown_metrics
 from zslbench.report.tables.rows import rounded
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure
 
-TESTABLE = ("t1", "acc", "h")
 CAPTION = (
     "Percent, at the final epoch. Classes, seeds and any drawn pools are counted as random, and "
     "their variances are added. No p is corrected for the number of comparisons."

@@ -1,13 +1,14 @@
 """The TZSL and TGZSL tables of a board."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from zslbench.report.compare.caveats import caveat_notes
 from zslbench.report.compare.groups import Board, Entry, Group, bucket
 from zslbench.report.compare.protocol import Protocol
-from zslbench.report.compare.ties import LEVEL, tied_with
-from zslbench.report.tables.table import Cell, Column, Row, Table, figure
+from zslbench.report.compare.ties import LEVEL, TESTABLE, tied_with
+from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count
 
 ORACLE_MARK = "†"
 EXTERNAL_MARK = "‡"
@@ -26,6 +27,14 @@ class Problem(NamedTuple):
     def among(self, columns: Sequence[str]) -> list[str]:
         """Its metrics among those asked for. With none asked for, its usual ones."""
         return [m for m in columns or self.metrics if m in (*self.metrics, self.companion)]
+
+
+class Measure(NamedTuple):
+    """One column of each data set."""
+
+    metric: str
+    select: str
+    heading: str
 
 
 PROBLEMS = (
@@ -71,23 +80,42 @@ UNTESTED_NOTE = "Ties are not marked: per-class accuracy is kept for the last ep
 
 def leaderboard(board: Board, select: str, columns: Sequence[str] = ()) -> list[Table]:
     """The TZSL table, and the TGZSL table if there are figures for it."""
-    return [
-        _table(board, problem, metrics, select)
-        for problem in PROBLEMS
-        if problem is PROBLEMS[0] or any(g.values(problem.headline) for g in board.groups)
-        if (
-            metrics := problem.among(columns)
-            if columns
-            else shown_metrics(problem.metrics, board.protocol)
-        )
-    ]
+    tables = []
+    for problem in PROBLEMS:
+        usual = shown_metrics(problem.metrics, board.protocol)
+        metrics = problem.among(columns) if columns else usual
+        has_figures = any(group.values(problem.headline) for group in board.groups)
+        if metrics and (has_figures or problem is PROBLEMS[0]):
+            tables.append(_table(board, problem, metrics, select))
+    return tables
 
 
 def shown_metrics(usual: Sequence[str], protocol: Protocol) -> list[str]:
     """The usual columns, with those that the task adds and without those that it lacks."""
-    companions = {"t1": ["acc"] * protocol.shows_acc, "h": ["ausuc"] * protocol.calibrated}
-    metrics = dict.fromkeys(m for metric in usual for m in (metric, *companions.get(metric, ())))
-    return [m for m in metrics if not protocol.names_only or m in ("t1", "acc", "pb")]
+    metrics = []
+    for metric in usual:
+        metrics.append(metric)
+        if metric == "t1" and protocol.shows_acc:
+            metrics.append("acc")
+        if metric == "h" and protocol.calibrated:
+            metrics.append("ausuc")
+    if protocol.names_only:
+        metrics = [metric for metric in metrics if metric in ("t1", "acc", "pb")]
+    return list(dict.fromkeys(metrics))
+
+
+def measures(metrics: Sequence[str], select: str) -> list[Measure]:
+    """The columns of each data set."""
+    found = []
+    for metric in metrics:
+        found.append(Measure(metric, main_rule(select), metric.upper()))
+        if select == "both" and metric in ("t1", "h"):
+            found.append(Measure(metric, "oracle", f"{metric.upper()} oracle"))
+    return found
+
+
+def digits(metric: str) -> int:
+    return 2 if metric == "pb" else 1
 
 
 def main_rule(select: str) -> str:
@@ -95,92 +123,99 @@ def main_rule(select: str) -> str:
 
 
 def entry_labels(entry: Entry) -> tuple[str, str]:
-    return (
-        entry.name + EXTERNAL_MARK * entry.external,
-        entry.prior + ORACLE_MARK * entry.oracle_prior,
-    )
+    method = entry.name + EXTERNAL_MARK if entry.external else entry.name
+    return method, prior_label(entry.prior, entry.oracle_prior)
+
+
+def prior_label(prior: str, is_oracle: bool) -> str:
+    return prior + ORACLE_MARK if is_oracle else prior
 
 
 def section(oracle_prior: bool, transductive: bool) -> str:
     return "Oracle prior" if oracle_prior else "Transductive" if transductive else "Inductive"
 
 
-def best(groups: Sequence[Group], metric: str, select: str) -> list[Group]:
-    """The groups without an oracle prior that share the best mean."""
+def ranked(groups: Iterable[Group], measure: Measure, decimals: int = 9) -> list[list[Group]]:
+    """The groups without an oracle prior, the best first, and those with equal means together."""
+    metric, select, _ = measure
     sign = 1 if metric == "pb" else -1
-    ranked = [g for g in groups if not g.entry.oracle_prior and g.values(metric, select)]
-    by_mean = bucket(ranked, lambda group: round(sign * (group.mean(metric, select) or 0), 9))
-    return next(iter(by_mean.values()), [])
+    rivals = [g for g in groups if g.values(metric, select) and not g.entry.oracle_prior]
+    places = bucket(rivals, lambda group: sign * round(group.mean(metric, select) or 0, decimals))
+    return list(places.values())
 
 
-def task_notes(board: Board, metrics: Sequence[str]) -> list[str]:
+def entry_rows(cells: Mapping[Column, Mapping[Entry, Cell]]) -> list[Row]:
+    """A row for each entry that any column has."""
+    return [
+        Row(
+            entry_labels(entry),
+            [column.get(entry, Cell()) for column in cells.values()],
+            section(entry.oracle_prior, entry.transductive),
+        )
+        for entry in sorted({entry for column in cells.values() for entry in column})
+    ]
+
+
+def label_notes(entries: Collection[Entry]) -> Iterator[str]:
+    if any(entry.oracle_prior for entry in entries):
+        yield ORACLE_NOTE
+    if any(entry.external for entry in entries):
+        yield EXTERNAL_NOTE
+
+
+def task_notes(board: Board, metrics: Sequence[str]) -> Iterator[str]:
     protocol = board.protocol
     seeds = {tuple(run.seed for run in group.runs) for group in board.groups}
-    is_generalised = bool({"u", "s", "h"} & set(metrics))
-    return [
-        *[SKEW_NOTE] * ((protocol.skew != 1 or protocol.is_drawn) and len(seeds) > 1),
-        *[DRAWS_NOTE] * (protocol.draws > 1),
-        *[OWN_OFFSET_NOTE] * (protocol.calibrated and protocol.split == "val" and is_generalised),
-    ]
+    if (protocol.skew != 1 or protocol.is_drawn) and len(seeds) > 1:
+        yield SKEW_NOTE
+    if protocol.draws > 1:
+        yield DRAWS_NOTE
+    if protocol.calibrated and protocol.split == "val" and {"u", "s", "h"} & set(metrics):
+        yield OWN_OFFSET_NOTE
 
 
 def _table(board: Board, problem: Problem, metrics: list[str], select: str) -> Table:
+    shown = measures(metrics, select)
     columns: dict[Column, dict[Entry, Cell]] = {}
     for dataset in board.datasets:
         groups = board.on(dataset)
-        for metric in metrics:
-            tested = metric in (problem.headline, "acc") and select != "oracle"
-            columns[Column(metric.upper(), dataset)] = _cells(
-                groups, metric, main_rule(select), tested
-            )
-            if metric == problem.headline and select == "both":
-                heading = Column(f"{metric.upper()} oracle", dataset)
-                columns[heading] = _cells(groups, metric, "oracle", tested=False)
-        counts = {group.entry: Cell(str(len(group.runs)), len(group.runs)) for group in groups}
-        columns[Column("n", dataset)] = counts
-    entries = sorted({group.entry for group in board.groups})
-    rows = [
-        Row(
-            entry_labels(entry),
-            [cells.get(entry, Cell()) for cells in columns.values()],
-            section(entry.oracle_prior, entry.transductive),
-        )
-        for entry in entries
-    ]
+        for measure in shown:
+            columns[Column(measure.heading, dataset)] = _cells(groups, measure)
+        columns[Column("n", dataset)] = {
+            group.entry: run_count(group.values(m.metric, m.select) for m in shown)
+            for group in groups
+        }
+    rows = entry_rows(columns)
     cells = [cell for row in rows for cell in row.cells]
-    notes = [
-        *[TIE_NOTE] * any(cell.mark for cell in cells),
-        *[UNTESTED_NOTE] * (select == "oracle" and len(rows) > 1),
-        *[ORACLE_NOTE] * any(entry.oracle_prior for entry in entries),
-        *[EXTERNAL_NOTE] * any(entry.external for entry in entries),
-        *task_notes(board, metrics),
-        problem.legend,
-        *filter(None, map(LEGENDS.get, metrics)),
-        *board.warnings(),
-    ]
+    notes = []
+    if any(cell.mark for cell in cells):
+        notes.append(TIE_NOTE)
+    if select == "oracle" and len(rows) > 1:
+        notes.append(UNTESTED_NOTE)
+    notes += label_notes([group.entry for group in board.groups])
+    notes += task_notes(board, metrics)
+    notes += [problem.legend, *(LEGENDS[metric] for metric in metrics if metric in LEGENDS)]
     return Table(
         title=f"{problem.name} on {board.title()}",
         caption=f"{board.caption()} {SELECTION[select]} {SPREAD}",
         labels=LABELS,
         columns=list(columns),
         rows=rows,
-        notes=notes,
-        bold="the best without an oracle prior" * any(cell.bold for cell in cells),
+        notes=[*notes, *board.warnings(), *caveat_notes(board.groups)],
+        bold="the best without an oracle prior" if any(cell.bold for cell in cells) else "",
     )
 
 
-def _cells(groups: list[Group], metric: str, select: str, tested: bool) -> dict[Entry, Cell]:
-    digits = 2 if metric == "pb" else 1
-    cells = {group.entry: figure(group.values(metric, select), digits) for group in groups}
-    leaders = best(groups, metric, select)
+def _cells(groups: list[Group], measure: Measure) -> dict[Entry, Cell]:
+    metric, select, _ = measure
+    cells = {group.entry: figure(group.values(metric, select), digits(metric)) for group in groups}
+    places = ranked(groups, measure)
+    if not places:
+        return cells
+    leaders, others = places[0], [group for place in places[1:] for group in place]
     for group in leaders:
         cells[group.entry] = replace(cells[group.entry], bold=True)
-    if tested and leaders:
-        others = [
-            group
-            for group in groups
-            if group.values(metric) and not (group.entry.oracle_prior or cells[group.entry].bold)
-        ]
+    if metric in TESTABLE and select == "last":
         for group in tied_with(leaders[0], others, metric):
             cells[group.entry] = replace(cells[group.entry], mark=TIE_MARK)
     return cells

@@ -4,14 +4,15 @@ A row is a method and prior, whatever its features and tuned settings on each da
 still ranked only within a data set, where they come from one board.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from statistics import multimode
 from typing import Any, NamedTuple
 
 from zslbench.records import NO_PRIOR
+from zslbench.report.compare.caveats import caveat_notes
 from zslbench.report.compare.groups import (
     PAPER_FEATURES,
     Board,
@@ -20,6 +21,7 @@ from zslbench.report.compare.groups import (
     bucket,
     common,
     describe,
+    natural,
     resolved_settings,
     variant_of,
 )
@@ -27,8 +29,9 @@ from zslbench.report.compare.names import Names
 from zslbench.report.compare.published import Cited
 from zslbench.report.tables import cited as citing
 from zslbench.report.tables import leaderboard as usual
+from zslbench.report.tables.leaderboard import Measure
 from zslbench.report.tables.rows import rounded
-from zslbench.report.tables.table import Cell, Column, Row, Table, figure
+from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count
 
 METRICS = ("t1", "u", "s", "h")
 CITED_MARK = "§"
@@ -49,14 +52,6 @@ EPOCH = {
     "oracle": "at the best epoch by test accuracy (oracle)",
     "both": "at the final epoch, or at the best epoch by test accuracy (oracle)",
 }
-
-
-class Measure(NamedTuple):
-    """One column of each data set."""
-
-    metric: str
-    select: str
-    heading: str
 
 
 class Line(NamedTuple):
@@ -81,28 +76,29 @@ class Paper:
     def table(self, title: str | None = None) -> Table:
         rows = [line.row for line in self._lines]
         has_prior = any(line.facts["prior"] != self.names[NO_PRIOR] for line in self._lines)
+        labels = usual.LABELS if has_prior else usual.LABELS[:1]
         cells = [cell for row in rows for cell in row.cells]
         title = (title or f"Accuracy on {listed(self._datasets)}").rstrip(".")
         return Table(
             title=", ".join([title, *self.boards[0].protocol.departures()]),
             caption=self._caption(),
-            labels=usual.LABELS[: 1 + has_prior],
+            labels=labels,
             columns=[Column(m.heading, data) for data in self._datasets for m in self._measures],
-            rows=[replace(row, labels=row.labels[: 1 + has_prior]) for row in rows],
+            rows=[replace(row, labels=row.labels[: len(labels)]) for row in rows],
             notes=list(dict.fromkeys(self._notes())),
-            bold="the best" * any(cell.bold for cell in cells),
-            second="the second best" * any(cell.second for cell in cells),
+            bold="the best" if any(cell.bold for cell in cells) else "",
+            second="the second best" if any(cell.second for cell in cells) else "",
         )
 
     def rows(self, title: str | None = None) -> list[dict[str, Any]]:
         """The table itself, with a key such as `CUB_t1` for each column."""
         table, rows = self.table(title), []
+        note = " ".join([table.caption, *table.notes])
         keys = [f"{c.group}_{c.name.lower().replace(' ', '_')}" for c in table.columns]
         for row, facts in self._lines:
             figures: dict[str, Any] = {}
             for key, cell in zip(keys, row.cells, strict=True):
                 figures |= {key: rounded(cell.value), f"{key}_std": rounded(cell.spread)}
-            note = " ".join([table.caption, *table.notes])
             rows.append({**facts, **figures, "table": table.title, "note": note})
         return rows
 
@@ -120,12 +116,8 @@ class Paper:
     @cached_property
     def _measures(self) -> list[Measure]:
         shown = usual.shown_metrics(METRICS, self.boards[0].protocol)
-        measures = []
-        for metric in self.columns or [m for m in shown if m in (*METRICS, "acc")]:
-            measures.append(Measure(metric, usual.main_rule(self.select), metric.upper()))
-            if self.select == "both" and metric in ("t1", "h"):
-                measures.append(Measure(metric, "oracle", f"{metric.upper()} oracle"))
-        return measures
+        metrics = self.columns or [metric for metric in shown if metric != "ausuc"]
+        return usual.measures(metrics, self.select)
 
     @cached_property
     def _entries(self) -> dict[Entry, dict[str, Group]]:
@@ -140,8 +132,12 @@ class Paper:
                 left = {key: value for key, value in group.traits.items() if key not in telling}
                 row = entries.setdefault(group.entry._replace(variant=variant), {})
                 row[group.dataset] = replace(group, traits=left)
-        order = sorted(entries, key=lambda e: (e[:2], self._place(e.method), e.prior, _natural(e)))
-        return {entry: entries[entry] for entry in order}
+
+        def place(entry: Entry) -> tuple[Any, ...]:
+            section = entry.oracle_prior, entry.transductive
+            return section, self._place(entry.method), entry.prior, natural(entry.variant)
+
+        return {entry: entries[entry] for entry in sorted(entries, key=place)}
 
     @cached_property
     def _lines(self) -> list[Line]:
@@ -164,21 +160,18 @@ class Paper:
 
     def _column(self, dataset: str, measure: Measure) -> dict[Entry, Cell]:
         """Ranked by the figures as they are printed, so that equal ones are marked alike."""
-        digits, sign = (2, 1) if measure.metric == "pb" else (1, -1)
-        cells = {
-            entry: figure(row[dataset].values(measure.metric, measure.select), digits)
+        digits = usual.digits(measure.metric)
+        groups = [
+            replace(row[dataset], entry=entry)
             for entry, row in self._entries.items()
             if dataset in row
-        }
-        ranked = [
-            (sign * round(cell.value, digits), entry)
-            for entry, cell in cells.items()
-            if cell.value is not None and not entry.oracle_prior
         ]
-        places = list(bucket(ranked, lambda pair: pair[0]).values())[:2] * (len(ranked) > 1)
-        for place, equals in enumerate(places):
-            for _, entry in equals:
-                cells[entry] = replace(cells[entry], bold=place == 0, second=place == 1)
+        cells = {g.entry: figure(g.values(measure.metric, measure.select), digits) for g in groups}
+        places = usual.ranked(groups, measure, digits)
+        if sum(map(len, places)) > 1:
+            for place, equals in enumerate(places[:2]):
+                for entry in (group.entry for group in equals):
+                    cells[entry] = replace(cells[entry], bold=place == 0, second=place == 1)
         return cells
 
     def _cited_lines(self) -> Iterator[Line]:
@@ -187,63 +180,70 @@ class Paper:
             unusual = ", ".join(part for part in inputs if part not in ("", PAPER_FEATURES, "att"))
             return line.source, line.oracle_prior, line.setting, line.method, line.prior, unusual
 
-        for key, lines in bucket(self.cited, kind).items():
-            source, oracle, setting, method, prior, inputs = key
+        # The papers' figures are oracle ones, so they go in a metric's last column.
+        homes = {measure.metric: measure for measure in self._measures}.values()
+        for (source, oracle, setting, method, prior, inputs), lines in bucket(
+            self.cited, kind
+        ).items():
             printed = {
-                (line.dataset, m.heading): citing.printed(line, m.metric)
+                (line.dataset, measure): citing.printed(line, measure.metric)
                 for line in lines
-                for m in self._measures
-                if line.value(m.metric) is not None
-                and (m.select == "oracle" or self.select != "both" or m.metric not in ("t1", "h"))
+                for measure in homes
+                if line.value(measure.metric) is not None
             }
             if not printed:
                 continue
             cells = [
-                printed.get((data, m.heading), Cell())
-                for data in self._datasets
-                for m in self._measures
+                printed.get(column, Cell()) for column in product(self._datasets, self._measures)
             ]
             name = f"{method} ({inputs})" if inputs else method
-            labels = (name + CITED_MARK, (prior or "unstated") + usual.ORACLE_MARK * oracle)
-            known = usual.section(oracle, setting == "transductive") if setting else "Other setting"
+            labels = (name + CITED_MARK, citing.cited_prior(lines[0]))
+            heading = f"{citing.cited_section(lines[0])}, cited from the {source} paper"
             facts = {"method": method, "prior": prior, "variant": inputs, "setting": setting}
             facts |= {"oracle_prior": oracle, "external": False, "cited": True}
-            yield Line(Row(labels, cells, f"{known}, cited from the {source} paper"), facts)
+            yield Line(Row(labels, cells, heading), facts)
 
     @cached_property
     def _usual(self) -> dict[str, Any]:
-        """The commonest preset and number of seeds, and the changes that every row has."""
+        """The commonest preset, and the changes that every row has."""
         traits = [g.traits for row in self._entries.values() for g in row.values() if g.traits]
+        shared = common(traits) if traits else {}
         presets = [own["preset"] for own in traits if "preset" in own]
-        return {
-            **(common(traits) if traits else {}),
-            **({"preset": min(multimode(presets))} if presets else {}),
-            "seeds": max(multimode(len(group.runs) for group in self._groups)),
-        }
+        if presets:
+            shared["preset"] = min(multimode(presets))
+        return shared
+
+    def _seeds(self, group: Group) -> Cell:
+        return run_count(group.values(m.metric, m.select) for m in self._measures)
+
+    @cached_property
+    def _usual_seeds(self) -> Cell:
+        counts = [seeds for seeds in map(self._seeds, self._groups) if seeds.value]
+        return max(multimode(counts), key=lambda seeds: seeds.value or 0, default=Cell("1"))
 
     def _caption(self) -> str:
-        seeds = self._usual["seeds"]
-        spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
+        seeds = self._usual_seeds.text
+        spread = "one seed" if seeds == "1" else f"mean ± standard deviation over {seeds} seeds"
         return f"Percent, {EPOCH[self.select]}; {spread}."
 
     def _notes(self) -> Iterator[str]:
-        entries, protocol = self._entries, self.boards[0].protocol
-        facts = [line.facts for line in self._lines]
-        yield from [usual.ORACLE_NOTE] * any(own["oracle_prior"] for own in facts)
-        yield from [usual.EXTERNAL_NOTE] * any(entry.external for entry in entries)
-        if any(own["cited"] for own in facts):
+        if any(line.facts["oracle_prior"] for line in self._lines):
+            yield usual.ORACLE_NOTE
+        yield from usual.label_notes(self._entries)
+        if any(line.facts["cited"] for line in self._lines):
             yield f"{CITED_NOTE} {citing.sources(self.cited)} {citing.ONLY_ORACLE}"
-            doubted = any(cell.mark for line in self._lines for cell in line.row.cells)
-            yield from [f"{citing.DOUBT_MARK} Printed so, but probably wrong."] * doubted
+        if any(cell.mark for line in self._lines for cell in line.row.cells):
+            yield f"{citing.DOUBT_MARK} Printed so, but probably wrong."
         yield from (LEGENDS[measure.metric] for measure in self._measures)
         yield from self._inputs()
-        if settings := describe({k: v for k, v in self._usual.items() if k != "seeds"}):
-            yield f"Unless stated, {settings}."
+        if self._usual:
+            yield f"Unless stated, {describe(self._usual)}."
         yield from self._settings()
         for board in self.boards:
             yield from usual.task_notes(board, [measure.metric for measure in self._measures])
-            yield from board.collapses()
-        yield from self.boards[0].warnings()[:1] * protocol.names_only
+            yield from caveat_notes(board.groups)
+        if self.boards[0].protocol.names_only:
+            yield from self.boards[0].warnings()
 
     def _inputs(self) -> Iterator[str]:
         for board in self.boards:
@@ -260,23 +260,29 @@ class Paper:
             alike = len({said[entry] for entry in own}) == 1
             for entry in own[:1] if alike else own:
                 name = method if alike else f"{entry.name} + {entry.prior}"
-                named.setdefault(said[entry], []).append(name + usual.EXTERNAL_MARK * external)
+                if external:
+                    name += usual.EXTERNAL_MARK
+                named.setdefault(said[entry], []).append(name)
         yield from (f"{listed(names)}: {text}." for text, names in named.items() if text)
 
     def _unsaid(self, row: Mapping[str, Group]) -> str:
         groups = [row[dataset] for dataset in self._datasets if dataset in row]
 
         def changes(group: Group) -> str:
-            own = {**group.traits, "seeds": len(group.runs)}
-            return describe(dict(item for item in own.items() if item not in self._usual.items()))
+            own = dict(item for item in group.traits.items() if item not in self._usual.items())
+            seeds = self._seeds(group)
+            if seeds.value and seeds != self._usual_seeds:
+                own["seeds"] = seeds.text
+            return describe(own)
 
         parts = [
-            text + f" on {listed(g.dataset for g in same)}" * (len(same) < len(groups))
+            text if len(same) == len(groups) else f"{text} on {listed(g.dataset for g in same)}"
             for text, same in bucket(groups, changes).items()
             if text
         ]
         chosen = _varying([resolved_settings(group.runs[0]) for group in groups])
-        if tuned := sorted(chosen - {key for group in groups for key in group.traits}):
+        tuned = sorted(chosen - {key for group in groups for key in group.traits})
+        if tuned:
             parts.append(f"the preset sets {listed(tuned)} for each data set")
         return "; ".join(parts)
 
@@ -288,14 +294,15 @@ def packed(boards: Sequence[Board]) -> list[list[Board]]:
         boards, lambda b: b.protocol._replace(synthetic=False, features="", semantics="")
     )
     for task in tasks.values():
-        own: list[tuple[set[str], list[Board]]] = []
+        own: list[list[Board]] = []
         for board in task:
-            datasets = set(board.datasets)
-            if not (room := [table for table in own if table[0].isdisjoint(datasets)]):
-                own += (room := [(set(), [])])
-            room[0][0].update(datasets)
-            room[0][1].append(board)
-        tables += [members for _, members in own]
+            for members in own:
+                if not any(set(board.datasets) & set(member.datasets) for member in members):
+                    members.append(board)
+                    break
+            else:
+                own.append([board])
+        tables += own
     return tables
 
 
@@ -306,9 +313,3 @@ def listed(names: Iterable[str]) -> str:
 
 def _varying(mappings: list[Mapping[str, Any]]) -> set[str]:
     return {key for mapping in mappings for key in mapping} - common(mappings).keys()
-
-
-def _natural(entry: Entry) -> list[Any]:
-    """So that rounds=2 comes before rounds=10."""
-    parts = re.split(r"(\d+(?:\.\d+)?(?:e-?\d+)?)", entry.variant)
-    return [float(part) if at % 2 else part for at, part in enumerate(parts)]

@@ -13,6 +13,7 @@ from zslbench.report.tables.leaderboard import main_rule
 METRICS = ("t1", "u", "s", "h", "pb")
 DIGITS = 4
 # Keys that begin so come last, so that those of the first release keep their places.
+# Only each figure's count, such as `h_n`, comes after them.
 LATER = (
     *("acc", "ausuc", "offset", "present", "pool_rows", "draws", "refine", "calibrate"),
     *("spread", "names_only", "validation_hash", "external"),
@@ -53,6 +54,7 @@ def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
         "names_only": run.data.names_only,
         "validation_hash": validation_hash(run),
         "external": run.external,
+        **{f"{metric}_n": len(group.values(metric, rule)) for metric in Scores.model_fields},
     }
     if select == "both" or published:
         row |= _figures(group, "oracle", "_oracle")
@@ -87,7 +89,7 @@ def only_columns(row: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
 def in_order(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows, each with every key."""
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    keys.sort(key=lambda key: key.startswith(LATER))
+    keys.sort(key=lambda key: (key.endswith("_n"), key.startswith(LATER)))
     return [{key: row.get(key) for key in keys} for row in rows]
 
 

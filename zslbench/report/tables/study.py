@@ -1,6 +1,6 @@
 """A study's records as a table and as plain rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 from zslbench.api.study import SKEW, Arm, Study, flag_name
 from zslbench.records import Record
 from zslbench.registry import summary
+from zslbench.report.compare.caveats import caveat_notes
 from zslbench.report.compare.groups import (
     Board,
     Group,
     as_text,
     boards,
     common,
+    known,
     mean,
     resolved_settings,
 )
@@ -23,10 +25,11 @@ from zslbench.report.tables.leaderboard import (
     ORACLE_MARK,
     SELECTION,
     SPREAD,
+    entry_labels,
     shown_metrics,
 )
 from zslbench.report.tables.rows import measured_row
-from zslbench.report.tables.table import Cell, Column, Row, Table, figure
+from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count
 
 HEADINGS = {"ape": "APE", "attribute_error": "Attribute error"}
 DIGITS = {"pb": 2, "ape": 3, "attribute_error": 4}
@@ -40,8 +43,7 @@ class Result(NamedTuple):
 
     @property
     def prior(self) -> str:
-        entry = self.group.entry
-        return entry.prior + ORACLE_MARK * entry.oracle_prior
+        return entry_labels(self.group.entry)[1]
 
     @property
     def value(self) -> Any:
@@ -92,19 +94,24 @@ class Findings:
 
     @property
     def notes(self) -> list[str]:
-        oracle = any(result.group.entry.oracle_prior for result in self.results)
-        notes = [f"{ORACLE_MARK} An oracle prior, taken from test labels."] * oracle
-        notes += filter(None, map(LEGENDS.get, self.metrics))
-        if refined := [r for r in self.results if r.group.runs[0].refine]:
+        notes = []
+        if any(result.group.entry.oracle_prior for result in self.results):
+            notes.append(f"{ORACLE_MARK} An oracle prior, taken from test labels.")
+        notes += [LEGENDS[metric] for metric in self.metrics if metric in LEGENDS]
+        refined = [result for result in self.results if result.group.runs[0].refine]
+        if refined:
             names = (" ".join(filter(None, [r.arm.label, r.place])) for r in refined)
             every = len(refined) == sum(r.group.entry.transductive for r in self.results)
             notes.append(f"Refined: {'every transductive arm' if every else ', '.join(names)}.")
-        points = {r.arm.point: r.group for r in self.results if r.arm.point}
-        for point, group in points.items():
-            task = Protocol.of(group.runs[0]).departures()
-            if task := [part for part in task if part not in self._shared.protocol.departures()]:
+        shared = self._shared.protocol.departures()
+        points = {r.arm.point: Protocol.of(r.group.runs[0]) for r in self.results if r.arm.point}
+        for point, protocol in points.items():
+            task = [part for part in protocol.departures() if part not in shared]
+            if task:
                 notes.append(f"{point}: {', '.join(task)}.")
-        return list(dict.fromkeys(notes + [w for b in self._boards for w in b.warnings()]))
+        for board in self._boards:
+            notes += [*board.warnings(), *caveat_notes(board.groups)]
+        return list(dict.fromkeys(notes))
 
     @property
     def metrics(self) -> list[str]:
@@ -113,18 +120,19 @@ class Findings:
     @property
     def measures(self) -> list[str]:
         extra = self.study.plot.replace("-", "_")
-        return [*self.metrics, *[extra] * (extra in HEADINGS)]
+        return [*self.metrics, extra] if extra in HEADINGS else self.metrics
 
     def values(self, result: Result, measure: str) -> list[float]:
         """One figure for each seed that has it."""
         runs = result.group.runs
         if measure == "ape":
-            found = [mean(run.diagnostics["ape"]) for run in runs]
-        elif measure == "attribute_error":
-            found = [run.history[-1].attribute_error for run in runs]
-        else:
-            return result.group.values(measure, self.select)
-        return [value for value in found if value is not None]
+            return known(mean(run.diagnostics["ape"]) for run in runs)
+        if measure == "attribute_error":
+            return known(run.history[-1].attribute_error for run in runs)
+        return result.group.values(measure, self.select)
+
+    def run_count(self, results: Iterable[Result]) -> Cell:
+        return run_count(self.values(r, measure) for r in results for measure in self.measures)
 
     def table(self) -> Table:
         """A row for each arm; but curves over one setting are rows, with its values across."""
@@ -136,8 +144,11 @@ class Findings:
             labels = (result.arm.label, result.prior, "" if across else result.place)
             rows.setdefault(labels, {})[result.place if across else ""] = result
         groups = list(dict.fromkeys(group for row in rows.values() for group in row))
-        has_prior = any(result.group.entry.transductive for result in self.results)
-        shown = [0, *[1] * has_prior, *[2] * any(labels[2] for labels in rows)]
+        shown = [0]
+        if any(result.group.entry.transductive for result in self.results):
+            shown.append(1)
+        if any(setting for _, _, setting in rows):
+            shown.append(2)
         columns = [Column(heading(name), group) for group in groups for name in self.measures]
         return Table(
             title=f"{summary(self.study).rstrip('.') or self.study.name}: {self.subject}",
@@ -170,8 +181,7 @@ class Findings:
             for group in groups
             for name in self.measures
         ]
-        counts = sorted({len(result.group.runs) for result in row.values()})
-        return [*cells, Cell(", ".join(map(str, counts)))]
+        return [*cells, self.run_count(row.values())]
 
     @cached_property
     def _boards(self) -> list[Board]:

@@ -1,13 +1,11 @@
 """A table as people read it, in no particular format. All its text is plain."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from statistics import fmean, stdev
 
-from rich.cells import cell_len
-
-GAP = 2
+from zslbench.report.compare.groups import known
 
 
 @dataclass(frozen=True)
@@ -57,46 +55,24 @@ class Table:
 
     def spans(self) -> list[tuple[str, range]]:
         """Each group's heading and the positions of its columns."""
-        runs = groupby(range(len(self.columns)), lambda at: self.columns[at].group)
-        return [(name, range(at[0], at[-1] + 1)) for name, run in runs if (at := list(run))]
+        spans, start = [], 0
+        for name, columns in groupby(self.columns, lambda column: column.group):
+            stop = start + len(list(columns))
+            spans.append((name, range(start, stop)))
+            start = stop
+        return spans
 
     def footnotes(self, bold_looks: str = "Bold", second_looks: str = "Underlined") -> list[str]:
         marks = {bold_looks: self.bold, second_looks: self.second}
-        return [f"{looks}: {meaning}." for looks, meaning in marks.items() if meaning] + [
-            *self.notes
-        ]
+        explained = [f"{looks}: {meaning}." for looks, meaning in marks.items() if meaning]
+        return [*explained, *self.notes]
 
-    def label_widths(self, room: int) -> list[int]:
-        """The text columns' widths in characters, the widest giving way until all fit `room`."""
-        columns = zip(self.labels, *(row.labels for row in self.rows), strict=True)
-        widths = [min(room, _widest(column)) for column in columns]
-        while sum(widths) + GAP * len(widths) > room and max(widths, default=0) > 4:
-            widths[widths.index(max(widths))] -= 1
-        return widths
-
-    def figure_widths(self) -> list[int]:
-        """The figure columns' widths in characters, with one more for a mark."""
-        return [
-            1 + _widest([column.name, *(row.cells[at].text for row in self.rows)])
-            for at, column in enumerate(self.columns)
-        ]
-
-    def split(self, width: int) -> list["Table"]:
-        """Parts of at most `width` characters. Labels wrap before a group is broken up."""
-        labels = sum(size + GAP for size in self.label_widths(width * 2 // 5))
-        room = width + GAP - labels
-        squeezed_room = width + GAP - min(labels, width * 3 // 10)
-        sizes = [size + GAP for size in self.figure_widths()]
-        parts: list[list[int]] = [[]]
-        for _, span in self.spans():
-            whole = sum(sizes[at] for at in span) <= squeezed_room
-            for block in [list(span)] if whole else [[at] for at in span]:
-                if parts[-1] and sum(sizes[at] for at in parts[-1] + block) > room:
-                    parts.append([])
-                parts[-1] += block
-        return [self.with_columns(part) for part in parts]
+    def label_columns(self) -> list[tuple[str, ...]]:
+        """Each text column, from its heading down."""
+        return list(zip(self.labels, *(row.labels for row in self.rows), strict=True))
 
     def with_columns(self, kept: list[int]) -> "Table":
+        """Without the rows that have no figure in them."""
         rows = [replace(row, cells=[row.cells[at] for at in kept]) for row in self.rows]
         rows = [row for row in rows if not kept or any(cell != Cell() for cell in row.cells)]
         return replace(self, columns=[self.columns[at] for at in kept], rows=rows)
@@ -104,16 +80,20 @@ class Table:
 
 def figure(values: Iterable[float | None], digits: int = 1) -> Cell:
     """The mean ± sample standard deviation of the values that exist."""
-    known = [value for value in values if value is not None]
-    if not known:
+    figures = known(values)
+    if not figures:
         return Cell()
-    spread = stdev(known) if len(known) > 1 else None
-    text = " ± ".join(f"{part:.{digits}f}" for part in (fmean(known), spread) if part is not None)
-    return Cell(text, fmean(known), spread=spread)
+    mean = fmean(figures)
+    if len(figures) == 1:
+        return Cell(f"{mean:.{digits}f}", mean)
+    spread = stdev(figures)
+    return Cell(f"{mean:.{digits}f} ± {spread:.{digits}f}", mean, spread=spread)
 
 
-def _widest(texts: Iterable[str]) -> int:
-    return max(cell_len(one_line(text)) for text in texts)
+def run_count(samples: Iterable[Sized]) -> Cell:
+    """How many runs are behind some figures, given each one's values. A run may lack a figure."""
+    counts = sorted({len(sample) for sample in samples if sample}) or [0]
+    return Cell(" or ".join(map(str, counts)), counts[-1])
 
 
 def one_line(text: str) -> str:

@@ -24,7 +24,7 @@ function logAxis(label, values) {
 
 // `draw` gets a function from data to pixels, and returns the marks.
 function chart(xAxis, yAxis, draw) {
-  const [left, right, top, bottom] = [46, 366, 10, 240];
+  const [left, right, top, bottom] = [54, 366, 10, 240];
   const x = value => +(left + xAxis.place(value) * (right - left)).toFixed(1);
   const y = value => +(bottom - yAxis.place(value) * (bottom - top)).toFixed(1);
   const centred = { "text-anchor": "middle" };
@@ -49,13 +49,20 @@ const keyOf = row => svg("svg", { class: "key wide", viewBox: "-18 -7 36 14", "a
   marks(row, stroke(row, [[-18, 0], [18, 0]]), marker(row, [0, 0], 1)));
 const pointsOf = series => series.flatMap(({ points }) => points);
 
-function curveChart(series, metric) {
+// A single point for each series is no curve.
+function curveChart(series, label, smallestStep) {
+  if (!series.some(({ points }) => points.length > 1)) return null;
   const points = pointsOf(series);
-  if (!points.length) return null;
   const xAxis = linearAxis("Epoch", [0, ...points.map(([epoch]) => epoch)], 1);
-  const yAxis = linearAxis(`${metric.toUpperCase()} (%)`, points.map(([, value]) => value));
+  const yAxis = linearAxis(label, points.map(([, value]) => value), smallestStep);
   return chart(xAxis, yAxis, place => series.filter(each => each.points.length).map(({ row, points }) =>
     marks(row, tip(row.name), stroke(row, points.map(place)), marker(row, place(points.at(-1)), 0.8))));
+}
+
+function curvePanel(title, text, series, metric) {
+  const name = metric.toUpperCase();
+  const once = `${name} was measured only once, so there is no curve. A method with several epochs gets one with --eval-every 1.`;
+  return panel(title, text, curveChart(series, `${name} (%)`), pointsOf(series).length ? once : `There is no ${name} for any epoch.`);
 }
 
 function timeChart(series, metric) {
@@ -78,5 +85,11 @@ function priorChart(series, dataset) {
       marker(row, place(point), 0.55, `${dataset.names[point[2]]}, ${row.name}: ${point[1]} for ${point[0]}`))))]);
 }
 
-const panel = (title, text, plot) => html("figure", {},
-  html("figcaption", {}, html("h4", {}, title), note(plot ? text : "There is nothing to show here.")), plot ?? "");
+function priorPanel(text, series, dataset) {
+  const lack = "This needs a prior that is assumed or estimated, on a single pool with known shares.";
+  return panel("Prior against true shares", text, priorChart(series, dataset), lack);
+}
+
+// Without a plot, it says why.
+const panel = (title, text, plot, lack) =>
+  html("figure", {}, html("figcaption", {}, html("h4", {}, title), note(plot ? text : lack)), plot ?? "");

@@ -21,6 +21,17 @@ const definitions = pairs =>
 const scrolling = (headings, rows) => html("div", { class: "scroll" },
   html("table", {}, html("thead", {}, html("tr", { class: "headings" }, headings)), html("tbody", {}, rows)));
 
+// Python's templates, which write a blank as $name.
+const filled = (template, blanks) => template.replace(/\$(\w+)/g, (_, name) => blanks[name]);
+
+// A drag that selects text ends in a click too.
+let pressed;
+addEventListener("mousedown", event => (pressed = event), true);
+function isDrag(click) {
+  const byMouse = click.detail > 0 && pressed;
+  return byMouse && Math.hypot(click.x - pressed.x, click.y - pressed.y) > 4;
+}
+
 async function copy(text, button) {
   button.dataset.label ??= button.textContent;
   try {
@@ -36,6 +47,8 @@ const copyButton = (label, text) => html("button", { onclick: event => copy(text
 function openDialog(dialog, title, ...content) {
   const close = html("button", { onclick: () => dialog.close() }, "Close");
   dialog.replaceChildren(html("div", {}, html("header", {}, html("h3", {}, title), close), content));
-  dialog.onclick = event => event.target === dialog && dialog.close();
+  dialog.onclick = event => {
+    if (event.target === dialog && !isDrag(event)) dialog.close();
+  };
   if (!dialog.open) dialog.showModal();
 }

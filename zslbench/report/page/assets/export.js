@@ -1,68 +1,57 @@
-// A table as it is shown, as LaTeX or CSV. The markup holds each text's spelling in both.
+// A table as it is shown, as LaTeX or CSV. The markup holds each text's spelling in both, and
+// formats/latex.py gives the pieces of a float.
 
 const shown = nodes => [...nodes].filter(node => !node.hidden);
-const tex = node => node.dataset.tex ?? node.textContent;
-const csv = node => node.dataset.csv ?? node.textContent;
+const tex = node => node.dataset.tex ?? textOf(node);
+const csv = node => node.dataset.csv ?? textOf(node);
+const titleOf = table => one("h3", table.card).textContent.trim();
+const settingOf = (table, node) => one("span", table.lines.find(line => line.node === node).heading);
 
 function toCsv(table) {
-  const settings = new Map(table.lines.map(line => [line.node, one("span", line.heading)]));
-  const lines = shown(all("[data-row]", table.card)).map(node => [settings.get(node), ...shown(node.cells)].map(csv));
-  return [["Setting", ...shown(table.headings).map(csv)], ...lines].map(line => `${line.join(",")}\n`).join("");
+  const task = `"${titleOf(table).replaceAll('"', '""')}"`;
+  const rows = shown(all("[data-row]", table.card)).map(node => [csv(settingOf(table, node)), ...shown(node.cells).map(csv), task]);
+  return [["Setting", ...shown(table.headings).map(csv), "Task"], ...rows].map(line => `${line.join(",")}\n`).join("");
 }
 
+const piece = (name, blanks) => filled(DATA.tex[name], blanks);
+const texLine = cells => piece("line", { text: cells.join(DATA.tex.between) });
+
 function texCell(cell) {
-  const text = cell.classList.contains("best") ? `\\textbf{${tex(cell)}}` : tex(cell);
-  return cell.dataset.mark ? `${text}\\rlap{\\textsuperscript{${DATA.texMarks[cell.dataset.mark]}}}` : text;
+  const text = cell.classList.contains("best") ? piece("bold", { text: tex(cell) }) : tex(cell);
+  return cell.dataset.mark ? text + piece("mark", { text: DATA.texMarks[cell.dataset.mark] }) : text;
 }
 
 function toLatex(table) {
   const { card } = table;
-  const groups = shown(all(".groups th", card));
-  const figures = shown(table.headings).length - 2;
   // Sorted rows have left their headings, so each names its own.
   const isSorted = card.classList.contains("sorted");
-  const settings = new Map(table.lines.map(line => [line.node, tex(one("span", line.heading))]));
-  const line = (setting, cells) => `${(isSorted ? [setting, ...cells] : cells).join(" & ")} \\\\`;
+  const headings = [...(isSorted ? ["Setting"] : []), ...shown(table.headings).map(tex)];
   const labels = isSorted ? 3 : 2;
-  let end = labels;
-  const body = shown(all("tbody tr", card)).flatMap(node => node.dataset.row
-    ? line(settings.get(node), shown(node.cells).map(texCell))
-    : ["\\midrule", `\\multicolumn{${labels + figures}}{l}{\\emph{${tex(one("span", node))}}} \\\\`]);
-  return [
-    "% Needs \\usepackage{booktabs,graphicx}",
-    "\\begin{table}[htbp]",
-    "\\centering\\footnotesize\\setlength{\\tabcolsep}{4pt}",
-    `\\caption{${all("h3 span", card).map(tex).join("")}. ${tex(one(".caption span", card))}}\\smallskip`,
-    "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%",
-    `\\begin{tabular}{${"l".repeat(labels)}${"r".repeat(figures)}}`,
-    "\\toprule",
-    line("", ["", "", ...groups.map(group => `\\multicolumn{${group.colSpan}}{c}{${tex(group)}}`)]),
-    groups.map(group => `\\cmidrule(lr){${end + 1}-${(end += group.colSpan)}}`).join(""),
-    line("Setting", shown(table.headings).map(tex)),
-    ...(isSorted ? ["\\midrule", ...body] : body),
-    "\\bottomrule",
-    "\\end{tabular}}",
-    "\\par\\smallskip\\parbox{\\linewidth}{\\scriptsize",
-    `${shown(all(".notes li", card)).map(tex).join(" ")}}`,
-    "\\end{table}\n",
-  ].join("\n");
+  const groups = Array(labels).fill("");
+  let [rules, last] = ["", labels];
+  for (const group of shown(all(".groups th", card))) {
+    groups.push(piece("group", { count: group.colSpan, text: tex(group) }));
+    rules += piece("underGroup", { first: last + 1, last: last + group.colSpan });
+    last += group.colSpan;
+  }
+  const body = shown(all("tbody tr", card)).map(node => {
+    if (!node.dataset.row) return DATA.tex.rule + texLine([piece("section", { count: last, text: tex(one("span", node)) })]);
+    const cells = shown(node.cells).map(texCell);
+    return texLine(isSorted ? [tex(settingOf(table, node)), ...cells] : cells);
+  });
+  return piece("float", {
+    caption: `${all("h3 span", card).map(tex).join("")}. ${tex(one(".caption span", card))}`,
+    columns: "l".repeat(labels).padEnd(last, "r"),
+    lines: [texLine(groups), `${rules}\n`, texLine(headings), isSorted ? DATA.tex.rule : "", ...body].join(""),
+    notes: piece("notes", { text: shown(all(".notes li", card)).map(tex).join(" ") }),
+  });
 }
 
 function showExport(table, suffix) {
-  const title = one("h3", table.card).textContent.trim();
   const text = suffix === "tex" ? toLatex(table) : toCsv(table);
-  const download = `${title.toLowerCase().match(/[\p{L}\p{N}]+/gu).join("-")}.${suffix}`;
+  const download = `${titleOf(table).toLowerCase().match(/[\p{L}\p{N}]+/gu).join("-")}.${suffix}`;
   const href = `data:text/plain;charset=utf-8,${encodeURIComponent(text)}`;
-  openDialog(one("#export"), title,
+  openDialog(one("#export"), titleOf(table),
     html("p", { class: "actions" }, copyButton("Copy", text), html("a", { href, download }, `Download .${suffix}`)),
     html("pre", {}, text));
-}
-
-// A heading names the data sets that are left.
-function nameDatasets(heading, names, section) {
-  const groups = all(".groups th", section.tables[0].card).filter(group => names.has(group.dataset.dataset));
-  for (const node of all(".datasets", heading)) {
-    node.textContent = groups.map(group => group.textContent).join(", ");
-    node.dataset.tex = groups.map(tex).join(", ");
-  }
 }

@@ -2,7 +2,8 @@
 
 const CHOICES = all("[data-field]");
 const ticked = choice => all("input:checked", choice).map(box => box.value);
-let drawn;
+let drawnAddress;
+let shownSection;
 
 function showChoices(view) {
   for (const choice of CHOICES) {
@@ -13,7 +14,16 @@ function showChoices(view) {
   return (field, value) => !kept.get(field)?.length || kept.get(field).includes(value);
 }
 
-function showSection(section, view, passes) {
+// A title names the data sets that are left.
+function nameDatasets(title, names, section) {
+  const groups = all(".groups th", section.tables[0].card).filter(group => names.has(group.dataset.dataset));
+  for (const node of all(".datasets", title)) {
+    node.textContent = groups.map(group => group.textContent).join(", ");
+    node.dataset.tex = groups.map(tex).join(", ");
+  }
+}
+
+function updateSection(section, view, passes) {
   for (const table of section.tables) {
     filterTable(table, passes);
     rankTable(table, section);
@@ -21,69 +31,93 @@ function showSection(section, view, passes) {
     nameDatasets(table.card, table.datasets, section);
   }
   const names = new Set(section.tables.flatMap(table => [...table.datasets]));
-  nameDatasets(one("h2", section.node), names, section);
+  for (const title of [one("h2", section.node), section.link]) nameDatasets(title, names, section);
   section.shownDatasets = section.datasets.flatMap(({ name }, at) => (names.has(name) ? at : []));
   section.shownRows = sortSection(section, view);
-  section.node.hidden = section.link.hidden = !names.size;
   for (const meaning of all("[data-prior]", section.node)) {
     meaning.hidden = !section.shownRows.some(row => row.fields.prior === meaning.dataset.prior);
   }
-  for (const warning of all("[data-about]", section.node)) {
-    warning.hidden = !names.has(warning.dataset.on) || !section.shownRows.includes(section.rows[warning.dataset.about]);
+  for (const caveat of all("[data-about]", section.node)) {
+    const rows = caveat.dataset.about.split(" ").map(at => section.rows[at]);
+    caveat.hidden = !names.has(caveat.dataset.on) || !rows.some(row => section.shownRows.includes(row));
   }
-  for (const card of all(".compare", section.node)) showComparison(card, section, view);
-  for (const card of all(".plots", section.node)) showPlots(card, section, view);
+  section.task.hidden = !names.size;
+  showLeaders(section);
+  linkTo(section.link, { at: section.id }, () => arriveAt(section));
+  linkTo(one(".back", section.node), { at: null }, () => section.link.focus());
+}
+
+function arriveAt(section) {
+  section.node.scrollIntoView();
+  one("h2", section.node).focus({ preventScroll: true });
+}
+
+// The summary or the chosen task; or both, if the reader's choices leave only one task.
+function showView(view) {
+  const passes = showChoices(view);
+  for (const section of DATA.sections) updateSection(section, view, passes);
+  const left = DATA.sections.filter(section => !section.task.hidden);
+  shownSection = left.length === 1 ? left[0] : left.find(section => section.id === view.get("at"));
+  for (const section of DATA.sections) section.node.hidden = section !== shownSection;
+  one("#nothing").hidden = left.length > 0;
+  one("#summary").hidden = !left.length || (left.length > 1 && Boolean(shownSection));
+  one("#reset").hidden = [...view.keys()].every(name => name === "at" || name === "run");
+  one("#unsort").hidden = !one("section:not([hidden]) .sorted:not([hidden])");
+  one("#unsort").textContent = `Undo the sort by ${view.get("sort")}`;
+  if (!shownSection) return;
+  one(".back", shownSection.node).hidden = left.length === 1;
+  for (const card of all(".compare", shownSection.node)) showComparison(card, shownSection, view);
+  for (const card of all(".plots", shownSection.node)) showPlots(card, shownSection, view);
 }
 
 function render() {
-  const [view, behindDialog] = [address(), address()];
-  for (const name of ["run", "at"]) behindDialog.delete(name);
-  if (drawn !== `${behindDialog}`) {
-    drawn = `${behindDialog}`;
-    const passes = showChoices(view);
-    for (const section of DATA.sections) showSection(section, view, passes);
-    one("#nothing").hidden = DATA.sections.some(section => !section.node.hidden);
-    one("#reset").hidden = !drawn;
-    one("#unsort").hidden = !one("section:not([hidden]) .sorted:not([hidden])");
-    one("#unsort").textContent = `Undo the sort by ${view.get("sort")}`;
-  }
+  const behindDialog = changedAddress({ run: null });
+  if (drawnAddress !== behindDialog) showView(address());
+  drawnAddress = behindDialog;
   one("#export").close();
-  showRun(view);
+  showRun(address());
+}
+
+function openRow(section, table, row, click) {
+  if (isDrag(click)) return;
+  const clicked = table.headings[click.target.closest("td, th")?.cellIndex]?.dataset.dataset;
+  const places = section.shownDatasets.filter(at => row.groups[at]);
+  const at = places.find(at => section.datasets[at].name === clicked) ?? places[0];
+  go({ run: row.groups[at].runs[0].id });
 }
 
 function connect(section) {
   section.node = document.getElementById(section.id);
-  section.link = one(`nav [href="#${section.id}"]`);
+  section.link = one(`#summary [href="#${section.id}"]`);
+  section.task = section.link.parentElement;
   section.tables = all(".listing", section.node).map(card => readTable(card, section));
-  const goHere = changes => go({ ...changes, at: section.id });
-  section.link.onclick = event => {
-    event.preventDefault();
-    goHere({});
-    section.node.scrollIntoView();
-  };
-  for (const select of all("select", section.node)) select.onchange = () => goHere({ [select.name]: select.value || null });
+  for (const select of all("select", section.node)) select.onchange = () => go({ [select.name]: select.value || null });
   for (const table of section.tables) {
-    for (const heading of table.headings) heading.onclick = () => goHere(nextSort(heading));
+    for (const heading of table.headings) heading.onclick = () => go(nextSort(heading));
     for (const button of all("[data-export]", table.card)) button.onclick = () => showExport(table, button.dataset.export);
-    for (const { node, row } of table.lines.filter(line => line.row.groups.length)) {
-      node.onclick = ({ target }) => {
-        const clicked = table.headings[target.closest("td, th").cellIndex].dataset.dataset;
-        const places = section.shownDatasets.filter(at => row.groups[at]);
-        const at = places.find(at => section.datasets[at].name === clicked) ?? places[0];
-        if (getSelection().isCollapsed) goHere({ run: row.groups[at].runs[0].id });
-      };
+    for (const { node, row } of table.lines) {
+      if (row.groups.length) node.onclick = click => openRow(section, table, row, click);
     }
   }
 }
 
+function closeMenus(isKept) {
+  for (const choice of CHOICES) if (!isKept(choice)) choice.open = false;
+}
+
 DATA.sections.forEach(connect);
-for (const choice of CHOICES) choice.onchange = () => go({ [choice.dataset.field]: ticked(choice), at: null });
+for (const choice of CHOICES) choice.onchange = () => go({ [choice.dataset.field]: ticked(choice) });
 one("#unsort").onclick = () => go({ sort: null, on: null, order: null });
-one("#reset").onclick = () => go(Object.fromEntries([...address().keys()].map(name => [name, null])));
-one("#share").onclick = event => copy(location.href, event.target);
-one("#runs").onclose = ({ target }) => !target.open && go({ run: null });
-onclick = ({ target }) => CHOICES.forEach(choice => (choice.open &&= choice.contains(target)));
-onkeydown = ({ key }) => CHOICES.forEach(choice => (choice.open &&= key !== "Escape"));
-onpopstate = render;
+one("#reset").onclick = () => {
+  const names = [...address().keys()].filter(name => name !== "at");
+  go(Object.fromEntries(names.map(name => [name, null])));
+};
+one("#share").onclick = event => copy(new URL(changedAddress({ at: shownSection?.id }), location).href, event.target);
+one("#runs").onclose = ({ target }) => {
+  if (!target.open) go({ run: null });
+};
+addEventListener("click", ({ target }) => closeMenus(choice => choice.contains(target)));
+addEventListener("keydown", ({ key }) => closeMenus(() => key !== "Escape"));
+addEventListener("popstate", render);
 render();
-DATA.sections.find(section => section.id === address().get("at"))?.node.scrollIntoView();
+if (shownSection && address().has("at")) arriveAt(shownSection);

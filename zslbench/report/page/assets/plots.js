@@ -27,16 +27,16 @@ function legend(rows) {
 
 function classBands(rows, at, dataset) {
   if (!dataset.plotted.length) return null;
-  const cell = (row, position) => {
-    const value = row.groups[at].classes.zsl[position];
+  const cell = (row, value, position) => {
     if (value === null) return html("td", {});
     const style = `background:hsl(${195 + 0.25 * value} 62% ${96 - 0.7 * value}%);color:${value > 62 ? "#fff" : "#111"}`;
-    return html("td", { style, title: `${dataset.names[position]}, ${row.name}: ${value.toFixed(1)}` }, Math.round(value));
+    return html("td", { style, title: `${dataset.names[position]}, ${row.name}: ${value}` }, Math.round(value));
   };
   return html("div", { class: "bands" }, scrolling(
     [html("td", { class: "method" }), ...dataset.plotted.map(position => html("th", {}, html("span", {}, dataset.names[position])))],
     rows.map(row => html("tr", {},
-      html("th", { class: "method" }, keyOf(row), row.name), dataset.plotted.map(position => cell(row, position))))));
+      html("th", { class: "method" }, keyOf(row), row.name),
+      row.groups[at].byClass.map((value, place) => cell(row, value, dataset.plotted[place]))))));
 }
 
 function datasetPlots(section, at, everyRow, metric) {
@@ -51,12 +51,13 @@ function datasetPlots(section, at, everyRow, metric) {
     note(`A colour is a method, and a shape is a prior (hollow for an oracle). Point at a name to single it out.${whyFewer}`),
     legend(rows),
     html("div", { class: "charts" },
-      panel("Learning curves", "Mean over seeds, at the evaluated epochs.", curveChart(series(group => group.curves[metric]), metric)),
-      panel("Against time", "Times compare only on equal hardware.", timeChart(series(timed), metric)),
-      panel("Prior against true shares", "One point for each class; first seed, last epoch.",
-        priorChart(series((group, row) => (row.oracle ? [] : group.runs[0].prior)), dataset))),
+      curvePanel("Learning curves", "Mean over seeds, at the evaluated epochs.", series(group => group.curves[metric]), metric),
+      panel("Against time", "Times compare only on equal hardware.", timeChart(series(timed), metric),
+        "No row has both a time and this figure."),
+      priorPanel("One point for each class; first seed, last epoch.",
+        series((group, row) => (row.oracle ? [] : group.runs[0].prior)), dataset)),
     panel("Accuracy by class", `Percent; unseen classes, easiest first; mean over seeds at the last epoch.${sample}${whyFewerBands}`,
-      classBands(banded, at, dataset)),
+      classBands(banded, at, dataset), "No unseen class has labelled test rows."),
   ];
 }
 

@@ -5,7 +5,7 @@ const RUNS = new Map(DATA.sections.flatMap(section => section.rows.flatMap(row =
     [run.id, { section, row, group, run, dataset: section.datasets[at] }])))));
 
 const figureCells = (scores, metrics) =>
-  metrics.map(metric => html("td", { class: "n" }, !(metric in scores) ? "–" : metric === "pb" ? scores.pb.toFixed(2) : tenths(scores[metric])));
+  metrics.map(metric => html("td", { class: "n" }, scores[metric] ?? "–"));
 const figureHeadings = (first, metrics) =>
   [html("th", { class: "method" }, first), ...metrics.map(metric => html("th", { class: "n" }, metric.toUpperCase()))];
 
@@ -24,6 +24,12 @@ function runScores({ run }) {
     html("tr", {}, html("th", { class: "method" }, name), figureCells(scores, metrics))));
 }
 
+function losses({ row, run }) {
+  if (!run.losses?.length) return "";
+  const charts = run.losses.map(([name, points]) => curveChart([{ row, points }], name, 1e-6));
+  return html("div", {}, html("h4", {}, "Training losses"), html("div", { class: "charts losses" }, charts));
+}
+
 function training({ section, row, group, run, dataset }, view) {
   if (!run.command) return note("Other code made these predictions, so there is no curve, setting or command to show.");
   const metric = plottedMetric(section, view);
@@ -33,9 +39,11 @@ function training({ section, row, group, run, dataset }, view) {
     html("header", {}, html("h4", {}, "Repeat this run"), copyButton("Copy the command", run.command.join(" "))),
     html("pre", { class: "command" }, run.command.map((piece, at) => [at ? " " : "", html("span", {}, piece)])),
     note([...group.toAdd, "The run has the same id as long as its code and data are the same."].join(" ")),
+    html("p", { class: "actions" }, others),
     html("div", { class: "charts" },
-      panel("Learning curve", html("span", { class: "actions" }, others), curveChart([{ row, points: run.curves[metric] }], metric) ?? html("p", {}, "–")),
-      panel("Prior against true shares", "One point for each class, at the last epoch.", priorChart([{ row, points: run.prior }], dataset))),
+      curvePanel("Learning curve", "At the evaluated epochs.", [{ row, points: run.curves[metric] }], metric),
+      priorPanel("One point for each class, at the last epoch.", [{ row, points: run.prior }], dataset)),
+    losses({ row, run }),
     html("details", {}, html("summary", {}, `Settings (${group.settings.length})`), definitions(group.settings)));
 }
 
@@ -46,6 +54,7 @@ function showRun(view) {
   openDialog(dialog, [keyOf(row), row.name],
     note(one("h2", section.node).textContent),
     definitions(row.about),
+    caveats(row, dataset.name),
     runList(found),
     html("h3", {}, `${dataset.name}, seed ${run.seed}`),
     runScores(found),

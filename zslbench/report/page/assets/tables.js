@@ -1,6 +1,12 @@
 // Filtering, ranking and sorting the tables that are in the markup.
 
-const valueOf = cell => (cell.classList.contains("n") ? cell.dataset.value && +cell.dataset.value : cell.textContent);
+// A method's cell may also hold caveats.
+const textOf = node => (one("button", node) ?? node).textContent;
+
+function valueOf(cell) {
+  if (!cell.classList.contains("n")) return textOf(cell);
+  return "value" in cell.dataset ? Number(cell.dataset.value) : undefined;
+}
 
 function readTable(card, section) {
   let heading;
@@ -18,45 +24,61 @@ const shownLines = table => table.lines.filter(line => !line.node.hidden);
 // `passes(field, value)` says whether the reader's choices keep a value.
 function filterTable(table, passes) {
   const figures = table.headings.filter(({ dataset }) => "dataset" in dataset && passes("dataset", dataset.dataset));
-  const filled = new Set();
+  const datasets = new Set();
   for (const line of table.lines) {
     const isKept = Object.entries(line.row.fields).every(([field, value]) => passes(field, value));
     const known = isKept ? figures.filter(heading => cellOf(line, heading).dataset.value) : [];
-    for (const heading of known) filled.add(heading.dataset.dataset);
+    for (const heading of known) datasets.add(heading.dataset.dataset);
     line.node.hidden = !known.length;
   }
-  for (const heading of all("th[data-dataset]", table.card)) heading.hidden = !filled.has(heading.dataset.dataset);
+  for (const heading of all("th[data-dataset]", table.card)) heading.hidden = !datasets.has(heading.dataset.dataset);
   for (const heading of table.headings) {
     for (const line of table.lines) cellOf(line, heading).hidden = heading.hidden;
   }
-  table.card.hidden = !filled.size;
-  table.datasets = filled;
+  table.card.hidden = !datasets.size;
+  table.datasets = datasets;
 }
 
 // Among the rows that are shown, as `zslbench table` does under its filters.
 function rankTable(table, section) {
+  table.leaders = [];
+  one(".unpaired", table.card).hidden = true;
   for (const heading of table.headings.filter(({ dataset }) => dataset.best)) {
-    const { best, test, dataset } = heading.dataset;
+    const { best, headline: metric, dataset } = heading.dataset;
     for (const cell of table.lines.map(line => cellOf(line, heading))) {
       cell.classList.remove("best");
       delete cell.dataset.mark;
     }
-    const at = section.datasets.findIndex(({ name }) => name === dataset);
     const sign = best === "highest" ? -1 : 1;
     const ranked = shownLines(table)
       .map(line => ({ cell: cellOf(line, heading), row: line.row }))
-      .filter(({ cell, row }) => cell.dataset.value && !row.oracle)
+      .filter(({ cell, row }) => !cell.hidden && valueOf(cell) !== undefined && !row.oracle)
       .sort((a, b) => sign * (valueOf(a.cell) - valueOf(b.cell)));
-    const isBest = ({ cell }) => valueOf(cell) === valueOf(ranked[0].cell);
-    for (const { cell } of ranked.filter(isBest)) cell.classList.add("best");
-    const tested = (test ? ranked.filter(each => !isBest(each)) : []).map(({ cell, row }) =>
-      ({ cell, ...difference(ranked[0].row.groups[at], row.groups[at], test, section.datasets[at]) }));
-    for (const { cell } of notRejected(tested)) cell.dataset.mark = DATA.tieMark;
+    const leaders = ranked.filter(({ cell }) => valueOf(cell) === valueOf(ranked[0].cell));
+    for (const { cell } of leaders) cell.classList.add("best");
+    if (!metric || !leaders.length) continue;
+
+    const at = section.datasets.findIndex(({ name }) => name === dataset);
+    const others = DATA.rule === "last" ? ranked.slice(leaders.length) : [];
+    const tests = others.map(({ cell, row }) => ({ cell, pair: storedPair(section, at, leaders[0].row, row, metric) }));
+    const isComplete = tests.every(({ pair }) => pair);
+    const tied = isComplete ? notSignificant(tests) : [];
+    for (const { cell } of tied) cell.dataset.mark = DATA.tieMark;
+    if (!isComplete) one(".unpaired", table.card).hidden = false;
+    table.leaders.push({ ...leaders[0], dataset, metric, equals: leaders.length - 1 + tied.length });
   }
 }
 
+// Each pair says among how many tests it is significant. The clearest goes first, and the number
+// of tests falls by one with each that passes, as Holm's correction has it.
+function notSignificant(tests) {
+  const inOrder = tests.toSorted((a, b) => b.pair.mostTests - a.pair.mostTests);
+  const stop = inOrder.findIndex(({ pair }, passed) => pair.mostTests < tests.length - passed);
+  return stop < 0 ? [] : inOrder.slice(stop);
+}
+
 function keepNeededNotes(table) {
-  const uses = (cell, mark) => !cell.hidden && (cell.dataset.mark === mark || cell.textContent.endsWith(mark));
+  const uses = (cell, mark) => !cell.hidden && (cell.dataset.mark === mark || textOf(cell).endsWith(mark));
   for (const item of all("[data-explains]", table.card)) {
     item.hidden = !shownLines(table).some(line => [...line.node.cells].some(cell => uses(cell, item.dataset.explains)));
   }

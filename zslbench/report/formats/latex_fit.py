@@ -1,0 +1,129 @@
+"""Fitting a table to a page of LaTeX: which labels wrap, and where the table is split.
+
+TeX is not at hand to measure with, so widths are estimated, in ems of Computer Modern at 8 points.
+Most papers use Times, which is narrower.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from zslbench.records import NO_PRIOR
+from zslbench.report.tables.table import Cell, Row, Table, one_line
+
+ARTICLE = 40.0  # the text of the class article
+COLUMN, PAGE = 25.5, 53.0  # 7.7 and 16 cm, the narrowest among the usual two-column styles
+MOST_LINES = 48
+GAP = 0.5
+WIDEST_LABEL = 18.0
+SMALL = 0.87  # a spread's width at 6 points
+LETTERS = {
+    **dict.fromkeys("ijlft.,:;!'|()[] ", 0.36),
+    **dict.fromkeys("0123456789acegorszvxy_†‡§/$*", 0.51),
+    **dict.fromkeys("bdhknpqu", 0.56),
+    **dict.fromkeys("mw%", 0.85),
+    **dict.fromkeys("MW", 1.03),
+    ".": 0.28,
+    "-": 0.34,
+}
+
+
+class Shape(NamedTuple):
+    """One way to set a table."""
+
+    width: float
+    spreads: str
+    """`full` in size, `small`, or small and `stacked` below their means."""
+    narrowest_label: float = WIDEST_LABEL
+    one_label: bool = False
+    """Whether the labels are joined, as `method + prior`."""
+
+
+class Part(NamedTuple):
+    """What one float holds, with the widths of its columns."""
+
+    table: Table
+    shape: Shape
+    wraps: list[float | None]
+    """For each text column, the width that it wraps at, if it must."""
+    figures: list[float]
+    gap: float
+
+
+def fitted(table: Table, shapes: Sequence[Shape]) -> Iterator[Part]:
+    """The table in the first shape that it fits, or else its columns shared out evenly."""
+    for shape in shapes:
+        part = _in_shape(table, shape)
+        if part.gap >= GAP:
+            break
+    spans = [list(span) for _, span in table.spans()]
+    if len(spans) == 1:
+        spans = [[at] for at in spans[0]]
+    if part.gap >= GAP or len(spans) < 2:
+        yield from _pages(part)
+        return
+    middle = (len(spans) + 1) // 2
+    for half in (spans[:middle], spans[middle:]):
+        yield from fitted(table.with_columns([at for span in half for at in span]), shapes)
+
+
+def width(text: str) -> float:
+    return sum(LETTERS.get(letter, 0.79) for letter in one_line(text))
+
+
+def _in_shape(table: Table, shape: Shape) -> Part:
+    """The widest labels give way, as far as the shape lets them, until the columns have a gap."""
+    if shape.one_label:
+        table = _with_one_label(table)
+    labels = [max(map(width, column)) for column in table.label_columns()]
+    figures = [
+        max([width(column.name), *(_cell_width(row.cells[at], shape) for row in table.rows)])
+        for at, column in enumerate(table.columns)
+    ]
+
+    def gap(limit: float) -> float:
+        used = sum(min(label, limit) for label in labels) + sum(figures)
+        return (shape.width - used) / (len(labels) + len(figures))
+
+    limit = WIDEST_LABEL
+    while gap(limit) < GAP and limit > shape.narrowest_label:
+        limit -= 0.25
+    wraps = [limit if label > limit else None for label in labels]
+    return Part(table, shape, wraps, figures, min(1.4, gap(limit)))
+
+
+def _cell_width(cell: Cell, shape: Shape) -> float:
+    boldness = 1.15 if cell.bold else 1
+    if shape.spreads == "full":
+        return boldness * width(cell.text)
+    mean, sign, spread = cell.text.partition(" ± ")
+    parts = boldness * width(mean), SMALL * width(sign.strip() + spread)
+    return max(parts) if shape.spreads == "stacked" else sum(parts)
+
+
+def _with_one_label(table: Table) -> Table:
+    rows = [
+        replace(row, labels=[" + ".join(row.labels).removesuffix(f" + {NO_PRIOR}")])
+        for row in table.rows
+    ]
+    return replace(table, labels=[" + ".join(table.labels)], rows=rows)
+
+
+def _pages(part: Part) -> Iterator[Part]:
+    """A float cannot break across pages, so a long table is several."""
+    table, rows, lines = part.table, list[Row](), 0.0
+    note_lines = len(" ".join(table.notes)) / (2.5 * part.shape.width)
+    room = max(MOST_LINES / 3, MOST_LINES - note_lines)
+    for row in table.rows:
+        labels = zip(row.labels, part.wraps, strict=True)
+        height = 1 + 1.3 * max((width(text) // wrap for text, wrap in labels if wrap), default=0)
+        if part.shape.spreads == "stacked" and any(cell.spread is not None for cell in row.cells):
+            height = max(height, 1.8)
+        if not rows or rows[-1].section != row.section:
+            height += 1.5
+        if rows and lines + height > room:
+            yield part._replace(table=replace(table, rows=rows))
+            rows, lines = [], 0
+        rows.append(row)
+        lines += height
+    yield part._replace(table=replace(table, rows=rows))
