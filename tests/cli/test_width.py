@@ -67,6 +67,7 @@ def test_no_output_is_wider_than_the_terminal(cli, monkeypatch, tmp_path, width)
         "study pool-shapes --dry-run",
         "tune --method eszsl --trials 1",
         "table long-name",
+        "compare eszsl@pca=8 eszsl@pca=16 long-name",
         "table --format no-such-format",
     ]:
         result = cli(*command.split())

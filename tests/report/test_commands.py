@@ -82,6 +82,8 @@ def test_several_folders_count_a_run_once(cli, saved, records, rows):
     first, second = saved(*records[:2]), saved(*records[1:])
     result = cli("table", first, second, first / "0", "--format", "json")
     assert (json.loads(result.out), result.err) == (rows(), "")
+    alone = cli("table", first / "1" / "record.json", "--format", "json")
+    assert [row["seeds"] for row in json.loads(alone.out)] == ["1"]
     assert "There is no folder" in cli("table", first, first / "absent").err
 
 
@@ -136,7 +138,7 @@ def test_bad_input(cli, saved, records, tmp_path, command):
     folder = saved(*records)
     for args, message in [
         ([tmp_path / "absent"], "There is no folder"),
-        ([folder / "0" / "record.json"], "is a file"),
+        ([__file__], "No finished run"),
         ([folder, "--method", "alpah"], "Did you mean 'alpha'?"),
         ([folder, "--method", "alpha", "--prior", "gt"], "passes all the filters"),
         ([folder, "--out", folder], "Cannot write"),

@@ -89,7 +89,7 @@ def test_a_wide_and_long_leaderboard_is_split_to_fit(pdflatex):
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
-@given(st.integers(60, 130), st.integers(1, 5), st.integers(1, 7), st.integers(1, 90))
+@given(st.integers(40, 130), st.integers(1, 5), st.integers(1, 7), st.integers(1, 90))
 def test_the_terminal_never_cuts_a_figure(width, datasets, metrics, length):
     columns = [Column(f"M{m}", f"{d}" * length) for d in range(datasets) for m in range(metrics)]
     cells = [Cell(f"{at + 100}.0 ± 10.0") for at in range(len(columns))]

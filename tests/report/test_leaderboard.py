@@ -48,6 +48,8 @@ def test_tables_say_what_they_rest_on(run):
     assert "not the papers' ResNet-101" in notes(run())
     assert "ResNet-101" not in notes(run(data={"features": "res101"}))
     assert "synthetic" in notes(run(data={"synthetic": True}))
+    assert "different code" in notes(run(), run(source_hash="6" * 16))
+    assert "different code" not in notes(run(), run("b", source_hash="6" * 16))
     assert SKEW_NOTE in notes(run("a", skew=3), run("b", skew=3, seed=1))
     assert SKEW_NOTE not in notes(run("a", skew=3), run("b", skew=3))
 

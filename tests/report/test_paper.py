@@ -177,6 +177,7 @@ def test_seeds_are_counted_by_the_figures_that_are_shown(run):
         ("--rename alpha", "takes OLD=NEW"),
         ("--rename alpah=A", "Did you mean 'alpha'?"),
         ("--rename preset=paper=P", "'preset=paper'"),
+        ("--rename alpha=A --rename alpha=B", "both 'A' and 'B'"),
         ("--rename alpha=", "an empty name"),
         ("--rename alpha=beta", "would both be called 'beta'"),
         ("--columns t2", "Unknown column 't2'"),

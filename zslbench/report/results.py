@@ -135,8 +135,6 @@ def _read(folders: Sequence[Path], may_be_empty: bool) -> list[Record]:
 
 
 def _runs_in(folder: Path, may_be_empty: bool) -> list[Record]:
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Give the folder that holds the runs.")
     runs, problems = read_records(folder)
     for problem in problems:
         log.warning(f"Skipped a run: {problem}")

@@ -23,6 +23,7 @@ Key = TypeVar("Key")
 
 PAPER_FEATURES = Protocol().features
 LONGEST_VALUE = 24
+SOURCE = "plugin-source"
 
 
 class Entry(NamedTuple):
@@ -261,7 +262,7 @@ def _groups(runs: list[Record], shared: dict[str, Any], oracle: bool) -> Iterato
         for run in same_data:
             own = {key: value for key, value in _traits(run, oracle).items() if key not in usual}
             if not one_source:
-                own["plugin-source"] = run.source_hash[:8]
+                own[SOURCE] = run.source_hash[:8]
             entry = Entry(
                 run.oracle_prior,
                 run.transductive,

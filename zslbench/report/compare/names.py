@@ -49,6 +49,8 @@ class Names(dict[str, str]):
             for old, new in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
                 if not new:
                     raise InputError(f"--rename gives {old!r} an empty name.")
+                if names.get(old, new) != new:
+                    raise InputError(f"--rename calls {old!r} both {names[old]!r} and {new!r}.")
                 stray = re.search(r",\s*([\w.-]+)=", new)
                 if stray:
                     log.warning(f"No row has the name {stray[1]!r}, so {old!r} becomes {new!r}.")

@@ -18,6 +18,7 @@ from zslbench.report.formats.terminal import to_terminal
 from zslbench.report.tables.table import Table, one_line
 from zslbench.support.files import write_text
 from zslbench.support.spreadsheets import not_a_formula
+from zslbench.support.terminal import width_of, wrap
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -28,11 +29,13 @@ def show(tables: Sequence[Table], rows: Rows, format: str, out: Path | None = No
 
 
 def show_with_sentences(table: Table, rows: Rows, format: str, out: Path | None) -> None:
-    """Each row's `sentence` stands on one line, so that it can be pasted, or read by \\input."""
+    """Each row's `sentence` stands on one line, for \\input. Only a terminal's width breaks it."""
     sentences = [one_line(row["sentence"]) for row in rows]
     if format == "latex":
         text = "".join(f"{escape(sentence)}\n" for sentence in sentences)
     elif format == "rich":
+        if out is None:
+            sentences = [wrap(sentence, width_of(sys.stdout)) for sentence in sentences]
         text = "\n".join([_text([table], rows, format, out), *sentences, ""])
     else:
         text = _text([replace(table, notes=sentences)], rows, format, out)

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from zslbench.report.tables.table import Cell, Table, one_line
 
-NARROWEST = 60
+NARROWEST = 40
 GAP = 2
 BOLD_MARK = "*"  # bold alone would be lost in a pipe or a file
 SECOND_MARK = "°"

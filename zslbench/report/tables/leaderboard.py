@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from zslbench.report.compare.caveats import caveat_notes
-from zslbench.report.compare.groups import Board, Entry, Group, bucket
+from zslbench.report.compare.groups import SOURCE, Board, Entry, Group, bucket
 from zslbench.report.compare.protocol import Protocol
 from zslbench.report.compare.ties import LEVEL, TESTABLE, tied_with
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count
@@ -69,6 +69,10 @@ TIE_NOTE = (
     f"over seeds; Holm-corrected at {LEVEL}."
 )
 SKEW_NOTE = "The rows do not all have the same seeds, and here the seed picks the test rows."
+SOURCE_NOTE = (
+    f"Rows that differ in {SOURCE} come from different code: an edited plugin, or another version "
+    "of zslbench."
+)
 DRAWS_NOTE = "Each seed's figures are means over its drawn pools."
 OWN_OFFSET_NOTE = "The offset was chosen on these same rows, so U, S and H are optimistic."
 LEGENDS = {
@@ -168,6 +172,8 @@ def task_notes(board: Board, metrics: Sequence[str]) -> Iterator[str]:
     seeds = {tuple(run.seed for run in group.runs) for group in board.groups}
     if (protocol.skew != 1 or protocol.is_drawn) and len(seeds) > 1:
         yield SKEW_NOTE
+    if any(SOURCE in group.traits for group in board.groups):
+        yield SOURCE_NOTE
     if protocol.draws > 1:
         yield DRAWS_NOTE
     if protocol.calibrated and protocol.split == "val" and {"u", "s", "h"} & set(metrics):
