@@ -60,7 +60,7 @@ def ranked(
         places = torch.from_numpy(answers)[rows, None] - first
         if count > 1:  # the answer wins a tie
             places = scores.scatter(1, places, torch.inf).topk(count).indices
-        chances = _tempered(scores, temperature).softmax(1).gather(1, places)
+        chances = tempered(scores, temperature).softmax(1).gather(1, places)
         found = (first + places).masked_fill(scores.gather(1, places).isneginf(), -1)
         return torch.stack([found.double(), chances], 1)
 
@@ -76,7 +76,7 @@ def best_temperature(scores: Tensor, labels: Tensor) -> Temperature:
     targets = torch.where(right > 0, 1 - 1 / (right.sum() + 2), 1 / ((1 - right).sum() + 2))
     spread, fits = _spread(scores), []
     for power in POWERS if scores.shape[1] >= FEWEST_CLASSES_FOR_A_POWER else (0,):
-        error, value = _closest(_tempered(scores, Temperature(spread=spread, power=power)), targets)
+        error, value = _closest(tempered(scores, Temperature(spread=spread, power=power)), targets)
         fits.append((error, power, value))
     _, power, value = min(fits)
     return Temperature(value=value, spread=spread, power=power)
@@ -122,7 +122,7 @@ def guessed_temperature(scores: Tensor, cosines: Tensor) -> Temperature:
     return Temperature(value=min(matching, matching**0.5))
 
 
-def _tempered(scores: Tensor, temperature: Temperature) -> Tensor:
+def tempered(scores: Tensor, temperature: Temperature) -> Tensor:
     if not temperature.power:
         return scores / temperature.value
     relative = (_deviations(scores) / temperature.spread).clamp(min=1e-6)

@@ -33,7 +33,7 @@ from zslbench.runner.model.card import (
     read_card,
     read_weights,
 )
-from zslbench.runner.model.confidence import Ranking, logits, ranked
+from zslbench.runner.model.confidence import Ranking, gaps_of, logits, ranked, tempered
 from zslbench.runner.model.novelty import Novelty
 from zslbench.runner.model.predictions import PREDICTIONS_FILE, as_csv
 from zslbench.runner.model.refinement import Refinement
@@ -119,6 +119,17 @@ class Model:
             rejected = novelty > model._threshold(novelty, reject)
             columns["zsl"][rejected] = columns["gzsl"][rejected] = ""
         return DataFrame(columns | runners_up)
+
+    def probabilities(self, x: Any) -> DataFrame:
+        """Each row's chance of each class, seen or not, under the classes' labels."""
+        from pandas import DataFrame
+
+        features, scorer = self._features(x), self.scorer
+        embedded = map_rows(scorer.embed, features, np.arange(len(features)), scorer.task.device)
+        known = self.calibrated.card.calibration
+        gaps = gaps_of(scorer, embedded, scorer.task.classes, self.card.offset).double()
+        chances = tempered(gaps, known.gzsl if known else Temperature()).softmax(1)
+        return DataFrame(chances.numpy(), columns=self.card.class_labels)
 
     def _ranked(
         self, embedded: Tensor, zsl: Indices, gzsl: Indices, top: int
