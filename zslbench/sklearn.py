@@ -129,7 +129,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
     def _method(self) -> type[Method]:
         if not isinstance(self.method, str):
             return self.method
-        grid = Grid(method=self.method, **(self.flags or {}))
+        grid = Grid(method=(self.method,), **(self.flags or {}))
         return load_registry(grid.plugin).method(self.method)
 
     def _seed(self) -> int:

@@ -115,3 +115,12 @@ QUICK = [name for name, cls in load_registry().methods.items() if not cls.has_ge
 def test_a_builtin_passes(cli, name):
     result = cli("check", name)
     assert result.code == 0, result.out
+
+
+def test_a_method_that_needs_shots_of_every_class_is_told_so(cli, tmp_path):
+    fault = "assert len(self.task.known_y.unique()) == len(self.task.unseen)"
+    source = GOOD + indent(f"uses_shots = True\n{TRAIN}{fault}", "    ")
+    (tmp_path / "mine.py").write_text(source)
+    result = cli("check", tmp_path / "mine.py")
+    assert failures(result) == ["works with no shots, and with shots of some classes"]
+    assert "may have no known row" in result.out

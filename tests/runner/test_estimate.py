@@ -1,5 +1,6 @@
 """The estimate's arithmetic, on a clock that only the toy method moves."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -139,3 +140,11 @@ def test_a_method_that_does_not_count_its_steps_is_judged_by_its_pace(runs, anno
 
 def test_a_short_run_says_nothing(runs, announcements):
     assert announcements(runs()) == []
+
+
+def test_the_command_ends_with_the_total_and_stores_nothing(cli, toy_command, tmp_path):
+    result = cli(*toy_command, "--method", "toy,closed", "--seeds", "0,1", "--estimate")
+    assert result.code == 0 and "Peak memory" in result.out
+    assert re.fullmatch(r"About \d+ (s|min) in all", result.out.splitlines()[-1])
+    assert not list(tmp_path.iterdir())
+    assert cli(*toy_command, "--method", "toy", "--estimate", "--dry-run").code == 2

@@ -174,3 +174,58 @@ def test_bad_known_rows_are_refused(tiny_dataset):
     ]:
         with pytest.raises(InputError, match=message):
             with_known(data, known)
+
+
+class Overconfident(MeanShot):
+    """Names and shots together, with scores that make every answer look certain."""
+
+    name = "overconfident"
+
+    def score(self, x, classes):
+        return 1000 * x @ torch.nn.functional.normalize(self.means + self.task.class_vectors).T
+
+
+@pytest.fixture(scope="module")
+def noisy():
+    """40 classes, in which the names alone get about half of the rows right."""
+    rng = np.random.default_rng(0)
+    names, y = rng.normal(size=(40, 32)), np.arange(2000) % 40
+    x = (names[y] + 2.5 * rng.normal(size=(2000, 32))) / 15
+    return zslbench.from_arrays(x, y, names, names_only=True)
+
+
+def overconfidence(model, data):
+    """Of the scored rows: their mean confidence less their accuracy."""
+    rows = model.predictions.row.to_numpy() - 1
+    return model.predict(data.features[rows], top=1).confidence.mean() - model.record.last.acc / 100
+
+
+@pytest.mark.parametrize("method", [Overconfident, "nearest"])
+def test_known_rows_calibrate_the_confidence(noisy, method, tmp_path):
+    model = zslbench.fit(noisy, method, shots=8, device="cpu")
+    assert abs(overconfidence(model, noisy)) < 0.05
+    model.save(tmp_path)
+    loaded = zslbench.load_model(tmp_path, method=type(model.method))
+    assert loaded.basis() == "The confidence is calibrated on 320 known rows."
+
+
+def test_no_label_of_a_scored_row_reaches_the_confidence(run, noisy):
+    planned = run(method=Overconfident, dataset=noisy, shots=2)
+    wrong = replace(planned.split, test_labels=planned.split.test_labels[::-1].copy())
+    one, other = (train(each).calibrated.card for each in (planned, replace(planned, split=wrong)))
+    assert one == other
+
+
+def test_corrections_alone_are_no_fair_sample(noisy):
+    answers = zslbench.fit(noisy, Overconfident).predictions.zsl.astype(int).to_numpy()
+    mistakes, any_rows = np.flatnonzero(answers != noisy.labels)[:100], np.arange(100)
+    for rows, used in [(mistakes, 0), (any_rows, 100)]:
+        model = zslbench.fit(
+            noisy, Overconfident, known=dict(zip(rows, noisy.labels[rows], strict=True))
+        )
+        assert model.calibrated.card.calibration.known_rows == used
+
+
+def test_with_seen_classes_known_rows_add_to_the_validation_classes(run):
+    model = train(run(method=PooledMeanShot, prior="gt", shots=3))
+    assert model.basis().endswith("validation classes and 12 known rows.")

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,19 +14,19 @@ from zslbench.support.terminal import figure, plain_table
 STORE = "Store as a record"
 
 
+Skew = Annotated[float | None, flag("--skew", "R", "As in the run.", DATA)]
+Seed = Annotated[int | None, flag("--seed", "N", "The run's, if it chose rows.", DATA)]
+PoolRows = Annotated[int | None, flag("--pool-rows", "N", "As in the run.", DATA)]
+Shots = Annotated[int | None, flag("--shots", "K", "As in the run.", DATA)]
+
+
+@options.taking(options.Split, options.Pool, Skew, Seed, options.Present, PoolRows, Shots)
 def command(
     file: Annotated[Path, typer.Argument(help="A table with the columns row, zsl and gzsl.")],
     dataset: Annotated[str, flag("--dataset", "NAME", "A standard name or a folder.", DATA)],
     data_root: options.DataRoot = None,
     features: options.Features = None,
     semantics: options.Semantics = None,
-    split: options.Split = None,
-    skew: Annotated[float | None, flag("--skew", "R", "As in the run.", DATA)] = None,
-    seed: Annotated[int | None, flag("--seed", "N", "The run's, if it chose rows.", DATA)] = None,
-    present: options.Present = None,
-    pool_rows: Annotated[int | None, flag("--pool-rows", "N", "As in the run.", DATA)] = None,
-    shots: Annotated[int | None, flag("--shots", "K", "As in the run.", DATA)] = None,
-    pool: options.Pool = None,
     name: Annotated[
         str | None,
         flag("--name", "NAME", "Store a record that tables show under this name.", STORE),
@@ -36,10 +36,9 @@ def command(
         str, flag("--prior", "NAME", "The prior that it used; gt marks it as an oracle.", STORE)
     ] = "none",
     inductive: Annotated[bool, flag("--inductive", "", "It never saw the pool.", STORE)] = False,
+    **flags: Any,
 ) -> None:
     """Grade a predictions.csv from any program, by the metrics that `run` uses."""
-    flags = {"split": split, "pool": pool, "skew": skew, "seed": seed}
-    flags |= {"present": present, "pool_rows": pool_rows, "shots": shots}
     if name is None and (out or inductive or prior != "none"):
         raise InputError("To store a record, give its --name too.")
 

@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 from zslbench.api import Method, Prior, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.demo import tiny_dataset, tiny_names_dataset
-from zslbench.data.split import PoolName
 from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import Epoch
 from zslbench.registry import describe_error
@@ -28,6 +27,7 @@ Checked = type[Method] | type[Prior]
 
 _train = partial(train, threads=1)
 
+SHOTS = 2
 SHORT_RUN = {"epochs": 3, "warmup": 1}
 # Guessing among the tiny data's four unseen classes scores 25 ± 5.
 CHANCE, ABOVE_CHANCE = 25, 40
@@ -101,6 +101,8 @@ class Check:
             yield _apply("scores each row on its own", self._row_by_row)
             yield _apply("is better than chance", self._learns)
         yield _apply("works on the mixed pool", self._mixed_pool)
+        if issubclass(self._plugin, Method) and self._plugin.uses_shots:
+            yield _apply("works with no shots, and with shots of some classes", self._few_shots)
         finding = _apply("repeats with the same seed", self._repeats)
         yield finding
         if finding.status == "FAILED":  # the rest compare runs, so they would only fail too
@@ -110,7 +112,7 @@ class Check:
             yield _apply("evaluating does not change training", self._evaluation_is_harmless)
             yield _apply("a saved model predicts the same", self._saves)
 
-    def _plan(self, short: bool = True, eval_every: int = 0, pool: PoolName = "unseen") -> Run:
+    def _plan(self, short: bool = True, **flags: Any) -> Run:
         plugin, settings = self._plugin, dict(self._given)
         if short:
             settings = {**plugin.tiny, **settings}
@@ -118,6 +120,8 @@ class Check:
             for name, most in SHORT_RUN.items():
                 if issubclass(plugin, Method) and name not in settings and hasattr(preset, name):
                     settings[name] = min(getattr(preset, name), most)
+        shots = SHOTS if issubclass(plugin, Method) and plugin.uses_shots else 0
+        flags = {"eval_every": 0, "shots": shots} | flags
         grid = Grid(
             method=(plugin,) if issubclass(plugin, Method) else (Host,),
             prior=(plugin,) if issubclass(plugin, Prior) else (),
@@ -127,8 +131,7 @@ class Check:
             preset="fast",
             device="cpu",
             precision="fp32",
-            eval_every=eval_every,
-            pool=pool,
+            **flags,
         )
         return self._planner.plan(grid)[0]
 
@@ -218,6 +221,13 @@ class Check:
                 f"{error}\nThe pool may hold seen classes too: range over task.pool_classes "
                 "or view.classes, not task.unseen."
             ) from None
+
+    def _few_shots(self) -> None:
+        try:
+            _train(self._plan(shots=0))
+            _train(self._plan(shots=1, present=2))
+        except RunError as error:
+            raise RunError(f"{error}\nSome classes, or all, may have no known row.") from None
 
     def _repeats(self) -> None:
         if not self._same_run(_train(self._run)):

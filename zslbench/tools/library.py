@@ -45,14 +45,14 @@ def fit(
     as text, by its id. They leave the pool, and a method that uses shots learns from them.
     Raises InputError before training and RunError during it.
     """
-    if known is not None:
-        if not isinstance(dataset, Dataset):
-            grid = Grid(**flags | {"method": method})
-            dataset = load_dataset(dataset, **grid.model_dump(include=DATA_FLAGS))
-        dataset = with_known(dataset, known)
     named = {"dataset": [dataset], "method": method, "prior": prior, "seeds": seed, "set": settings}
     flags = named | flags
-    runs = plan(Grid(**flags))
+    grid = Grid(**flags)
+    if known is not None:
+        if not isinstance(dataset, Dataset):
+            dataset = load_dataset(dataset, **grid.model_dump(include=DATA_FLAGS))
+        grid = grid.changed(dataset=(with_known(dataset, known),))
+    runs = plan(grid)
     if len(runs) > 1:
         raise InputError(f"fit trains one run, and these arguments describe {len(runs)}.")
     return train(runs[0])

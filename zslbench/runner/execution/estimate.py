@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from math import ceil, inf
 
 from zslbench.api import View
@@ -13,11 +13,10 @@ from zslbench.runner.execution.store import RunFolder
 from zslbench.runner.model.model import build
 from zslbench.runner.model.seeding import own_randomness, seed_phase
 from zslbench.runner.planning.grid import Execution
-from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.evaluation import evaluate
 from zslbench.runner.training.loop import make_task
-from zslbench.runner.training.whole_run import failing_as_a_run
+from zslbench.runner.training.whole_run import failing_as_a_run, using_hardware, validation_of
 from zslbench.support.terminal import plain_table
 
 SECONDS_PER_LOOP = 0.5
@@ -82,9 +81,7 @@ def _due(runs: Sequence[Run], how: Execution) -> list[Run]:
         if RunFolder(run, how).cached():
             continue
         due[run.id] = run
-        validation = run.validation
-        if run.grid.save_model and run.split.n_seen and run.grid.split == "test":
-            validation = validation or Planner(quiet=True).validation_of(run)
+        validation = validation_of(run) if run.grid.save_model else run.validation
         if validation and not RunFolder(validation, how).cached():
             due[validation.id] = validation
     return list(due.values())
@@ -92,15 +89,12 @@ def _due(runs: Sequence[Run], how: Execution) -> list[Run]:
 
 def seconds_of(run: Run, threads: int, enough: float = inf) -> float:
     """The run's expected time. Later phases are left out once it is known to exceed `enough`."""
-    device = torch.device(run.grid.device)
     with (
         failing_as_a_run(run),
         own_randomness(),
         _without_warnings(),
-        hardware.using_threads(threads),
-        torch.cuda.device(device) if device.type == "cuda" else nullcontext(),
-        engine.using_graphs(run.allows_graphs, {}),
-        engine.short_loops(device, SECONDS_PER_LOOP) as stopwatch,
+        using_hardware(run, threads, {}),
+        engine.short_loops(torch.device(run.grid.device), SECONDS_PER_LOOP) as stopwatch,
     ):
         total = 0.0
         for phase, repeats in _phases(run):
@@ -115,7 +109,7 @@ def _phases(run: Run) -> Iterator[tuple[Callable[[], object], int]]:
     task = make_task(run)
     method = build(run.method, task, run.settings)
     shares = torch.tensor(run.initial_shares, device=task.device) if run.prior else None
-    warmup = min(run.method.warmup_epochs(run.settings, run.prior), run.epochs) if run.prior else 0
+    warmup = run.warmup
     pools = run.grid.draws if run.trains_on_each_pool else 1
     splits = [run.split] if run.trains_on_each_pool else run.splits()
     next_epoch = 0

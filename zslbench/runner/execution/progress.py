@@ -81,7 +81,7 @@ class Display:
 
 
 def _all_epochs(run: Run) -> int:
-    return run.epochs * (run.grid.draws if run.transductive else 1)
+    return run.epochs * (run.grid.draws if run.trains_on_each_pool else 1)
 
 
 @contextmanager

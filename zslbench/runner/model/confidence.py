@@ -19,6 +19,8 @@ STRIDE = 8
 """Every eighth is tried first, and then those around the best one."""
 POWERS, FEWEST_CLASSES_FOR_A_POWER = (0, 0.5, 1), 5
 """Some methods' scores grow with a row's length. Among few classes, that looks like certainty."""
+GUESS_ROWS = 20
+"""A guess is some 10 points off, as is the accuracy of about this many rows."""
 LOGITS_PER_COSINE = 100
 """As in CLIP."""
 CHUNK_ROWS, CHUNK_SCORES = 2048, 2**19
@@ -80,6 +82,21 @@ def best_temperature(scores: Tensor, labels: Tensor) -> Temperature:
         fits.append((error, power, value))
     _, power, value = min(fits)
     return Temperature(value=value, spread=spread, power=power)
+
+
+def adjusted(guess: Temperature, scores: Tensor, labels: Tensor) -> Temperature:
+    """Fitted to some labelled rows, beside which the guess counts as `GUESS_ROWS` more."""
+    scores = tempered(scores, guess)
+    right = (scores.argmax(1) == labels).double()
+    targets = torch.lerp(_best_chance(scores, 1), right, len(right) / (len(right) + GUESS_ROWS))
+    _, factor = _closest(scores, targets)
+    return guess.model_copy(update={"value": guess.value * factor})
+
+
+def are_corrections(guess: Temperature, scores: Tensor, labels: Tensor) -> bool:
+    """Whether the rows seem to have been picked for being wrong, and so are no fair sample."""
+    expected = _best_chance(tempered(scores, guess), 1).sum()
+    return bool((scores.argmax(1) == labels).sum() < expected / 2)
 
 
 def _closest(scores: Tensor, targets: Tensor) -> tuple[float, float]:

@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from zslbench.api import Method, Stateful, Task
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.checks import some
-from zslbench.data.dataset import Indices
 from zslbench.data.frames import columns_in_order
 from zslbench.data.orientation import could_be_columns
 from zslbench.errors import InputError, RunError
@@ -29,11 +28,10 @@ from zslbench.runner.model.card import (
     CARD_FILE,
     WEIGHTS_FILE,
     Card,
-    Temperature,
     read_card,
     read_weights,
 )
-from zslbench.runner.model.confidence import Ranking, gaps_of, logits, ranked, tempered
+from zslbench.runner.model.confidence import gaps_of, logits, ranked, tempered
 from zslbench.runner.model.novelty import Novelty
 from zslbench.runner.model.predictions import PREDICTIONS_FILE, as_csv
 from zslbench.runner.model.refinement import Refinement
@@ -104,8 +102,14 @@ class Model:
             return DataFrame(columns)
 
         model, runners_up = self.calibrated, {}
-        log.log(logging.WARNING if model._lacks_validation else logging.INFO, model.basis(reject))
-        among_unseen, among_all = model._ranked(embedded, zsl, gzsl, top or 1)
+        card, task = model.card, scorer.task
+        log.log(logging.INFO if card.is_calibrated else logging.WARNING, card.basis(reject))
+        for_zsl, for_gzsl = card.temperatures
+        among_unseen = among_all = ranked(scorer, embedded, task.unseen, zsl, 0, for_zsl, top or 1)
+        if card.n_seen:
+            among_all = ranked(
+                scorer, embedded, task.classes, gzsl, card.offset, for_gzsl, top or 1
+            )
         for answer, confidence, (found, chances) in (
             ("zsl", "confidence", among_unseen),
             ("gzsl", "gzsl_confidence", among_all),
@@ -126,47 +130,14 @@ class Model:
 
         features, scorer = self._features(x), self.scorer
         embedded = map_rows(scorer.embed, features, np.arange(len(features)), scorer.task.device)
-        known = self.calibrated.card.calibration
+        _, temperature = self.calibrated.card.temperatures
         gaps = gaps_of(scorer, embedded, scorer.task.classes, self.card.offset).double()
-        chances = tempered(gaps, known.gzsl if known else Temperature()).softmax(1)
+        chances = tempered(gaps, temperature).softmax(1)
         return DataFrame(chances.numpy(), columns=self.card.class_labels)
-
-    def _ranked(
-        self, embedded: Tensor, zsl: Indices, gzsl: Indices, top: int
-    ) -> tuple[Ranking, Ranking]:
-        """Among the unseen classes, and among all."""
-        scorer, offset, known = self.scorer, self.card.offset, self.card.calibration
-        for_zsl, for_gzsl = (known.zsl, known.gzsl) if known else (Temperature(), Temperature())
-        among_unseen = ranked(scorer, embedded, scorer.task.unseen, zsl, offset, for_zsl, top)
-        if not self.card.n_seen:
-            return among_unseen, among_unseen
-        among_all = ranked(scorer, embedded, scorer.task.classes, gzsl, offset, for_gzsl, top)
-        return among_unseen, among_all
 
     def basis(self, reject: float | None = None) -> str:
         """What the confidence rests on and, with `reject`, the threshold."""
-        known, method = self.calibrated.card.calibration, self.card.method
-        own = f"The confidence is {method}'s own, and is not calibrated"
-        if known is None:
-            said = f"{own}, and novelty is minus its best score. A new run's model does better."
-            threshold = "the given rows alone: that share of them is rejected"
-        elif known.validation_classes:
-            said = f"The confidence is calibrated on {known.validation_classes} validation classes."
-            threshold = "the rows of the same classes"
-        else:
-            said = (
-                f"{own}, since it had no run on validation classes."
-                if self.card.n_seen
-                else f"With no labelled rows, the confidence is an estimate: it rests on "
-                f"{method}'s scores, and on how clearly the names alone tell the rows apart."
-            )
-            threshold = "the rows that it was fitted on, most of which are taken to have a class"
-        return f"{said} The threshold for rejecting rests on {threshold}." if reject else said
-
-    @property
-    def _lacks_validation(self) -> bool:
-        known = self.card.calibration
-        return known is None or (self.card.n_seen > 0 and not known.validation_classes)
+        return self.calibrated.card.basis(reject)
 
     def _novelty_of(self, features: Features, embedded: Tensor) -> NDArray[np.float64]:
         if self.novelty:

@@ -1,7 +1,7 @@
 """Grids become runs here, and all that can be refused before training is."""
 
 import logging
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from math import ceil
 from typing import Any, TypeVar
@@ -39,7 +39,7 @@ class Planner:
 
     def __init__(self, remote: bool = False, quiet: bool = False) -> None:
         self._remote, self._quiet = remote, quiet
-        self._known: dict[Hashable, Any] = {}
+        self._known: dict[Any, Any] = {}
 
     def plan(self, *grids: Grid) -> list[Run]:
         size = sum(grid.size() for grid in grids)
@@ -227,7 +227,7 @@ class Planner:
         if not self._quiet:
             self._once(message, lambda: log.log(level, "%s", message))
 
-    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def _once(self, key: Any, make: Callable[[], T]) -> T:
         if key not in self._known:
             self._known[key] = make()
         return self._known[key]

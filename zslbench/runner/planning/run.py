@@ -42,6 +42,11 @@ class Run:
         return getattr(self.settings, "epochs", 1)
 
     @property
+    def warmup(self) -> int:
+        """How many of the first epochs get no prior."""
+        return self.method.warmup_epochs(self.settings, self.prior) if self.prior else 0
+
+    @property
     def allows_graphs(self) -> bool:
         """A method's `graphs=false` holds for its prior's classifiers too."""
         return getattr(self.settings, "graphs", True) is not False

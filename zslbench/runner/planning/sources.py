@@ -111,7 +111,9 @@ class Sources:
     def _follow_attributes(self, module: ModuleType) -> None:
         """The modules that it has imported by a computed name, or by a path."""
         for value in list(vars(module).values()):
-            file = file_of(value) if isinstance(value, ModuleType) else None
+            if not isinstance(value, ModuleType):
+                continue
+            file = file_of(value)
             if file is None:
                 continue
             if sys.modules.get(value.__name__) is value:

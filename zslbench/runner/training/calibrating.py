@@ -9,6 +9,8 @@ from zslbench.data.dataset import Indices
 from zslbench.data.split import Split
 from zslbench.runner.model.card import Calibration, Temperature
 from zslbench.runner.model.confidence import (
+    adjusted,
+    are_corrections,
     best_temperature,
     carried_over,
     gaps_of,
@@ -18,6 +20,7 @@ from zslbench.runner.model.model import Model
 from zslbench.runner.model.novelty import Novelty
 from zslbench.runner.model.scoring import choose, map_rows
 from zslbench.runner.planning.run import Run
+from zslbench.runner.training.held_out import folds_of, held_out_scores
 
 MOST_ROWS = 16_384
 """Of the pool and of the test rows. Both are shuffled, so the first ones are a fair sample."""
@@ -61,8 +64,29 @@ def calibrated(run: Run, model: Model, validated: Calibration | None) -> Model:
             gzsl=temperature,
             novelty_percentiles=_percentiles(_without_strays(of_pool)),
         )
+    if len(split.known):
+        calibration = _with_known_rows(run, model, split, calibration)
     card = model.card.model_copy(update={"calibration": calibration})
     return Model(model.method, card, refinement=model.refinement, novelty=novelty)
+
+
+def _with_known_rows(run: Run, model: Model, split: Split, guess: Calibration) -> Calibration:
+    labels = torch.from_numpy(split.known_labels - split.n_seen)
+    places = np.arange(len(labels))
+    if len(run.data.known):  # which a person chose, where shots are drawn at random
+        before = held_out_scores(run, split, places)
+        if are_corrections(guess.zsl, before, labels):
+            return guess
+    if run.uses_shots:
+        folds = folds_of(split)
+        scores = torch.cat([held_out_scores(run, split, fold) for fold in folds])
+        labels = labels[np.concatenate(folds)]
+    else:
+        scores = _scores(run, model, split.known, model.method.task.unseen)
+        labels = labels[: len(scores)]
+    zsl = adjusted(guess.zsl, scores, labels)
+    own = {"known_rows": len(labels), "zsl": zsl, "gzsl": guess.gzsl if split.n_seen else zsl}
+    return guess.model_copy(update=own)
 
 
 def _from_the_names(run: Run, model: Model, split: Split) -> Temperature:

@@ -76,7 +76,6 @@ class Training:
         seed_phase(run.seed, "build")
         self.method = build(run.method, task, run.settings)
         self.prior = run.prior(run.prior_settings) if run.prior else None
-        self._warmup = run.method.warmup_epochs(run.settings, run.prior) if run.prior else 0
         seed_phase(run.seed, "prepare")
         self.method.prepare()
         if progress.history:  # the first attempt's time has this preparation already
@@ -122,13 +121,13 @@ class Training:
         """One epoch and all that follows it. Returns the shares to record, and any evaluation."""
         run, progress, split = self._run, self._progress, self._splits[0]
         is_last = epoch + 1 == run.epochs
-        shares = progress.shares if epoch >= self._warmup else None
+        shares = progress.shares if epoch >= run.warmup else None
         losses = self._train(epoch, shares)
         if self.prior is None:
             shares = self._own_estimate(epoch)
         pb = metrics.prior_bias(shares, metrics.true_shares(split))
 
-        if self.prior and self.prior.is_estimated() and epoch + 1 >= self._warmup and not is_last:
+        if self.prior and self.prior.is_estimated() and epoch + 1 >= run.warmup and not is_last:
             progress.shares = self._estimate(epoch)
         evaluations, error = [], None
         if is_last or (run.grid.eval_every and (epoch + 1) % run.grid.eval_every == 0):

@@ -79,12 +79,7 @@ def train(
         # Sums round differently under another thread count, so a run keeps its first if it can.
         if progress.threads > hardware.cores():
             progress.threads = threads
-        device = run.grid.device
-        with (
-            hardware.using_threads(progress.threads),
-            nullcontext() if device == "cpu" else torch.cuda.device(device),
-            engine.using_graphs(run.allows_graphs, progress.graphs),
-        ):
+        with using_hardware(run, progress.threads, progress.graphs):
             model = Attempt(run, progress, checkpoint, on_epoch, offset).finish(saved)
     for warning in result_warnings(model.record):
         log.warning("%s: %s", run, warning)
@@ -137,7 +132,7 @@ def _calibrate(run: Run, findings: Findings | None, threads: int, model: Model) 
         # The caller asked only for answers, and may have switched gradients off.
         with own_randomness(), torch.inference_mode(False), torch.enable_grad():
             findings = run_validation(run, threads)
-    with _calibrating(run):
+    with _calibrating(run), using_hardware(run, threads, {}):
         return calibrated(run, model, findings.calibration)
     return model
 
@@ -151,6 +146,18 @@ def _calibrating(run: Run) -> Iterator[None]:
             yield
     except RunError as error:
         log.warning("%s: its confidence and novelty could not be calibrated. %s", run, error)
+
+
+@contextmanager
+def using_hardware(run: Run, threads: int, graphs: dict[str, str]) -> Iterator[None]:
+    """`graphs` is told which path each kind of step takes."""
+    device = run.grid.device
+    with (
+        hardware.using_threads(threads),
+        nullcontext() if device == "cpu" else torch.cuda.device(device),
+        engine.using_graphs(run.allows_graphs, graphs),
+    ):
+        yield
 
 
 @contextmanager
