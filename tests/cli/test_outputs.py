@@ -11,7 +11,7 @@ from PIL import Image
 import zslbench
 from zslbench.cli.outputs import DATA_SET_FILES, RUN_FILES
 from zslbench.data.formats.stored import write_stored
-from zslbench.tools.label.photos import Labels
+from zslbench.tools.label.labelling import Labels
 
 PREDICT = ("predict", "run", "rows.npy")
 LABEL = ("label", "photos", "--classes", "names.txt")
@@ -47,11 +47,11 @@ def labelled(monkeypatch):
     """Stands in for the slow part of `label`, and has an item for each call."""
     calls = []
 
-    def label_photos(*args, **options):
+    def label_items(*args, **options):
         calls.append(args)
-        return Labels(pd.DataFrame({"id": ["a.png"], "label": ["owl"]}), ("owl", "gull"))
+        return Labels(pd.DataFrame({"id": ["a.png"], "label": ["owl"]}), {"owl": "owl"}, {}, None)
 
-    monkeypatch.setattr("zslbench.tools.label.photos.label_photos", label_photos)
+    monkeypatch.setattr("zslbench.tools.label.labelling.label_items", label_items)
     return calls
 
 

@@ -75,6 +75,8 @@ def test_every_format_either_way_round(import_, suffix):
     [
         {"features": torch.tensor(X).half().requires_grad_(), "labels": Y[:, None] * 1.0},
         {"features": (".safetensors", torch.tensor(X).bfloat16()), "labels": Y.tolist()},
+        {"labels": np.eye(3, dtype=np.float16)[Y]},
+        {"labels": (".mat", np.eye(3)[Y].T), "features": X.T},
         {"labels": (".npy", np.array(NAMES.splitlines())[Y])},
         {"class_vectors": np.stack([T, 9 * T]).swapaxes(1, 2)},
         {"class_vectors": np.stack([T, 9 * T])},
@@ -141,7 +143,7 @@ def test_labels_and_classes_are_optional(import_):
 def test_a_repeated_name_is_numbered(import_):
     result = import_("--names-only", classes=(".txt", "missile\nowl\nmissile\n"))
     assert result.data.class_names == ("missile", "owl", "missile (2)")
-    assert "numbered: missile (2)" in result.out
+    assert "numbered, as in 'missile (2)'" in result.out
 
 
 def test_numbers_that_tell_classes_apart_stay_in_their_names(import_):
@@ -275,7 +277,12 @@ def with_nan(matrix):
         ({"labels": Y / 2}, "label 2 is 0.5"),
         ({"labels": with_nan(Y)}, "label 7 is nan"),
         ({"labels": Y[:6]}, "(7, 5); expected an axis of 6 (the labels in"),
-        ({"labels": np.eye(3)[Y]}, "one label for each row"),
+        (
+            {"labels": np.eye(3)[Y] * np.c_[[1, 1, 0, 1, 1, 1, 1]]},
+            "row 3 does not have exactly one 1",
+        ),
+        ({"labels": np.ones((7, 3), "f2")}, "holds float16 of shape (7, 3)"),
+        ({"labels": np.ones((7, 3, 2))}, "one label for each row"),
         ({"features": with_nan(X)}, "row 2, dimension 2 is nan"),
         ({"features": X[0]}, "expected a matrix of numbers"),
         ({"features": {"a": 1, "b": 2}}, "has the keys 'a', 'b'"),

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import re
 import shlex
 import shutil
@@ -90,9 +91,9 @@ def test_new_images_get_the_features_that_extraction_gave(extract, tmp_path, kin
 
 
 def test_padding_does_not_change_a_description(extract, tmp_path):
-    from zslbench.data.ingest.encoders import encode_texts
+    from zslbench.data.ingest.encoders import Encoder, encode_texts
 
-    texts, bert = ["red", "blue blue bird"], str(tmp_path / "bert")
+    texts, bert = ["red", "blue blue bird"], Encoder(str(tmp_path / "bert"), "cpu")
     together, apart = (encode_texts(texts, bert, batch_size=size)[0] for size in (2, 1))
     np.testing.assert_allclose(together, apart, atol=1e-5)
 
@@ -248,7 +249,9 @@ def test_bad_names_only_input(cli, photos):
 def label(cli, photos, tmp_path, monkeypatch):
     """Runs `label` on the photos. Its result also has the `table`, and the photos `opened`."""
     vision_language_model("model", "CLIP")
-    monkeypatch.setattr("zslbench.tools.label.photos.user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setattr(
+        "zslbench.tools.label.labelling.user_cache_path", lambda _: tmp_path / "cache"
+    )
     opened = []
     monkeypatch.setattr(
         "zslbench.data.ingest.encoders.open_image", lambda p: opened.append(p.name) or open_image(p)
@@ -256,8 +259,10 @@ def label(cli, photos, tmp_path, monkeypatch):
 
     def call(*flags, folder="photos"):
         opened.clear()
-        own = ["--classes", "classes.txt", "--model", "model", "--out", "labels.csv"]
-        result = cli("label", folder, *own, *flags)
+        for flag, usual in {"--classes": "classes.txt", "--model": "model"}.items():
+            flags += () if flag in flags else (flag, usual)
+        flags += () if "--out" in flags else ("--out", "labels.csv")
+        result = cli("label", folder, *flags)
         result.opened = list(opened)
         if result.code == 0:
             result.table = pd.read_csv("labels.csv", index_col="id")
@@ -306,7 +311,8 @@ def test_label_names_what_it_skips_and_takes_one_photo_or_class(label):
         assert said in result.err
     assert result.err.count("again is left out") == 1
     Path("classes.txt").write_text("owl\n")
-    assert label("--top", 3).table.confidence.tolist() == [1] * 5
+    result = label("--top", 3)
+    assert result.table.confidence.tolist() == [1] * 5 and "nothing to compare" in result.err
 
 
 def test_label_refuses_bad_input_before_it_encodes(label, monkeypatch):
@@ -315,6 +321,8 @@ def test_label_refuses_bad_input_before_it_encodes(label, monkeypatch):
         ("--out", "link.csv"): "would overwrite the input",
         ("--sheet", "photos/owl/../loose.png"): "would overwrite the input",
         ("--sheet", "labels.csv"): "both name",
+        ("--save-model", "classes.txt"): "needs a folder",
+        ("--known", "link.csv"): "no column 'id'",
         ("--method", "eszsl"): "has class names only",
         ("--reject", 5): "such as 0.05",
         ("--prompt", "caf\udce9 {}"): "not UTF-8",
@@ -334,8 +342,134 @@ def test_the_contact_sheet_is_one_file_in_which_text_stays_text(label):
     page = Path("sheet.html").read_text("utf-8")
     assert "<b>owl" not in page and "=&lt;b&gt;owl" in page and "@a&#39;&amp;b.png" in page
     sources = re.findall('src="data:image/jpeg;base64,(.+?)"', page)
-    assert len(sources) == page.count("src=") == 10  # under the class, and among the most novel
+    assert len(sources) == page.count("src=") == 15  # to check, under the class and as novel
     assert Image.open(io.BytesIO(base64.b64decode(sources[0]))).size == (20, 30)
+
+
+def test_a_class_with_several_sentences_gets_their_mean(cli, photos):
+    vision_language_model("model", "CLIP")
+    sentences = {"blue jay": ["It is blue.", "It has a crest."], "owl": ["It hunts at night."]}
+    Path("mean.json").write_text(json.dumps(sentences))
+    Path("each.txt").write_text("\n".join(sentences["blue jay"] + sentences["owl"]))
+    extract = ("data", "extract", "photos", "--names-only", "--model", "model", "--classes")
+    result = cli(*extract, "mean.json", "--out", "mean")
+    assert "3 texts, such as 'It is blue.', 'It hunts at night.'" in result.err
+    assert cli(*extract, "each.txt", "--prompt", "{c}", "--out", "each").code == 0
+    blue, crest, night = load_dataset("each").class_vectors
+    expected = [(blue + crest) / np.linalg.norm(blue + crest), night]
+    np.testing.assert_allclose(load_dataset("mean").class_vectors, expected, atol=1e-6)
+
+
+def test_a_name_that_is_listed_twice(label, cli, photos):
+    Path("classes.txt").write_text("owl\nblue jay\nowl\nwren\n")
+    result = label()
+    assert "read as one: owl" in result.err and len(result.out.splitlines()) == 3
+    assert "numbered" in cli(*photos, "--model", "model", "--out", "set").out
+    data = load_dataset("set")
+    assert data.class_names == ("owl", "blue jay", "owl (2)", "wren")
+    assert data.class_vectors[0].tolist() == data.class_vectors[2].tolist()
+
+
+def test_ids_are_shown_and_names_are_encoded(label):
+    Path("classes.txt").write_text("blue jay\nowl\n")
+    plain = label().table
+    Path("classes.txt").write_text("n01580077 blue jay, Cyanocitta\nn01621127 owl, hooter\n")
+    result = label()
+    ids = plain.label.map({"blue jay": "n01580077", "owl": "n01621127"})
+    assert result.table.equals(plain.assign(label=ids)) and "n01621127 (owl)" in result.out
+
+
+def test_a_script_that_the_model_cannot_read_gets_a_warning(label):
+    assert "multilingual" not in label().err
+    Path("classes.txt").write_text("角海鹦\nтупик\némeu\nowl\n", "utf-8")
+    assert re.search("about 50% of the classes.*multilingual --model", label().err)
+
+
+def test_a_notice_says_how_deep_images_were_scaled(label):
+    Image.fromarray(np.arange(4096, dtype=np.uint16).reshape(64, 64)).save("photos/deep.tif")
+    assert "1 with 0 as black and 4096 as white" in label().err
+
+
+@pytest.mark.parametrize("flag", ["--split-file", "--classes"])
+def test_a_split_file_gives_the_classes_and_the_test_photos(cli, photos, flag):
+    vision_language_model("model", "CLIP")
+    test = [["loose.png", 2, "wren"], ["owl/2.png", 0, "owl"]]
+    Path("split.json").write_text(json.dumps({"train": [["x.png", 1, "jay"]], "test": test}))
+    command = ("data", "extract", "--model", "model", flag, "split.json", "--out", "set")
+    assert "lacks 2 of the 2 test photos" in cli(*command, "photos/owl").err
+    assert "2 photos of the test part" in cli(*command, "photos").err
+    data = load_dataset("set")
+    assert (data.ids, data.labels.tolist()) == (("loose.png", "owl/2.png"), [2, 0])
+    assert data.class_names == ("owl", "jay", "wren")
+
+
+def test_known_rows_keep_their_labels_and_reach_the_method(label):
+    Path("echo.py").write_text(
+        "import zslbench\n"
+        "class Echo(zslbench.Method):\n"
+        "    name, needs_seen_classes, uses_shots = 'echo', False, True\n"
+        "    def train_epoch(self, epoch, prior): pass\n"
+        "    def score(self, x, classes):\n"
+        "        return (classes == self.task.known_y.min()).float().expand(len(x), -1)\n"
+    )
+    Path("photos/loose.png").rename("photos/@loose.png")
+    label()
+    Path("known.csv").write_text("id;label;x\n'@loose.png;Owl;1\nowl\\1.png;blue jay;\nowl/2.png;;")
+    flags = ("--known", "known.csv", "--top", 2, "--sheet", "sheet.html")
+    result = label(*flags, "--plugin", "echo.py", "--method", "echo")
+    assert result.code == 0, result.err
+    assert result.table.label.tolist() == ["blue jay", "blue jay", "owl", "blue jay", "blue jay"]
+    assert result.table.confidence["'@loose.png"] == 1 and not result.opened
+    assert result.table.label_2.isna().tolist() == [False, False, True, True, False]
+    [lines] = re.findall("(?s)<textarea.*?>(.*)</textarea>", Path("sheet.html").read_text("utf-8"))
+    assert set(pd.read_csv(io.StringIO(lines)).id) == set(result.table.index[[0, 1, 4]])
+    assert label(*flags, "--method", "nearest").err.count("does not learn from known rows") == 1
+
+
+def test_a_whole_output_may_be_known_but_is_never_replaced(label):
+    first = label().table
+    assert "would overwrite the input" in label("--known", "labels.csv", "--force").err
+    shutil.copy("labels.csv", "known.csv")
+    again = label("--known", "known.csv")
+    assert again.table.label.equals(first.label) and "none can change" in again.err
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".npz"])
+def test_texts_are_labelled_saved_and_predicted(label, cli, monkeypatch, suffix):
+    texts = ["blue jay", "", 'an "owl",\nat night', "owl", "@a jay"]
+    rows = pd.DataFrame({"My_Query": texts, "truth": ["blue jay", "", "owl", "owl", ""]})
+    file = Path(f"rows{suffix}")
+    {
+        ".csv": rows.to_csv,
+        ".xlsx": rows.to_excel,
+        ".parquet": rows.to_parquet,
+        ".npz": lambda path: np.savez(path, **{name: list(rows[name]) for name in rows}),
+    }[suffix](file)
+    column = ("--text-column", "My_Query")
+    result = label(*column, "--method", "nearest", "--save-model", "saved", folder=file)
+    assert result.table.index.tolist() == [0, 2, 3, 4] and "Their ids: 1" in result.err
+    assert result.table.label[[0, 3]].tolist() == ["blue jay", "owl"]
+    assert result.table.text.tolist() == [texts[0], *texts[2:4], "'@a jay"]
+    assert cli("predict", "saved", file, "--out", "again.csv").code == 0
+    assert pd.read_csv("again.csv").zsl.tolist() == result.table.label.tolist()
+
+    extract = ("data", "extract", file, *column, "--label-column", "truth", "--model", "model")
+    assert cli(*extract, "--out", "set").code == 0
+    data = load_dataset("set")
+    assert (data.class_names, data.labels.tolist()) == (("blue jay", "owl"), [0, 1, 1, -1])
+    monkeypatch.delattr("zslbench.data.ingest.encoders._text_vectors")  # all are encoded already
+    assert label(*column, "--sheet", "sheet.html", folder=file).code == 0
+    assert "an &#34;owl&#34;" in Path("sheet.html").read_text("utf-8")
+
+
+def test_a_saved_model_labels_later_photos_and_replaces_no_run(label, cli):
+    table = label("--save-model", "saved").table
+    assert label("--save-model", "saved").code == 0
+    later = pd.read_csv(io.StringIO(cli("predict", "saved", "photos/owl").out))
+    assert later.zsl.tolist() == table.label[["owl/1.png", "owl/2.png"]].tolist()
+    assert "a model made from texts" in cli("predict", "saved", "x.csv", "--text-column", "x").err
+    Path("saved/record.json").write_text("{}")
+    assert "belongs to a stored run" in label("--save-model", "saved", "--force").err
 
 
 def test_the_manual_for_names_only(cli, photos, monkeypatch):

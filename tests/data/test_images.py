@@ -21,6 +21,54 @@ def test_images_are_turned_upright_and_scaled_to_8_bits(tmp_path):
     assert open_image(tmp_path / "c.pgm").getpixel((0, 0)) == (128, 128, 128)
 
 
+PICTURE = np.random.default_rng(0).integers(0, 256, (6, 8, 3))
+PICTURE[0, :2] = [[0], [255]]
+
+
+@pytest.mark.parametrize("bands", [0, slice(None)], ids=["grey", "colour"])
+@pytest.mark.parametrize(
+    ("dtype", "scale", "offset"),
+    [
+        ("u2", 1, 0),
+        ("u2", 16, 0),
+        ("u2", 257, 0),
+        ("u2", 2, 30_000),
+        ("i2", 16, -1024),
+        ("i1", 1, -128),
+        ("u4", 2**24, 0),
+        ("f2", 1 / 255, 0),
+        ("f4", 1, 0),
+        ("f8", 1e-6, -5),
+    ],
+)
+def test_any_depth_keeps_its_contrast(tmp_path, bands, dtype, scale, offset):
+    import imagecodecs
+    import tifffile
+
+    values = (PICTURE[..., bands] * scale + offset).astype(dtype)
+    tifffile.imwrite(tmp_path / "a.tif", values, photometric="rgb" if bands else "minisblack")
+    if bands:
+        planes = np.moveaxis(values, 2, 0)
+        tifffile.imwrite(tmp_path / "b.tif", planes, photometric="rgb", planarconfig="separate")
+    if dtype == "u2":
+        (tmp_path / "c.png").write_bytes(imagecodecs.png_encode(values))
+    for path in tmp_path.iterdir():
+        assert abs(np.asarray(open_image(path))[..., bands] - PICTURE[..., bands]).max() <= 1
+
+
+def test_deep_images_with_holes_tags_or_many_bands(tmp_path):
+    import tifffile
+
+    path, grey = tmp_path / "a.tif", PICTURE[..., 0]
+    tifffile.imwrite(path, np.where(grey == 0, np.nan, grey), extratags=[(274, "H", 1, 6)])
+    assert np.asarray(open_image(path))[..., 0].tolist() == np.rot90(grey, -1).tolist()
+    tifffile.imwrite(path, np.dstack([PICTURE, 0 * grey]).astype("u2"), extrasamples=[2])
+    assert np.asarray(open_image(path)).min() == 255
+    tifffile.imwrite(path, np.ones((13, 8, 8), "u2"), planarconfig="separate")
+    with pytest.raises(UnreadableImage, match="has 13 bands"):
+        open_image(path)
+
+
 @pytest.mark.parametrize(
     ("mode", "options"), [("RGBA", {}), ("LA", {}), ("P", {"transparency": 0})]
 )

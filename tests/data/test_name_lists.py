@@ -12,7 +12,7 @@ NAMES = ["label maker", "red fox", "sum"]
 def names_in(path, text=None):
     if text is not None:
         path.write_bytes(text.encode())
-    return read_classes(path, with_vectors=False).texts["label"]
+    return list(read_classes(path, names_only=True).labels)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_names_that_only_look_like_something_else(tmp_path, names):
         (".txt", "class,split\nowl,seen\ngull,unseen\n", "no column 'label'"),
         (".csv", "owl,seen\ngull,unseen\n", "no column 'label'"),
         (".json", '{"classes": 3}', "not a list of names"),
-        (".json", r'["owl \ud83e", "gull"]', "not a list of names"),
+        (".json", r'["owl \ud83e", "gull"]', "not valid JSON"),
         (".txt", r"{\rtf1\ansi owl}", "rich text"),
     ],
 )

@@ -37,7 +37,7 @@ def test_what_a_failed_download_leaves(tmp_path, content, message):
         with pytest.raises(InputError, match=message):
             read_array(path, "class vectors")
     with pytest.raises(InputError, match=message):
-        read_classes(path, with_vectors=False)
+        read_classes(path, names_only=True)
 
 
 @pytest.mark.parametrize("suffix", SAVERS)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from zslbench.cli.options import BatchSize, DataRoot, Device, Features, Prompts, Semantics
+from zslbench.cli import options
+from zslbench.cli.options import DataRoot, Features, Semantics
 from zslbench.cli.outputs import DATA_SET_FILES, check_input_is_kept
 from zslbench.cli.parsing import Command, Group
 from zslbench.data.standard import XLSA17_URL, data_folder
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 IMAGE_MODEL = "microsoft/resnet-101"
 TEXT_MODEL = "google-bert/bert-base-uncased"
 NAMES_MODEL = "google/siglip-base-patch16-224"
+SENTENCE_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 CLASSES_HELP = (
     "A table: label, optionally split, and numeric columns or a description. "
     "With --names-only or --class-vectors, one name a line is enough."
@@ -27,7 +29,7 @@ CLASSES_HELP = (
 NamesOnly = Annotated[
     bool,
     typer.Option(
-        "--names-only", help="No class is seen, and one model embeds the images and the names."
+        "--names-only", help="No class is seen, and one model embeds the rows and the names."
     ),
 ]
 NewFolder = Annotated[
@@ -112,48 +114,73 @@ def import_(
 
 @app.command(cls=Command)
 def extract(
-    images: Annotated[
-        Path, typer.Argument(help="A subfolder for each class; loose images are unlabelled.")
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="PHOTOS|TABLE",
+            help="A folder with a subfolder of photos for each class, or a table of texts.",
+        ),
     ],
-    classes: Annotated[Path, typer.Option(help=CLASSES_HELP)],
     out: NewFolder,
+    classes: Annotated[Path | None, typer.Option(help=CLASSES_HELP)] = None,
     names_only: NamesOnly = False,
+    split_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Take the test photos and labels of a CoOp split file."),
+    ] = None,
+    text_column: options.TextColumn = None,
+    label_column: Annotated[
+        str | None, typer.Option(help="The column that holds the texts' classes.")
+    ] = None,
     model: Annotated[
         str | None,
         typer.Option(
-            help="The hub model or folder that encodes images, and with --names-only the names. "
-            f"Default: {IMAGE_MODEL}, or {NAMES_MODEL} with --names-only."
+            help="The hub model or folder that encodes the rows, and with --names-only the names. "
+            f"Default: {IMAGE_MODEL}, {NAMES_MODEL} with --names-only, {SENTENCE_MODEL} for texts."
         ),
     ] = None,
-    prompt: Prompts = None,
+    prompt: options.Prompt = None,
+    prompts: options.PromptFile = None,
     text_model: TextModel = None,
-    batch_size: BatchSize = 16,
-    device: Device = None,
+    batch_size: options.BatchSize = 16,
+    device: options.Device = None,
     force: Replace = False,
 ) -> None:
-    """Make a data set from folders of images and their classes. If interrupted, it resumes."""
+    """Make a data set from photos or texts, and their classes. If interrupted, it resumes."""
     from zslbench.data.formats.stored import check_free, write_stored
-    from zslbench.data.ingest.extracting import ExtractFlags, extract_images
+    from zslbench.data.ingest.extracting import Encoding, extract
+    from zslbench.data.ingest.items import labelled_photos, labelled_texts
+    from zslbench.data.ingest.prompts import read_prompts
     from zslbench.runner.hardware import choose_device
 
-    if prompt and not names_only:
-        raise InputError("--prompt needs --names-only. Otherwise, give each class a description.")
-    model = model or (NAMES_MODEL if names_only else IMAGE_MODEL)
-    if names_only and text_model not in (None, model):
-        raise InputError("Leave out --text-model: with --names-only, --model encodes the names.")
+    if label_column and not text_column:
+        raise InputError("--label-column needs --text-column.")
+    if split_file and text_column:
+        raise InputError("--split-file lists photos, so it cannot go with --text-column.")
     check_free(out, force)
-    flags = ExtractFlags(
-        images,
-        classes,
-        model,
-        text_model=None if names_only else text_model or TEXT_MODEL,
-        prompts=prompt or (),
-        device=device and choose_device(device),
-        batch_size=batch_size,
-    )
+    if text_column:
+        items, labels, listed = labelled_texts(
+            source, text_column, label_column, classes, names_only
+        )
+        model = model or SENTENCE_MODEL
+    else:
+        items, labels, listed = labelled_photos(source, split_file, classes, names_only)
+        model = model or (NAMES_MODEL if listed.names_only else IMAGE_MODEL)
+    if (prompt or prompts) and not listed.names_only:
+        raise InputError("--prompt needs --names-only. Otherwise, give each class a description.")
+    if listed.names_only and text_model not in (None, model):
+        raise InputError("Leave out --text-model: with --names-only, --model encodes the names.")
     folder = out.resolve()
     scratch = folder.parent / f".{folder.name}.extracting"
-    dataset = extract_images(flags, folder.name, scratch)
+    how = Encoding(
+        model,
+        text_model=text_model or TEXT_MODEL,
+        prompts=read_prompts(prompt or (), prompts),
+        device=device and choose_device(device),
+        batch_size=batch_size,
+        cache=scratch,
+    )
+    dataset = extract(folder.name, items, labels, listed, how)
     write_stored(dataset, out, force)
     shutil.rmtree(scratch, ignore_errors=True)
     _describe(dataset)

@@ -155,12 +155,20 @@ Reject = Annotated[
         "of those that have one.",
     ),
 ]
-Prompts = Annotated[
+Prompt = Annotated[
     list[str] | None,
     flag(
         "--prompt",
         "TEXT",
-        'A sentence with {} for the name. Repeat it to average. Default: "a photo of a {}."',
+        'A sentence with {} for the name. Repeat it to average. Default: "a photo of a {}.", or '
+        "the bare name for texts.",
     ),
 ]
-BatchSize = Annotated[int, typer.Option(min=1, help="Images at a time.")]
+PromptFile = Annotated[
+    Path | None,
+    flag("--prompts", "FILE", "Prompts, one a line or as JSON. FILE:KEY chooses a set."),
+]
+TextColumn = Annotated[
+    str | None, flag("--text-column", "NAME", "The column of a table that holds the texts.")
+]
+BatchSize = Annotated[int, typer.Option(min=1, help="Images or texts at a time.")]

@@ -10,8 +10,11 @@ from zslbench.cli.outputs import check_output, check_unedited, write_answers
 
 
 def command(
-    run: Annotated[Path, typer.Argument(help="The folder of a run with --save-model.")],
-    file: Annotated[Path, typer.Argument(help="A table of features, or a folder of images.")],
+    run: Annotated[Path, typer.Argument(help="A folder that --save-model wrote.")],
+    file: Annotated[
+        Path, typer.Argument(help="A table of features or texts, or a folder of images.")
+    ],
+    text_column: options.TextColumn = None,
     out: options.CsvOut = None,
     force: options.Overwrite = False,
     top: options.Top = None,
@@ -30,7 +33,7 @@ def command(
     images = [file / image for image in list_images(file)] if file.is_dir() else []
     check_output("--out", out, [file, *images, *(plugin or ())])
     check_unedited(out, force)
-    rows = read_rows(file, read_card(run).layout)
+    rows = read_rows(file, read_card(run).layout, text_column)
     model = load_model(run, device=device or "auto", plugin=plugin or ())
     table = model.predict(rows.features, top, reject)
     if rows.ids is not None:

@@ -1,16 +1,16 @@
 """A user's own rows, labels and class vectors as a Dataset, and how they are split."""
 
 import logging
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zslbench.data import checks
-from zslbench.data.checks import Matrix, some
+from zslbench.data.checks import Matrix
+from zslbench.data.classes import ClassList, are_whole_numbers
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices, Origin
 from zslbench.data.frames import column_names, index_names, matching_order
 from zslbench.data.labels import as_text, folded, is_counting, match_labels, valid_text
@@ -23,64 +23,6 @@ log = logging.getLogger("zslbench")
 HELD_OUT_SHARE = 0.2
 SPLIT_SEED = 0
 MAY_BE_TRANSPOSED = "is read with a vector in each row. If they are its columns, transpose it."
-
-
-@dataclass(frozen=True)
-class ClassList:
-    where: str
-    labels: tuple[str, ...]
-    unseen: Indices | None
-    """None leaves it to the rows: a class with no labelled row is unseen."""
-    names_only: bool = False
-    numbers: tuple[str, ...] = ()
-    """Those that a numbered list gives its classes."""
-
-    def __post_init__(self) -> None:
-        if "" in self.labels:
-            raise InputError(f"{self.where}: class {self.labels.index('') + 1} has no label.")
-        repeated = [label for label, count in Counter(self.labels).items() if count > 1]
-        if repeated:
-            raise InputError(f"{self.where} lists classes more than once: {some(repeated)}.")
-
-    def match(self, labels: Sequence[str], where: Callable[[int], str]) -> Indices:
-        """Each label's class. A number is the list's own or, with names only, a position."""
-        classes = self.labels
-        if self.are_numbers(labels):
-            if set(map(folded, labels)) <= {"", *self.numbers}:
-                classes = self.numbers or classes
-            elif self.names_only:
-                classes = tuple(map(str, range(len(self.labels))))
-        return match_labels(labels, classes, where)
-
-    def are_numbers(self, labels: Iterable[str]) -> bool:
-        """Whether the labels are whole numbers that cannot be names."""
-        has_numeric_name = any(folded(name).isdecimal() for name in self.labels)
-        return _are_whole_numbers(labels) and not has_numeric_name
-
-    def divide(self, labels: Indices) -> tuple[Indices, Indices]:
-        """The seen and the unseen classes, given each row's."""
-        every = np.arange(len(self.labels))
-        if self.names_only:
-            return every[:0], every
-        rowless = np.setdiff1d(every, labels)
-        unseen = rowless if self.unseen is None else np.unique(self.unseen)
-        empty = np.setdiff1d(rowless, unseen)
-        if empty.size:
-            raise InputError(
-                f"{self.where}: seen classes need labelled rows, and these have none: "
-                f"{some([self.labels[c] for c in empty])}."
-            )
-        if not unseen.size:
-            raise InputError(
-                f"{self.where}: no class is unseen. Mark some as unseen (in a table, with a "
-                "`split` column), or add classes that have no labelled row."
-            )
-        if len(unseen) == len(every):
-            raise InputError(
-                f"{self.where}: no class is seen, so there is nothing to train on. If the class "
-                "vectors lie in the features' space, use --names-only (in Python, names_only=True)."
-            )
-        return np.setdiff1d(every, unseen), unseen
 
 
 def from_arrays(
@@ -130,7 +72,7 @@ def from_arrays(
     where = "labels[{}]"
     if not names:
         where += f", where `class_vectors` of shape {matrix.shape} has a row for each class"
-    listed = ClassList("class_vectors", names or _texts(range(len(vectors))), None, names_only)
+    listed = ClassList.of("class_vectors", names or _texts(range(len(vectors))), names_only)
     if unseen is not None:
         marked = list(filter(None, _texts(unseen)))
         listed = replace(listed, unseen=match_labels(marked, listed.labels, lambda _: "unseen"))
@@ -179,13 +121,9 @@ def _named_vectors(
     if index is None:
         return None, vectors
     has_no_number = not any(folded(name).isdecimal() for name in index)
-    if has_no_number and any(labels) and _are_whole_numbers(labels):
+    if has_no_number and any(labels) and are_whole_numbers(labels):
         return None, vectors  # the labels are positions
     return tuple(index), vectors
-
-
-def _are_whole_numbers(labels: Iterable[str]) -> bool:
-    return all(folded(label).isdecimal() for label in set(labels) - {""})
 
 
 def own_dataset(
@@ -239,7 +177,7 @@ def own_dataset(
         test_unseen=test_unseen,
         unlabelled=np.flatnonzero(labels == UNLABELLED),
         ids=None if ids is None else tuple(ids),
-        warnings=tuple(warnings),
+        warnings=(*classes.warnings, *warnings),
         feature_names=feature_names,
     )
 
@@ -270,7 +208,10 @@ def _on_host(values: Any) -> Any:
     if not hasattr(values, "detach"):
         return values
     tensor = values.detach().cpu().to_dense()
-    return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    try:
+        return tensor.numpy()
+    except TypeError:  # NumPy lacks bfloat16 and the 8-bit floats
+        return tensor.float().numpy()
 
 
 def _texts(values: Any, what: str = "", shape: tuple[int, ...] | None = None) -> tuple[str, ...]:

@@ -36,7 +36,7 @@ class Origin(BaseModel):
 
 
 class Extractor(BaseModel):
-    """How images or descriptions became vectors."""
+    """How images or texts became vectors."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -46,6 +46,11 @@ class Extractor(BaseModel):
     weights_hash: str
     pooling: str
     preprocessing: dict[str, Any]
+
+    @property
+    def text_column(self) -> str | None:
+        """The table's column that it encoded, if the rows were texts."""
+        return self.preprocessing.get("column")
 
 
 class Layout(BaseModel):
@@ -83,7 +88,9 @@ class Dataset:
     warnings: tuple[str, ...] = ()
     feature_names: tuple[str, ...] | None = None
     image_extractor: Extractor | None = None
+    """Of the rows, also where they were texts."""
     text_extractor: Extractor | None = None
+    """Of the classes."""
     known: Indices = field(default_factory=lambda: np.empty(0, np.int64))
     """Rows of unseen classes whose labels a method may use. They are in no other list."""
 

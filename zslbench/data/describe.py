@@ -28,7 +28,9 @@ def describe(data: Dataset) -> str:
         for title in ("trainval", "test_seen", "Generation"):
             del facts[title]
         facts = {title.replace("test_unseen", "Labelled"): fact for title, fact in facts.items()}
-    for title, used in (("Image model", data.image_extractor), ("Text model", data.text_extractor)):
+    rows = data.image_extractor
+    of_rows = "Rows' model" if rows and rows.text_column else "Image model"
+    for title, used in ((of_rows, rows), ("Text model", data.text_extractor)):
         if used:
             facts[title] = f"{used.model}, {used.pooling}"
     lines = [*facts.items(), *(("Warning", warning) for warning in data.warnings)]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
 import numpy as np
@@ -13,6 +13,9 @@ from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.errors import InputError
 
 WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0{1,2})?")
+SORTING_PREFIX = re.compile(r"^(\d+\.|n\d{8}-|/?[a-z]/)(?=[^\W\d]\w)")
+"""As in CUB's "005.Crested_Auklet", Stanford Dogs' "n02085620-Chihuahua" and SUN's "/a/abbey"."""
+BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d])[-+/'. ]+(?=[^\W\d])")
 TYPED_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 
 
@@ -38,9 +41,10 @@ def folded(text: str) -> str:
     return number[1] if number else " ".join(text.replace("_", " ").casefold().split())
 
 
-def _loose(label: str) -> str:
-    """Also without what a word processor changes, and the "+" that AwA writes for a space."""
-    return folded(re.sub(r"(?<=\w)\+(?=\w)", " ", label).translate(TYPED_PUNCTUATION))
+def loose(label: str) -> str:
+    """Also without a prefix for sorting, and whatever joins its words."""
+    words = folded(SORTING_PREFIX.sub("", label).translate(TYPED_PUNCTUATION))
+    return BETWEEN_LETTERS.sub("", words)
 
 
 def without_exponent(text: str) -> str:
@@ -54,19 +58,38 @@ def is_counting(texts: Sequence[str]) -> bool:
     return len(texts) > 1 and list(texts) in (from_zero[:-1], from_zero[1:])
 
 
+def positions_of(labels: Iterable[str], names: Sequence[str]) -> dict[str, int]:
+    """Where each label is among `names`. Another spelling counts only if a single name fits it."""
+    exact = {name: i for i, name in enumerate(names)}
+    waiting = set(labels) - {""}
+    found = {label: exact[label] for label in waiting if label in exact}
+    for key in (folded, loose):
+        waiting -= found.keys()
+        keys = list(map(key, names)) if waiting else []
+        fits = Counter(keys)
+        position = {name: i for i, name in enumerate(keys) if fits[name] == 1}
+        found |= {label: position[key(label)] for label in waiting if key(label) in position}
+    return found
+
+
 def match_labels(
     labels: Sequence[str], classes: Sequence[str], where: Callable[[int], str]
 ) -> Indices:
     """Each label's class. Another spelling counts only if a single class fits it."""
-    index = {label: number for number, label in enumerate(classes)} | {"": UNLABELLED}
-    fits = Counter(map(_loose, classes))
-    loose = {_loose(label): index[label] for label in classes if fits[_loose(label)] == 1}
+    return all_matched(labels, positions_of(labels, classes), classes, where)
+
+
+def all_matched(
+    labels: Sequence[str],
+    found: dict[str, int],
+    names: Sequence[str],
+    where: Callable[[int], str],
+    what: str = "classes",
+) -> Indices:
+    """The position of each label, or UNLABELLED for an empty one. Any other is refused."""
     for row, label in enumerate(labels):
-        if label in index:
-            continue
-        if _loose(label) not in loose:
-            nearest = get_close_matches(label, classes, n=1)
-            hint = f" Did you mean {nearest[0]!r}?" if nearest else f" They are {some(classes, 4)}."
-            raise InputError(f"{where(row)}: {label!r} is not one of the classes.{hint}")
-        index[label] = loose[_loose(label)]
-    return np.array([index[label] for label in labels], np.int64)
+        if label and label not in found:
+            nearest = get_close_matches(label, names, n=1)
+            hint = f" Did you mean {nearest[0]!r}?" if nearest else f" They are {some(names, 4)}."
+            raise InputError(f"{where(row)}: {label!r} is not one of the {what}.{hint}")
+    return np.array([found.get(label, UNLABELLED) for label in labels], np.int64)

@@ -1,31 +1,52 @@
-"""What `--classes` names: a table of classes, or a list with one name a line."""
+"""What `--classes` names: a table of classes, or a list of them."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from zslbench.data import checks
-from zslbench.data.arrays import ClassList
-from zslbench.data.checks import Matrix
-from zslbench.data.dataset import Extractor
+from zslbench.data.checks import some, unit_class_vectors
+from zslbench.data.classes import ClassList, ListedClass
+from zslbench.data.dataset import Indices
 from zslbench.data.formats.name_lists import read_list
 from zslbench.data.formats.tables import READERS, InputTable, MissingColumn, read_table
-from zslbench.data.labels import folded
+from zslbench.data.labels import folded, valid_text
+from zslbench.data.limits import MAX_CLASSES, check_limit
 from zslbench.errors import InputError
 
 CLASS_TEXTS = ("label", "split", "description", "id")
 
 
-def read_classes(path: Path, with_vectors: bool) -> InputTable:
-    """`with_vectors` says that the file must give the class vectors, as numbers or descriptions."""
-    table = None if with_vectors else read_list(path)
-    if table is None:
+def read_classes(
+    path: Path, *, names_only: bool, with_vectors: bool = False, merge_repeats: bool = False
+) -> ClassList:
+    """`with_vectors` says that the file must give the class vectors, as numbers or descriptions.
+
+    With names only, a class that is listed again keeps its position, unless repeats are merged.
+    """
+    is_table_first = with_vectors and path.suffix.casefold() in READERS
+    classes, table = None if is_table_first else read_list(path), None
+    if classes is None:
         table = _read_table(path, with_vectors)
-    table.texts["label"] = [
-        name.replace("\N{NO-BREAK SPACE}", " ") for name in table.texts["label"]
-    ]
-    return table
+        classes = _classes_in(table)
+    elif with_vectors and not classes[0].descriptions:
+        raise _only_names(path, len(classes))
+    check_limit(str(path), "classes", len(classes), MAX_CLASSES)
+    classes = [each._replace(id=each.id.replace("\N{NO-BREAK SPACE}", " ")) for each in classes]
+
+    warnings = []
+    repeated = [id_ for id_, count in Counter(each.id for each in classes).items() if count > 1]
+    if repeated and names_only:
+        classes = _merged(classes) if merge_repeats else _numbered(classes)
+        outcome = "read as one" if merge_repeats else f"numbered, as in '{repeated[0]} (2)'"
+        warnings.append(f"Classes that are listed more than once are {outcome}: {some(repeated)}.")
+    listed = ClassList(valid_text(str(path)), classes, names_only, warnings=tuple(warnings))
+    if table and "split" in table.texts and not names_only:
+        listed = replace(listed, unseen=_unseen_in(table))
+    if table and table.values.size:
+        listed = replace(listed, vectors=unit_class_vectors(table.values, str(path), table.lines))
+    return listed
 
 
 def _read_table(path: Path, with_vectors: bool) -> InputTable:
@@ -33,12 +54,11 @@ def _read_table(path: Path, with_vectors: bool) -> InputTable:
         table = read_table(
             path, CLASS_TEXTS, required=("label",), sheet="classes", numbers=with_vectors
         )
-    except InputError as error:
-        if isinstance(error, MissingColumn) or path.suffix.casefold() not in READERS:
-            _refuse_half_a_pair(path)
-        if isinstance(error, MissingColumn) and not with_vectors:
-            raise InputError(f"{error} With no header, each line may hold only a name.") from None
-        raise
+    except MissingColumn as error:
+        _refuse_half_a_pair(path)
+        if with_vectors:
+            raise
+        raise InputError(f"{error} With no header, each line may hold only a name.") from None
     has_numbers = table.values.shape[1] > 0
     if with_vectors and ("description" in table.texts) == has_numbers:
         found = "both" if has_numbers else "neither. Or give the vectors with --class-vectors"
@@ -53,11 +73,7 @@ def _refuse_half_a_pair(path: Path) -> None:
     """AwA and CUB publish a list of names and a matrix. If `path` is one, say what is missing."""
     names = read_list(path)
     if names:
-        raise InputError(
-            f"{path} lists {len(names.texts['label']):,} class names, but no class vectors. "
-            "Give those with `data import --class-vectors FILE`, or add them to a table whose "
-            "header has `label` and either numeric columns or `description`."
-        )
+        raise _only_names(path, len(names))
     try:
         table = read_table(path, (), choose=lambda names: list(range(len(names))))
     except InputError:
@@ -69,39 +85,47 @@ def _refuse_half_a_pair(path: Path) -> None:
         )
 
 
-def class_list(table: InputTable, names_only: bool) -> ClassList:
-    unseen = None
-    if "split" in table.texts and not names_only:
-        splits = [folded(split) for split in table.texts["split"]]
-        for row, split in enumerate(splits):
-            if split not in ("seen", "unseen"):
-                raise InputError(
-                    f"{table.where(row, 'split')} holds {split!r}; expected 'seen' or 'unseen'."
-                )
-        unseen = np.flatnonzero(np.array(splits) == "unseen")
-    labels, numbers = tuple(table.texts["label"]), tuple(table.texts.get("number", ()))
-    return ClassList(str(table.path), labels, unseen, names_only, numbers)
+def _only_names(path: Path, count: int) -> InputError:
+    return InputError(
+        f"{path} lists {count:,} class names, but no class vectors. To go by the names, add "
+        "--names-only. Or give the vectors with `data import --class-vectors FILE`, or in a table "
+        "whose header has `label` and either numeric columns or `description`."
+    )
 
 
-def number_repeats(table: InputTable) -> list[str]:
-    """Rename classes that share a name, as two pairs in CLIP's list for ImageNet do."""
-    names, met, renamed = table.texts["label"], Counter[str](), []
-    for row, name in enumerate(names):
-        met[name] += 1
-        if met[name] > 1:
-            names[row] = f"{name} ({met[name]})"
-            renamed.append(names[row])
-    return renamed
+def _classes_in(table: InputTable) -> list[ListedClass]:
+    labels = table.texts["label"]
+    if "description" not in table.texts:
+        return list(map(ListedClass, labels))
+    pairs = zip(labels, table.texts["description"], strict=True)
+    return [ListedClass(label, descriptions=(text,)) for label, text in pairs]
 
 
-def vectors_of(
-    table: InputTable, text_model: str, device: str | None
-) -> tuple[Matrix, str, Extractor | None]:
-    """The vectors, what tables call them, and how they were made from descriptions."""
-    values, name, extractor = table.values, table.path.stem, None
-    if "description" in table.texts:
-        from zslbench.data.ingest.encoders import encode_texts
+def _unseen_in(table: InputTable) -> Indices:
+    splits = [folded(split) for split in table.texts["split"]]
+    for row, split in enumerate(splits):
+        if split not in ("seen", "unseen"):
+            raise InputError(
+                f"{table.where(row, 'split')} holds {split!r}; expected 'seen' or 'unseen'."
+            )
+    return np.flatnonzero(np.array(splits) == "unseen")
 
-        values, extractor = encode_texts(table.texts["description"], text_model, device)
-        name = Path(extractor.model).name
-    return checks.unit_class_vectors(values, str(table.path), table.lines), name, extractor
+
+def _merged(classes: list[ListedClass]) -> list[ListedClass]:
+    merged: dict[str, ListedClass] = {}
+    for each in classes:
+        first = merged.get(each.id, each)
+        descriptions = tuple(dict.fromkeys(first.descriptions + each.descriptions))
+        merged[each.id] = first._replace(descriptions=descriptions)
+    return list(merged.values())
+
+
+def _numbered(classes: list[ListedClass]) -> list[ListedClass]:
+    """Two pairs of classes in CLIP's list for ImageNet share a name."""
+    met, numbered = Counter[str](), []
+    for each in classes:
+        met[each.id] += 1
+        if met[each.id] > 1:
+            each = each._replace(id=f"{each.id} ({met[each.id]})", names=each.names or (each.id,))
+        numbered.append(each)
+    return numbered

@@ -1,4 +1,4 @@
-"""A folder of images: a subfolder for each class, and loose files for the unlabelled ones."""
+"""The images in a folder, each opened as a person would see it."""
 
 import logging
 import warnings
@@ -6,9 +6,7 @@ from collections import Counter, deque
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from zslbench.data.labels import as_text, valid_text
+from zslbench.data.labels import valid_text
 from zslbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +14,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("zslbench")
 
-UNLABELLED_FOLDERS = ("unlabelled", "unlabeled")
+SCALING = "scaling"
+"""The key in an image's `info` that says how its values became 8 bits."""
 HEIF_SUFFIXES = {".heic", ".heif"}
 """Pillow cannot read these. They count as images so that each is named when it is left out."""
 PHOTO_SUFFIXES = {".avif", ".jfif", ".jpeg", ".jpg", ".webp", *HEIF_SUFFIXES}
@@ -77,11 +76,6 @@ def id_of(image: Path) -> str:
     return valid_text(image.as_posix())
 
 
-def label_of(image: Path) -> str:
-    loose = len(image.parts) == 1 or image.parts[0].casefold() in UNLABELLED_FOLDERS
-    return "" if loose else as_text(valid_text(image.parts[0]))
-
-
 def open_image(path: Path) -> "Image":
     """Upright, in RGB and on white. Raises UnreadableImage."""
     from PIL.Image import DecompressionBombError
@@ -91,6 +85,8 @@ def open_image(path: Path) -> "Image":
     try:
         with warnings.catch_warnings(action="ignore"):  # about metadata, and large images
             return _decoded(path)
+    except UnreadableImage:
+        raise
     except DecompressionBombError as error:
         reason = str(error).partition(",")[0]
         raise UnreadableImage(
@@ -104,18 +100,18 @@ def open_image(path: Path) -> "Image":
 def _decoded(path: Path) -> "Image":
     from PIL import ExifTags, Image, ImageOps
 
-    image: Image.Image
-    with Image.open(path) as image:
+    from zslbench.data.formats.deep_images import open_any_depth
+
+    with open_any_depth(path) as image:
         image.load()
         # Turning an image writes its tags again, which fails if a camera gave one the wrong type.
         exif = image.getexif()
         for tag in set(exif) - {ExifTags.Base.Orientation}:
             del exif[tag]
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
-            # It has 16 bits, which converting would clip to white.
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        if image.has_transparency_data:  # converting would show the colours that are hidden
-            white = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(white, image.convert("RGBA"))
-        return image.convert("RGB")
+        if not image.has_transparency_data:
+            return image.convert("RGB")
+        # Converting would show the colours that are hidden.
+        white = Image.new("RGBA", image.size, "white")
+        white.info[SCALING] = image.info.get(SCALING, ())
+        return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")

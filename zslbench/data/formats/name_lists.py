@@ -1,15 +1,17 @@
-"""A list of class names with no header, as people type, paste or publish it."""
+"""A list of classes with no header, as people type, paste or publish it."""
 
-import ast
-import json
 import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from zslbench.data.formats.opening import check_file, reading
-from zslbench.data.formats.tables import InputTable, read_filled_rows
-from zslbench.data.labels import as_text, folded
-from zslbench.data.limits import MAX_CLASSES, check_limit
+from zslbench.data.checks import some
+from zslbench.data.classes import ListedClass
+from zslbench.data.formats.literals import are_texts, file_and_key, read_lines_or_literal, unwrapped
+from zslbench.data.formats.split_files import is_split, names_by_number
+from zslbench.data.formats.tables import read_filled_rows
+from zslbench.data.labels import as_text, folded, loose
 from zslbench.errors import InputError
 
 log = logging.getLogger("zslbench")
@@ -21,73 +23,126 @@ TEXT_SUFFIXES = (".txt", "", ".names", ".md", ".json")
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
 HEADING = re.compile(r"(\S+\t)?(labels|class(es)?|(class ?)?names?|categor(y|ies))|.*:")
 REMARK = re.compile(r"#+\s.*|```\w*|sep=.?")
-NUMBERED = re.compile(r'"?\s*(\d{1,9})"?(?:[.:)]?\s+|[,;])(.+)')
 ENDS_IN_NUMBERS = re.compile(r"(?:^|[\s,;])[-+]?\d[\d.eE+-]*[\s,;]+[-+]?\d[\d.eE+-]*$")
-# Each is taken off only if every line has it.
-WRAPPINGS = (r"[-*•]\s+(.+)", r"(.+?)\s*[,;]", r'"([^"]+)",?', r"'(.+)',?")
+NUMBER_FIRST = re.compile(r'"?\s*(?P<number>\d{1,9})"?(?:[.:)]?\s+|[,;])(?P<rest>.+)')
+NUMBER_LAST = re.compile(r"(?P<rest>.+?)(?:\s+|[,;])(?P<number>\d{1,9})")
+CODE = re.compile(r"[A-Za-z]{1,3}\d{5,}|/[mg]/\d\w+")
+"""An id that is no word, such as WordNet's n01440764 or Open Images' /m/011k07."""
+CODE_FIRST = re.compile(rf"({CODE.pattern})[\s,;:]+(?:\d+\s+(?=\S+$))?(.+)")
+"""ImageNet's development kit has a number between the code and the name."""
+MOST_WORDS_IN_A_NAME = 4
 
 
-def read_list(path: Path) -> InputTable | None:
-    """The names under "label", and any numbers of the lines under "number". None for a table."""
-    if path.suffix.casefold() not in (*TEXT_SUFFIXES, *SHEET_SUFFIXES):
+def read_list(path: Path) -> list[ListedClass] | None:
+    """None for a table."""
+    suffix = file_and_key(path)[0].suffix.casefold()
+    if suffix in SHEET_SUFFIXES:
+        rows = read_filled_rows(path, "classes")
+        return _from_lines(path, {n: "\t".join(cells) for n, cells in rows.items()})
+    if suffix not in TEXT_SUFFIXES:
         return None
-    lines = {n: line for n, line in _lines(path).items() if not REMARK.fullmatch(line)}
+    content = read_lines_or_literal(path)
+    if is_split(content):
+        content = names_by_number(path, content)
+    if isinstance(content, dict) and content:
+        return _from_dictionary(path, content)
+    if not are_texts(content):
+        raise _not_a_list(path)
+    return _from_lines(path, dict(enumerate(content, 1)))
+
+
+def _not_a_list(path: Path) -> InputError:
+    return InputError(
+        f'{path} is not a list of names, such as ["owl", "gull"] or one on each line, nor a '
+        "dictionary that gives each class its number, its name or some sentences."
+    )
+
+
+def _from_dictionary(path: Path, content: dict[Any, Any]) -> list[ListedClass] | None:
+    if len(content) > 1 and all(type(value) is int for value in content.values()):
+        numbered = sorted((number, as_text(name)) for name, number in content.items())
+        return [ListedClass(name, number=str(number)) for number, name in numbered]
+    entries = {
+        as_text(key): [value] if isinstance(value, str) else value for key, value in content.items()
+    }
+    if not all(map(are_texts, entries.values())):
+        raise _not_a_list(path)
+    texts = {key: tuple(filter(None, map(as_text, own))) for key, own in entries.items()}
+    for key, own in texts.items():
+        if not own:
+            raise InputError(f"{path} has no text for the class {key!r}.")
+    if all(map(str.isdecimal, texts)) and not all(own[0].endswith(".") for own in texts.values()):
+        keys = sorted(texts, key=int)
+        classes = _from_names(path, [", ".join(texts[key]) for key in keys])
+        return [each._replace(number=folded(key)) for each, key in zip(classes, keys, strict=True)]
+    if _are_sentences([text for own in texts.values() for text in own]):
+        return [ListedClass(key, descriptions=own) for key, own in texts.items()]
+    # Names of one class, or the classes of one data set? Only the first resemble their key.
+    strangers = [key for key, own in texts.items() if len(own) > 1 and not _is_name_of(key, own)]
+    if len(strangers) <= len(texts) / 2:
+        return [ListedClass(key, names=own) for key, own in texts.items()]
+    if len(texts) == 1:
+        return _from_names(path, texts[strangers[0]])
+    raise InputError(
+        f"{path} is ambiguous: its keys ({some(strangers)}) may be lists of classes, or classes. "
+        f"Choose a list, as in {path}:{strangers[0]}, or add each class's own name to its texts."
+    )
+
+
+def _are_sentences(texts: Sequence[str]) -> bool:
+    lengths = [len(text.partition(",")[0].split()) for text in texts]  # synonyms follow a comma
+    long = sum(length > MOST_WORDS_IN_A_NAME for length in lengths)
+    return max(long, sum(text.endswith(".") for text in texts)) > len(texts) / 2
+
+
+def _is_name_of(key: str, texts: Sequence[str]) -> bool:
+    return bool(CODE.fullmatch(key)) or any(loose(key) in loose(text) for text in texts)
+
+
+def _from_lines(path: Path, lines: Lines) -> list[ListedClass] | None:
+    lines = {n: as_text(line) for n, line in lines.items()}
+    lines = {n: line for n, line in lines.items() if line and not REMARK.fullmatch(line)}
     if _has_header(lines):
         return None
+    heading = ""
     if len(lines) > 1 and HEADING.fullmatch(_folded_cells(lines[min(lines)])):
         heading = lines.pop(min(lines))
         log.warning("%s: %r is taken for a heading, and is left out.", path, heading)
     if not lines:
         raise InputError(f"{path} is empty; expected a class name on each line.")
-    check_limit(str(path), "classes", len(lines), MAX_CLASSES)
-    if len(lines) == 1:
-        [(number, line)] = lines.items()
-        names = list(filter(None, map(str.strip, re.split("[\t,;]", line))))
-        return InputTable(path, {"label": names}, lines=[number] * len(names))
-    texts = _without_numbers(path, _unwrapped(list(lines.values())))
-    names = texts["label"]
-    if any("\t" in name for name in names) or all(map(ENDS_IN_NUMBERS.search, names[1:])):
+    at, texts = list(lines), unwrapped(list(lines.values()))
+    if len(lines) == 1 and not CODE_FIRST.fullmatch(texts[0]):
+        names = map(str.strip, re.split("[\t,;]", lines[at[0]]))
+        return list(map(ListedClass, filter(None, names)))
+    names, numbers = _without_numbers(path, texts)
+    if all(map(ENDS_IN_NUMBERS.search, names[1:] or names)):
         return None
-    at = list(lines)
-    others_are_one_block = at[-1] - at[1] == len(at) - 2
-    if len(at) > 3 and at[1] > at[0] + 1 and others_are_one_block:
+    if _folded_cells(heading).startswith("id\t") and all(name.count("\t") == 1 for name in names):
+        pairs = [name.split("\t") for name in names]
+        return [ListedClass(id_, names=(name,)) for id_, name in pairs]
+    classes = _from_names(path, names)
+    if any("\t" in each.id for each in classes):
+        return None
+    if len(at) > 3 and at[1] > at[0] + 1 and at[-1] - at[1] == len(at) - 2:
         log.warning("%s: %r is read as a class. If it is a title, delete it.", path, lines[at[0]])
-    return InputTable(path, texts, lines=at)
+    return [each._replace(number=number) for each, number in zip(classes, numbers, strict=True)]
 
 
-def _lines(path: Path) -> Lines:
-    if path.suffix.casefold() in SHEET_SUFFIXES:
-        lines = {n: "\t".join(cells) for n, cells in read_filled_rows(path, "classes").items()}
-    else:
-        check_file(path)
-        with reading(path):
-            text = path.read_text("utf-8-sig")
-        is_literal = path.suffix.casefold() == ".json" or re.match(r"""\s*(\[\s*['"]|\{)""", text)
-        lines = dict(enumerate(_literal(path, text) if is_literal else text.split("\n"), 1))
-    return {n: as_text(line) for n, line in lines.items() if line.strip()}
-
-
-def _literal(path: Path, text: str) -> list[str]:
-    """A list of names in JSON or Python, or a dictionary from numbers to names."""
-    try:
-        items = _parsed(text)
-        json.dumps(items, ensure_ascii=False).encode()  # half an escaped emoji is not text
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        items = None
-    if isinstance(items, list) and all(isinstance(item, str) for item in items):
-        return items
-    if isinstance(items, dict) and all(
-        str(key).isdecimal() and isinstance(name, str) for key, name in items.items()
-    ):
-        return [f"{key}\t{items[key]}" for key in sorted(items, key=int)]
-    raise InputError(f'{path} is not a list of names, such as ["owl", "gull"] or one on each line.')
-
-
-def _parsed(text: str) -> object:
-    try:
-        return json.loads(text)  # first, since Python gives its escapes another meaning
-    except json.JSONDecodeError:
-        return ast.literal_eval(text.strip())
+def _from_names(path: Path, names: Sequence[str]) -> list[ListedClass]:
+    """If each starts with a code, that is its id. ImageNet then lists synonyms after commas."""
+    matches = list(filter(None, map(CODE_FIRST.fullmatch, names)))
+    if len(matches) < len(names):
+        return list(map(ListedClass, names))
+    log.warning(
+        "%s gives each class an id, such as %s. The output shows the id, and a model gets only "
+        "the first name after it.",
+        path,
+        matches[0][1],
+    )
+    return [
+        ListedClass(match[1], (re.split("[,\t]", match[2])[0].strip(' "'),), line=match[0])
+        for match in matches
+    ]
 
 
 def _folded_cells(line: str) -> str:
@@ -107,28 +162,25 @@ def _has_header(lines: Lines) -> bool:
     return False
 
 
-def _unwrapped(names: list[str]) -> list[str]:
-    for pattern in WRAPPINGS:
-        matches = [re.fullmatch(pattern, name) for name in names]
-        if all(matches):
-            names = [match[1] for match in matches if match]
-    return names
-
-
-def _without_numbers(path: Path, lines: list[str]) -> dict[str, list[str]]:
-    matches = list(filter(None, map(NUMBERED.fullmatch, lines)))
-    numbers, names = [int(match[1]) for match in matches], [match[2].strip() for match in matches]
-    # In "1 star", "2 stars" and "3 stars", the numbers are part of the names.
-    if len(matches) < len(lines) or len(set(names)) <= 0.9 * len(lines):
-        return {"label": lines}
-    counts_lines = sorted(numbers) in ([*range(len(lines))], [*range(1, len(lines) + 1)])
-    is_column = all("\t" in line for line in lines) and len(set(numbers)) == len(lines)
-    if not counts_lines and not is_column:
-        return {"label": lines}
-    if counts_lines and numbers != sorted(numbers):
-        raise InputError(
-            f"{path} numbers its classes in another order than its lines, so their order is "
-            "ambiguous. Sort the lines by number, or take the numbers out."
-        )
-    log.warning("%s numbers its lines; the numbers are left out of the names.", path)
-    return {"label": _unwrapped(names), "number": list(map(str, numbers))}
+def _without_numbers(path: Path, lines: list[str]) -> tuple[list[str], list[str]]:
+    """The names, and the numbers that stand before them or, as in Places365, after them."""
+    for pattern in (NUMBER_FIRST, NUMBER_LAST):
+        matches = list(filter(None, map(pattern.fullmatch, lines)))
+        numbers = [int(match["number"]) for match in matches]
+        names = [match["rest"].strip() for match in matches]
+        # In "1 star", "2 stars" and "3 stars", the numbers are part of the names.
+        if len(matches) < len(lines) or len(set(names)) <= 0.9 * len(lines):
+            continue
+        if pattern is NUMBER_LAST and (len(lines) < 3 or numbers != sorted(numbers)):
+            continue
+        counts_lines = sorted(numbers) in ([*range(len(lines))], [*range(1, len(lines) + 1)])
+        is_column = all("\t" in line for line in lines) and len(set(numbers)) == len(lines)
+        if counts_lines and numbers != sorted(numbers):
+            raise InputError(
+                f"{path} numbers its classes in another order than its lines, so their order is "
+                "ambiguous. Sort the lines by number, or take the numbers out."
+            )
+        if counts_lines or (is_column and pattern is NUMBER_FIRST):
+            log.warning("%s numbers its lines; the numbers are left out of the names.", path)
+            return unwrapped(names), list(map(str, numbers))
+    return lines, [""] * len(lines)

@@ -1,23 +1,25 @@
-"""Images and texts as vectors, by a pretrained model from the hub or a folder."""
+"""A pretrained model from the hub or a folder, which turns images and texts into vectors."""
 
 import inspect
 import json
 import logging
 import string
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from rich.progress import MofNCompleteColumn
 
-from zslbench.data.checks import Matrix, content_hash, feature_matrix
+from zslbench.data.checks import Matrix, content_hash, feature_matrix, some
 from zslbench.data.dataset import Extractor
-from zslbench.data.formats.images import UnreadableImage, open_image
-from zslbench.data.ingest.progress import progress_bar
-from zslbench.data.ingest.resuming import FinishedImages, image_key
+from zslbench.data.formats.images import SCALING, UnreadableImage, open_image
+from zslbench.data.ingest.cache import Encoded, VectorCache
+from zslbench.data.ingest.items import Items, Photos
 from zslbench.data.labels import valid_text
 from zslbench.errors import InputError
 
@@ -26,13 +28,15 @@ try:
     import transformers
 except ImportError:
     raise InputError(
-        "Images and descriptions need the extract extra: pip install 'zslbench[extract]'"
+        "Images and texts need the extract extra: pip install 'zslbench[extract]'"
     ) from None
 
 log = logging.getLogger("zslbench")
 
 Inputs = dict[str, torch.Tensor]
 
+DECODING = 2
+"""It rises when `open_image` gives other pixels, so that kept vectors are not used again."""
 MODEL_ADVICE = (
     "A model is downloaded from the Hugging Face hub on first use. If this machine cannot reach "
     "it, run `hf download NAME --local-dir FOLDER` on one that can, and give FOLDER as the model."
@@ -92,68 +96,15 @@ class Encoder:
         finally:
             transformers.logging.set_verbosity(verbosity)
 
-
-@torch.no_grad()
-def encode_images(
-    folder: Path,
-    images: Sequence[Path],
-    model: str | Extractor | Encoder,
-    device: str | None = None,
-    batch_size: int = 16,
-    scratch: Path | None = None,
-) -> tuple[Matrix, list[int], Extractor]:
-    """The features, which of `images` they are of, and the record that repeats the extraction.
-
-    The folder `scratch` keeps finished images for a later call.
-    """
-    encoder, processor = _image_model(model, device)
-    preprocessing = json.loads(processor.to_json_string())
-    finished = FinishedImages(scratch, json.dumps([encoder.weights_hash, preprocessing]))
-    paths = [folder / image for image in images]
-    keys = list(map(image_key, paths))
-    waiting = [i for i, key in enumerate(keys) if key not in finished.vectors]
-    done = len(images) - len(waiting)
-    if done:
-        log.info("%d of %d images are encoded already.", done, len(images))
-    with progress_bar(MofNCompleteColumn()) as progress:
-        task = progress.add_task("Images", total=len(images), completed=done)
-        try:
-            for start in range(0, len(waiting), batch_size):
-                batch, inputs = waiting[start : start + batch_size], {}
-                for i in batch:
-                    try:
-                        inputs[keys[i]] = processor(open_image(paths[i]), return_tensors="pt")
-                    except UnreadableImage as error:
-                        log.warning("%s", error)
-                if inputs:
-                    finished.add(list(inputs), *_image_vectors(encoder, list(inputs.values())))
-                progress.advance(task, len(batch))
-        finally:
-            finished.save()
-    readable = [i for i, key in enumerate(keys) if key in finished.vectors]
-    if not readable:
-        raise InputError(f"None of the images in {folder} can be read.")
-    rows = np.stack([finished.vectors[keys[i]] for i in readable])
-    features = feature_matrix(rows, f"The output of {encoder.name}")
-    return features, readable, encoder.record(finished.pooling, preprocessing)
+    @cached_property
+    def tokenizer(self) -> Any:
+        if self.model.main_input_name != "input_ids" and not self.has_two_towers:
+            raise InputError(f"{self.name} is not a text model.")
+        with self.loading():
+            return transformers.AutoTokenizer.from_pretrained(self.name, **self.options)
 
 
-def _image_model(model: str | Extractor | Encoder, device: str | None) -> tuple[Encoder, Any]:
-    if isinstance(model, Extractor):
-        encoder = _recorded_encoder(model, device)
-    else:
-        encoder = model if isinstance(model, Encoder) else Encoder(model, device)
-    with encoder.loading():
-        # Always Pillow, so that features do not depend on whether torchvision is installed.
-        processor = transformers.AutoImageProcessor.from_pretrained(
-            encoder.name, backend="pil", **encoder.options
-        )
-        if isinstance(model, Extractor):
-            processor = type(processor).from_dict(dict(model.preprocessing))
-    return encoder, processor
-
-
-def _recorded_encoder(record: Extractor, device: str | None) -> Encoder:
+def recorded_encoder(record: Extractor, device: str | None) -> Encoder:
     try:
         encoder = Encoder(record.model, device, record.revision)
     except InputError:
@@ -162,8 +113,82 @@ def _recorded_encoder(record: Extractor, device: str | None) -> Encoder:
         # A commit may have only pickled weights. The hub's converted copy is found only for `main`.
         encoder = Encoder(record.model, device)
     if encoder.weights_hash != record.weights_hash:
-        raise InputError(f"The weights of {record.model} have changed since `data extract`.")
+        raise InputError(f"The weights of {record.model} have changed since the data was encoded.")
     return encoder
+
+
+def encode_items(
+    items: Items,
+    encoder: Encoder,
+    batch_size: int = 16,
+    cache: Path | None = None,
+    earlier: Extractor | None = None,
+) -> tuple[Matrix, list[int], Extractor]:
+    """The features, which items they are of, and the record that repeats the extraction.
+
+    The folder `cache` keeps vectors for a later call. Images are prepared as the `earlier` were.
+    """
+    if isinstance(items, Photos):
+        rows, readable, record = _encode_images(items, encoder, batch_size, cache, earlier)
+    else:
+        warn_of_foreign_script(items.texts, encoder, "texts")
+        rows, record = encode_texts(items.texts, encoder, batch_size, cache, column=items.column)
+        readable = list(range(len(rows)))
+    return feature_matrix(rows, f"The output of {encoder.name}"), readable, record
+
+
+@torch.no_grad()
+def _encode_images(
+    photos: Photos, encoder: Encoder, batch_size: int, cache: Path | None, earlier: Extractor | None
+) -> tuple[Matrix, list[int], Extractor]:
+    with encoder.loading():
+        # Always Pillow, so that features do not depend on whether torchvision is installed.
+        processor = transformers.AutoImageProcessor.from_pretrained(
+            encoder.name, backend="pil", **encoder.options
+        )
+        if earlier:
+            processor = type(processor).from_dict(dict(earlier.preprocessing))
+    preprocessing = json.loads(processor.to_json_string())
+    kept = VectorCache(cache, json.dumps([encoder.weights_hash, preprocessing, DECODING]))
+    keys = list(map(_image_key, photos.paths))
+    paths, scalings = dict(zip(keys, photos.paths, strict=True)), Counter[str]()
+
+    def encode(batch: Sequence[str]) -> Encoded:
+        inputs = {}
+        for key in batch:
+            try:
+                image = open_image(paths[key])
+                inputs[key] = processor(image, return_tensors="pt")
+                scalings.update(image.info.get(SCALING, ()))
+            except UnreadableImage as error:
+                log.warning("%s", error)
+        rows, pooling = _image_vectors(encoder, list(inputs.values())) if inputs else ((), "")
+        return dict(zip(inputs, rows, strict=True)), pooling
+
+    waiting = [key for key in paths if key not in kept.vectors]
+    if len(waiting) < len(paths):
+        log.info("%d of %d images are encoded already.", len(paths) - len(waiting), len(paths))
+    kept.fill("Images", _batches(waiting, batch_size), encode)
+    if scalings:
+        how = [f"{count} {scaling}" for scaling, count in scalings.most_common()]
+        log.warning("Images that are not of 8 bits were scaled to 8 bits: %s.", some(how))
+    readable = [i for i, key in enumerate(keys) if key in kept.vectors]
+    if not readable:
+        raise InputError(f"None of the images in {photos.source} can be read.")
+    rows = np.stack([kept.vectors[keys[i]] for i in readable])
+    return rows, readable, encoder.record(kept.pooling, preprocessing)
+
+
+def _image_key(path: Path) -> str:
+    """It changes when the file does, even if a copy keeps its size and date."""
+    with suppress(OSError):
+        status = path.stat()
+        return f"{path.absolute()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return str(path)
+
+
+def _batches(keys: list[str], size: int) -> list[list[str]]:
+    return [keys[start : start + size] for start in range(0, len(keys), size)]
 
 
 def _image_vectors(encoder: Encoder, images: list[Inputs]) -> tuple[Matrix, str]:
@@ -186,35 +211,66 @@ def _image_vectors(encoder: Encoder, images: list[Inputs]) -> tuple[Matrix, str]
 
 @torch.no_grad()
 def encode_texts(
-    texts: Sequence[str], model: str | Encoder, device: str | None = None, batch_size: int = 32
+    texts: Sequence[str],
+    encoder: Encoder,
+    batch_size: int = 32,
+    cache: Path | None = None,
+    **notes: Any,
 ) -> tuple[Matrix, Extractor]:
-    """A text's vector does not depend on the others: a batch has texts of one length only."""
-    encoder = model if isinstance(model, Encoder) else Encoder(model, device)
-    if encoder.model.main_input_name != "input_ids" and not encoder.has_two_towers:
-        raise InputError(f"{encoder.name} is not a text model.")
+    """A text's vector does not depend on the others: a batch has texts of one length only.
+
+    `notes` go into the record.
+    """
     tokens, preprocessing = _tokens(texts, encoder)
-    lengths = np.array([len(ids) for ids in tokens["input_ids"]])
-    vectors: dict[int, Matrix] = {}
-    with progress_bar(MofNCompleteColumn()) as progress:
-        task = progress.add_task("Texts", total=len(texts))
-        for length in np.unique(lengths):
-            alike = np.flatnonzero(lengths == length)
-            for batch in np.split(alike, range(batch_size, len(alike), batch_size)):
-                inputs = {
-                    name: torch.tensor([values[i] for i in batch], device=encoder.device)
-                    for name, values in tokens.items()
-                }
-                rows, pooling = _text_vectors(encoder.model, inputs)
-                vectors.update(zip(batch, rows.cpu().numpy(), strict=True))
-                progress.advance(task, len(batch))
-    return np.stack([vectors[i] for i in range(len(texts))]), encoder.record(pooling, preprocessing)
+    kept = VectorCache(cache, json.dumps([encoder.weights_hash, "tokens"]))
+    keys = [sha256(str(ids).encode()).hexdigest()[:32] for ids in tokens["input_ids"]]
+    position = {key: i for i, key in enumerate(keys)}
+
+    def encode(batch: Sequence[str]) -> Encoded:
+        inputs = {
+            name: torch.tensor([values[position[key]] for key in batch], device=encoder.device)
+            for name, values in tokens.items()
+        }
+        rows, pooling = _text_vectors(encoder.model, inputs)
+        return dict(zip(batch, rows.cpu().numpy().copy(), strict=True)), pooling
+
+    by_length = defaultdict(list)
+    for key, i in position.items():
+        if key not in kept.vectors:
+            by_length[len(tokens["input_ids"][i])].append(key)
+    batches = [batch for alike in by_length.values() for batch in _batches(alike, batch_size)]
+    kept.fill("Texts", batches, encode)
+    rows = np.stack([kept.vectors[key] for key in keys])
+    return rows, encoder.record(kept.pooling, preprocessing | notes)
+
+
+def warn_of_foreign_script(texts: Sequence[str], encoder: Encoder, what: str) -> None:
+    """A tokenizer spells out a script that its model has not learned, or drops it."""
+    tokenizer, foreign = encoder.tokenizer, []
+    sample = texts[:: 1 + len(texts) // 1000]
+    for text in sample:
+        letters = [letter for letter in text if letter.isalpha()]
+        if sum(not letter.isascii() for letter in letters) <= len(letters) / 2:
+            continue
+        ids = tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+        lost = sum(i == tokenizer.unk_token_id or "\ufffd" in tokenizer.decode([i]) for i in ids)
+        is_alphabet = text.lower() != text.upper()  # in Chinese, a token a sign is usual
+        if lost >= len(ids) / 4 or (is_alphabet and len(ids) >= len(letters)):
+            foreign.append(repr(text[:30]))
+    if foreign:
+        log.warning(
+            "%s cannot read about %.0f%% of the %s, such as %s: its tokenizer spells them in raw "
+            "bytes, single letters or unknown signs. Use English, or a multilingual --model.",
+            encoder.name,
+            100 * len(foreign) / len(sample),
+            what,
+            foreign[0],
+        )
 
 
 def _tokens(texts: Sequence[str], encoder: Encoder) -> tuple[dict[str, Any], dict[str, Any]]:
     """The model's inputs for each text, and a record of how they were made."""
-    with encoder.loading():
-        tokenizer = transformers.AutoTokenizer.from_pretrained(encoder.name, **encoder.options)
-    config = encoder.model.config.get_text_config()
+    tokenizer, config = encoder.tokenizer, encoder.model.config.get_text_config()
     limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512))
     # SigLIP pools its last position, so a text must look as it did in training: in lower case,
     # without punctuation, and padded to the full length with no mask.

@@ -1,7 +1,6 @@
-"""`data extract`: a data set from a folder of images and a file of classes."""
+"""A data set from photos or texts and their classes, through pretrained models."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,14 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zslbench.data import checks
-from zslbench.data.arrays import ClassList, own_dataset
-from zslbench.data.checks import Matrix, some
-from zslbench.data.dataset import UNLABELLED, Dataset, Extractor, Indices
-from zslbench.data.formats.class_files import class_list, read_classes, vectors_of
-from zslbench.data.formats.images import id_of, label_of, list_images
-from zslbench.data.formats.tables import InputTable
-from zslbench.data.labels import folded, match_labels, valid_text
+from zslbench.data.arrays import own_dataset
+from zslbench.data.checks import Matrix, some, unit_class_vectors
+from zslbench.data.classes import ClassList
+from zslbench.data.dataset import Dataset, Extractor, Indices
+from zslbench.data.ingest.items import Items, Photos
+from zslbench.data.ingest.prompts import PHOTO_PROMPT, wordings
 from zslbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,60 +21,58 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("zslbench")
 
-DEFAULT_PROMPT = "a photo of a {}."
-
 
 @dataclass(frozen=True)
-class ExtractFlags:
-    images: Path
-    classes: Path
+class Encoding:
     model: str
-    text_model: str | None
-    """None for names only, where `model` encodes the names too."""
+    """Of the rows and, with names only, of the classes."""
+    text_model: str | None = None
+    """Of the descriptions of seen and unseen classes."""
     prompts: Sequence[str] = ()
     device: str | None = None
     batch_size: int = 16
+    cache: Path | None = None
+    """A folder that keeps the vectors, so that another call goes on from them."""
 
 
-def extract_images(
-    flags: ExtractFlags, name: str, scratch: Path | None = None, labelled: bool = True
-) -> Dataset:
-    """`scratch` is a folder that keeps finished images, so that another call goes on from them.
-
-    `labelled` says that subfolders are named after their images' classes.
-    """
-    folder, names_only = flags.images, flags.text_model is None
-    table = read_classes(flags.classes, with_vectors=not names_only)
-    listed = class_list(table, names_only)
-    images = list_images(folder, notify=True)
-    labels = _labels(folder, images, listed) if labelled else np.full(len(images), UNLABELLED)
+def extract(name: str, items: Items, labels: Indices, listed: ClassList, how: Encoding) -> Dataset:
     # These errors come before a model is downloaded.
     listed.divide(labels)
-    prompts = _prompts(flags.prompts, table) if names_only else []
+    words = wordings(listed)
+    if listed.names_only and len(words) == 1:
+        log.warning(
+            "%s has one class, which leaves nothing to compare: every row gets it, with "
+            "confidence 1. To find one kind of thing, also list the other kinds that are there.",
+            listed.where,
+        )
 
-    from zslbench.data.ingest.encoders import Encoder, encode_images
+    from zslbench.data.ingest.encoders import Encoder, encode_items
 
-    model: str | Encoder = flags.model
-    if flags.text_model is None:
-        model = Encoder(flags.model, flags.device)
-        vectors, text_extractor = _name_vectors(table, prompts, model)
+    encoder, are_photos = Encoder(how.model, how.device), isinstance(items, Photos)
+    if listed.names_only:
+        if are_photos and not encoder.has_two_towers:
+            raise InputError(
+                "Class names alone need a model that embeds both images and texts, such as SigLIP "
+                f"or CLIP, and {encoder.name} does not."
+            )
+        is_bare = listed.classes[0].descriptions or not are_photos
+        prompts = how.prompts or ["{}" if is_bare else PHOTO_PROMPT]
+        vectors, text_extractor = _encode_classes(words, prompts, encoder, how.cache)
         semantics = "names"
     else:
-        vectors, semantics, text_extractor = vectors_of(table, flags.text_model, flags.device)
-    features, readable, extractor = encode_images(
-        folder, images, model, flags.device, flags.batch_size, scratch
-    )
+        vectors, semantics, text_extractor = vectors_of(listed, how.text_model or "", how.device)
+    features, readable, extractor = encode_items(items, encoder, how.batch_size, how.cache)
     dataset = own_dataset(
         name,
         features,
         labels[readable],
         vectors,
         listed,
-        ids=[id_of(images[i]) for i in readable],
+        ids=[items.ids[i] for i in readable],
         sources=(Path(extractor.model).name, semantics),
     )
     warnings = dataset.warnings
-    skipped = [id_of(images[i]) for i in np.setdiff1d(range(len(images)), readable)]
+    skipped = [items.ids[i] for i in np.setdiff1d(range(len(labels)), readable)]
     if skipped:
         warnings += (f"Unreadable images were left out: {some(skipped)}.",)
     return replace(
@@ -85,56 +80,37 @@ def extract_images(
     )
 
 
-def spoken(name: str) -> str:
-    """A name as a sentence has it: "005.Crested_Auklet" gives "Crested Auklet"."""
-    return re.sub(r"^\d+\.(?=[^\W\d])", "", name).replace("_", " ")
+def vectors_of(
+    listed: ClassList, text_model: str, device: str | None
+) -> tuple[Matrix, str, Extractor | None]:
+    """From a class file's numbers or descriptions, with what tables call them and any record."""
+    if listed.vectors is not None:
+        return listed.vectors, Path(listed.where).stem, None
+
+    from zslbench.data.ingest.encoders import Encoder
+
+    vectors, record = _encode_classes(wordings(listed), ["{}"], Encoder(text_model, device))
+    return vectors, Path(record.model).name, record
 
 
-def _labels(folder: Path, images: Sequence[Path], listed: ClassList) -> Indices:
-    labels, classes = [label_of(image) for image in images], listed.labels
-    if listed.names_only and not set(labels) <= {"", *classes}:
-        if len(set(map(spoken, classes))) == len(classes):
-            labels, classes = list(map(spoken, labels)), tuple(map(spoken, classes))
-        if set(map(folded, labels)).isdisjoint(map(folded, classes)):
-            log.warning(
-                "No subfolder of %s is named after a class, so all images are unlabelled.", folder
-            )
-            return np.full(len(images), UNLABELLED, np.int64)
-    return match_labels(
-        labels,
-        classes,
-        lambda i: f"{listed.where} has no row for the folder {folder / images[i].parts[0]}",
-    )
+def _encode_classes(
+    words: list[Sequence[str]],
+    prompts: Sequence[str],
+    encoder: "Encoder",
+    cache: Path | None = None,
+) -> tuple[Matrix, Extractor]:
+    """A class's vector is the mean over each of its wordings in each prompt, at unit length."""
+    from zslbench.data.ingest.encoders import encode_texts, warn_of_foreign_script
 
-
-def _prompts(given: Sequence[str], table: InputTable) -> list[str]:
-    for prompt in given:
-        if valid_text(prompt) != prompt:
-            raise InputError(f"The prompt {valid_text(prompt)!r} is not UTF-8 text.")
-        if "{}" not in prompt:
-            raise InputError(f"The prompt {prompt!r} needs {{}} where the class's name goes.")
-    if "" in table.texts.get("description", ()):
-        row = table.texts["description"].index("")
-        raise InputError(f"{table.where(row, 'description')} is empty.")
-    return list(given) or ["{}" if "description" in table.texts else DEFAULT_PROMPT]
-
-
-def _name_vectors(
-    table: InputTable, prompts: list[str], encoder: "Encoder"
-) -> tuple[Matrix, Extractor | None]:
-    from zslbench.data.ingest.encoders import encode_texts
-
-    if not encoder.has_two_towers:
-        raise InputError(
-            f"Class names alone need a model that embeds both images and texts, such as SigLIP or "
-            f"CLIP, and {encoder.name} does not."
-        )
-    names = table.texts.get("description") or list(map(spoken, table.texts["label"]))
-    texts = [prompt.replace("{}", name) for prompt in prompts for name in names]
-    values, record = encode_texts(texts, encoder)
-    stack = values.reshape(len(prompts), len(names), -1)
-    preprocessing = record.preprocessing | {"prompts": prompts}
-    return (
-        checks.unit_mean_vectors(stack, f"The output of {encoder.name}"),
-        record.model_copy(update={"preprocessing": preprocessing}),
-    )
+    each = [[prompt.replace("{}", word) for prompt in prompts for word in own] for own in words]
+    texts = [text for own in each for text in own]
+    examples = [
+        repr(own[i % len(own)]) for i, own in enumerate(each[:: max(len(each) // 3, 1)][:3])
+    ]
+    log.info("The classes are encoded as %d texts, such as %s", len(texts), ", ".join(examples))
+    warn_of_foreign_script([own[0] for own in words], encoder, "classes")
+    rows, record = encode_texts(texts, encoder, cache=cache, prompts=list(prompts))
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    starts = np.cumsum([0, *map(len, each[:-1])])
+    sums = np.add.reduceat(rows, starts)
+    return unit_class_vectors(sums, f"The output of {encoder.name}"), record

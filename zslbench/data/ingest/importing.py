@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslbench.data import checks
-from zslbench.data.arrays import ClassList, own_dataset
-from zslbench.data.checks import Matrix, some
+from zslbench.data.arrays import own_dataset
+from zslbench.data.checks import Matrix
+from zslbench.data.classes import ClassList
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
 from zslbench.data.formats.array_files import (
     ArrayFile,
@@ -17,9 +18,11 @@ from zslbench.data.formats.array_files import (
     is_array_file,
     read_array,
 )
-from zslbench.data.formats.class_files import class_list, number_repeats, read_classes, vectors_of
+from zslbench.data.formats.class_files import read_classes
+from zslbench.data.formats.literals import file_and_key
 from zslbench.data.formats.tables import InputTable, read_table
 from zslbench.data.frames import matching_order
+from zslbench.data.ingest.extracting import vectors_of
 from zslbench.data.labels import as_text, folded, match_labels, valid_text, without_exponent
 from zslbench.data.orientation import Axis, Direction, direction_of
 from zslbench.errors import InputError
@@ -56,6 +59,9 @@ class _Import:
         self.warnings: list[str] = []
         self.arrays = ArrayFile(flags.features) if is_array_file(flags.features) else None
         self.labels = self._array("labels", flags.labels)
+        self.are_one_hot = bool(self.labels and np.squeeze(self.labels.values).ndim == 2)
+        if self.labels and self.are_one_hot:
+            self.labels = self.labels._replace(values=_from_one_hot(self.labels))
         self.vectors = self._array("class vectors", flags.class_vectors)
         if flags.names_only and not self.vectors:
             raise InputError("--names-only needs --class-vectors, a text vector for each class.")
@@ -68,10 +74,11 @@ class _Import:
             raise InputError(f"Seen classes need --labels, and {flags.features} has none.")
         self.classes = None
         if flags.classes:
-            self.classes = read_classes(flags.classes, with_vectors=not self.vectors)
+            self.classes = read_classes(
+                flags.classes, names_only=flags.names_only, with_vectors=not self.vectors
+            )
         elif self.vectors and self.vectors.row_names:
-            names = list(self.vectors.row_names)
-            self.classes = InputTable(Path(self.vectors.where), {"label": names})
+            self.classes = ClassList.of(self.vectors.where, self.vectors.row_names, True)
         self.table = InputTable(flags.features)
         if not self.arrays:
             required = () if self.labels or flags.names_only else ("label",)
@@ -82,15 +89,16 @@ class _Import:
         features = self._features()
         if self.vectors:
             vectors = self._class_vectors(self.vectors, features.shape[1])
-            listed = self._class_list(len(vectors))
+            positions = map(str, range(len(vectors)))
+            listed = self.classes or ClassList.of("--class-vectors", positions, True)
             labels = self._labels(len(features), listed)
             semantics = (flags.class_vectors or flags.features).stem
         else:
             assert self.classes
-            listed = class_list(self.classes, names_only=False)
+            listed = self.classes
             labels = self._labels(len(features), listed)
             listed.divide(labels)  # its errors come before a model is downloaded
-            vectors, semantics, extractor = vectors_of(self.classes, flags.text_model, None)
+            vectors, semantics, extractor = vectors_of(listed, flags.text_model, None)
         dataset = own_dataset(
             name,
             features,
@@ -101,7 +109,8 @@ class _Import:
             feature_names=self.table.names,
             sources=(flags.features.stem, semantics),
         )
-        paths = filter(None, (flags.features, flags.labels, flags.class_vectors, flags.classes))
+        given = filter(None, (flags.features, flags.labels, flags.class_vectors, flags.classes))
+        paths = [file_and_key(path)[0] for path in given]
         hashes = {valid_text(path.name): checks.file_hash(path) for path in dict.fromkeys(paths)}
         return replace(
             dataset,
@@ -127,8 +136,8 @@ class _Import:
             count = Axis([len(_vector(self.labels))], f"the labels in {self.labels.where}")
         elif self.vectors and self.vectors.values.ndim > 1:
             sizes = list(self.vectors.values.shape[-2:])
-            if self.classes and len(self.classes.texts["label"]) in sizes:
-                sizes.remove(len(self.classes.texts["label"]))
+            if self.classes and len(self.classes.labels) in sizes:
+                sizes.remove(len(self.classes.labels))
             width = Axis(set(sizes), f"the dimensions of {self.vectors.where}")
         direction = self._direction(values, where, count, width)
         return checks.feature_matrix(values if direction == "rows" else values.T, where)
@@ -137,8 +146,8 @@ class _Import:
         """Of a matrix, or the unit mean of a stack with a matrix for each prompt."""
         classes, count, width = self.classes, None, None
         if classes:
-            stored = stored.with_rows_for(classes.texts["label"])
-            count = Axis([len(classes.texts["label"])], f"the classes in {classes.path}")
+            stored = stored.with_rows_for(classes.labels)
+            count = Axis([len(classes.labels)], f"the classes in {classes.where}")
         values, where = stored.values, stored.where
         if self.flags.names_only:
             width = Axis([dimensions], f"the dimensions of {self.flags.features}")
@@ -147,9 +156,8 @@ class _Import:
             if columns:
                 values = values[:, columns]
         if classes and stored.row_names:
-            rows = ClassList(where, tuple(stored.row_names), None).match(
-                classes.texts["label"],
-                lambda i: f"{classes.where(i, 'label')}, looked up in {where}",
+            rows = ClassList.of(where, stored.row_names).match(
+                classes.labels, lambda i: f"{classes.where}, class {i + 1}, looked up in {where}"
             )
             return checks.unit_class_vectors(values[rows], where)
 
@@ -179,22 +187,14 @@ class _Import:
             )
         return direction
 
-    def _class_list(self, count: int) -> ClassList:
-        if not self.classes:
-            return ClassList("--class-vectors", tuple(map(str, range(count))), None, True)
-        # Where labels are positions, a name has only to tell its class from the others.
-        if self.flags.names_only and self.arrays:
-            renamed = number_repeats(self.classes)
-            if renamed:
-                self.warnings.append(f"Classes that repeat a name are numbered: {some(renamed)}.")
-        return class_list(self.classes, self.flags.names_only)
-
     def _labels(self, count: int, listed: ClassList) -> Indices:
         table = self.table
         if self.labels:
             values, where = _vector(self.labels), self.labels.where
             if len(values) != count:
                 raise InputError(f"{where} has {len(values):,} labels for {count:,} rows.")
+            if self.are_one_hot:
+                return _positions(values, where, len(listed.labels))
             both = f"The ids of {where} and of {table.path}"
             rows = matching_order(self.labels.row_names, table.texts.get("id"), both)
             labels = self._classes_of(values, where, listed)
@@ -230,6 +230,26 @@ def _vector(labels: StoredArray) -> NDArray:
             "expected a vector with one label for each row."
         )
     return values.ravel()
+
+
+def _from_one_hot(labels: StoredArray) -> NDArray:
+    """Each row's position, from a matrix with a column for each class, or from its transpose."""
+    matrix = np.squeeze(labels.values)
+    if matrix.dtype.kind not in "biuf":
+        return matrix
+
+    def are_sound(rows: NDArray) -> NDArray:
+        return ((rows == 1).sum(axis=1) == 1) & ((rows != 0).sum(axis=1) == 1)
+
+    if not are_sound(matrix).all() and are_sound(matrix.T).all():
+        matrix = matrix.T
+    bad = np.flatnonzero(~are_sound(matrix))
+    if bad.size:
+        raise InputError(
+            f"{labels.where} holds {matrix.dtype} of shape {matrix.shape}, so it is read as "
+            f"one-hot labels. But row {bad[0] + 1} does not have exactly one 1 among zeros."
+        )
+    return matrix.argmax(axis=1)
 
 
 def _named_by_numbers(values: NDArray, where: str, listed: ClassList) -> Indices:

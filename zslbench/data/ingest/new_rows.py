@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from zslbench.data import checks
 from zslbench.data.checks import Matrix
-from zslbench.data.dataset import Layout
+from zslbench.data.dataset import Extractor, Layout
 from zslbench.data.formats.array_files import ArrayFile, is_array_file
-from zslbench.data.formats.images import id_of, list_images
 from zslbench.data.formats.tables import read_table
 from zslbench.data.frames import column_order
 from zslbench.data.ingest.importing import ROW_TEXTS, table_features
+from zslbench.data.ingest.items import Items, photos_in, texts_in
 from zslbench.data.orientation import Axis, Direction, direction_of
 from zslbench.errors import InputError
 
@@ -26,10 +26,23 @@ class NewRows(NamedTuple):
     ids: tuple[str, ...] | None
 
 
-def read_rows(path: Path, layout: Layout) -> NewRows:
-    """New rows from a table, an array or a folder of images, as a saved model needs them."""
+def read_rows(path: Path, layout: Layout, text_column: str | None = None) -> NewRows:
+    """New rows from a table, an array or a folder of images, as a saved model needs them.
+
+    A model of texts reads the column that it was made from, unless `text_column` names another.
+    """
+    record = layout.extractor
+    if record and record.text_column and not is_array_file(path):
+        return _encoded(texts_in(path, text_column or record.text_column), record)
+    if text_column:
+        raise InputError("--text-column is for a table of texts, and a model made from texts.")
     if path.is_dir():
-        return _image_rows(path, layout)
+        if record is None:
+            raise InputError(
+                f"{path} is a folder, but the model's features did not come from "
+                "`zslbench data extract`. Give a table of features."
+            )
+        return _encoded(photos_in(path), record)
     if is_array_file(path):
         values, where, *_ = ArrayFile(path).read("features")
         usual: Direction = "columns" if path.suffix.casefold() == ".mat" else "rows"
@@ -51,18 +64,11 @@ def read_rows(path: Path, layout: Layout) -> NewRows:
     return NewRows(features, tuple(table.texts["id"]) if "id" in table.texts else None)
 
 
-def _image_rows(folder: Path, layout: Layout) -> NewRows:
-    if layout.extractor is None:
-        raise InputError(
-            f"{folder} is a folder, but the model's features did not come from "
-            "`zslbench data extract`. Give a table of features."
-        )
-    images = list_images(folder, notify=True)
+def _encoded(items: Items, record: Extractor) -> NewRows:
+    from zslbench.data.ingest.encoders import encode_items, recorded_encoder
 
-    from zslbench.data.ingest.encoders import encode_images
-
-    features, readable, _ = encode_images(folder, images, layout.extractor)
-    return NewRows(features, tuple(id_of(images[i]) for i in readable))
+    features, readable, _ = encode_items(items, recorded_encoder(record, None), earlier=record)
+    return NewRows(features, tuple(items.ids[i] for i in readable))
 
 
 def _oriented(values: NDArray, where: str, layout: Layout, usual: Direction) -> Matrix:

@@ -1,1 +1,1 @@
-"""`zslbench label`: from photos and class names to answers that a person can check."""
+"""`zslbench label`: from photos or texts and class names to answers that a person can check."""

@@ -1,4 +1,4 @@
-"""The contact sheet: one HTML file, with each class's surest and least sure photos inside it."""
+"""The contact sheet: one HTML file that shows what to check first, and a sample of each class."""
 
 from __future__ import annotations
 
@@ -9,50 +9,66 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Template
 
-from zslbench.data.formats.images import UnreadableImage, id_of, list_images, open_image
-from zslbench.tools.label.photos import NO_LABEL, Labels
+from zslbench.data.formats.images import UnreadableImage, open_image
+from zslbench.data.ingest.items import Items, Photos
+from zslbench.runner.model.predictions import as_csv
+from zslbench.tools.label.labelling import NO_LABEL, Labels
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-PHOTOS_IN_A_ROW = 6
+STRIP = 6
+FEWEST_TO_CHECK, MOST_TO_CHECK = 24, 96
 THUMBNAIL = (240, 240)
 
 
-def contact_sheet(folder: Path, labels: Labels) -> str:
-    paths = {id_of(image): folder / image for image in list_images(folder)}
+def worth_checking(table: DataFrame) -> DataFrame:
+    """The rows whose true labels would help most, first."""
+    return table.sort_values("confidence", kind="stable")
 
-    def shown(rows: DataFrame) -> list[dict[str, Any]]:
-        photos = rows.head(PHOTOS_IN_A_ROW).to_dict("records")
-        return [{**photo, "image": _thumbnail(paths.get(photo["id"]))} for photo in photos]
 
+def contact_sheet(items: Items, labels: Labels) -> str:
+    paths = dict(zip(items.ids, items.paths, strict=True)) if isinstance(items, Photos) else {}
+
+    def shown(rows: DataFrame, count: int = STRIP) -> list[dict[str, Any]]:
+        records = rows.head(count).to_dict("records")
+        return [{**row, "image": _thumbnail(paths.get(row["id"]))} for row in records]
+
+    table = labels.table.assign(is_known=labels.table.id.isin(labels.known))
+    count = min(max(len(labels.titles), FEWEST_TO_CHECK), MOST_TO_CHECK)
+    to_check = worth_checking(table[~table.is_known]).head(count)
     # A confidence is often 1 but for rounding, and novelty then decides.
-    table = labels.table.round({"confidence": 2})
+    table = table.round({"confidence": 2})
     table = table.sort_values(["confidence", "novelty"], ascending=[False, True])
-    classes = []
-    for name in labels.classes:
-        own = table[table.label == name]
-        half = min(PHOTOS_IN_A_ROW, (len(own) + 1) // 2)
-        rows = {"Surest": shown(own[:half]), "Least sure": shown(own[half:][::-1])}
-        classes.append({"name": name, "count": len(own), "rows": rows})
-    by_novelty = table.sort_values("novelty", ascending=False)
+    by_label, classes = dict(list(table.groupby("label"))), []
+    for id_, title in labels.titles.items():
+        own = by_label.get(id_, table[:0])
+        answers = own[~own.is_known]
+        half = min(STRIP, (len(answers) + 1) // 2)
+        rows = {"Surest": shown(answers[:half]), "Least sure": shown(answers[half:][::-1])}
+        classes.append({"name": title, "count": len(own), "rows": rows})
+    by_novelty = table[~table.is_known].sort_values("novelty", ascending=False)
     rejected = by_novelty[by_novelty.label == ""]
     page = Template(Path(__file__).with_name("sheet.html").read_text("utf-8"), autoescape=True)
     return page.render(
+        item="photo" if paths else "text",
         total=len(table),
+        known=len(labels.known),
+        to_check=shown(to_check, count),
+        lines=as_csv(to_check[["id", "label"]]),
         classes=classes,
-        no_label=NO_LABEL,
+        titles=labels.titles | {"": NO_LABEL},
         rejected=len(rejected),
         novel={
             "Rejected, most novel": shown(rejected),
-            "Rejected, least novel": shown(rejected[PHOTOS_IN_A_ROW:][::-1]),
+            "Rejected, least novel": shown(rejected[STRIP:][::-1]),
             "Labelled, most novel": shown(by_novelty[by_novelty.label != ""]),
         },
     )
 
 
 def _thumbnail(path: Path | None) -> str:
-    """Empty if the photo has gone since it was labelled."""
+    """Empty for a text, or if the photo has gone since it was labelled."""
     if path is None:
         return ""
     try:

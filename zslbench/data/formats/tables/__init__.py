@@ -88,8 +88,8 @@ def _drop_total(table: InputTable) -> None:
     last = {folded(cells[-1]) for cells in table.texts.values()}
     if not table.lines or not TOTAL & last:
         return
-    if not table.values.size and "label" in table.texts and "" not in last:
-        return  # a class called "sum"
+    if not table.values.size and "" not in last and "row" not in table.texts:
+        return  # a class called "sum", or the text "total"
     if np.allclose(table.values[:-1].sum(axis=0, dtype=np.float64), table.values[-1], rtol=0.01):
         log.warning("%s, row %d holds totals, and is left out.", table.path, table.lines[-1])
         table.texts = {name: cells[:-1] for name, cells in table.texts.items()}

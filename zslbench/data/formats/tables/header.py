@@ -36,12 +36,14 @@ class Header(NamedTuple):
     at: Positions
 
 
-def likeliest_header(head: Iterable[Row], known_names: frozenset[str]) -> Candidate:
-    candidates = [Candidate(0, 0, 0)]
+def likeliest_header(head: Iterable[Row], wanted: Wanted) -> Candidate:
+    candidates, known_names = [Candidate(0, 0, 0)], wanted.known_names
     numbers = set(filter(str.isdecimal, known_names))
     for rows_above, cells in enumerate(head):
         filled = {i: folded(text) for i, text in enumerate(map(as_text, cells), 1) if text}
         known = known_names.intersection(filled.values())
+        if filled and not wanted.numbers and candidates[-1].known_names >= max(len(known), 1):
+            break  # free text, which may have a column's name between its commas
         if not numbers <= known:  # any row of data may hold a few of them
             known -= numbers
         candidates.append(Candidate(len(known), max(filled, default=0), rows_above))

@@ -32,7 +32,7 @@ class IrregularRows(Exception):
 def read(path: Path, wanted: Wanted) -> InputTable:
     """One parser reads the whole file: Arrow's, which is faster, or else Python's."""
     head, sizes = _head(path)
-    separator, above = _separator_and_title_lines(head, wanted.known_names)
+    separator, above = _separator_and_title_lines(head, wanted)
     rows = csv.reader(head[above:], delimiter=separator, skipinitialspace=True)
     first_row = next(rows, [])
     header_lines = rows.line_num
@@ -64,16 +64,16 @@ def _head(path: Path) -> tuple[list[str], list[int]]:
     return [line.decode(ENCODING).removeprefix("# ") for line in lines], list(map(len, lines))
 
 
-def _separator_and_title_lines(head: list[str], known_names: frozenset[str]) -> tuple[str, int]:
+def _separator_and_title_lines(head: list[str], wanted: Wanted) -> tuple[str, int]:
     """Those that give the likeliest header. A stray quote in a title ends with its line."""
     lines = [QUOTED.sub(_as_one_word, line.rstrip("\r\n")) for line in head]
     headers = {
-        separator: likeliest_header((line.split(separator) for line in lines), known_names)
+        separator: likeliest_header((line.split(separator) for line in lines), wanted)
         for separator in SEPARATORS
     }
     if not any(header.known_names for header in headers.values()):  # any title has spaces
         words = (line.split() if set(SEPARATORS).isdisjoint(line) else [] for line in lines)
-        headers[" "] = likeliest_header(words, known_names)
+        headers[" "] = likeliest_header(words, wanted)
     best = max(headers, key=lambda each: (headers[each].known_names, headers[each].width > 1))
     return best, headers[best].rows_above
 

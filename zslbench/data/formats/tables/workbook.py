@@ -22,7 +22,7 @@ NOTES = {"read me", "readme", "notes", "about", "info"}
 def read(path: Path, wanted: Wanted) -> InputTable:
     with _sheets(path) as sheets:
         headers = {
-            title: likeliest_header(islice(sheet.values, HEADER_WITHIN), wanted.known_names)
+            title: likeliest_header(islice(sheet.values, HEADER_WITHIN), wanted)
             for title, sheet in sheets.items()
         }
         tables = [title for title, header in headers.items() if header.known_names]

@@ -1,6 +1,5 @@
 """The classes of an xlsa17 folder: each row's, their vectors and their names."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.data.formats.array_files import StoredArray, read_array
 from zslbench.data.formats.mat import MatFile
 from zslbench.data.formats.xlsa17.files import STANDARD_SPLIT, Files, split_files
+from zslbench.data.labels import loose
 from zslbench.data.orientation import Axis, direction_of
 from zslbench.errors import InputError
 
@@ -149,5 +149,5 @@ def _neighbours(files: Files) -> Iterator[tuple[Path, list[str]]]:
 
 def _keys(names: Sequence[str]) -> list[str]:
     """Alike for "001.Black_footed_Albatross" and "black-footed albatross", if that is safe."""
-    loose = [re.sub(r"^[\d\W]+|[\W_]", "", name.casefold()) for name in names]
-    return loose if len(set(loose)) == len(loose) else list(names)
+    keys = list(map(loose, names))
+    return keys if len(set(keys)) == len(keys) else list(names)

@@ -1,0 +1,54 @@
+"""`--known`: a table of the rows whose labels a person has checked."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from zslbench.data.classes import ClassList
+from zslbench.data.formats.tables import read_table
+from zslbench.data.labels import all_matched, as_text, positions_of
+from zslbench.errors import InputError
+from zslbench.support.spreadsheets import not_a_formula
+
+log = logging.getLogger("zslbench")
+
+COLUMNS = ("id", "label")
+
+
+def read_known(path: Path, ids: Sequence[str], listed: ClassList) -> dict[str, str]:
+    """Each known row's class by its id. Other columns are ignored, as are rows with no label."""
+    table = read_table(path, COLUMNS, required=COLUMNS, numbers=False)
+    # The output puts an apostrophe before what a spreadsheet would run as a formula.
+    originals = {not_a_formula(text): text for text in (*ids, *listed.labels)}
+    given, labels = ([originals.get(cell, cell) for cell in table.texts[c]] for c in COLUMNS)
+    classes = listed.match(labels, lambda row: table.where(row, "label"))
+    spellings = [_spelling(id_) for id_ in ids]
+    given = [_spelling(id_) if label else "" for id_, label in zip(given, labels, strict=True)]
+    rows = all_matched(
+        given, positions_of(given, spellings), ids, lambda row: table.where(row, "id"), "ids"
+    )
+    known: dict[str, str] = {}
+    for line, label in enumerate(labels):
+        if not label:
+            continue
+        if not given[line]:
+            raise InputError(f"{table.where(line, 'id')} is empty.")
+        id_, name = ids[rows[line]], listed.labels[classes[line]]
+        if known.setdefault(id_, name) != name:
+            raise InputError(
+                f"{table.where(line, 'label')}: {id_!r} is {name!r} here, and {known[id_]!r} above."
+            )
+    if "" in labels:
+        log.warning("%s: %d rows have no label, and are passed over.", path, labels.count(""))
+    if len(known) == len(ids):
+        log.warning(
+            "%s gives every row its label, so none can change. Keep only the rows that you have "
+            "checked, and the others are labelled again.",
+            path,
+        )
+    return known
+
+
+def _spelling(id_: str) -> str:
+    """Alike for a path that was typed on Windows or macOS."""
+    return as_text(id_).replace("\\", "/")
