@@ -48,6 +48,12 @@ def test_the_grid_file_plans(cli, tmp_path):
     assert "39 to run" in cli("run", "--grid", tmp_path / "grid.toml", *flags).out
 
 
+def test_the_scikit_learn_example_labels_its_pool():
+    page = (DOCS / "sweeps.md").read_text("utf-8")
+    exec(re.findall("```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+    assert (names["model"].transduction_ == names["truth"])[names["y"] == -1].mean() > 0.9
+
+
 def test_the_notebook_example_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(example("sweeps.md", "python"), names := {})

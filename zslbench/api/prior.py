@@ -69,7 +69,9 @@ class Prior(Plugin, Stateful):
     warms_up: ClassVar[bool] = True
     """False for a prior that is known from the start."""
     needs_generator: ClassVar[bool] = False
+    """Whether it calls `view.synthesize`."""
     needs_seen_classes: ClassVar[bool] = False
+    """Whether it reads labelled rows, which names-only data does not have."""
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
