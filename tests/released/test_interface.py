@@ -20,7 +20,7 @@ import typer
 from zslbench.cli import build_app
 from zslbench.registry import load_registry
 
-PACKAGES = ("zslbench", "zslbench.data", "zslbench.engine", "zslbench.runner")
+PACKAGES = ("zslbench", "zslbench.data", "zslbench.engine", "zslbench.runner", "zslbench.sklearn")
 WITH_SUBMODULES = ("zslbench.api", "zslbench_plugins")
 RELEASES = sorted(Path(__file__).parent.glob("interface-*.txt"))
 

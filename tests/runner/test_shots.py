@@ -103,7 +103,7 @@ def test_lists_of_shots_and_pool_rows_multiply_the_runs(runs, run):
     [
         ({"shots": -1}, "Bad --shots"),
         ({"shots": "1,x"}, "Bad --shots"),
-        ({"pool_rows": "9,0"}, "Bad --pool-rows"),
+        ({"pool_rows": "9,0"}, "Bad --pool-rows '9,0': write numbers of rows"),
         ({"name": " "}, "Bad --name"),
         ({"name": "a\nb"}, "Bad --name"),
         ({"name": "a", "method": "toy,closed"}, "--name names one method"),

@@ -75,7 +75,13 @@ def _as_seeds(value: Any) -> Any:
 def _as_pool_sizes(value: Any) -> Any:
     """One size stays a number. None, or "all", is the whole pool."""
     sizes = [None if size == "all" else size for size in _as_list(value)]
+    if not sizes or not all(size is None or _is_count(size) for size in sizes):
+        raise ValueError("write numbers of rows from 1 up, or all")
     return sizes[0] if len(sizes) == 1 else tuple(sizes)
+
+
+def _is_count(value: Any) -> bool:
+    return re.fullmatch(r"0*[1-9]\d*(\.0*)?", str(value)) is not None
 
 
 def _as_name(text: str) -> str:
@@ -162,10 +168,7 @@ class Grid(Flags):
     diagnostics: Several[str] = ()
     save_model: bool = False
     present: Present | None = None
-    pool_rows: Annotated[
-        PoolRows | Annotated[tuple[PoolRows, ...], Field(min_length=1)],
-        BeforeValidator(_as_pool_sizes),
-    ] = None
+    pool_rows: Annotated[PoolRows | tuple[PoolRows, ...], BeforeValidator(_as_pool_sizes)] = None
     shots: Several[Shots] = Field(default=(0,), min_length=1)
     name: Annotated[str, AfterValidator(_as_name)] | None = None
     draws: Draws = 1
