@@ -119,6 +119,8 @@ class Record(Part):
     """Whether the method was given any such rows."""
     name: str | None = None
     """What tables call the run's row, in place of its method and changed settings."""
+    tuned_on: dict[str, str] = {}
+    """The data sets on whose test labels `tune` chose the settings, with their features' hashes."""
     refine: bool = False
     offset: float | None = None
     """What calibration took from the seen classes' scores, or None without it."""

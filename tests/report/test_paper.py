@@ -13,8 +13,9 @@ SUN = {"name": "SUN", "features": "vit"}
 NARROW_PAGE = r"\documentclass[twocolumn]{article}\textwidth16cm\columnsep6mm\textheight22cm"
 
 
-def tables(*records, select="last", **options):
-    return Results(boards(records), [], select, False, **options).paper_tables(None)
+def tables(*records, select="last", across="dataset", average=False, **options):
+    papers = Results(boards(records), [], select, False, **options).papers(across, average)
+    return [paper.table() for paper in papers]
 
 
 def shown(table, name="T1"):

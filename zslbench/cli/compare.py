@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from zslbench.cli.options import Format
+from zslbench.cli.options import Format, flag
 from zslbench.cli.outputs import check_output
-from zslbench.cli.table import RESULTS, Folders, Out, Rename, format_of, with_filters
+from zslbench.cli.table import RESULTS, Folders, Out, RawLatex, Rename, format_of, with_filters
 from zslbench.report.compare.filters import wanted_metrics
 
 ROW = "METHOD or METHOD+PRIOR, then @SETTING=VALUE if that matches several rows."
@@ -27,7 +27,11 @@ def command(
     columns: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="Only these of t1, h and acc.")
     ] = None,
+    average: Annotated[
+        bool, flag("--average", "", "One test over all the data sets that both rows have.")
+    ] = False,
     rename: Rename = None,
+    raw_latex: RawLatex = False,
     **filters: list[str] | None,
 ) -> None:
     """Test the difference between two rows, and say it in a sentence for a paper."""
@@ -40,5 +44,6 @@ def command(
     metrics = wanted_metrics(columns or (), TESTABLE)
     results = load_results(folders or RESULTS, "last", False, filters)
     names = results.read_names(rename or ())
-    rows = difference_rows(pairs(results.boards, first, second), metrics, names)
-    show_with_sentences(difference_table(rows, first, second), rows, format or format_of(out), out)
+    rows = difference_rows(pairs(results.boards, first, second), metrics, names, average)
+    table, raw = difference_table(rows, first, second), list(names.values()) if raw_latex else []
+    show_with_sentences(table, rows, format or format_of(out), out, raw)

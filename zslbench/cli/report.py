@@ -21,7 +21,8 @@ def command(
     plots: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="Save accuracy against time in this folder, as PNG, SVG and PDF."
+            metavar="DIR",
+            help="Save accuracy against time, pool rows, skew and shots here, as PNG, SVG and PDF.",
         ),
     ] = None,
     select: Select = "last",
@@ -40,7 +41,10 @@ def command(
         write(to_html(results), page)
         print(page)
     if plots:
+        from zslbench.report.plots.pools import save_pool_plots
         from zslbench.report.plots.time import save_plots
 
         for path in save_plots(results, plots):
             print(path)
+        for paths in save_pool_plots(results.boards, results.rule, plots):
+            print(*paths, sep="\n")

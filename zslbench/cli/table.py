@@ -34,6 +34,9 @@ Rename = Annotated[
         metavar="OLD=NEW", help="Show a method, prior, data set or setting so. Repeatable."
     ),
 ]
+RawLatex = Annotated[
+    bool, flag("--raw-latex", "", "In LaTeX, write the new names of --rename as they are typed.")
+]
 
 
 def _filter(name: str) -> Any:
@@ -58,14 +61,22 @@ def command(
     published: Published = False,
     out: Out = None,
     layout: Annotated[
-        Literal["leaderboard", "paper"],
-        typer.Option(help="paper: one table, with the data sets side by side."),
-    ] = "leaderboard",
+        Literal["leaderboard", "paper"] | None,
+        typer.Option(help="Default: leaderboard. paper has one table for all data sets."),
+    ] = None,
+    across: Annotated[
+        Literal["dataset", "shape", "shots"] | None,
+        typer.Option(help="The paper layout, with these side by side. A shape is a kind of pool."),
+    ] = None,
+    average: Annotated[
+        bool, flag("--average", "", "The paper layout, with the mean over its column groups.")
+    ] = False,
     columns: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="Only these of t1, u, s, h, pb, acc and ausuc."),
     ] = None,
     rename: Rename = None,
+    raw_latex: RawLatex = False,
     title: Annotated[
         str | None,
         typer.Option(metavar="TEXT", help="With --layout paper: in place of the table's own."),
@@ -74,25 +85,34 @@ def command(
 ) -> None:
     """Print the tables of finished runs."""
     from zslbench.records import Scores
+    from zslbench.report.formats.latex import to_latex, to_paper_latex
     from zslbench.report.formats.output import show, write
-    from zslbench.report.formats.paper_latex import to_paper_latex
     from zslbench.report.page.html import to_html
     from zslbench.report.results import load_results
 
-    if title and layout != "paper":
-        raise InputError("--title goes with --layout paper.")
+    if layout is None and (across or average):
+        layout = "paper"
+    for name, value in {"--title": title, "--across": across, "--average": average}.items():
+        if value and layout != "paper":
+            raise InputError(f"{name} goes with --layout paper.")
     check_output("--out", out, folders or ())
     metrics = wanted_metrics(columns or (), Scores.model_fields)
     results = load_results(folders or RESULTS, select, published, filters)
     results = replace(results, columns=metrics).renamed(rename or ())
     chosen = format or format_of(out)
-    if chosen == "html" and not (layout == "paper" or columns or rename):
+    raw = list(results.names.values()) if raw_latex else []
+    if layout == "paper":
+        papers = results.papers(across or "dataset", average)
+        tables = [paper.table(title) for paper in papers]
+        if chosen == "latex":
+            write(to_paper_latex(tables, out.stem if out else "", raw), out)
+        else:
+            show(tables, [row for paper in papers for row in paper.rows(title)], chosen, out)
+    elif chosen == "html" and not (columns or rename):
         write(to_html(results), out)
     elif chosen in ("csv", "json"):
-        show([], results.paper_rows(title) if layout == "paper" else results.rows(), chosen, out)
-    elif layout != "paper":
-        show(results.tables(), [], chosen, out)
+        show([], results.rows(), chosen, out)
     elif chosen == "latex":
-        write(to_paper_latex(results.paper_tables(title), out.stem if out else ""), out)
+        write(to_latex(results.tables(), raw=raw), out)
     else:
-        show(results.paper_tables(title), [], chosen, out)
+        show(results.tables(), [], chosen, out)

@@ -7,6 +7,7 @@ from typing import Any
 
 from zslbench.errors import InputError
 from zslbench.records import Record, read_records
+from zslbench.report.compare.columns import heading, side_by_side
 from zslbench.report.compare.filters import FILTERS, wanted_values
 from zslbench.report.compare.groups import Board, boards, log
 from zslbench.report.compare.names import Names, names_in
@@ -14,7 +15,7 @@ from zslbench.report.compare.protocol import dataset_name
 from zslbench.report.compare.published import Cited, cited_figures
 from zslbench.report.tables.cited import cited_tables, comparisons
 from zslbench.report.tables.leaderboard import leaderboard, main_rule
-from zslbench.report.tables.paper import Paper, packed
+from zslbench.report.tables.paper import Paper, is_standard
 from zslbench.report.tables.rows import cited_row, in_order, measured_row, only_columns
 from zslbench.report.tables.table import Table
 
@@ -47,6 +48,7 @@ class Results:
     def read_names(self, pairs: Sequence[str]) -> Names:
         groups = [group for board in self.boards for group in board.groups]
         known = {*self.known, *(name for group in groups for _, name in names_in(group))}
+        known |= {heading(b.protocol, across) for b in self.boards for across in ("shape", "shots")}
         settings = [setting for group in groups for setting in group.traits.items()]
         names = Names.read(pairs, known | {line.method for line in self.cited}, settings)
         names.check_distinct(self.boards)
@@ -71,20 +73,14 @@ class Results:
         rows = measured + [cited_row(line) for line in self.cited]
         return in_order([only_columns(row, self.columns) for row in rows])
 
-    def paper_tables(self, title: str | None) -> list[Table]:
-        return [paper.table(title) for paper in self._papers()]
-
-    def paper_rows(self, title: str | None) -> list[dict[str, Any]]:
-        return [row for paper in self._papers() for row in paper.rows(title)]
-
-    def _papers(self) -> list[Paper]:
+    def papers(self, across: str = "dataset", average: bool = False) -> list[Paper]:
         """Cited rows join each table that has the papers' task and their data set."""
         papers = []
-        for members in packed(self.boards):
-            standard = [board for board in members if not board.protocol.departures()]
-            datasets = {dataset for board in standard for dataset in board.datasets}
+        for content in side_by_side(self.boards, across):
+            datasets = {column.dataset for column in content.columns if is_standard(column)}
             cited = [line for line in self.cited if line.dataset in datasets and not line.variant]
-            papers.append(Paper(members, cited, self.select, self.columns, self.names, self.order))
+            shown = self.select, self.columns, self.names, self.order, average
+            papers.append(Paper(content, cited, *shown))
         if not papers:
             raise InputError("--layout paper needs a measured run to set the cited rows beside.")
         if self.published and not any(paper.cited for paper in papers):

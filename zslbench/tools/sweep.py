@@ -1,4 +1,4 @@
-"""`--sweep`: a plot of the scores against each swept setting."""
+"""`run`'s plots of the scores against each swept setting, and each list of pools."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,23 +7,40 @@ from typing import Any
 
 from zslbench.api import Arm, Study
 from zslbench.records import Record
+from zslbench.report.compare.groups import boards
 from zslbench.runner import Grid, Outcome, Run
 from zslbench.runner.planning.grid import setting_keys
 
 
 def plot_sweeps(grids: Sequence[Grid], outcomes: Sequence[Outcome], out: Path) -> Iterator[Path]:
-    """One for each swept setting and task, drawn as a study's sweep is."""
+    """Yields each plot's PNG. Matplotlib is imported only if there is one."""
     for key in dict.fromkeys(key for grid in grids for key in grid.sweep):
-        from zslbench.report.plots.studies import save_study_plots
-        from zslbench.report.tables.study import Findings
+        yield from _plot_setting(key, outcomes, out / "sweeps")
+    flags = dict.fromkeys(flag for grid in grids for flag in _flags_with_lists(grid))
+    if flags:
+        from zslbench.report.plots.pools import save_pool_plots
 
-        class Sweep(Study):
-            __doc__ = f"Accuracy against {key}."
-            name = key
-            metrics = ("t1", "h")
+        found = boards(outcome.record for outcome in outcomes if outcome.record)
+        yield from (paths[0] for paths in save_pool_plots(found, "last", out / "sweeps", flags))
 
-        found = [Findings.of(Sweep, arms, "last") for arms in _arms(key, outcomes)]
-        yield from save_study_plots(found, out / "sweeps")
+
+def _flags_with_lists(grid: Grid) -> list[str]:
+    lists = {"pool_rows": grid.pool_sizes, "skew": grid.skew, "shots": grid.shots}
+    return [flag for flag, values in lists.items() if len(values) > 1]
+
+
+def _plot_setting(key: str, outcomes: Sequence[Outcome], folder: Path) -> Iterator[Path]:
+    """One for each task, drawn as a study's sweep is."""
+    from zslbench.report.plots.studies import save_study_plots
+    from zslbench.report.tables.study import Findings
+
+    class Sweep(Study):
+        __doc__ = f"Accuracy against {key}."
+        name = key
+        metrics = ("t1", "h")
+
+    found = [Findings.of(Sweep, arms, "last") for arms in _arms(key, outcomes)]
+    return save_study_plots(found, folder)
 
 
 def _arms(key: str, outcomes: Sequence[Outcome]) -> Iterator[list[tuple[Arm, list[Record]]]]:

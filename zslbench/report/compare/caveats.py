@@ -1,13 +1,16 @@
 """What a reader must know before trusting a row's figures on one data set."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from zslbench.records import COLLAPSED_SPREAD
-from zslbench.report.compare.groups import Group
+from zslbench.records import COLLAPSED_SPREAD, Record
+from zslbench.report.compare.groups import Group, listed
+
+TUNED_MARK = "◊"
 
 
 class Caveat(NamedTuple):
@@ -17,27 +20,57 @@ class Caveat(NamedTuple):
 
 
 def caveats(group: Group) -> Iterator[Caveat]:
-    entry, run, dataset = group.entry, group.runs[0], group.dataset
-    spread = min(group.facts("spread"), default=1)
-    if spread < COLLAPSED_SPREAD:
-        yield Caveat(
-            f"generator collapsed on {dataset}",
-            f"The generator of {entry.name} with prior {entry.prior} has collapsed on {dataset}: "
-            f"within a class, its rows have {spread:.1%} of real rows' variance.",
-        )
+    for note in _collapse_notes([group]):
+        yield Caveat(f"generator collapsed on {group.dataset}", note)
+    for (kind, _), note in zip(tuned_parts(group), tuning_notes([group]), strict=True):
+        yield Caveat(f"{kind} chosen on {group.dataset}", note)
+
+
+def caveat_notes(groups: Sequence[Group], marked: bool = False) -> list[str]:
+    """`marked` is for a table, whose figures carry the mark."""
+    tuning = [f"{TUNED_MARK} {note}" if marked else note for note in tuning_notes(groups)]
+    return [*dict.fromkeys(_collapse_notes(groups)), *tuning]
+
+
+def tuned_parts(group: Group) -> list[tuple[str, str]]:
+    """What was chosen on the very labels that score the group, and whose it is."""
+    first, entry = group.runs[0], group.entry
+    parts = []
     for line in _development_sets():
         kind = line["kind"]
-        is_that_data = line["dataset"] == run.data.name or line["hash"] == run.data.features_hash
-        if is_that_data and getattr(run, kind) == line["name"] and not run.external:
-            yield Caveat(
-                f"constants chosen on {dataset}",
-                f"The constants of the {kind} {getattr(entry, kind)} were chosen on {dataset}, "
-                "so its figures there are optimistic.",
+        is_its_plugin = getattr(first, kind) == line["name"] and not first.external
+        if is_its_plugin and _ran_on(first, line["dataset"], line["hash"]):
+            parts.append(("constants", f"the {kind} {getattr(entry, kind)}"))
+    if any(_ran_on(run, *data) for run in group.runs for data in run.tuned_on.items()):
+        parts.append(("settings", entry.name))
+    return list(dict.fromkeys(parts))
+
+
+def tuning_notes(groups: Iterable[Group]) -> list[str]:
+    datasets = defaultdict(list)
+    for group in groups:
+        for part in tuned_parts(group):
+            datasets[part].append(group.dataset)
+    return [
+        f"The {kind} of {owner} were chosen on {listed(dict.fromkeys(names))}, "
+        "so its figures there are optimistic."
+        for (kind, owner), names in datasets.items()
+    ]
+
+
+def _ran_on(run: Record, name: str, features_hash: str) -> bool:
+    return name == run.data.name or features_hash == run.data.features_hash
+
+
+def _collapse_notes(groups: Iterable[Group]) -> Iterator[str]:
+    for group in groups:
+        spread = min(group.facts("spread"), default=1)
+        if spread < COLLAPSED_SPREAD:
+            yield (
+                f"The generator of {group.entry.name} with prior {group.entry.prior} has collapsed "
+                f"on {group.dataset}: within a class, its rows have {spread:.1%} of real rows' "
+                "variance."
             )
-
-
-def caveat_notes(groups: Sequence[Group]) -> list[str]:
-    return list(dict.fromkeys(caveat.note for group in groups for caveat in caveats(group)))
 
 
 @cache

@@ -23,6 +23,7 @@ FILTERS: dict[str, tuple[Callable[[Any], Any], str | None]] = {
     "present": (lambda run: run_flags(run)["present"] or "all", None),
     "pool_rows": (lambda run: run.pool_rows or "all", None),
     "draws": (lambda run: run.draws, None),
+    "shots": (lambda run: run.shots, None),
     "seeds": (lambda run: run.seed, None),
 }
 

@@ -5,9 +5,9 @@ import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, multimode
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,6 +24,7 @@ Key = TypeVar("Key")
 PAPER_FEATURES = Protocol().features
 LONGEST_VALUE = 24
 SOURCE = "plugin-source"
+PLUGIN = "plugin"
 
 
 class Entry(NamedTuple):
@@ -32,10 +33,12 @@ class Entry(NamedTuple):
     oracle_prior: bool
     transductive: bool
     method: str
+    """Or the name that `run --name` gave."""
     prior: str
     variant: str
     """What sets this row apart from the table's other rows."""
     external: bool = False
+    ignores_shots: bool = False
 
     @property
     def name(self) -> str:
@@ -51,6 +54,22 @@ class Group:
     runs: Sequence[Record]
     traits: Mapping[str, Any]
     """The preset, the changed settings, and whatever else tells it from a row like it."""
+
+    @property
+    def given_name(self) -> str | None:
+        """From `run --name`, which need not have been given for every seed."""
+        named = [run for run in self.runs if run.name]
+        return max(named, key=lambda run: run.finished.timestamp()).name if named else None
+
+    @property
+    def is_labelled_refined(self) -> bool:
+        """A row with a name has that among its traits instead."""
+        return self.runs[0].refine and not self.given_name
+
+    def variant(self, keys: Collection[str]) -> str:
+        """A label from these of its traits."""
+        shown = {key: value for key, value in self.traits.items() if key in keys}
+        return _variant(shown, self.is_labelled_refined)
 
     def values(self, metric: str, select: str = "last") -> list[float]:
         if self.entry.external and select != "last":  # its other epochs are not known
@@ -166,6 +185,11 @@ def natural(text: str) -> list[Any]:
     return [float(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
+def listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def known(values: Iterable[float | None]) -> list[float]:
     return [value for value in values if value is not None]
 
@@ -246,8 +270,27 @@ def _board(protocol: Protocol, content: str, runs: list[Record], oracle: bool) -
         shared = {**common([_asked(run) for run in trained]), "preset": preset}
     requests = bucket(runs, lambda run: (run.method, run.prior, run.refine, as_text(_asked(run))))
     groups = [group for alike in requests.values() for group in _groups(alike, shared, oracle)]
-    groups.sort(key=lambda group: (group.entry, group.dataset))
+    groups = sorted(_under_given_names(groups), key=lambda group: (group.entry, group.dataset))
     return Board(protocol, content, shared, groups)
+
+
+def _under_given_names(groups: list[Group]) -> Iterator[Group]:
+    """A name stands for the method and its settings, except those that tell namesakes apart."""
+
+    def named(group: Group) -> Group:
+        if not group.given_name:
+            return group
+        traits = {PLUGIN: group.entry.method, **group.traits}
+        if group.runs[0].refine:
+            traits["refined"] = True
+        return replace(group, entry=group.entry._replace(method=group.given_name), traits=traits)
+
+    by_name = bucket(map(named, groups), lambda g: (g.entry.method, g.entry.prior, g.dataset))
+    for namesakes in by_name.values():
+        telling = varying([group.traits for group in namesakes])
+        for group in namesakes:
+            variant = group.variant(telling) if group.given_name else group.entry.variant
+            yield replace(group, entry=group.entry._replace(variant=variant))
 
 
 def _groups(runs: list[Record], shared: dict[str, Any], oracle: bool) -> Iterator[Group]:
@@ -268,8 +311,9 @@ def _groups(runs: list[Record], shared: dict[str, Any], oracle: bool) -> Iterato
                 run.transductive,
                 run.method,
                 run.prior,
-                variant_of(run, {**unshared, **own}),
+                _variant({**unshared, **own}, run.refine),
                 run.external,
+                ignores_shots=run.shots > 0 and not run.uses_shots,
             )
             members[entry].append(run)
             traits[entry] = {**asked, **own}
@@ -277,8 +321,8 @@ def _groups(runs: list[Record], shared: dict[str, Any], oracle: bool) -> Iterato
             yield Group(entry, dataset, _one_per_seed(found), traits[entry])
 
 
-def variant_of(run: Record, traits: Mapping[str, Any]) -> str:
-    return ", ".join(filter(None, ["refined" if run.refine else "", describe(traits)]))
+def _variant(traits: Mapping[str, Any], refined: bool) -> str:
+    return ", ".join(filter(None, ["refined" if refined else "", describe(traits)]))
 
 
 def _asked(run: Record) -> dict[str, Any]:
@@ -308,6 +352,10 @@ def common(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         for key, value in mappings[0].items()
         if all(key in other and other[key] == value for other in mappings)
     }
+
+
+def varying(mappings: Sequence[Mapping[str, Any]]) -> set[str]:
+    return {key for mapping in mappings for key in mapping} - common(mappings).keys()
 
 
 def _one_per_seed(runs: list[Record]) -> list[Record]:

@@ -1,10 +1,22 @@
 """The two rows that `compare` was given, on each task and data set that has both."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from zslbench.errors import InputError, unknown
-from zslbench.report.compare.groups import Board, Group, as_text, resolved_settings, spells
+from zslbench.report.compare.columns import side_by_side
+from zslbench.report.compare.groups import (
+    Board,
+    Group,
+    as_text,
+    bucket,
+    listed,
+    resolved_settings,
+    spells,
+)
+from zslbench.report.compare.sentence import row_name
 
 MOST_CHOICES = 12
 
@@ -36,11 +48,42 @@ def pairs(boards: Sequence[Board], first: str, second: str) -> list[Pair]:
     return [pair for pair in found if pair.a is not pair.b]
 
 
+def by_task(found: Sequence[Pair]) -> list[list[Pair]]:
+    """The pairs that may be averaged: those that the paper layout would set side by side."""
+    boards = []
+    for _, same in groupby(found, lambda pair: id(pair.board)):
+        own = list(same)
+        boards.append(replace(own[0].board, groups=[g for pair in own for g in (pair.a, pair.b)]))
+    tasks = [
+        [Pair(column.board, *column.groups) for column in content.columns]
+        for content in side_by_side(boards, "dataset")
+    ]
+    for task in tasks:
+        _check_one_row([pair.a for pair in task])
+        _check_one_row([pair.b for pair in task])
+    return tasks
+
+
+def _check_one_row(groups: Sequence[Group]) -> None:
+    """Settings may differ between data sets, as they may in a row of the paper layout."""
+    rows = bucket(groups, lambda g: (g.entry._replace(variant=""), g.is_labelled_refined))
+    if len(rows) > 1:
+        places = [f"{row_name(row[0])} on {row[0].dataset}" for row in rows.values()]
+        raise InputError(
+            f"An average would mix {listed(places)}. Name the prior, or keep fewer with --dataset."
+        )
+
+
 def _matches(boards: Sequence[Board], typed: str) -> dict[tuple[int, str], list[Group]]:
     """The groups that fit, by the position of their board and their data set."""
     placed = [(at, group) for at, board in enumerate(boards) for group in board.groups]
-    method, wanted = _parse(typed, {group.entry.method for _, group in placed})
-    placed = [(at, group) for at, group in placed if group.entry.method == method]
+    shown = {group.entry.method for _, group in placed}
+    method, wanted = _parse(typed, shown | {group.runs[0].method for _, group in placed})
+    # A row that `run --name` named also answers to its method, unless another row is called so.
+    if method in shown:
+        placed = [(at, group) for at, group in placed if group.entry.method == method]
+    else:
+        placed = [(at, group) for at, group in placed if group.runs[0].method == method]
     facts = [_facts(group) for _, group in placed]
     for key, text in wanted.items():
         if not any(key in own for own in facts):
@@ -84,7 +127,7 @@ def _facts(group: Group) -> dict[str, Any]:
 def _only(groups: Sequence[Group], typed: str) -> Group:
     if len(groups) == 1:
         return groups[0]
-    choices = list(_choices(groups[0].entry.method, [_facts(group) for group in groups]))
+    choices = list(_choices(groups))
     if len(choices) > MOST_CHOICES:
         choices[MOST_CHOICES:] = ["..."]
     raise InputError(
@@ -93,18 +136,20 @@ def _only(groups: Sequence[Group], typed: str) -> Group:
     )
 
 
-def _choices(method: str, rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def _choices(groups: Sequence[Group]) -> Iterator[str]:
     """A way to write each row, with only the settings that are needed to tell them apart."""
+    rows = [_facts(group) for group in groups]
+    starts = [f"{group.entry.method}+{group.entry.prior}" for group in groups]
     needed: list[str] = []
 
     def kinds(keys: list[str]) -> int:
-        return len({as_text([row.get(key) for key in ["prior", *keys]]) for row in rows})
+        values = [as_text([row.get(key) for key in keys]) for row in rows]
+        return len(set(zip(starts, values, strict=True)))
 
     # Changed settings come before those that merely follow from them or from the preset.
     places = sorted({(at, key) for row in rows for at, key in enumerate(row)})
     for key in dict.fromkeys(key for _, key in places):
         if kinds([*needed, key]) > kinds(needed):
             needed.append(key)
-    for row in rows:
-        conditions = "".join(f"@{key}={as_text(row.get(key))}" for key in needed)
-        yield f"{method}+{row['prior']}{conditions}"
+    for start, row in zip(starts, rows, strict=True):
+        yield start + "".join(f"@{key}={as_text(row.get(key))}" for key in needed)

@@ -22,6 +22,7 @@ class Protocol(NamedTuple):
     pool_rows: int = 0
     draws: int = 1
     calibrated: bool = False
+    shots: int = 0
 
     @classmethod
     def of(cls, run: Record) -> Protocol:
@@ -37,11 +38,16 @@ class Protocol(NamedTuple):
             pool_rows=run.pool_rows or 0,
             draws=run.draws,
             calibrated=run.offset is not None,
+            shots=run.shots,
         )
 
     @property
     def is_drawn(self) -> bool:
         return bool(self.present or self.pool_rows)
+
+    @property
+    def classes_present(self) -> str:
+        return _span(self.present)
 
     @property
     def shows_acc(self) -> bool:
@@ -59,12 +65,17 @@ class Protocol(NamedTuple):
             "validation classes": self.split == "val",
             "mixed pool": self.mixed_pool,
             f"skew {self.skew:g}": self.skew != 1,
-            f"{_span(self.present)} classes present": self.present,
+            f"{self.classes_present} classes present": self.present,
             f"at most {self.pool_rows} unseen rows": self.pool_rows,
             f"{self.draws} draws": self.draws > 1,
             "calibrated": self.calibrated,
+            shots_text(self.shots): self.shots,
         }
         return [part for part, applies in parts.items() if applies]
+
+
+def shots_text(shots: int) -> str:
+    return "1 shot" if shots == 1 else f"{shots} shots"
 
 
 def dataset_name(run: Record) -> str:
@@ -79,6 +90,7 @@ def run_flags(run: Record) -> dict[str, Any]:
         "draws": run.draws,
         "refine": run.refine,
         "calibrate": run.offset is not None,
+        "shots": run.shots,
     }
 
 

@@ -1,31 +1,59 @@
 """A difference between two rows, in words for a paper."""
 
+from collections.abc import Sequence
 from string import Template
 
 from zslbench.records import NO_PRIOR
-from zslbench.report.compare.groups import Group
+from zslbench.report.compare.caveats import tuning_notes
+from zslbench.report.compare.groups import Group, mean
 from zslbench.report.compare.protocol import Protocol
-from zslbench.report.compare.ties import LEVEL, Difference, difference
+from zslbench.report.compare.ties import LEVEL, Difference, average_difference, difference
 
 SMALLEST_P = 0.001
 
 
-def sentence(a: Group, b: Group, metric: str, names: tuple[str, str] | None = None) -> str:
+def sentence(a: Group, b: Group, metric: str) -> str:
     """Both groups must have the metric, and lie on one board and data set."""
     found = difference(a, b, metric)
-    names = names or (row_name(a), row_name(b))
-    blanks = {"data": data_name(a), "a": names[0], "b": names[1], "metric": metric.upper()}
-    blanks |= {"first": mean_text(a, metric), "second": mean_text(b, metric)}
+    test = evidence_text(found, (len(a.values(metric)), len(b.values(metric))))
+    return _filled([(a, b)], metric, found, test, data_name(a))
+
+
+def average_sentence(pairs: Sequence[tuple[Group, Group]], metric: str) -> str:
+    """Of the same two rows on several data sets."""
+    if len(pairs) == 1:
+        return sentence(*pairs[0], metric)
+    wins = sum((a.mean(metric) or 0) > (b.mean(metric) or 0) for a, b in pairs)
+    test = f"t-test paired over the data sets; $a is ahead on {wins} of them"
+    task = Protocol.of(pairs[0][0].runs[0]).departures()
+    data = _with_task(f"average over {len(pairs)} data sets", task)
+    return _filled(pairs, metric, average_difference(pairs, metric), test, data)
+
+
+def _filled(
+    pairs: Sequence[tuple[Group, Group]], metric: str, found: Difference, test: str, data: str
+) -> str:
+    firsts, seconds = zip(*pairs, strict=True)
+    blanks = {"data": data, "a": row_name(*firsts), "b": row_name(*seconds)}
+    blanks |= {"first": mean_text(firsts, metric), "second": mean_text(seconds, metric)}
     blanks |= {"difference": signed(found.difference), "p": p_clause(found.p)}
     if found.low is not None and found.high is not None:
         blanks |= {"low": signed(found.low), "high": signed(found.high)}
-    seeds = len(a.values(metric)), len(b.values(metric))
-    return Template(wording(found, seeds)).substitute(blanks)
+    claim = Template(wording(found, test)).substitute(blanks, metric=metric.upper())
+    return " ".join(dict.fromkeys([claim, *reservations(firsts), *reservations(seconds)]))
 
 
-def wording(found: Difference, seeds: tuple[int, int]) -> str:
+def reservations(row: Sequence[Group]) -> list[str]:
+    """What a table would mark, so that the sentence claims no more than the table."""
+    notes = tuning_notes(row)
+    if row[0].entry.ignores_shots:
+        notes.append(f"{row[0].entry.method} does not use the shots.")
+    return notes
+
+
+def wording(found: Difference, test: str) -> str:
     """The sentence with blanks for its names and figures, which many pairs of rows share."""
-    evidence = found.untested or f"95% interval $low to $high, $p; {_test(found, seeds)}"
+    evidence = found.untested or f"95% interval $low to $high, $p; {test}"
     return (
         f"On $data, $a {verdict(found)} $b in $metric: $first against $second, "
         f"a difference of $difference points ({evidence})."
@@ -40,8 +68,11 @@ def verdict(found: Difference) -> str:
     return f"is significantly {'better' if found.difference > 0 else 'worse'} than"
 
 
-def row_name(group: Group) -> str:
-    entry, name = group.entry, group.entry.name
+def row_name(group: Group, *elsewhere: Group) -> str:
+    """With the row's groups on other data sets, it leaves out a variant that they do not share."""
+    entry = group.entry
+    is_same = all(other.entry.variant == entry.variant for other in elsewhere)
+    name = entry.name if is_same else entry.method
     if entry.external:
         name += " (external)"
     if group.runs[0].prior != NO_PRIOR:
@@ -54,11 +85,15 @@ def data_name(group: Group) -> str:
     task = protocol.departures()
     if protocol.synthetic:
         task.insert(0, "synthetic")
-    return f"{group.dataset} ({', '.join(task)})" if task else group.dataset
+    return _with_task(group.dataset, task)
 
 
-def mean_text(group: Group, metric: str) -> str:
-    return f"{group.mean(metric):.1f}"
+def _with_task(data: str, task: list[str]) -> str:
+    return f"{data} ({', '.join(task)})" if task else data
+
+
+def mean_text(groups: Sequence[Group], metric: str) -> str:
+    return f"{mean(group.mean(metric) for group in groups):.1f}"
 
 
 def signed(points: float) -> str:
@@ -76,7 +111,7 @@ def p_clause(p: float) -> str:
     return f"p {p_text(p)}" if p < SMALLEST_P else f"p = {p_text(p)}"
 
 
-def _test(found: Difference, seeds: tuple[int, int]) -> str:
+def evidence_text(found: Difference, seeds: tuple[int, int]) -> str:
     text = f"t-test paired over {found.classes} classes"
     if found.draws:
         text += f" and counting {found.draws} drawn pools as random"

@@ -10,6 +10,7 @@ One row is tested against many at once. So an array has a line for each row, or 
 rows, and NaN where a row has no value.
 """
 
+import statistics
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import ceil
@@ -41,6 +42,7 @@ class Difference(NamedTuple):
     """How many pools were counted as random, if any."""
     untested: str = ""
     """Why there is no interval, if there is none. Then p is 1."""
+    variance: float = 0.0
 
 
 class Term(NamedTuple):
@@ -56,6 +58,25 @@ def difference(a: Group, b: Group, metric: str) -> Difference:
     The interval and the two-sided p are Student's, with Welch-Satterthwaite degrees of freedom.
     """
     return next(pairwise([a, b], metric))[0]
+
+
+def average_difference(pairs: Sequence[tuple[Group, Group]], metric: str) -> Difference:
+    """The mean of the differences on several data sets, by a t-test paired over them.
+
+    The data sets are a sample, and their spread includes the luck within each. A few can agree by
+    chance, so the variance is never taken to be less than that luck alone.
+    """
+    found = [difference(a, b, metric) for a, b in pairs]
+    if len(found) == 1:
+        return found[0]
+    count, gaps = len(found), [each.difference for each in found]
+    within = sum(each.variance for each in found) / count**2
+    gap, variance = statistics.fmean(gaps), max(statistics.variance(gaps) / count, within)
+    sizes = sum(each.classes for each in found), sum(each.draws for each in found)
+    if variance < ROUNDING_NOISE:
+        return Difference(gap, None, None, 1.0, *sizes, NO_SPREAD)
+    reach, p = map(float, _student(gap, variance, count - 1))
+    return Difference(gap, gap - reach, gap + reach, p, *sizes, variance=variance)
 
 
 def tied_with(best: Group, others: Sequence[Group], metric: str) -> list[Group]:
@@ -113,23 +134,27 @@ def _tested(
     terms = [*classes, *training, *pools]
     variances = np.sum([term.variance for term in terms], axis=0)
     freedom = _ratio(variances**2, sum(_ratio(t.variance**2, t.values - 1) for t in terms))
-    errors = np.sqrt(variances)
-    reaches = stdtrit(freedom, 1 - LEVEL / 2) * errors
-    # A p that is too small for a float is still not 0.
-    p_values = np.maximum(2 * stdtr(freedom, -_ratio(abs(gaps), errors)), sys.float_info.min)
+    reaches, p_values = _student(gaps, variances, freedom)
     paired = np.array([term.values for term in classes])
     draws = np.max([term.values for term in pools], axis=0)
     columns = [gaps, reaches, p_values, variances, paired.min(axis=0), paired.sum(axis=0), draws]
     found = []
-    for gap, reach, p, variance, fewest, *counts in zip(
-        *(c.tolist() for c in columns), strict=True
-    ):
+    lines = zip(*(column.tolist() for column in columns), strict=True)
+    for gap, reach, p, variance, fewest, count, pool_count in lines:
         if fewest < 2 or variance < ROUNDING_NOISE:
             reason = TOO_FEW_CLASSES if fewest < 2 else NO_SPREAD
-            found.append(Difference(gap, None, None, 1.0, counts[0], counts[1], reason))
+            found.append(Difference(gap, None, None, 1.0, count, pool_count, reason))
         else:
-            found.append(Difference(gap, gap - reach, gap + reach, p, *counts))
+            ends = gap - reach, gap + reach
+            found.append(Difference(gap, *ends, p, count, pool_count, variance=variance))
     return found
+
+
+def _student(gaps: Any, variances: Any, freedom: Any) -> tuple[Any, Any]:
+    """Half the width of the interval, and p. One that is too small for a float is still not 0."""
+    errors = np.sqrt(variances)
+    p_values = np.maximum(2 * stdtr(freedom, -_ratio(abs(gaps), errors)), sys.float_info.min)
+    return stdtrit(freedom, 1 - LEVEL / 2) * errors, p_values
 
 
 def _class_term(

@@ -1,7 +1,8 @@
 """Tables as LaTeX floats that need only the booktabs package, in one of two layouts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from math import inf
 from string import Template
 from typing import Any
 
@@ -19,6 +20,7 @@ PAPER = [
     Shape(PAGE, "stacked", one_label=True, narrowest_label=7),
 ]
 
+LONGEST_WORD = 15  # ems, in a caption or a note
 PREAMBLE = "% Needs \\usepackage{booktabs}\n"
 # All that a float is made of. The report page fills in the same pieces for the rows that it shows.
 PIECES = {
@@ -55,6 +57,11 @@ SPREADS = {
     "stacked": r"\def\spread#1#2{\vtop{\baselineskip8pt\lineskip1pt\halign{\hfil##\hfil\cr"
     r"#1\cr\fontsize{6}{7}\selectfont$\pm$#2\vrule width0pt depth3pt\cr}}}",
 }
+GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+GREEK_LETTERS = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", GREEK.split(), strict=True))
 ESCAPES = str.maketrans(
     {
         **{letter: "\\" + letter for letter in "&%$#_{}"},
@@ -73,17 +80,29 @@ ESCAPES = str.maketrans(
         "†": r"\dag{}",
         "‡": r"\ddag{}",
         "§": r"\S{}",
+        "¶": r"\P{}",
+        "◊": r"$\diamond$",
         "–": r"\textendash{}",
         "−": "$-$",
-        "λ": r"$\lambda$",
+        "×": r"$\times$",
+        "≤": r"$\le$",
+        "≥": r"$\ge$",
+        "→": r"$\to$",
+        **{letter: rf"$\{name}$" for letter, name in GREEK_LETTERS.items()},
     }
 )
 
 
 def to_latex(
-    tables: Sequence[Table], layout: Sequence[Shape] = LEADERBOARD, label: str = ""
+    tables: Sequence[Table],
+    layout: Sequence[Shape] = LEADERBOARD,
+    label: str = "",
+    raw: Collection[str] = (),
 ) -> str:
-    """With a `label`, the first table gets \\label{tab:`label`}, and later ones a number too."""
+    """With a `label`, the first table gets \\label{tab:`label`}, and later ones a number too.
+
+    The names in `raw` are LaTeX already, wherever they stand.
+    """
     floats = []
     for number, table in enumerate(tables, 1):
         tag = label if number == 1 else f"{label}-{number}"
@@ -93,12 +112,13 @@ def to_latex(
             caption = f"{table.title}. {table.caption if is_first else 'Continued.'}".strip()
             labelling = rf"\label{{tab:{tag}}}" if label and is_first else ""
             notes = table.footnotes() if part is parts[-1] else []
-            floats.append(_float(part, caption, labelling, notes))
+            floats.append(_float(part, caption, labelling, notes, raw))
     return PREAMBLE + "\n".join(floats)
 
 
-def to_paper_latex(tables: Sequence[Table], name: str = "") -> str:
-    return to_latex(tables, PAPER, re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") or "results")
+def to_paper_latex(tables: Sequence[Table], name: str = "", raw: Collection[str] = ()) -> str:
+    label = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") or "results"
+    return to_latex(tables, PAPER, label, raw)
 
 
 def page_pieces() -> dict[str, str]:
@@ -108,31 +128,50 @@ def page_pieces() -> dict[str, str]:
     return {**PIECES, "float": PREAMBLE.replace("booktabs", "booktabs,graphicx") + whole}
 
 
-def escape(text: str) -> str:
-    return one_line(text).translate(ESCAPES).replace("--", "-{}-")
+def escape(text: str, raw: Collection[str] = (), room: float = inf) -> str:
+    """All but the names in `raw`. A word that is wider than `room` gets places to break."""
+    names = sorted((name for name in raw if escape(name) != name), key=len, reverse=True)
+    parts = re.split(f"({'|'.join(map(re.escape, names))})", text) if names else [text]
+    pieces = []
+    for part in parts:
+        if part in names:
+            pieces.append(f"{{{part}}}")
+        else:
+            pieces.append(" ".join(_word(word, room) for word in one_line(part).split(" ")))
+    return "".join(pieces)
 
 
-def _float(part: Part, caption: str, label: str, notes: list[str]) -> str:
+def _word(word: str, room: float) -> str:
+    """It breaks after punctuation, if it has any."""
+    if len(word) == 1 or width(word) <= room:
+        return word.translate(ESCAPES).replace("--", "-{}-")
+    parts = re.split(r"(?<=[_/=+,])(?=.)", word)
+    if len(parts) == 1:
+        parts = [word[: len(word) // 2], word[len(word) // 2 :]]
+    return r"\allowbreak{}".join(_word(part, room) for part in parts)
+
+
+def _float(part: Part, caption: str, label: str, notes: list[str], raw: Collection[str]) -> str:
     labels = "".join(f"p{{{wrap:g}em}}" if wrap else "l" for wrap in part.wraps)
     alignment = "r" if part.shape.spreads == "full" else "c"
     return _filled(
         "float",
         **(TWO_COLUMNS if part.shape.width == PAGE else ONE_COLUMN),
-        caption=_breakable(caption),
+        caption=escape(caption, raw, LONGEST_WORD),
         label=label,
         definitions=SPREADS[part.shape.spreads],
         padding=f"{max(part.gap, 0) / 2:.2f}",
         columns=labels + alignment * len(part.figures),
-        lines="".join(_lines(part)),
-        notes=_filled("notes", text=_breakable(" ".join(notes))) if notes else "",
+        lines="".join(_lines(part, raw)),
+        notes=_filled("notes", text=escape(" ".join(notes), raw, LONGEST_WORD)) if notes else "",
     )
 
 
-def _lines(part: Part) -> Iterator[str]:
+def _lines(part: Part, raw: Collection[str]) -> Iterator[str]:
     table, first = part.table, len(part.table.labels)
     named = [span for name, span in table.spans() if name]
     if named:
-        yield _line([""] * first + [_group(name, span, part) for name, span in table.spans()])
+        yield _line([""] * first + [_group(name, span, part, raw) for name, span in table.spans()])
         for span in named:
             yield _filled("underGroup", first=first + span.start + 1, last=first + span.stop)
         yield "\n"
@@ -144,19 +183,20 @@ def _lines(part: Part) -> Iterator[str]:
             yield _line([_filled("section", count=count, text=escape(section))])
         for row in rows:
             figures = [_cell(cell, part.shape) for cell in row.cells]
-            yield _line([*map(_label, row.labels, part.wraps), *figures])
+            labels = zip(row.labels, part.wraps, strict=True)
+            yield _line([*(_label(text, wrap, raw) for text, wrap in labels), *figures])
 
 
-def _group(name: str, span: range, part: Part) -> str:
+def _group(name: str, span: range, part: Part, raw: Collection[str]) -> str:
     room = sum(part.figures[at] + part.gap for at in span) - part.gap
-    text = escape(name)
+    text = escape(name, raw)
     if width(name) > room:
-        text = rf"\parbox[b]{{{room:.1f}em}}{{\centering {_breakable(name, room)}}}"
+        text = rf"\parbox[b]{{{room:.1f}em}}{{\centering {escape(name, raw, room)}}}"
     return _filled("group", count=len(span), text=text)
 
 
-def _label(text: str, wrap: float | None) -> str:
-    return rf"\raggedright {_breakable(text, wrap)}\strut" if wrap else escape(text)
+def _label(text: str, wrap: float | None, raw: Collection[str]) -> str:
+    return rf"\raggedright {escape(text, raw, wrap)}\strut" if wrap else escape(text, raw)
 
 
 def _cell(cell: Cell, shape: Shape) -> str:
@@ -179,17 +219,3 @@ def _line(cells: list[str]) -> str:
 
 def _filled(piece: str, **blanks: Any) -> str:
     return Template(PIECES[piece]).substitute(blanks)
-
-
-def _breakable(text: str, room: float = 15) -> str:
-    """Escaped, with places to break a word wider than `room`: after punctuation, if it has any."""
-
-    def cut(word: str) -> str:
-        if width(word) <= room or len(word) == 1:
-            return escape(word)
-        parts = re.split(r"(?<=[_/=+,])(?=.)", word)
-        if len(parts) == 1:
-            parts = [word[: len(word) // 2], word[len(word) // 2 :]]
-        return r"\allowbreak{}".join(map(cut, parts))
-
-    return " ".join(map(cut, one_line(text).split(" ")))

@@ -3,7 +3,7 @@
 import csv
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from io import StringIO
 from pathlib import Path
@@ -28,11 +28,13 @@ def show(tables: Sequence[Table], rows: Rows, format: str, out: Path | None = No
     write(_text(tables, rows, format, out), out)
 
 
-def show_with_sentences(table: Table, rows: Rows, format: str, out: Path | None) -> None:
+def show_with_sentences(
+    table: Table, rows: Rows, format: str, out: Path | None, raw: Collection[str] = ()
+) -> None:
     """Each row's `sentence` stands on one line, for \\input. Only a terminal's width breaks it."""
     sentences = [one_line(row["sentence"]) for row in rows]
     if format == "latex":
-        text = "".join(f"{escape(sentence)}\n" for sentence in sentences)
+        text = "".join(f"{escape(sentence, raw)}\n" for sentence in sentences)
     elif format == "rich":
         if out is None:
             sentences = [wrap(sentence, width_of(sys.stdout)) for sentence in sentences]

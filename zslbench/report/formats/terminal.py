@@ -1,6 +1,6 @@
 """Tables for a terminal. Labels wrap and wide tables are split, so no figure is ever cut."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from io import StringIO
 
 from rich import table as rich_table
@@ -52,22 +52,30 @@ def _parts(table: Table, width: int) -> list[Table]:
 
 def _label_widths(table: Table, room: int) -> list[int]:
     """The widest gives way until all fit `room`."""
-    widths = [min(room, _widest(column)) for column in table.label_columns()]
+    widths = [
+        min(room, max(cell_len(one_line(text)) for text in column))
+        for column in table.label_columns()
+    ]
     while sum(widths) + GAP * len(widths) > room and max(widths, default=0) > 4:
         widths[widths.index(max(widths))] -= 1
     return widths
 
 
 def _figure_widths(table: Table) -> list[int]:
-    """With one character more for a mark."""
-    return [
-        1 + _widest([column.name, *(row.cells[at].text for row in table.rows)])
-        for at, column in enumerate(table.columns)
-    ]
+    return [max(map(cell_len, column)) for column in _figure_columns(table)]
 
 
-def _widest(texts: Iterable[str]) -> int:
-    return max(cell_len(one_line(text)) for text in texts)
+def _figure_columns(table: Table) -> Iterator[list[str]]:
+    """Each column's texts from its heading down. The marks have room of their own."""
+    for at, column in enumerate(table.columns):
+        cells = [Cell(column.name), *(row.cells[at] for row in table.rows)]
+        room = max(1, *(len(_marks(cell)) for cell in cells))
+        yield [one_line(cell.text) + _marks(cell).ljust(room) for cell in cells]
+
+
+def _marks(cell: Cell) -> str:
+    rank = BOLD_MARK if cell.bold else SECOND_MARK if cell.second else ""
+    return rank + cell.mark
 
 
 def _lines(table: Table, width: int) -> Iterator[RenderableType]:
@@ -79,13 +87,16 @@ def _lines(table: Table, width: int) -> Iterator[RenderableType]:
         spans = [_spanned([figures[at] for at in span]) for _, span in table.spans()]
         names = [Text(one_line(name), "bold", justify="center") for name, _ in table.spans()]
         yield _grid(labels + spans, [[Text()] * len(labels) + names])
-    headings = _figures([Cell(column.name) for column in table.columns], figures)
-    yield _grid(widths, [[*map(_text, table.labels), *headings]])
+    texts = zip(*_figure_columns(table), strict=True)
+    yield _grid(widths, [[*map(_text, table.labels), *map(_figure, next(texts, ()), figures)]])
     for section, rows in table.sections():
         yield rule
         if section:
             yield _text(section, "italic")
-        lines = [[*map(_text, row.labels), *_figures(row.cells, figures)] for row in rows]
+        lines = []
+        for row in rows:
+            bold = [cell.bold for cell in row.cells]
+            lines.append([*map(_text, row.labels), *map(_figure, next(texts, ()), figures, bold)])
         yield _grid(widths, lines)
     yield rule
 
@@ -109,9 +120,5 @@ def _text(text: str, style: str = "") -> Text:
     return Text(one_line(text), style)
 
 
-def _figures(cells: Sequence[Cell], widths: list[int]) -> Iterator[Text]:
-    for cell, width in zip(cells, widths, strict=True):
-        mark = BOLD_MARK if cell.bold else SECOND_MARK if cell.second else cell.mark or " "
-        text = _text(cell.text + mark, "bold" if cell.bold else "")
-        text.align("right", width)
-        yield text
+def _figure(text: str, width: int, bold: bool = False) -> Text:
+    return Text(" " * (width - cell_len(text)) + text, "bold" if bold else "")

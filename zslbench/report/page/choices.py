@@ -24,13 +24,14 @@ LABELS = {
     "present": "Classes present",
     "pool_rows": "Pool rows",
     "draws": "Draws",
+    "shots": "Shots",
     "calibrate": "Calibrated",
     "refine": "Refined",
     "preset": "Preset",
     "source": "Source",
 }
 PAPERS_TASK = {"split": "test", "pool": "unseen", "skew": "1", "present": "all", "pool_rows": "all"}
-PAPERS_TASK |= {"draws": "1", "calibrate": "no", "refine": "no", "preset": "paper"}
+PAPERS_TASK |= {"draws": "1", "shots": "0", "calibrate": "no", "refine": "no", "preset": "paper"}
 UNSTATED = "unstated"
 
 

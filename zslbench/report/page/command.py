@@ -45,6 +45,7 @@ def _flags(run: Record) -> dict[str, Any]:
     data = run.data
     flags = {
         "method": run.method,
+        "name": run.name,
         "prior": run.prior if run.transductive else None,
         "dataset": data.name,
         "features": None if data.synthetic else data.features,

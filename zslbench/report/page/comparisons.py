@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from itertools import islice
 
 from zslbench.report.compare.groups import Group
-from zslbench.report.compare.sentence import p_clause, signed, verdict, wording
+from zslbench.report.compare.sentence import evidence_text, p_clause, signed, verdict, wording
 from zslbench.report.compare.ties import Difference, most_tests, pairwise
 
 MOST_PAIRS = 250_000
@@ -55,4 +55,4 @@ def _wordings(found: Difference, seeds: tuple[int, int]) -> tuple[str, str]:
     """Of a headline, and of the sentence."""
     interval = "" if found.untested else " ($low to $high)"
     headline = f"$metric on $dataset: $difference{interval}. A {verdict(found)} B."
-    return headline, wording(found, seeds)
+    return headline, wording(found, evidence_text(found, seeds))

@@ -5,6 +5,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from zslbench.registry import load_registry
+from zslbench.report.compare.caveats import TUNED_MARK
 from zslbench.report.formats.latex import escape, page_pieces
 from zslbench.report.page.choices import choices
 from zslbench.report.page.comparisons import Texts
@@ -19,11 +20,12 @@ from zslbench.report.tables.leaderboard import (
     ORACLE_MARK,
     PROBLEMS,
     SELECTION,
+    SHOTS_MARK,
     TIE_MARK,
     TIE_NOTE,
 )
 
-MARKS = (TIE_MARK, ORACLE_MARK, EXTERNAL_MARK, DOUBT_MARK)
+MARKS = (TIE_MARK, ORACLE_MARK, EXTERNAL_MARK, DOUBT_MARK, SHOTS_MARK, TUNED_MARK)
 
 
 def to_html(results: Results) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from zslbench.records import Record
 from zslbench.registry import Registry
 from zslbench.report.compare.caveats import caveats
 from zslbench.report.compare.groups import Board, Entry, bucket
@@ -101,7 +102,7 @@ def _measured(
                 "fields": measured_fields(groups[0].runs[0]),
                 "oracle": entry.oracle_prior,
                 "look": looks.of(entry)._asdict(),
-                "about": _about(entry, installed),
+                "about": _about(groups[0].runs[0], installed),
                 "caveats": [(dataset_name, caveat.brief) for dataset_name, caveat in own],
                 "groups": [figures.get((entry, name)) for name in board.datasets],
             }
@@ -136,12 +137,12 @@ def _key(entry: Entry) -> tuple[str, ...]:
     return section(entry.oracle_prior, entry.transductive), *entry_labels(entry)
 
 
-def _about(entry: Entry, installed: Registry) -> list[tuple[str, str]]:
+def _about(run: Record, installed: Registry) -> list[tuple[str, str]]:
     """The method and the prior, each with the work to cite."""
     found = []
-    for kind, name in (("method", entry.method), ("prior", entry.prior)):
+    for kind, name in (("method", run.method), ("prior", run.prior)):
         text = about(kind, name, installed)
-        if text and not entry.external:
+        if text and not run.external:
             citation = getattr(installed.of_kind(kind).get(name), "citation", "")
             found.append((name, f"{text} ({citation})" if citation else text))
     return found

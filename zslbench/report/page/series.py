@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from zslbench.records import Record, Scores
 from zslbench.registry import Registry
 from zslbench.report.compare.groups import Group, as_text, mean, resolved_settings
-from zslbench.report.compare.sentence import data_name, mean_text, row_name
+from zslbench.report.compare.sentence import data_name, mean_text, reservations, row_name
 from zslbench.report.page.command import repeat_command, what_to_add
 from zslbench.report.page.comparisons import Texts, best_first, comparisons
 from zslbench.report.tables.leaderboard import digits
@@ -45,7 +45,7 @@ def dataset_data(
         order = best_first(groups, metric)
         pairs[metric] = comparisons(order, metric, texts)
         for at, group in enumerate(order):
-            by_entry[group.entry]["tested"][metric] = {"at": at, "mean": mean_text(group, metric)}
+            by_entry[group.entry]["tested"][metric] = {"at": at, "mean": mean_text([group], metric)}
     dataset = {
         "name": groups[0].dataset,
         "inWords": data_name(groups[0]),
@@ -68,6 +68,7 @@ def _group(group: Group, rule: str, installed: Registry) -> dict[str, Any]:
     first = group.runs[0]
     return {
         "inWords": row_name(group),
+        "reservations": reservations([group]),
         "seconds": group.seconds and _brief(group.seconds),
         "scores": {key: _rounded(group.mean(key, rule), 2) for key in PLOTTED},
         "curves": _curves(group.runs),

@@ -30,6 +30,8 @@ FIELD_TERMS = {
     "chooses among all of them.",
     "Pool rows": "How many rows a drawn pool keeps at most. Only these are scored.",
     "Draws": "How many pools were drawn. Each figure is the mean over them.",
+    "Shots": "How many rows of each unseen class were given their labels. They leave the pool, and "
+    "are not scored.",
     "Calibrated": "One offset, chosen on validation classes, is taken from the seen classes' "
     "scores, which most methods favour.",
     "Refined": "The method's answer is finished by k-means on the pool.",
@@ -58,6 +60,7 @@ def task_terms(protocol: Protocol) -> dict[str, str]:
         "Classes present": protocol.present,
         "Pool rows": protocol.pool_rows,
         "Draws": protocol.draws > 1,
+        "Shots": protocol.shots,
         "Calibrated": protocol.calibrated,
     }
     return {

@@ -21,7 +21,7 @@ from zslbench.report.plots.style import (
     wrapped,
 )
 from zslbench.report.results import Results
-from zslbench.report.tables.leaderboard import SELECTION, entry_labels
+from zslbench.report.tables.leaderboard import SELECTION, entry_labels, name_notes
 from zslbench.report.tables.table import run_count
 
 
@@ -74,4 +74,5 @@ def _caption(board: Board, groups: Sequence[Group], rule: str) -> str:
     ]
     if any(group.entry.oracle_prior for group in groups):
         sentences.append("† Oracle prior.")
+    sentences += name_notes(groups, board.shared)
     return " ".join([*sentences, *board.warnings(), *caveat_notes(groups)])

@@ -4,31 +4,32 @@ from collections.abc import Sequence
 from typing import Any
 
 from zslbench.errors import InputError
-from zslbench.report.compare.groups import Group
+from zslbench.report.compare.groups import Group, listed, mean
 from zslbench.report.compare.names import Names
-from zslbench.report.compare.pairs import Pair
-from zslbench.report.compare.sentence import p_text, row_name, sentence, signed
-from zslbench.report.compare.ties import TESTABLE, difference
+from zslbench.report.compare.pairs import Pair, by_task
+from zslbench.report.compare.sentence import average_sentence, p_text, row_name, signed
+from zslbench.report.compare.ties import TESTABLE, average_difference
 from zslbench.report.tables.leaderboard import shown_metrics
+from zslbench.report.tables.paper import AVERAGE
 from zslbench.report.tables.rows import rounded
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure
 
 CAPTION = (
-    "Percent, at the final epoch. Classes, seeds and any drawn pools are counted as random, and "
-    "their variances are added. No p is corrected for the number of comparisons."
+    "Percent, at the final epoch. Classes, seeds and any drawn pools are counted as random, and so "
+    "are the data sets of an average. No p is corrected for the number of comparisons."
 )
 
 
 def difference_rows(
-    pairs: Sequence[Pair], columns: Sequence[str], names: Names
+    pairs: Sequence[Pair], columns: Sequence[str], names: Names, average: bool = False
 ) -> list[dict[str, Any]]:
-    """One for each pair and each metric that both of its rows have."""
-    rows = [
-        _row(pair, metric, names)
-        for pair in pairs
-        for metric in columns or shown_metrics(("t1", "h"), pair.board.protocol)
-        if metric in TESTABLE and pair.a.values(metric) and pair.b.values(metric)
-    ]
+    """One for each metric that both rows have: for each pair, or for each task's `average`."""
+    rows = []
+    for together in by_task(pairs) if average else [[pair] for pair in pairs]:
+        for metric in columns or shown_metrics(("t1", "h"), together[0].board.protocol):
+            having = [pair for pair in together if pair.a.values(metric) and pair.b.values(metric)]
+            if metric in TESTABLE and having:
+                rows.append(_row(having, metric, names))
     if not rows:
         asked = " or ".join(columns or ("t1", "h")).upper()
         raise InputError(f"The two rows do not both have a figure for {asked}.")
@@ -56,25 +57,35 @@ def difference_table(rows: Sequence[dict[str, Any]], first: str, second: str) ->
     )
 
 
-def _row(pair: Pair, metric: str, names: Names) -> dict[str, Any]:
-    a, b = names.group(pair.a), names.group(pair.b)
-    found = difference(a, b, metric)
+def _row(pairs: Sequence[Pair], metric: str, names: Names) -> dict[str, Any]:
+    groups = [(names.group(pair.a), names.group(pair.b)) for pair in pairs]
+    firsts, seconds = zip(*groups, strict=True)
+    found = average_difference(groups, metric)
+    board, datasets = pairs[0].board, [a.dataset for a in firsts]
+    if len(pairs) == 1:
+        task = "; ".join(filter(None, [board.title(datasets[0]), board.content]))
+    else:
+        task = ", ".join([f"{AVERAGE} over {listed(datasets)}", *board.protocol.departures()])
     return {
-        "dataset": a.dataset,
+        "dataset": datasets[0] if len(pairs) == 1 else AVERAGE,
         "metric": metric,
         "difference": rounded(found.difference),
         "low": rounded(found.low),
         "high": rounded(found.high),
         "p": found.p,
-        **_side("a", a, metric),
-        **_side("b", b, metric),
+        **_side("a", firsts, metric),
+        **_side("b", seconds, metric),
         "classes": found.classes,
         "draws": found.draws,
-        "task": "; ".join(filter(None, [pair.board.title(a.dataset), pair.board.content])),
-        "sentence": sentence(a, b, metric),
+        "task": task,
+        "sentence": average_sentence(groups, metric),
+        "datasets": len(pairs),
     }
 
 
-def _side(key: str, group: Group, metric: str) -> dict[str, Any]:
-    mean, seeds = rounded(group.mean(metric)), len(group.values(metric))
-    return {key: row_name(group), f"{key}_mean": mean, f"{key}_n": seeds}
+def _side(key: str, groups: Sequence[Group], metric: str) -> dict[str, Any]:
+    return {
+        key: row_name(*groups),
+        f"{key}_mean": rounded(mean(group.mean(metric) for group in groups)),
+        f"{key}_n": min(len(group.values(metric)) for group in groups),
+    }

@@ -1,11 +1,20 @@
 """The TZSL and TGZSL tables of a board."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from zslbench.report.compare.caveats import caveat_notes
-from zslbench.report.compare.groups import SOURCE, Board, Entry, Group, bucket
+from zslbench.report.compare.caveats import TUNED_MARK, caveat_notes, tuned_parts
+from zslbench.report.compare.groups import (
+    SOURCE,
+    Board,
+    Entry,
+    Group,
+    Item,
+    bucket,
+    describe,
+    listed,
+)
 from zslbench.report.compare.protocol import Protocol
 from zslbench.report.compare.ties import LEVEL, TESTABLE, tied_with
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count
@@ -13,6 +22,7 @@ from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_c
 ORACLE_MARK = "†"
 EXTERNAL_MARK = "‡"
 TIE_MARK = "≈"
+SHOTS_MARK = "¶"
 LABELS = ("Method", "Prior")
 
 
@@ -64,6 +74,7 @@ EXTERNAL_NOTE = (
     f"{EXTERNAL_MARK} External: other code made these predictions, and zslbench scored them. "
     "It cannot vouch for their training, and has no oracle figure or time for them."
 )
+SHOTS_NOTE = f"{SHOTS_MARK} Does not use the shots, but is scored on the same rows as the others."
 TIE_NOTE = (
     f"{TIE_MARK} Cannot be told apart from the best: t-test paired over classes, plus the variance "
     f"over seeds; Holm-corrected at {LEVEL}."
@@ -127,7 +138,11 @@ def main_rule(select: str) -> str:
 
 
 def entry_labels(entry: Entry) -> tuple[str, str]:
-    method = entry.name + EXTERNAL_MARK if entry.external else entry.name
+    method = entry.name
+    if entry.external:
+        method += EXTERNAL_MARK
+    if entry.ignores_shots:
+        method += SHOTS_MARK
     return method, prior_label(entry.prior, entry.oracle_prior)
 
 
@@ -139,13 +154,12 @@ def section(oracle_prior: bool, transductive: bool) -> str:
     return "Oracle prior" if oracle_prior else "Transductive" if transductive else "Inductive"
 
 
-def ranked(groups: Iterable[Group], measure: Measure, decimals: int = 9) -> list[list[Group]]:
-    """The groups without an oracle prior, the best first, and those with equal means together."""
-    metric, select, _ = measure
+def best_first(
+    items: Iterable[Item], value: Callable[[Item], Any], metric: str, decimals: int = 9
+) -> list[list[Item]]:
+    """Those whose values round alike share a place."""
     sign = 1 if metric == "pb" else -1
-    rivals = [g for g in groups if g.values(metric, select) and not g.entry.oracle_prior]
-    places = bucket(rivals, lambda group: sign * round(group.mean(metric, select) or 0, decimals))
-    return list(places.values())
+    return list(bucket(items, lambda item: sign * round(value(item), decimals)).values())
 
 
 def entry_rows(cells: Mapping[Column, Mapping[Entry, Cell]]) -> list[Row]:
@@ -165,12 +179,41 @@ def label_notes(entries: Collection[Entry]) -> Iterator[str]:
         yield ORACLE_NOTE
     if any(entry.external for entry in entries):
         yield EXTERNAL_NOTE
+    if any(entry.ignores_shots for entry in entries):
+        yield SHOTS_NOTE
+
+
+def name_notes(groups: Iterable[Group], stated: Mapping[str, Any]) -> Iterator[str]:
+    """What each name from `run --name` stands for, beyond what is `stated` for all rows."""
+    named = [group for group in groups if group.given_name]
+    for name, row in bucket(named, lambda group: group.entry.name).items():
+        yield f"{name}: {by_place([(g.dataset, describe(beyond(g.traits, stated))) for g in row])}."
+
+
+def beyond(traits: Mapping[str, Any], stated: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(item for item in traits.items() if item not in stated.items())
+
+
+def by_place(texts: Sequence[tuple[str, str]]) -> str:
+    """From pairs of a place and a text. Each text comes once, with its places if they differ."""
+    parts = []
+    for text, same in bucket(texts, lambda pair: pair[1]).items():
+        places = listed(dict.fromkeys(place for place, _ in same))
+        if text:
+            parts.append(text if len(same) == len(texts) else f"{text} on {places}")
+    return "; ".join(parts)
+
+
+def measured_cell(group: Group, measure: Measure) -> Cell:
+    cell = figure(group.values(measure.metric, measure.select), digits(measure.metric))
+    is_optimistic = cell.value is not None and tuned_parts(group)
+    return replace(cell, mark=TUNED_MARK) if is_optimistic else cell
 
 
 def task_notes(board: Board, metrics: Sequence[str]) -> Iterator[str]:
     protocol = board.protocol
     seeds = {tuple(run.seed for run in group.runs) for group in board.groups}
-    if (protocol.skew != 1 or protocol.is_drawn) and len(seeds) > 1:
+    if (protocol.skew != 1 or protocol.is_drawn or protocol.shots) and len(seeds) > 1:
         yield SKEW_NOTE
     if any(SOURCE in group.traits for group in board.groups):
         yield SOURCE_NOTE
@@ -194,11 +237,12 @@ def _table(board: Board, problem: Problem, metrics: list[str], select: str) -> T
     rows = entry_rows(columns)
     cells = [cell for row in rows for cell in row.cells]
     notes = []
-    if any(cell.mark for cell in cells):
+    if any(TIE_MARK in cell.mark for cell in cells):
         notes.append(TIE_NOTE)
     if select == "oracle" and len(rows) > 1:
         notes.append(UNTESTED_NOTE)
     notes += label_notes([group.entry for group in board.groups])
+    notes += name_notes(board.groups, board.shared)
     notes += task_notes(board, metrics)
     notes += [problem.legend, *(LEGENDS[metric] for metric in metrics if metric in LEGENDS)]
     return Table(
@@ -207,15 +251,16 @@ def _table(board: Board, problem: Problem, metrics: list[str], select: str) -> T
         labels=LABELS,
         columns=list(columns),
         rows=rows,
-        notes=[*notes, *board.warnings(), *caveat_notes(board.groups)],
+        notes=[*notes, *board.warnings(), *caveat_notes(board.groups, marked=True)],
         bold="the best without an oracle prior" if any(cell.bold for cell in cells) else "",
     )
 
 
 def _cells(groups: list[Group], measure: Measure) -> dict[Entry, Cell]:
     metric, select, _ = measure
-    cells = {group.entry: figure(group.values(metric, select), digits(metric)) for group in groups}
-    places = ranked(groups, measure)
+    cells = {group.entry: measured_cell(group, measure) for group in groups}
+    rivals = [g for g in groups if g.values(metric, select) and not g.entry.oracle_prior]
+    places = best_first(rivals, lambda group: group.mean(metric, select), metric)
     if not places:
         return cells
     leaders, others = places[0], [group for place in places[1:] for group in place]
@@ -223,5 +268,6 @@ def _cells(groups: list[Group], measure: Measure) -> dict[Entry, Cell]:
         cells[group.entry] = replace(cells[group.entry], bold=True)
     if metric in TESTABLE and select == "last":
         for group in tied_with(leaders[0], others, metric):
-            cells[group.entry] = replace(cells[group.entry], mark=TIE_MARK)
+            cell = cells[group.entry]
+            cells[group.entry] = replace(cell, mark=TIE_MARK + cell.mark)
     return cells

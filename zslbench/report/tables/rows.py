@@ -5,6 +5,7 @@ from statistics import stdev
 from typing import Any
 
 from zslbench.records import Scores
+from zslbench.report.compare.caveats import tuned_parts
 from zslbench.report.compare.groups import Group, as_text, mean, validation_hash
 from zslbench.report.compare.protocol import run_flags
 from zslbench.report.compare.published import Cited, counterpart
@@ -12,11 +13,17 @@ from zslbench.report.tables.leaderboard import main_rule
 
 METRICS = ("t1", "u", "s", "h", "pb")
 DIGITS = 4
-# Keys that begin so come last, so that those of the first release keep their places.
-# Only each figure's count, such as `h_n`, comes after them.
-LATER = (
+# Each release's keys follow those of the one before, which so keep their places.
+SECOND_RELEASE = (
     *("acc", "ausuc", "offset", "present", "pool_rows", "draws", "refine", "calibrate"),
     *("spread", "names_only", "validation_hash", "external"),
+)
+THIRD_RELEASE = (
+    "shots",
+    "uses_shots",
+    "name",
+    "tuned_here",
+    *(f"{m}_n" for m in Scores.model_fields),
 )
 
 
@@ -25,7 +32,7 @@ def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
     rule = main_rule(select)
     row = {
         "dataset": group.dataset,
-        "method": group.entry.method,
+        "method": run.method if group.given_name else group.entry.method,
         "prior": group.entry.prior,
         "pool": run.pool,
         "skew": run.skew,
@@ -54,6 +61,9 @@ def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
         "names_only": run.data.names_only,
         "validation_hash": validation_hash(run),
         "external": run.external,
+        "uses_shots": run.uses_shots,
+        "name": group.entry.method if group.given_name else None,
+        "tuned_here": bool(tuned_parts(group)),
         **{f"{metric}_n": len(group.values(metric, rule)) for metric in Scores.model_fields},
     }
     if select == "both" or published:
@@ -89,7 +99,7 @@ def only_columns(row: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
 def in_order(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows, each with every key."""
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    keys.sort(key=lambda key: (key.endswith("_n"), key.startswith(LATER)))
+    keys.sort(key=lambda key: (key in THIRD_RELEASE, key.startswith(SECOND_RELEASE)))
     return [{key: row.get(key) for key in keys} for row in rows]
 
 

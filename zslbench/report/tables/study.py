@@ -16,6 +16,7 @@ from zslbench.report.compare.groups import (
     boards,
     common,
     known,
+    listed,
     mean,
     resolved_settings,
 )
@@ -103,14 +104,17 @@ class Findings:
             names = (" ".join(filter(None, [r.arm.label, r.place])) for r in refined)
             every = len(refined) == sum(r.group.entry.transductive for r in self.results)
             notes.append(f"Refined: {'every transductive arm' if every else ', '.join(names)}.")
+        ignoring = dict.fromkeys(r.arm.label for r in self.results if r.group.entry.ignores_shots)
+        if ignoring:
+            notes.append(f"The shots are not used by {listed(ignoring)}.")
         shared = self._shared.protocol.departures()
         points = {r.arm.point: Protocol.of(r.group.runs[0]) for r in self.results if r.arm.point}
         for point, protocol in points.items():
             task = [part for part in protocol.departures() if part not in shared]
             if task:
                 notes.append(f"{point}: {', '.join(task)}.")
-        for board in self._boards:
-            notes += [*board.warnings(), *caveat_notes(board.groups)]
+        notes += [warning for board in self._boards for warning in board.warnings()]
+        notes += caveat_notes([result.group for result in self.results])
         return list(dict.fromkeys(notes))
 
     @property

@@ -15,7 +15,7 @@ class Cell:
     """What the cell sorts by, if not its text."""
     bold: bool = False
     mark: str = ""
-    """One character that a note explains."""
+    """Characters that the notes explain."""
     second: bool = False
     spread: float | None = field(default=None, compare=False)
     """The standard deviation in its text."""

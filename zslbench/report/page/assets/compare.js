@@ -30,7 +30,8 @@ function comparison(section, at, a, b, metric) {
     first: first.tested[metric].mean,
     second: second.tested[metric].mean,
   };
-  const [headline, sentence] = pair.wordings.map(wording => filled(wording, blanks));
+  const [headline, claim] = pair.wordings.map(wording => filled(wording, blanks));
+  const sentence = [...new Set([claim, ...first.reservations, ...second.reservations])].join(" ");
   return html("div", { class: "verdict" }, html("b", {}, headline), copyButton("Copy the sentence", sentence), note(sentence));
 }
 

@@ -18,7 +18,8 @@ const texLine = cells => piece("line", { text: cells.join(DATA.tex.between) });
 
 function texCell(cell) {
   const text = cell.classList.contains("best") ? piece("bold", { text: tex(cell) }) : tex(cell);
-  return cell.dataset.mark ? text + piece("mark", { text: DATA.texMarks[cell.dataset.mark] }) : text;
+  const marks = [...(cell.dataset.mark ?? "")].map(mark => DATA.texMarks[mark]).join("");
+  return marks ? text + piece("mark", { text: marks }) : text;
 }
 
 function toLatex(table) {

@@ -39,6 +39,12 @@ function filterTable(table, passes) {
   table.datasets = datasets;
 }
 
+function markTie(cell, isTied) {
+  const marks = (isTied ? DATA.tieMark : "") + (cell.dataset.mark ?? "").replace(DATA.tieMark, "");
+  if (marks) cell.dataset.mark = marks;
+  else delete cell.dataset.mark;
+}
+
 // Among the rows that are shown, as `zslbench table` does under its filters.
 function rankTable(table, section) {
   table.leaders = [];
@@ -47,7 +53,7 @@ function rankTable(table, section) {
     const { best, headline: metric, dataset } = heading.dataset;
     for (const cell of table.lines.map(line => cellOf(line, heading))) {
       cell.classList.remove("best");
-      delete cell.dataset.mark;
+      markTie(cell, false);
     }
     const sign = best === "highest" ? -1 : 1;
     const ranked = shownLines(table)
@@ -63,7 +69,7 @@ function rankTable(table, section) {
     const tests = others.map(({ cell, row }) => ({ cell, pair: storedPair(section, at, leaders[0].row, row, metric) }));
     const isComplete = tests.every(({ pair }) => pair);
     const tied = isComplete ? notSignificant(tests) : [];
-    for (const { cell } of tied) cell.dataset.mark = DATA.tieMark;
+    for (const { cell } of tied) markTie(cell, true);
     if (!isComplete) one(".unpaired", table.card).hidden = false;
     table.leaders.push({ ...leaders[0], dataset, metric, equals: leaders.length - 1 + tied.length });
   }
@@ -78,7 +84,7 @@ function notSignificant(tests) {
 }
 
 function keepNeededNotes(table) {
-  const uses = (cell, mark) => !cell.hidden && (cell.dataset.mark === mark || textOf(cell).endsWith(mark));
+  const uses = (cell, mark) => !cell.hidden && (cell.dataset.mark ?? textOf(cell)).includes(mark);
   for (const item of all("[data-explains]", table.card)) {
     item.hidden = !shownLines(table).some(line => [...line.node.cells].some(cell => uses(cell, item.dataset.explains)));
   }
