@@ -49,7 +49,7 @@ def test_each_figure_has_its_own_count(cli, saved, run):
     folder = saved(run(last={"t1": 50}), run(seed=1))
     [row] = json.loads(cli("table", folder, "--format", "json").out)
     assert [row[key] for key in ("n", "t1_n", "h_n", "acc_n")] == [2, 2, 1, 0]
-    assert list(row)[list(row).index("t1_n") - 1] == "external"
+    assert list(row)[list(row).index("external") + 1] == "shots"
 
 
 @pytest.mark.parametrize("change", [{"refine": True}, {"offset": 0}, {"pool_rows": 9}], ids=str)

@@ -121,5 +121,5 @@ def test_n_counts_the_runs_behind_the_figures(run):
 def test_a_row_scored_where_its_constants_were_chosen_says_so(run, fields, subject):
     record = run(**{"data": {"name": "whu-clip-rn50"}, **fields})
     notes = leaderboard(boards([record])[0], "last")[0].notes
-    expected = f"The constants of the {subject}, so its figures there are optimistic."
+    expected = f"◊ The constants of the {subject}, so its figures there are optimistic."
     assert [note for note in notes if "constants" in note] == ([expected] if subject else [])

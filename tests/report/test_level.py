@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 from zslbench.report.compare.groups import Entry, Group
-from zslbench.report.compare.ties import LEVEL, difference
+from zslbench.report.compare.ties import LEVEL, average_difference, difference
 
 SEEN, ROWS = 20, 30
 
@@ -87,6 +87,16 @@ def rates(world, trials, lead=0.0):
 def test_equal_methods_are_told_apart_no_more_often_than_the_level(name):
     # With 300 trials, a true 5% exceeds 8% about one time in a hundred.
     assert rates(WORLDS[name], 300).max() <= 0.08
+
+
+@pytest.mark.parametrize("spread", [0, 0.3])
+def test_an_average_over_data_sets_keeps_the_level(spread):
+    """On each data set one method leads by chance, by about `spread`."""
+    rng, world, found = np.random.default_rng(0), World(10, 1), []
+    for _ in range(150):
+        pairs = [tuple(two_methods(world, rng, lead)) for lead in rng.normal(0, spread, 4)]
+        found.append(average_difference(pairs, "t1").p < LEVEL)
+    assert np.mean(found) <= 0.08
 
 
 def test_a_real_lead_is_found():

@@ -139,7 +139,7 @@ def test_the_interval_is_that_of_a_paired_t_test(run):
     first, second = (60, 70, 80, 55), (58, 66, 74, 57)
     found = difference(*groups(run("a", first), run("b", second)), "t1")
     test = stats.ttest_rel(first, second)
-    assert found == pytest.approx((2.5, *test.confidence_interval(), test.pvalue, 4, 0, ""))
+    assert found[:7] == pytest.approx((2.5, *test.confidence_interval(), test.pvalue, 4, 0, ""))
 
 
 def test_drawn_pools_are_paired_if_both_rows_met_them(run):

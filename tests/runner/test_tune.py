@@ -1,12 +1,15 @@
 import csv
+import json
 import math
 import os
 import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import zslbench
 from zslbench.data.formats.stored import write_stored
 from zslbench.records import read_records
 from zslbench.tools.sampler import Choices, Range, next_values
@@ -35,6 +38,19 @@ class Ridge(zslbench.Method):
 
 class Other(Ridge):
     name = "other"
+"""
+ANY_DATA = """
+import torch, zslbench
+
+class Any(zslbench.Method):
+    name = "any"
+    needs_seen_classes = False
+    class Settings(zslbench.Settings):
+        unused: float = zslbench.setting(1, "Unused", search=(0, 2))
+    def train_epoch(self, epoch, prior):
+        pass
+    def score(self, x, classes):
+        return x[:, :8] @ self.task.class_vectors[classes, :8].T
 """
 TUNE = ("tune", "--plugin", "ridge.py", "--method", "ridge")
 RESULT = Path("tuning/demo-ridge-none.toml")
@@ -193,3 +209,36 @@ def test_the_trials_close_in_on_the_best_and_repeat_none():
     assert max(map(score, trials)) > -0.1
     sizes = search({"size": Range(1, 6, True)}, lambda values: values["size"], 6)
     assert sorted(values["size"] for values in sizes) == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.fixture
+def names_only():
+    rng = np.random.default_rng(0)
+    for name in ("one", "two"):
+        vectors, labels = rng.normal(size=(3, 8)), np.arange(30) % 3
+        rows = vectors[labels] + rng.normal(size=(30, 8))
+        data = zslbench.from_arrays(rows, labels, vectors, names_only=True, name=name)
+        write_stored(data, Path(name))
+    Path("any.py").write_text(ANY_DATA, "utf-8")
+    return ("--plugin", "any.py", "--method", "any")
+
+
+def test_names_only_labels_serve_and_the_result_remembers_them(cli, names_only):
+    assert cli("run", *names_only, "--dataset", "one,two").code == 0
+    result = cli("tune", *names_only, "--dataset", "one,demo", "--trials", 1)
+    assert "development labels and validation classes" in result.out
+    trials, _ = read_records(Path("tuning"))
+    assert {(run.data.name, run.split) for run in trials} == {("one", "test"), ("demo", "val")}
+
+    # No trial beats the untuned settings, so these runs are finished already.
+    grid = ("--grid", "tuning/one-any-none.toml", "--dataset", "one,two")
+    assert cli("run", *grid).out.count("cached") == 2
+    assert cli("run", *names_only, "--dataset", "one", "--force").code == 0
+    rows = json.loads(cli("table", "--format", "json").out)
+    assert {row["dataset"]: row["tuned_here"] for row in rows} == {"one": True, "two": False}
+
+
+@pytest.mark.parametrize("metric", ["h", "mean"])
+def test_names_only_data_has_no_h_to_tune_by(cli, names_only, metric):
+    result = cli("tune", *names_only, "--dataset", "one", "--metric", metric)
+    assert result.code == 2 and "--metric t1 or acc" in result.err

@@ -20,13 +20,16 @@ Prior = Annotated[
 Out = Annotated[Path | None, flag("--out", "DIR", "For all that it writes. Default: tuning.", HOW)]
 
 
-@options.taking(options.Methods, Prior, *options.TRAINING, Out)
+POOLS = (options.Present, options.PoolRows, options.Draws, options.Shots)
+
+
+@options.taking(options.Methods, Prior, *options.TRAINING, *POOLS, Out)
 def command(
     trials: Annotated[
         int, typer.Option(min=1, help="Settings to try beside the preset's.", rich_help_panel=WHAT)
     ] = 20,
     metric: Annotated[
-        Literal["t1", "h", "mean"],
+        Literal["t1", "acc", "h", "mean"],
         typer.Option(help="To maximise; mean is of T1 and calibrated H.", rich_help_panel=WHAT),
     ] = "t1",
     grid: options.GridFile = None,
@@ -34,7 +37,8 @@ def command(
 ) -> None:
     """Search the declared ranges on validation classes, and write grid files for `run`.
 
-    Every method gets the same budget, and the blocks of a grid file weigh the same.
+    Every method gets the same budget, and the blocks of a grid file weigh the same. On names-only
+    data the test labels serve instead, and tables then mark the tuned method's figures there.
     """
     from zslbench.runner.planning.grid import read_flags
     from zslbench.tools.tune import tune
@@ -59,7 +63,12 @@ def _print_trials(search: "Search") -> None:
         rows.append([f"{name} *" if trial is best else name, score, *trial.values.values()])
     settings = [key.removeprefix(f"{method}.") for key in best.values]
     data = ", ".join(dict.fromkeys(run.data_label for run in best.runs))
-    say(f"{method}, on validation classes of {data}:\n")
+    say(f"{method}, on {search.judged_on} of {data}:\n")
     print(plain_table(["Trial", search.metric.upper(), *settings], rows))
-    say("\n* The best. To score it on the test classes:")
-    print(f"  zslbench run --grid {shlex.quote(str(search.grid_file))}\n")
+    command = f"zslbench run --grid {shlex.quote(str(search.grid_file))}"
+    if search.development:
+        say("\n* The best. Its figures on these sets are optimistic, so score it on others:")
+        print(f"  {command} --dataset OTHERS\n")
+    else:
+        say("\n* The best. To score it on the test classes:")
+        print(f"  {command}\n")

@@ -1,5 +1,6 @@
 """Search the ranges that plugins declare, on validation classes, with one budget for all.
 
+Names-only data has no validation classes, so its test labels serve, and the result names it.
 The search keeps no state. Its sampler is seeded and its runs are cached, so after a kill the same
 command replays the finished trials from their records and goes on.
 """
@@ -26,8 +27,8 @@ from zslbench.tools.sampler import Choices, Range, next_values
 
 log = logging.getLogger("zslbench")
 
-Metric = Literal["t1", "h", "mean"]
-FIGURES = {"t1": ("t1",), "h": ("h",), "mean": ("t1", "h")}
+Metric = Literal["t1", "acc", "h", "mean"]
+FIGURES = {"t1": ("t1",), "acc": ("acc",), "h": ("h",), "mean": ("t1", "h")}
 """What each metric averages."""
 
 
@@ -55,6 +56,7 @@ class Search:
         self._grids, self._planner = grids, planner
         self.metric = metric
         self.trials: list[Trial] = []
+        self._tuned_on: dict[str, dict[str, str]] = {}
         untuned = Trial({}, self._plan({}), {})
         self.first = untuned.runs[0]
         if len({run.prior for run in untuned.runs}) > 1:
@@ -65,6 +67,12 @@ class Search:
                 f"{self.first.method.name} has nothing to tune: none of the settings that --set "
                 "leaves free declares a range, as in setting(..., search=(low, high))."
             )
+        origins = [run.data.origin for run in untuned.runs]
+        self.development = {data.name: data.features_hash for data in origins if data.names_only}
+        judges = ["development labels" if d.names_only else "validation classes" for d in origins]
+        self.judged_on = " and ".join(sorted(set(judges)))
+        if self.development:
+            self._tuned_on = {key.partition(".")[0]: self.development for key in self._space}
         try:
             self._grid_text(untuned).encode()
         except UnicodeError:
@@ -144,14 +152,14 @@ class Search:
         shared = {k: v for k, v in blocks[0].items() if all(b.get(k) == v for b in blocks)}
         if len(blocks) > 1:
             shared["grid"] = [{k: v for k, v in b.items() if k not in shared} for b in blocks]
+        if self._tuned_on:
+            shared["tuned_on"] = self._tuned_on
         score = f"{self.metric} {trial.score or 0:.1f}"
-        return f"# From zslbench tune: {score} on validation classes.\n{tomli_w.dumps(shared)}"
+        return f"# From zslbench tune: {score} on {self.judged_on}.\n{tomli_w.dumps(shared)}"
 
-    def _plan(self, values: Mapping[str, Any]) -> list[list[Run]]:
-        return [
-            self._planner.plan(grid.model_copy(update={"set": {**grid.set, **values}}))
-            for grid in self._grids
-        ]
+    def _plan(self, values: dict[str, Any]) -> list[list[Run]]:
+        changed = [g.changed(set=g.set | values, tuned_on=self._tuned_on) for g in self._grids]
+        return [_trial_runs(grid, self._planner) for grid in changed]
 
 
 def tune(grids: Sequence[Grid], how: Execution, trials: int, metric: Metric) -> list[Search]:
@@ -160,11 +168,12 @@ def tune(grids: Sequence[Grid], how: Execution, trials: int, metric: Metric) -> 
         raise InputError("Tune with one prior at a time.")
     if any(grid.sweep for grid in grids):
         raise InputError("A search chooses the settings itself, so leave out the sweep.")
-    changes: dict[str, Any] = {"split": "val", "eval_every": 0}
-    if metric == "mean":
-        changes["calibrate"] = True
-    grids = [grid.model_copy(update=changes) for grid in grids]
     planner = Planner()
+    data = [planner.dataset(g.changed(dataset=(spec,))) for g in grids for spec in g.dataset]
+    if "h" in FIGURES[metric] and any(each.origin.names_only for each in data):
+        raise InputError("Names-only data has no H, so tune with --metric t1 or acc.")
+    if metric == "mean":
+        grids = [grid.changed(calibrate=True) for grid in grids]
     searches = [Search(own, planner, metric) for own in _grids_by_method(grids, planner)]
     # The methods take turns, so a search that is stopped has still treated them alike.
     for number in range(trials + 1):
@@ -178,11 +187,20 @@ def tune(grids: Sequence[Grid], how: Execution, trials: int, metric: Metric) -> 
     return searches
 
 
+def _trial_runs(grid: Grid, planner: Planner) -> list[Run]:
+    parts = []
+    for dataset in grid.dataset:
+        part = grid.changed(dataset=(dataset,), eval_every=0)
+        names_only = planner.dataset(part).origin.names_only
+        parts.append(part.changed(split="test" if names_only else "val"))
+    return planner.plan(*parts)
+
+
 def _grids_by_method(grids: Sequence[Grid], planner: Planner) -> list[list[Grid]]:
     """For each method, the grids that have it, less the other methods and their settings."""
     by_method: dict[str, list[Grid]] = {}
     for grid in grids:
-        for name, run in {run.method.name: run for run in planner.plan(grid)}.items():
+        for name, run in {run.method.name: run for run in _trial_runs(grid, planner)}.items():
             keys = setting_keys(*filter(None, (run.method, run.prior)))
             own = {key: value for key, value in grid.set.items() if key in keys}
             alone = grid.model_copy(update={"method": run.grid.method, "set": own})
@@ -193,7 +211,7 @@ def _grids_by_method(grids: Sequence[Grid], planner: Planner) -> list[list[Grid]
 def _mean_figure(records: Sequence[Record], name: str) -> float:
     figures = [getattr(record.last, name) for record in records]
     if None in figures:
-        raise InputError(f"The validation split has no rows that give {name.upper()}.")
+        raise InputError(f"The data has no labelled rows that give {name.upper()} to tune by.")
     return fmean(figures)
 
 

@@ -435,7 +435,7 @@ def varied_records(run):
     tasks = [
         {"offset": 0.5},
         {"present": (1, 4), "draws": 3},
-        {"data": {"names_only": True}},
+        {"data": {"names_only": True}, "shots": 1, "tuned_on": {"CUB": ""}},
         {"skew": 2, "classes": 1},
     ]
     rows = [
@@ -506,6 +506,20 @@ def test_the_ties_among_any_kept_rows_are_those_of_the_table_command(visit, run,
         assert marks == [row.cells[0].mark for row in table.rows]
         seen.add((kept, *marks))
     assert {(("a", "b", "c"), "", "", ""), (("a", "b", "c", "d"), "", "≈", "≈", "≈")} < seen
+
+
+def test_marks_of_shots_and_tuning_outlast_filters_and_reach_the_export(visit, run, tmp_path):
+    tuned = {"name": "Ours", "tuned_on": {"CUB": ""}, "uses_shots": True}
+    records = [run("a", (60, 70, 80), shots=4, **tuned), run("b", (70, 60, 90), shots=4), run("a")]
+    page = visit(written(results_of(records), tmp_path))
+    tick(page, "shots", "4")
+    assert labels(page, "#board-2 .listing:first-child") == [("Ours", "cpe"), ("b¶", "cpe")]
+    assert texts(page, "tbody .caveat")[0] == "settings chosen on CUB"
+    text = exported(page, "LaTeX", "#board-2")
+    assert r"70.0\rlap{\textsuperscript{$\approx$$\diamond$}}" in text and r"\P{} Does" in text
+    tick(page, "method", "a")
+    text = exported(page, "LaTeX", "#board-2")
+    assert r"\textbf{70.0}\rlap{\textsuperscript{$\diamond$}}" in text and r"\P" not in text
 
 
 def test_a_huge_table_keeps_the_tests_of_its_best_rows(visit, run, tmp_path, monkeypatch):

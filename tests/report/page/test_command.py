@@ -62,7 +62,7 @@ def stored(plugin, **flags):
         {"present": "1-4", "pool_rows": 30, "draws": 2, "prior": "gt", "preset": "paper"},
         {"present": 3, "prior": "none", "split": "val", "eval_every": 0},
         {"set": {"text": TEXT, "rate": 1e-7, "on": False, "limit": 0, "sizes": [2, 3]}},
-        {"set": {"text": "-1"}},
+        {"set": {"text": "-1"}, "shots": 2, "name": "it's ours"},
         {
             "prior": "shares",
             "set": {"shares.table": {str(label): label for label in range(41, 51)}},

@@ -6,7 +6,16 @@ from math import inf
 from string import Template
 from typing import Any
 
-from zslbench.report.formats.latex_fit import ARTICLE, COLUMN, PAGE, Part, Shape, fitted, width
+from zslbench.report.formats.latex_fit import (
+    ARTICLE,
+    BREAKS,
+    COLUMN,
+    PAGE,
+    Part,
+    Shape,
+    fitted,
+    width,
+)
 from zslbench.report.tables.table import Cell, Table, one_line
 
 # A layout is the shapes to try, in order.
@@ -18,8 +27,10 @@ PAPER = [
     Shape(COLUMN, "small", one_label=True),
     Shape(PAGE, "small", one_label=True),
     Shape(PAGE, "stacked", one_label=True, narrowest_label=7),
+    Shape(PAGE, "stacked", one_label=True, narrowest_label=7, breaks_headings=True),
 ]
 
+ROUNDING = 1e-6
 LONGEST_WORD = 15  # ems, in a caption or a note
 PREAMBLE = "% Needs \\usepackage{booktabs}\n"
 # All that a float is made of. The report page fills in the same pieces for the rows that it shows.
@@ -142,10 +153,9 @@ def escape(text: str, raw: Collection[str] = (), room: float = inf) -> str:
 
 
 def _word(word: str, room: float) -> str:
-    """It breaks after punctuation, if it has any."""
-    if len(word) == 1 or width(word) <= room:
+    if len(word) == 1 or width(word) <= room + ROUNDING:
         return word.translate(ESCAPES).replace("--", "-{}-")
-    parts = re.split(r"(?<=[_/=+,])(?=.)", word)
+    parts = BREAKS.split(word)
     if len(parts) == 1:
         parts = [word[: len(word) // 2], word[len(word) // 2 :]]
     return r"\allowbreak{}".join(_word(part, room) for part in parts)
@@ -190,7 +200,7 @@ def _lines(part: Part, raw: Collection[str]) -> Iterator[str]:
 def _group(name: str, span: range, part: Part, raw: Collection[str]) -> str:
     room = sum(part.figures[at] + part.gap for at in span) - part.gap
     text = escape(name, raw)
-    if width(name) > room:
+    if width(name) > room + ROUNDING:
         text = rf"\parbox[b]{{{room:.1f}em}}{{\centering {escape(name, raw, room)}}}"
     return _filled("group", count=len(span), text=text)
 

@@ -4,6 +4,7 @@ TeX is not at hand to measure with, so widths are estimated, in ems of Computer 
 Most papers use Times, which is narrower.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,6 +17,9 @@ COLUMN, PAGE = 25.5, 53.0  # 7.7 and 16 cm, the narrowest among the usual two-co
 MOST_LINES = 48
 GAP = 0.5
 WIDEST_LABEL = 18.0
+WIDEST_HEADING = 8.0
+# A word may break after punctuation, or as in Euro|SAT, FGVC|Aircraft and SUN|397.
+BREAKS = re.compile(r"(?<=[-_/=+,])(?=.)|(?<=[a-z])(?=[A-Z])|\B(?=[A-Z][a-z])|(?<=[^\W\d])(?=\d)")
 SMALL = 0.87  # a spread's width at 6 points
 LETTERS = {
     **dict.fromkeys("ijlft.,:;!'|()[] ", 0.36),
@@ -37,6 +41,8 @@ class Shape(NamedTuple):
     narrowest_label: float = WIDEST_LABEL
     one_label: bool = False
     """Whether the labels are joined, as `method + prior`."""
+    breaks_headings: bool = False
+    """Whether a word above a group of columns may break."""
 
 
 class Part(NamedTuple):
@@ -80,6 +86,12 @@ def _in_shape(table: Table, shape: Shape) -> Part:
         max([width(column.name), *(_cell_width(row.cells[at], shape) for row in table.rows)])
         for at, column in enumerate(table.columns)
     ]
+    for name, span in table.spans():
+        words = (" ".join(BREAKS.split(name)) if shape.breaks_headings else name).split()
+        needed = min(WIDEST_HEADING, max(map(width, words), default=0))
+        lacking = needed - sum(figures[at] for at in span) - GAP * (len(span) - 1)
+        for at in span:
+            figures[at] += max(0, lacking) / len(span)
 
     def gap(limit: float) -> float:
         used = sum(min(label, limit) for label in labels) + sum(figures)

@@ -1,17 +1,20 @@
 """Tables for a terminal. Labels wrap and wide tables are split, so no figure is ever cut."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from io import StringIO
+from math import ceil
 
 from rich import table as rich_table
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from zslbench.report.tables.table import Cell, Table, one_line
+from zslbench.report.tables.table import Cell, Column, Table, one_line
 
 NARROWEST = 40
 GAP = 2
+LONGEST_WORD = 18
 BOLD_MARK = "*"  # bold alone would be lost in a pipe or a file
 SECOND_MARK = "°"
 
@@ -24,7 +27,7 @@ def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) 
         console.print(_text(table.title, "bold"))
         if table.caption:
             console.print(_text(table.caption))
-        for part in _parts(table, width):
+        for part in _parts(_with_room_for_headings(table), width):
             console.print()
             for line in _lines(part, width):
                 console.print(line)
@@ -32,6 +35,16 @@ def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) 
             console.print(_text(note, "dim"))
         console.print()
     return "\n".join(line.rstrip() for line in screen.getvalue().splitlines())
+
+
+def _with_room_for_headings(table: Table) -> Table:
+    """Narrow columns are padded, so that the heading above them breaks only between words."""
+    columns = []
+    for name, span in table.spans():
+        word = min(LONGEST_WORD, max(map(cell_len, name.split()), default=0))
+        each = ceil((word + GAP) / len(span)) - GAP - 1  # a mark takes one more
+        columns += [Column(table.columns[at].name.rjust(each), name) for at in span]
+    return replace(table, columns=columns)
 
 
 def _parts(table: Table, width: int) -> list[Table]:
@@ -52,10 +65,8 @@ def _parts(table: Table, width: int) -> list[Table]:
 
 def _label_widths(table: Table, room: int) -> list[int]:
     """The widest gives way until all fit `room`."""
-    widths = [
-        min(room, max(cell_len(one_line(text)) for text in column))
-        for column in table.label_columns()
-    ]
+    lengths = [[cell_len(one_line(text)) for text in column] for column in table.label_columns()]
+    widths = [min(room, max(column)) for column in lengths]
     while sum(widths) + GAP * len(widths) > room and max(widths, default=0) > 4:
         widths[widths.index(max(widths))] -= 1
     return widths

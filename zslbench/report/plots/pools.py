@@ -8,14 +8,13 @@ from statistics import fmean
 from matplotlib.figure import Figure
 
 from zslbench.records import NO_PRIOR
-from zslbench.report.compare.caveats import caveat_notes
 from zslbench.report.compare.columns import SideBySide, side_by_side
 from zslbench.report.compare.groups import Board, Entry
 from zslbench.report.compare.names import Names
 from zslbench.report.plots.style import legend, look, plot_paths, save_plot
-from zslbench.report.tables.leaderboard import SELECTION, entry_labels, label_notes
+from zslbench.report.tables.leaderboard import SELECTION, entry_labels, label_notes, measures
 from zslbench.report.tables.paper import rows_across
-from zslbench.report.tables.table import run_count
+from zslbench.report.tables.paper_notes import PaperNotes
 
 AXES = {"pool_rows": "Rows in the pool", "skew": "Skew", "shots": "Shots"}
 
@@ -53,10 +52,9 @@ def _curves(content: SideBySide, rule: str, figure: Figure) -> str:
     axes.set_xticks(range(len(headings)), [name.split()[0] for name in headings])
     axes.set(xlabel=AXES[content.across], ylabel=f"{metric.upper()} (%)")
     legend(figure, axes, keys)
-    groups = [group for row in rows.values() for group in row.values()]
-    seeds = run_count(group.values(metric, rule) for group in groups).text
-    sentences = [SELECTION[rule], f"Mean and range over n = {seeds} seeds.", *label_notes(rows)]
-    return " ".join([*sentences, *content.columns[0].board.warnings(), *caveat_notes(groups)])
+    notes = PaperNotes(content.columns, rows, measures([metric], rule))
+    sentences = [SELECTION[rule], f"Mean and range over n = {notes.usual_seeds.text} seeds."]
+    return " ".join(dict.fromkeys([*sentences, *label_notes(rows), *notes.lines()]))
 
 
 def _name(entry: Entry) -> str:

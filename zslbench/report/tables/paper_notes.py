@@ -45,7 +45,7 @@ class PaperNotes:
     measures: Sequence[Measure]
 
     def caption(self, select: str) -> str:
-        seeds = self._usual_seeds.text
+        seeds = self.usual_seeds.text
         spread = "one seed" if seeds == "1" else f"mean ± standard deviation over {seeds} seeds"
         return f"Percent, {EPOCH[select]}; {spread}."
 
@@ -80,7 +80,7 @@ class PaperNotes:
         return run_count(group.values(m.metric, m.select) for m in self.measures)
 
     @cached_property
-    def _usual_seeds(self) -> Cell:
+    def usual_seeds(self) -> Cell:
         counts = [seeds for seeds in map(self._seeds, self._groups) if seeds.value]
         return max(multimode(counts), key=lambda seeds: seeds.value or 0, default=Cell("1"))
 
@@ -110,7 +110,7 @@ class PaperNotes:
         changes = []
         for heading, group in row.items():
             own, seeds = usual.beyond(group.traits, self._usual), self._seeds(group)
-            if seeds.value and seeds != self._usual_seeds:
+            if seeds.value and seeds != self.usual_seeds:
                 own["seeds"] = seeds.text
             changes.append((heading, describe(own)))
         parts = [usual.by_place(changes)]

@@ -18,13 +18,7 @@ SECOND_RELEASE = (
     *("acc", "ausuc", "offset", "present", "pool_rows", "draws", "refine", "calibrate"),
     *("spread", "names_only", "validation_hash", "external"),
 )
-THIRD_RELEASE = (
-    "shots",
-    "uses_shots",
-    "name",
-    "tuned_here",
-    *(f"{m}_n" for m in Scores.model_fields),
-)
+THIRD_RELEASE = ("shots", "uses_shots", "name", "tuned_here")
 
 
 def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
@@ -99,8 +93,14 @@ def only_columns(row: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
 def in_order(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows, each with every key."""
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    keys.sort(key=lambda key: (key in THIRD_RELEASE, key.startswith(SECOND_RELEASE)))
+    keys.sort(key=_release)
     return [{key: row.get(key) for key in keys} for row in rows]
+
+
+def _release(key: str) -> int:
+    if key in THIRD_RELEASE or key.endswith("_n"):
+        return 3
+    return 2 if key.startswith(SECOND_RELEASE) else 1
 
 
 def _figures(group: Group, select: str, suffix: str = "") -> dict[str, float | None]:

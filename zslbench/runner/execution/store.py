@@ -93,11 +93,11 @@ class RunFolder:
         return record if record.diagnostics.keys() >= set(grid.diagnostics) else None
 
     def renamed(self, record: Record) -> Record:
-        """A name is no part of the id, so a finished run takes a new one as it is."""
-        name = self._run.grid.name
-        if name in (None, record.name):
+        """Its name and where it was tuned are no part of the id, so a finished run takes them."""
+        name, tuned_on = self._run.grid.name or record.name, record.tuned_on | self._run.tuned_on
+        if (name, tuned_on) == (record.name, record.tuned_on):
             return record
-        record = record.model_copy(update={"name": name})
+        record = record.model_copy(update={"name": name, "tuned_on": tuned_on})
         write_text(self.folder / RECORD_FILE, sealed(record).decode())
         return record
 
@@ -149,7 +149,7 @@ class RunFolder:
             run = run.with_extras((), self._has_model())
             with suppress(InputError):
                 before = read_record(self.folder / RECORD_FILE)
-                run = run.with_extras(before.diagnostics, False, before.name)
+                run = run.with_extras(before.diagnostics, False, before.name, before.tuned_on)
         checkpoint = Checkpoint(self.checkpoint_file, how.checkpoint_every)
         # The validation run comes first, so that an interruption there costs this one nothing.
         findings = None

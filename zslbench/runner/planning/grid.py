@@ -171,6 +171,8 @@ class Grid(Flags):
     pool_rows: Annotated[PoolRows | tuple[PoolRows, ...], BeforeValidator(_as_pool_sizes)] = None
     shots: Several[Shots] = Field(default=(0,), min_length=1)
     name: Annotated[str, AfterValidator(_as_name)] | None = None
+    tuned_on: dict[str, dict[str, str]] = {}
+    """From `tune`: for each plugin, the names and hashes of the data that chose its settings."""
     draws: Draws = 1
     calibrate: bool = False
     refine: bool = False

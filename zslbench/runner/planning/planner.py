@@ -53,7 +53,8 @@ class Planner:
         for grid in grids:
             for run in self._runs(grid):
                 first, asked = runs.get(run.id, run), run.grid
-                runs[run.id] = first.with_extras(asked.diagnostics, asked.save_model, asked.name)
+                extras = asked.diagnostics, asked.save_model, asked.name, run.tuned_on
+                runs[run.id] = first.with_extras(*extras)
         return list(runs.values())
 
     def _runs(self, grid: Grid) -> Iterator[Run]:
@@ -177,13 +178,16 @@ class Planner:
         """Whether its code mentions `Task.validation`. Only a warning depends on this."""
         return any(b".validation" in text for text in self._sources(method, None).texts.values())
 
-    def _data(self, grid: Grid) -> tuple[Dataset, Split]:
+    def dataset(self, grid: Grid) -> Dataset:
+        """The first of the grid's."""
         spec = grid.dataset[0]
-        files: dict[str, Any] = grid.model_dump(include=DATA_FLAGS)
         if isinstance(spec, Dataset):
-            data = self._once(id(spec), lambda: spec)  # kept, so that its id stays its own
-        else:
-            data = self._once(("data", spec, *files.values()), lambda: load_dataset(spec, **files))
+            return self._once(id(spec), lambda: spec)  # kept, so that its id stays its own
+        files: dict[str, Any] = grid.model_dump(include=DATA_FLAGS)
+        return self._once(("data", spec, *files.values()), lambda: load_dataset(spec, **files))
+
+    def _data(self, grid: Grid) -> tuple[Dataset, Split]:
+        data = self.dataset(grid)
         split = self._once(("split", id(data), scoring_of(grid)), lambda: split_of(data, grid))
         for warning in (*data.warnings, *split.warnings):
             self._warn(warning)

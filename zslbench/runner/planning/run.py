@@ -64,6 +64,11 @@ class Run:
         return self.method.uses_shots and bool(self.grid.shots[0] or len(self.data.known))
 
     @property
+    def tuned_on(self) -> dict[str, str]:
+        by_plugin = self.grid.tuned_on
+        return by_plugin.get(self.method.name, {}) | by_plugin.get(self.prior_name, {})
+
+    @property
     def trains_on_each_pool(self) -> bool:
         """Otherwise its model is the same for all the pools of `--draws`."""
         return self.transductive or self.uses_shots
@@ -105,13 +110,18 @@ class Run:
         return [self.split, *later]
 
     def with_extras(
-        self, diagnostics: Iterable[str], save_model: bool, name: str | None = None
+        self,
+        diagnostics: Iterable[str],
+        save_model: bool,
+        name: str | None = None,
+        tuned_on: dict[str, str] | None = None,
     ) -> "Run":
         """The same run, asked to keep more. It takes the name if it has none."""
         grid = self.grid.changed(
             diagnostics=tuple(dict.fromkeys([*self.grid.diagnostics, *diagnostics])),
             save_model=self.grid.save_model or save_model,
             name=self.grid.name or name,
+            tuned_on={self.method.name: self.tuned_on | (tuned_on or {})},
         )
         return replace(self, grid=grid)
 

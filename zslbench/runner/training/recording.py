@@ -58,6 +58,7 @@ def make_record(
         **scoring_of(grid).model_dump(),
         uses_shots=run.uses_shots,
         name=grid.name,
+        tuned_on=run.tuned_on,
         eval_every=grid.eval_every,
         validation=[run.data.class_labels[c] for c in run.data.validation],
         draws=grid.draws,
