@@ -82,7 +82,8 @@ def _measured(
     by_entry = bucket(board.groups, lambda group: group.entry)
     metrics = shown_metrics(("t1", "u", "s", "h", "pb"), board.protocol)
     tested = [metric for metric in TESTABLE if metric in metrics]
-    datasets, figures = [], {}
+    datasets = []
+    figures: dict[tuple[Entry, str], dict[str, Any]] = {}
     for name in board.datasets:
         groups = board.on(name)
         dataset, found = dataset_data(groups, tested, results.rule, installed, texts)

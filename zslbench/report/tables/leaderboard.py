@@ -30,7 +30,6 @@ class Problem(NamedTuple):
     name: str
     metrics: tuple[str, ...]
     headline: str
-    legend: str
     companion: str
     """The metric that some tasks add."""
 
@@ -48,20 +47,8 @@ class Measure(NamedTuple):
 
 
 PROBLEMS = (
-    Problem(
-        "TZSL",
-        ("t1", "pb"),
-        "t1",
-        "T1: per-class accuracy among the unseen classes. PB: prior bias; lower is better.",
-        "acc",
-    ),
-    Problem(
-        "TGZSL",
-        ("u", "s", "h"),
-        "h",
-        "U, S: per-class accuracy on unseen and seen rows, among all classes. H: harmonic mean.",
-        "ausuc",
-    ),
+    Problem("TZSL", ("t1", "pb"), "t1", "acc"),
+    Problem("TGZSL", ("u", "s", "h"), "h", "ausuc"),
 )
 SELECTION = {
     "last": "Selection: last (the final epoch).",
@@ -87,6 +74,11 @@ SOURCE_NOTE = (
 DRAWS_NOTE = "Each seed's figures are means over its drawn pools."
 OWN_OFFSET_NOTE = "The offset was chosen on these same rows, so U, S and H are optimistic."
 LEGENDS = {
+    "t1": "T1: per-class accuracy among the unseen classes.",
+    "u": "U: per-class accuracy on unseen classes, among all classes.",
+    "s": "S: per-class accuracy on seen classes, among all classes.",
+    "h": "H: the harmonic mean of U and S.",
+    "pb": "PB: prior bias; lower is better.",
     "acc": "ACC: accuracy over the unseen rows, so that large classes count for more.",
     "ausuc": "AUSUC: the area under the curve of U against S, which no offset can move.",
 }
@@ -244,7 +236,7 @@ def _table(board: Board, problem: Problem, metrics: list[str], select: str) -> T
     notes += label_notes([group.entry for group in board.groups])
     notes += name_notes(board.groups, board.shared)
     notes += task_notes(board, metrics)
-    notes += [problem.legend, *(LEGENDS[metric] for metric in metrics if metric in LEGENDS)]
+    notes += [LEGENDS[metric] for metric in metrics]
     return Table(
         title=f"{problem.name} on {board.title()}",
         caption=f"{board.caption()} {SELECTION[select]} {SPREAD}",

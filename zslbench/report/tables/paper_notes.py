@@ -22,14 +22,6 @@ from zslbench.report.tables import leaderboard as usual
 from zslbench.report.tables.leaderboard import Measure
 from zslbench.report.tables.table import Cell, run_count
 
-LEGENDS = {
-    "t1": "T1: per-class accuracy among the unseen classes.",
-    "u": "U: per-class accuracy on unseen classes, among all classes.",
-    "s": "S: per-class accuracy on seen classes, among all classes.",
-    "h": "H: the harmonic mean of U and S.",
-    "pb": "PB: prior bias; lower is better.",
-    **usual.LEGENDS,
-}
 EPOCH = {
     "last": "at the final epoch",
     "oracle": "at the best epoch by test accuracy (oracle)",
@@ -51,7 +43,7 @@ class PaperNotes:
 
     def lines(self) -> Iterator[str]:
         metrics = [measure.metric for measure in self.measures]
-        yield from (LEGENDS[metric] for metric in metrics)
+        yield from (usual.LEGENDS[metric] for metric in metrics)
         yield from self._inputs()
         if self._usual:
             yield f"Unless stated, {describe(self._usual)}."

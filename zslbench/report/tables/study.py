@@ -98,7 +98,7 @@ class Findings:
         notes = []
         if any(result.group.entry.oracle_prior for result in self.results):
             notes.append(f"{ORACLE_MARK} An oracle prior, taken from test labels.")
-        notes += [LEGENDS[metric] for metric in self.metrics if metric in LEGENDS]
+        notes += [LEGENDS[metric] for metric in ("acc", "ausuc") if metric in self.metrics]
         refined = [result for result in self.results if result.group.runs[0].refine]
         if refined:
             names = (" ".join(filter(None, [r.arm.label, r.place])) for r in refined)
