@@ -5,6 +5,7 @@ from zslbench.engine.critic import Critic, Penalty, TunedCritic
 from zslbench.engine.graphs import Graphed, using_graphs
 from zslbench.engine.kits import KITS, Kit
 from zslbench.engine.kmeans import kmeans
+from zslbench.engine.logits import logit_scale
 from zslbench.engine.networks import MLP, BatchNorm, overrides
 from zslbench.engine.optimisers import Adam
 from zslbench.engine.precision import fastest_precision, products_in
@@ -32,6 +33,7 @@ __all__ = [
     "fastest_precision",
     "in_chunks",
     "kmeans",
+    "logit_scale",
     "overrides",
     "own_random_stream",
     "products_in",
