@@ -276,7 +276,9 @@ def test_names_alone_say_what_they_rest_on(caplog):
 @pytest.mark.parametrize(("factor", "expected"), [(900, 3), (1, 0.01)])
 def test_names_temper_a_sure_method_by_half_and_sharpen_a_timid_one(factor, expected):
     cosines = torch.rand(200, 5, generator=torch.Generator().manual_seed(0)).double() / 20
-    assert guessed_temperature(factor * cosines, cosines).value == pytest.approx(expected, rel=0.01)
+    assert guessed_temperature(factor * cosines, 100 * cosines).value == pytest.approx(
+        expected, rel=0.01
+    )
 
 
 def test_a_model_of_format_1_has_every_column(cli, tiny_dataset, tmp_path):

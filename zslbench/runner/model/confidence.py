@@ -21,8 +21,6 @@ POWERS, FEWEST_CLASSES_FOR_A_POWER = (0, 0.5, 1), 5
 """Some methods' scores grow with a row's length. Among few classes, that looks like certainty."""
 GUESS_ROWS = 20
 """A guess is some 10 points off, as is the accuracy of about this many rows."""
-LOGITS_PER_COSINE = 100
-"""As in CLIP."""
 CHUNK_ROWS, CHUNK_SCORES = 2048, 2**19
 
 Ranking = tuple[Indices, NDArray[np.float64]]
@@ -121,8 +119,8 @@ def carried_over(temperature: Temperature, scores: Tensor) -> Temperature:
     )
 
 
-def guessed_temperature(scores: Tensor, cosines: Tensor) -> Temperature:
-    """With no labels, from the `cosines` between the same rows and the classes' names.
+def guessed_temperature(scores: Tensor, by_names: Tensor) -> Temperature:
+    """With no labels, from the logits that the names alone give the same rows.
 
     A method that uses the pool is surer than it should be, and the names alone are less sure. So
     this goes half of the way to their mean confidence, or all of it for a method that is less sure.
@@ -131,7 +129,7 @@ def guessed_temperature(scores: Tensor, cosines: Tensor) -> Temperature:
     def doubt(temperature: float) -> float:
         return 1 - _best_chance(scores, temperature).mean().item()
 
-    wanted = 1 - _best_chance(cosines, 1 / LOGITS_PER_COSINE).mean().item()
+    wanted = 1 - _best_chance(by_names, 1).mean().item()
     tried = (_spread(scores) * TEMPERATURES).tolist()
     above = bisect_left(tried, wanted, lo=1, hi=len(tried) - 1, key=doubt)
     around = tried[above - 1 : above + 1]

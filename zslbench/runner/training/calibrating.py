@@ -93,7 +93,7 @@ def _from_the_names(run: Run, model: Model, split: Split) -> Temperature:
     scores = _scores(run, model, split.pool, model.method.task.unseen)
     rows = engine.unit(torch.from_numpy(run.data.features[split.pool[: len(scores)]]))
     names = torch.from_numpy(run.data.class_vectors[split.classes])
-    return guessed_temperature(scores, rows @ names.T)
+    return guessed_temperature(scores, engine.logit_scale(rows, names) * rows @ names.T)
 
 
 def _percentiles(novelty: Tensor) -> list[float]:
