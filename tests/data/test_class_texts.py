@@ -58,6 +58,7 @@ def written(name, content):
         ("label_map.json", {"River": 2, "SeaLake": 0, "AnnualCrop": 1}, CAMEL, CAMEL),
         ("renamed.json", dict(zip("XYZ", WORDS, strict=True)), "XYZ", "XYZ"),
         ("ids.csv", "id,name\nX,sea lake\nY,annual crop\nZ,river\n", "XYZ", "XYZ"),
+        ("ids.csv", "Land\n\nname,x,id\nsea lake,a;b,X\nannual crop,,Y\nriver,,Z", "XYZ", "XYZ"),
         ("flowers.json", {"10": WORDS[2], "1": WORDS[0], "2": WORDS[1]}, WORDS, ["1", "02", "10"]),
         ("config.json:id2label", {"id2label": dict(enumerate(WORDS)), "size": 3}, WORDS, WORDS),
         ("sets.json:land", {"pets": ["cat", "dog"], "land": WORDS}, WORDS, WORDS),
@@ -136,10 +137,14 @@ def test_unclear_prompts_are_refused(name, content, message):
 
 
 @pytest.mark.parametrize(
-    "texts", [["hello, text, me", "total"], ["12", "3"], ["a; b", "id"], ["sum", "x | text | y"]]
+    "texts", [["hello, text, me", "total"], ["12", "3"], ["a;\tb", "id"], ["sum", "x | text | y"]]
 )
 def test_no_text_is_taken_for_a_header_or_a_total(texts):
     assert texts_in(written("a.csv", "\n".join(["text", *texts])), "text").texts == texts
+
+
+def test_a_table_that_was_pasted_from_markdown():
+    assert texts_in(written("a.csv", "```csv\ntext\nhello\n```\n"), "text").texts == ["hello"]
 
 
 def test_texts_need_ids_of_their_own():

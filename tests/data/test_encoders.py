@@ -353,7 +353,7 @@ def test_a_class_with_several_sentences_gets_their_mean(cli, photos):
     Path("each.txt").write_text("\n".join(sentences["blue jay"] + sentences["owl"]))
     extract = ("data", "extract", "photos", "--names-only", "--model", "model", "--classes")
     result = cli(*extract, "mean.json", "--out", "mean")
-    assert "3 texts, such as 'It is blue.', 'It hunts at night.'" in result.err
+    assert ": 3, such as 'It is blue.', 'It hunts at night.'" in result.err
     assert cli(*extract, "each.txt", "--prompt", "{c}", "--out", "each").code == 0
     blue, crest, night = load_dataset("each").class_vectors
     expected = [(blue + crest) / np.linalg.norm(blue + crest), night]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,20 +51,22 @@ def read_classes(
 
 
 def _read_table(path: Path, with_vectors: bool) -> InputTable:
+    read = partial(read_table, path, sheet="classes", numbers=with_vectors)
     try:
-        table = read_table(
-            path, CLASS_TEXTS, required=("label",), sheet="classes", numbers=with_vectors
-        )
+        table = read(CLASS_TEXTS, required=("label",))
     except MissingColumn as error:
         _refuse_half_a_pair(path)
         if with_vectors:
             raise
-        raise InputError(f"{error} With no header, each line may hold only a name.") from None
+        try:
+            table = read(("id", "name"), required=("id", "name"))
+        except MissingColumn:
+            raise InputError(f"{error} With no header, each line may hold only a name.") from None
     has_numbers = table.values.shape[1] > 0
     if with_vectors and ("description" in table.texts) == has_numbers:
         found = "both" if has_numbers else "neither. Or give the vectors with --class-vectors"
         raise InputError(f"{path} needs numeric columns or a `description` column; it has {found}.")
-    for column in ("label", "description") if with_vectors else ("label",):
+    for column in ("label", "description") if with_vectors else ("label", "name"):
         if "" in table.texts.get(column, ()):
             raise InputError(f"{table.where(table.texts[column].index(''), column)} is empty.")
     return table
@@ -94,6 +97,11 @@ def _only_names(path: Path, count: int) -> InputError:
 
 
 def _classes_in(table: InputTable) -> list[ListedClass]:
+    if "name" in table.texts:
+        pairs = zip(table.texts["id"], table.texts["name"], strict=True)
+        if all(map(str.isdecimal, table.texts["id"])):
+            return [ListedClass(name, number=folded(number)) for number, name in pairs]
+        return [ListedClass(id_, names=(name,)) for id_, name in pairs]
     labels = table.texts["label"]
     if "description" not in table.texts:
         return list(map(ListedClass, labels))

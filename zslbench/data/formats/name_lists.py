@@ -104,7 +104,6 @@ def _from_lines(path: Path, lines: Lines) -> list[ListedClass] | None:
     lines = {n: line for n, line in lines.items() if line and not REMARK.fullmatch(line)}
     if _has_header(lines):
         return None
-    heading = ""
     if len(lines) > 1 and HEADING.fullmatch(_folded_cells(lines[min(lines)])):
         heading = lines.pop(min(lines))
         log.warning("%s: %r is taken for a heading, and is left out.", path, heading)
@@ -117,9 +116,6 @@ def _from_lines(path: Path, lines: Lines) -> list[ListedClass] | None:
     names, numbers = _without_numbers(path, texts)
     if all(map(ENDS_IN_NUMBERS.search, names[1:] or names)):
         return None
-    if _folded_cells(heading).startswith("id\t") and all(name.count("\t") == 1 for name in names):
-        pairs = [name.split("\t") for name in names]
-        return [ListedClass(id_, names=(name,)) for id_, name in pairs]
     classes = _from_names(path, names)
     if any("\t" in each.id for each in classes):
         return None

@@ -272,6 +272,7 @@ def _tokens(texts: Sequence[str], encoder: Encoder) -> tuple[dict[str, Any], dic
     """The model's inputs for each text, and a record of how they were made."""
     tokenizer, config = encoder.tokenizer, encoder.model.config.get_text_config()
     limit = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512))
+    texts = [text.replace("\N{NO-BREAK SPACE}", " ") for text in texts]
     # SigLIP pools its last position, so a text must look as it did in training: in lower case,
     # without punctuation, and padded to the full length with no mask.
     is_siglip = config.model_type.startswith("siglip")

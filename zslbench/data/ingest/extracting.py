@@ -107,7 +107,7 @@ def _encode_classes(
     examples = [
         repr(own[i % len(own)]) for i, own in enumerate(each[:: max(len(each) // 3, 1)][:3])
     ]
-    log.info("The classes are encoded as %d texts, such as %s", len(texts), ", ".join(examples))
+    log.info("Texts for the classes: %d, such as %s", len(texts), ", ".join(examples))
     warn_of_foreign_script([own[0] for own in words], encoder, "classes")
     rows, record = encode_texts(texts, encoder, cache=cache, prompts=list(prompts))
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)

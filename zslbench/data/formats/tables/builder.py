@@ -72,5 +72,6 @@ class TableBuilder:
 
 
 def _filled_rows(columns: list[pa.Array]) -> list[int]:
+    """The fence that closes a table pasted from Markdown is no row."""
     rows = range(len(columns[0]))
-    return [row for row in rows if any(as_text(cells[row].as_py()) for cells in columns)]
+    return [row for row in rows if any(as_text(c[row].as_py()).strip("`") for c in columns)]

@@ -19,6 +19,8 @@ from zslbench.errors import InputError
 ENCODING = "utf-8-sig"
 SEPARATORS = "\t;,|"
 """In a tie commas come late, since they may be decimal marks."""
+NO_SEPARATOR = "\x1f"
+"""For a single column, whose cells may hold any of those."""
 QUOTED = re.compile(r'"([^"]*)"')
 HEAD_BYTES = 2**16
 BLOCK_BYTES = 2**24
@@ -52,8 +54,8 @@ def read(path: Path, wanted: Wanted) -> InputTable:
 
 
 def all_rows(path: Path, sheet: str | None) -> Iterator[list[str]]:
-    head = "".join(_head(path)[0])
-    separator = next((each for each in SEPARATORS if each in head), ",")
+    head = _head(path)[0]
+    separator = max(SEPARATORS, key=lambda each: sum(each in line for line in head))
     return _ragged_rows(path, 0, separator, 1)
 
 
@@ -75,7 +77,7 @@ def _separator_and_title_lines(head: list[str], wanted: Wanted) -> tuple[str, in
         words = (line.split() if set(SEPARATORS).isdisjoint(line) else [] for line in lines)
         headers[" "] = likeliest_header(words, wanted)
     best = max(headers, key=lambda each: (headers[each].known_names, headers[each].width > 1))
-    return best, headers[best].rows_above
+    return best if headers[best].width > 1 else NO_SEPARATOR, headers[best].rows_above
 
 
 def _as_one_word(quoted: re.Match[str]) -> str:

@@ -1,6 +1,6 @@
 """The classes of an xlsa17 folder: each row's, their vectors and their names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.data.formats.array_files import StoredArray, read_array
 from zslbench.data.formats.mat import MatFile
 from zslbench.data.formats.xlsa17.files import STANDARD_SPLIT, Files, split_files
-from zslbench.data.labels import loose
+from zslbench.data.labels import loose, positions_of
 from zslbench.data.orientation import Axis, direction_of
 from zslbench.errors import InputError
 
@@ -108,23 +108,23 @@ def _bare_vectors(
             f"of {files.split.path.name}: {some(names, 3)}."
         )
         return values
-    position = {key: i for i, key in enumerate(_keys(own_names))}
-    missing = [name for name, key in zip(names, _keys(names), strict=True) if key not in position]
+    position = positions_of(names, own_names)
+    missing = [name for name in names if name not in position]
     if missing or len(own_names) != len(values):
         raise InputError(
             f"{where} has {len(values):,} vectors and {len(own_names):,} names, which must include "
             f"the classes of {files.split.path.name}. Missing: {some(missing)}."
         )
-    return values[[position[key] for key in _keys(names)]]
+    return values[[position[name] for name in names]]
 
 
 def _order_warnings(files: Files, names: list[str]) -> list[str]:
     """The labels count classes in one order, so vectors in another belong to the wrong classes."""
     if not names:
         return []
-    keys = _keys(names)
+    keys = list(map(loose, names))
     for neighbour, theirs in _neighbours(files):
-        other = _keys(theirs)
+        other = list(map(loose, theirs))
         if other == keys:
             return []
         if sorted(other) == sorted(keys):
@@ -145,9 +145,3 @@ def _neighbours(files: Files) -> Iterator[tuple[Path, list[str]]]:
     for path in sorted(dict.fromkeys(paths), key=lambda path: path.name != STANDARD_SPLIT):
         if path != files.split.path:
             yield path, _names_in(path)
-
-
-def _keys(names: Sequence[str]) -> list[str]:
-    """Alike for "001.Black_footed_Albatross" and "black-footed albatross", if that is safe."""
-    keys = list(map(loose, names))
-    return keys if len(set(keys)) == len(keys) else list(names)
