@@ -153,7 +153,7 @@ class Paper:
             rows.append(self._in_order(cells))
         rivals = [row for row, e in zip(rows, self._entries, strict=True) if not e.oracle_prior]
         for at, (_, measure) in enumerate(product(self._headings, self._measures)):
-            _rank(rivals, at, measure.metric)
+            mark_ranks(rivals, at, measure.metric)
         lines = []
         for (entry, groups), row in zip(self._entries.items(), rows, strict=True):
             section = usual.section(entry.oracle_prior, entry.transductive)
@@ -178,7 +178,7 @@ class Paper:
         ]
         if self.average:
             by_measure = zip(*groups, strict=True)
-            groups.append(list(map(_average, by_measure, self._measures)))
+            groups.append(list(map(average_cell, by_measure, self._measures)))
         return [cell for group in groups for cell in group]
 
     def _cited_lines(self) -> Iterator[Line]:
@@ -248,7 +248,7 @@ def rows_across(columns: Sequence[ColumnGroup], names: Names) -> dict[Entry, dic
     return rows
 
 
-def _average(cells: Sequence[Cell], measure: Measure) -> Cell:
+def average_cell(cells: Sequence[Cell], measure: Measure) -> Cell:
     """It carries the marks of all that it averages."""
     values = [cell.value for cell in cells if cell.value is not None]
     if len(values) < len(cells):
@@ -257,7 +257,7 @@ def _average(cells: Sequence[Cell], measure: Measure) -> Cell:
     return Cell(f"{mean:.{usual.digits(measure.metric)}f}", mean, mark=marks)
 
 
-def _rank(rows: Sequence[list[Cell]], at: int, metric: str) -> None:
+def mark_ranks(rows: Sequence[list[Cell]], at: int, metric: str) -> None:
     """By the figures as they are printed, so that equal ones are marked alike."""
     having = [row for row in rows if row[at].value is not None]
     if len(having) < 2:

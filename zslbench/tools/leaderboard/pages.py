@@ -15,6 +15,7 @@ from zslbench.report.tables.rows import in_order, measured_row
 from zslbench.report.tables.table import Table
 from zslbench.tools.leaderboard.data import TrustedData
 from zslbench.tools.leaderboard.submissions import checked_submissions
+from zslbench.tools.leaderboard.summary import summaries
 
 SELECT = "last"
 FULL_SEEDS = 3
@@ -53,7 +54,8 @@ def pages(own: list[Record], submitted: list[Record]) -> dict[str, str]:
         replace(board, groups=[_marked(g) if _is_among(g, ids) else g for g in board.groups])
         for board in boards(own + submitted)
     ]
-    tables = [table for board in marked for table in _tables(board, ids)]
+    tables = list(summaries(boards(own)))
+    tables += [table for board in marked for table in _tables(board, ids)]
     rows = [_row(group, _is_among(group, ids)) for board in marked for group in board.groups]
     return {"tables.md": HEADING + to_markdown(tables), "results.csv": to_csv(in_order(rows))}
 

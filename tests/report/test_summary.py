@@ -1,0 +1,25 @@
+from zslbench.report.compare.groups import boards
+from zslbench.tools.leaderboard.summary import summaries
+
+SUN = {"name": "SUN"}
+
+
+def test_it_averages_the_shapes_that_all_rows_have_and_then_the_data_sets(run):
+    def at(method, t1, **fields):
+        return run(method, (t1, t1), **fields)
+
+    records = [
+        *(at("a", 60), at("a", 40, skew=10), at("a", 80, data=SUN, tuned_on={"SUN": ""})),
+        *(at("b", 70), at("b", 50, skew=10), at("b", 20, data=SUN)),
+        # None of these counts.
+        *(at("a", 1, pool_rows=9), at("a", 1, offset=0), at("a", 1, shots=1), at("c", 99)),
+        *(at("a", 99, prior="gt"), at("a", 99, prior="gt", data=SUN)),
+    ]
+    [table] = summaries(boards(records))
+    assert [column.name for column in table.columns] == ["CUB", "SUN", "Average"]
+    assert {row.labels[0]: [cell.text + cell.mark for cell in row.cells] for row in table.rows} == {
+        "a": ["50.0", "80.0◊", "65.0◊"],
+        "b": ["60.0", "20.0", "40.0"],
+    }
+    assert [cell.bold for cell in table.rows[0].cells] == [False, True, True]
+    assert "CUB: whole pool; skew 10." in table.notes
