@@ -210,3 +210,9 @@ def test_stored_results_plot_against_pool_rows_skew_and_shots(cli, saved, names_
     assert drawn["pool-rows"][:4] == ["64", "256", "all", "Rows in the pool"]
     assert drawn["skew"][:3] == ["1", "10", "Skew"]
     assert drawn["shots"][:3] == ["0", "4", "Shots"] and " Ours‡¶" in drawn["shots"]
+
+
+def test_a_run_plots_against_its_lists(cli, tmp_path):
+    flags = ["--method", "eszsl", "--pool-rows", "64,all", "--draws", "2", "--out", tmp_path]
+    assert cli("run", *flags).code == 0
+    assert [file.name for file in tmp_path.glob("sweeps/*.pdf")] == ["pool-rows-demo-synthetic.pdf"]

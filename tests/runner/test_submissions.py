@@ -23,6 +23,7 @@ RUNS = {
     "skewed": "--method toy --skew 10",
     "mixed": "--method toy --pool mixed",
     "drawn": "--method toy --present 2-3 --pool-rows 30 --draws 3",
+    "shots": "--method toy --shots 2",
     "calibrated": "--method toy --calibrate --refine",
     "oracle": "--method toy --prior gt",
     "told": '--method toy --prior shares --set table={"13":5,"14":1,"15":3,"16":2}',
@@ -38,7 +39,8 @@ def made(tmp_path_factory, tiny_dataset, toys):
     write_stored(tiny_dataset, top / "data/tiny")
     write_stored(tiny_names_dataset(), top / "data/names")
     for name, flags in RUNS.items():
-        usual = ["--dataset", "tiny", "--data-root", top / "data", "--plugin", toys]
+        usual = [] if "--dataset" in flags else ["--dataset", "tiny"]
+        usual += ["--data-root", top / "data", "--plugin", toys]
         usual += ["--device", "cpu", "--precision", "fp32", "--out", top / "out" / name]
         assert main(["run", *map(str, usual), *flags.split()]) == 0
         for file in (top / "out" / name).glob("*/record.json"):
@@ -53,7 +55,12 @@ def board(made, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("zslbench.data.ingest.fetch.fetch", lambda *_: pytest.fail("it downloaded"))
     keep(made / "own")
-    return lambda *flags: cli("leaderboard", "--data-root", made / "data", *flags)
+
+    def command(*flags):
+        usual = [] if "--data-root" in flags else ["--data-root", made / "data"]
+        return cli("leaderboard", *usual, *flags)
+
+    return command
 
 
 @pytest.fixture

@@ -27,7 +27,8 @@ def save_pool_plots(
     for flag in flags:
         for content in side_by_side(boards, flag):
             rows = rows_across(content.columns, Names()).values()
-            if not any(len(row) > 1 for row in rows):
+            scored = [[group for group in row.values() if group.values("t1", rule)] for row in rows]
+            if not any(len(points) > 1 for points in scored):
                 continue
             subject = content.task.title(content.columns[0].dataset)
             paths = plot_paths(folder, flag.replace("_", "-"), subject, taken)
