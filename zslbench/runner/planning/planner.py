@@ -66,11 +66,13 @@ class Planner:
         tasks = product(grid.dataset, grid.skew, grid.pool_sizes, grid.shots)
         for (dataset, skew, pool_rows, shots), method in product(tasks, grid.method):
             priors = grid.prior or [self._find(grid, "method", method).default_prior]
+            is_whole_among_sizes = any(grid.pool_sizes) and not (pool_rows or grid.present)
             for prior, seed in product(priors, grid.seeds):
                 one = grid.changed(
                     dataset=(dataset,),
                     skew=(skew,),
                     pool_rows=pool_rows,
+                    draws=1 if is_whole_among_sizes else grid.draws,
                     shots=(shots,),
                     method=(method,),
                     prior=(prior,),
