@@ -10,6 +10,7 @@ from zslbench_plugins.methods.eszsl import Eszsl
 from zslbench_plugins.methods.fclswgan import FClsWgan
 from zslbench_plugins.methods.free import Free
 from zslbench_plugins.methods.fvaegan import FVaeGan
+from zslbench_plugins.methods.gda import Gda
 from zslbench_plugins.methods.ivaegan import IVaeGan
 from zslbench_plugins.methods.mahalanobis import Mahalanobis
 from zslbench_plugins.methods.moon import Moon
@@ -17,6 +18,7 @@ from zslbench_plugins.methods.nearest import Nearest
 from zslbench_plugins.methods.otter import Otter
 from zslbench_plugins.methods.stata import StatA
 from zslbench_plugins.methods.tfvaegan import TfVaeGan
+from zslbench_plugins.methods.tip import Tip
 from zslbench_plugins.methods.transclip import TransClip
 from zslbench_plugins.methods.zlap import Zlap
 from zslbench_plugins.priors.anchor import AnchorPrior
@@ -30,6 +32,7 @@ from zslbench_plugins.studies import ivaegan, mahalanobis
 from zslbench_plugins.studies.pool_shapes import PoolShapes
 from zslbench_plugins.studies.prior_shift import PriorShift
 from zslbench_plugins.studies.same_embedding import SameEmbedding
+from zslbench_plugins.studies.shots import Shots
 
 
 @hookimpl
@@ -39,7 +42,7 @@ def register_methods(register: Callable[[type[Method]], None]) -> None:
     register(Mahalanobis)
     register(Eszsl)
     register(AnchorMix)
-    for by_names in (Nearest, Otter, Zlap, TransClip, StatA, Moon):
+    for by_names in (Nearest, Otter, Zlap, TransClip, StatA, Moon, Tip, Gda):
         register(by_names)
 
 
@@ -58,6 +61,7 @@ def register_priors(register: Callable[[type[Prior]], None]) -> None:
 def register_studies(register: Callable[[type[Study]], None]) -> None:
     for study in (*ivaegan.STUDIES, *mahalanobis.STUDIES, PriorShift, PoolShapes, SameEmbedding):
         register(study)
+    register(Shots)
 
 
 @hookimpl

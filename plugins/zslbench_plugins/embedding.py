@@ -10,6 +10,15 @@ from pydantic import Field
 from zslbench import Method, Settings, setting
 from zslbench.api.lazy import Tensor, engine
 
+__all__ = [
+    "Embedded",
+    "EmbeddingSettings",
+    "Shrinkage",
+    "pca_setting",
+    "shrinkage_setting",
+    "whiten_setting",
+]
+
 Shrinkage = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 
 # Each takes a default. So every method has the same bounds, and `zslbench tune` the same search.

@@ -10,6 +10,8 @@ from zslbench import Method, setting
 from zslbench.api.lazy import engine
 from zslbench_plugins.variants import variant_overrides
 
+__all__ = ["GraphMode", "begin_epoch", "graphed_step", "graphs_setting"]
+
 GraphMode = bool | Literal["auto"]
 
 graphs_setting = partial(

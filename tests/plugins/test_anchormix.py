@@ -32,7 +32,17 @@ def problem(sizes, n_seen=20, width=32, labelled=10, mixed=False):
 def names_only(task, texts):
     classes = torch.arange(len(texts))
     none = classes[:0]
-    return Task(task.x[:0], none, texts, none, classes, none, task.pool, classes)
+    known = {"known_x": task.known_x, "known_y": task.known_y - len(task.seen)}
+    return Task(task.x[:0], none, texts, none, classes, none, task.pool, classes, **known)
+
+
+def with_known(task, hidden, counts):
+    """The first `counts` rows of each unseen class leave the pool, to be known."""
+    known = torch.zeros(len(hidden), dtype=torch.bool)
+    for c, count in zip(task.unseen, counts, strict=True):
+        known[(hidden == c).nonzero()[:count]] = True
+    rows = {"pool": task.pool[~known], "known_x": task.pool[known], "known_y": hidden[known]}
+    return replace(task, **rows), hidden[~known]
 
 
 def prepared(task, device="cpu", **settings):
@@ -74,15 +84,21 @@ def softmax(logits):
     return odds / odds.sum(1, keepdims=True)
 
 
+@pytest.mark.parametrize("shots", [[0, 0, 0, 0], [3, 0, 1, 0]], ids=["no shots", "shots"])
 @pytest.mark.parametrize("sparse", [False, True], ids=["full", "sparse"])
 @pytest.mark.parametrize("kind", ["unseen", "mixed", "names"])
-def test_three_rounds_follow_the_equations(kind, sparse):
+def test_three_rounds_follow_the_equations(kind, sparse, shots):
     """The model of docs/anchormix.md, written out row by row."""
     sizes, sharpness = ([14, 0, 1, 0], 80) if sparse else ([12, 2, 4, 0], 20)
-    task, _ = problem(sizes, n_seen=4, width=6, labelled=3, mixed=kind == "mixed")
+    task, hidden = problem(sizes, n_seen=4, width=6, labelled=3, mixed=kind == "mixed")
+    task, _ = with_known(task, hidden, shots)
+    task = replace(task, known_y=task.known_y.masked_fill(task.known_y == 4, 5))  # a surprise
     settings = {"sharpness": sharpness, "pull": 0.2, "sparsity": 0.9, "smoothing": 0.3}
     settings |= {"epochs": 1, "rounds": 3}
-    x, n_seen = unit(task.pool.double().numpy()), 0 if kind == "names" else 4
+    # The known rows come last, and their weights z are always their labels.
+    x = unit(torch.cat([task.pool, task.known_x]).double().numpy())
+    n_pool, labels = len(task.pool), np.eye(4)[task.known_y.numpy() - 4]
+    n_seen, anchor_share = 0 if kind == "names" else 4, 3 / (3 + len(labels) / 4)
     pairs = [(i, j) for i in range(len(x)) for j in range(len(x)) if i != j]
     near = np.argsort(-x @ x.T)[:, 1]
     steps = x - x[near]
@@ -110,18 +126,52 @@ def test_three_rounds_follow_the_equations(kind, sparse):
         scatter = (seen - seen_anchors).T @ (seen - seen_anchors)
         metric = np.linalg.inv(np.eye(6) + 0.6 * 6 * scatter / np.trace(scatter))
     else:
-        task = names_only(task, engine.unit(task.pool[:4] + 3))
-        settings["sharpness"] = sharpness / 10
+        task = names_only(task, engine.unit(task.pool[:4] + 1))
+        settings["sharpness"] = sharpness * 2
         method, first = prepared(task, **settings), task.class_vectors.double().numpy()
-        scatter = steps.T @ steps
-        values, axes = np.linalg.eigh(np.eye(6) + 0.3 * len(x) * scatter / np.trace(scatter))
-        rows = unit(x.mean(0) + (x - x.mean(0)) @ axes / np.sqrt(values) @ axes.T)
+        scale = engine.logit_scale(task.pool, task.class_vectors)
+        assert sparse or scale < 40  # so that it is not always CLIP's
+        within = [x[n_pool + i] - x[n_pool:][labels @ y > 0].mean(0) for i, y in enumerate(labels)]
+        steps = np.vstack([steps, *(3 * step for step in within)])
+        scatter, mean = steps.T @ steps, x[:n_pool].mean(0)
+        values, axes = np.linalg.eigh(np.eye(6) + 0.3 * len(steps) * scatter / np.trace(scatter))
+        rows = unit(mean / 2 + (x - mean) @ axes / np.sqrt(values) @ axes.T)
+
+    def uncorrected_term(anchors):
+        if not n_seen:
+            return anchor_share * 0.6 * sharpness * 2 * scale / 100 * root * x @ anchors.T
+        cosines = x @ metric @ anchors.T / np.sqrt(np.diag(anchors @ metric @ anchors.T))
+        return anchor_share * 0.05 * sharpness * root * cosines
+
+    def guessed_means(anchors, z):
+        if n_seen:
+            return 0.45 * anchors
+        n = z.sum(0)
+        return z.sum(1) @ rows[: len(z)] / n.sum() + 0.45 * (anchors - n @ anchors / n.sum())
+
+    alone = softmax(uncorrected_term(unit(first)))[:n_pool]
+    clusters = alone.T @ rows[:n_pool] + 4 * guessed_means(unit(first), alone)
+    clusters, mixing = clusters / (alone.sum(0)[:, None] + 4), np.eye(4)
+    for k in np.flatnonzero(labels.any(0)):
+        mean, count = rows[n_pool:][labels[:, k] > 0].mean(0), labels[:, k].sum()
+        j = np.argmax(unit(clusters) @ mean)
+        if j != k:
+            away = unit(clusters[j]) - unit(clusters[k])
+            share = min(1, mean @ away / (clusters[j] @ away)) ** 3 * count / (count + 1)
+            mixing[[k, j], k] = 1 - share, share
+    assert (mixing != np.eye(4)).any() == any(shots)
 
     def anchor_term(anchors):
-        if not n_seen:
-            return 0.6 * sharpness / 10 * root * x @ anchors.T
-        cosines = x @ metric @ anchors.T / np.sqrt(np.diag(anchors @ metric @ anchors.T))
-        return 0.05 * sharpness * root * cosines
+        return uncorrected_term(anchors) @ mixing
+
+    centred = rows - rows[:n_pool].mean(0)
+    known_means = labels.T @ centred[n_pool:] / (labels.sum(0)[:, None] + 1)
+    guide = root * centred @ known_means.T / (centred[:n_pool] ** 2).sum(1).mean()
+    counts_as = np.where(np.arange(len(x)) < n_pool, 1, 4)[:, None]
+
+    def votes(z):
+        ballots = counts_as * z * (z == z.max(1, keepdims=True))
+        return 0 if n_seen else ballots[np.argsort(-rows @ rows.T)[:, :6]].sum(1)
 
     def match_rate(z):
         matches = sum(z[i] @ z[j] for i, j in pairs)
@@ -132,7 +182,7 @@ def test_three_rounds_follow_the_equations(kind, sparse):
 
     def rows_weight(z, distance):
         typical = z.sum() * match_rate(z)
-        return 0.2 * typical / (typical + 3) * root / distance
+        return (0.2 if n_seen else 0.65 * 0.2) * typical / (typical + 3) * root / distance
 
     def beside_seen(logits, centres, bias=0):
         scores = sharpness * x @ np.vstack([unit(seen), centres]).T + bias
@@ -143,14 +193,14 @@ def test_three_rounds_follow_the_equations(kind, sparse):
 
     def assign(logits, centres, t):
         if kind != "mixed":
-            return softmax(logits)
+            return np.vstack([softmax(logits)[:n_pool], labels])
         bias = sharpness * 0.1 * (1 - t) * (np.arange(8) >= 4)
         if t:
-            sizes = np.concatenate([seen_sizes, z.sum(0)])
+            sizes = np.concatenate([seen_sizes, z[:n_pool].sum(0)])
             bias += t * np.log(sizes + 0.3 * sizes.mean())
-        weights = softmax(beside_seen(logits, centres, bias))
+        weights = softmax(beside_seen(logits, centres, bias))[:n_pool]
         seen_sizes[:] = weights[:, :4].sum(0)
-        return weights[:, 4:]
+        return np.vstack([weights[:, 4:], labels])
 
     def classes(z, t):
         n, sums, anchors = z.sum(0), z.T @ rows, first
@@ -158,11 +208,9 @@ def test_three_rounds_follow_the_equations(kind, sparse):
             noise = 0.2 * np.concatenate([np.ones(4), 1 + 400 / n])
             moved = regress(np.vstack([seen, sums / n[:, None]]), noise)[4:]
             anchors = unit(first + fullness(z) * (moved - first))
-            guesses = 0.45 * anchors
-        else:
-            guesses = sums.sum(0) / n.sum() + 0.45 * (anchors - n @ anchors / n.sum())
+        guesses = guessed_means(anchors, z)
         centres = unit(anchors + (0.2 * t * n / (n + 3))[:, None] * unit(sums))
-        return anchor_term(anchors) + offsets, sums + 4 * guesses, centres
+        return anchor_term(anchors) + offsets, (counts_as * z).T @ rows + 4 * guesses, centres
 
     def size_term(z, n):
         return 0.9 * (1 - fullness(z)) * np.log(n + 1 + 0.3 * fullness(z) * z.sum() / 4)
@@ -170,33 +218,36 @@ def test_three_rounds_follow_the_equations(kind, sparse):
     def log_sizes(z):
         return np.log(4 * z.sum(0) / z.sum() + 0.01)
 
-    z, offsets = assign(anchor_term(first), unit(first), 0), np.zeros(4)
+    z, offsets = assign(anchor_term(first) + guide, unit(first), 0), np.zeros(4)
     wanted, rate = 0.4 * log_sizes(z), fullness(z)
-    assert kind == "mixed" or rate < 0.95  # or the offsets would not show their rate
+    assert kind == "mixed" or any(shots) or rate < 0.95  # or the offsets would not show their rate
     for _ in range(4):
         offsets += rate * (wanted - log_sizes(z))
-        z = assign(anchor_term(first) + offsets, unit(first), 0)
+        z = assign(anchor_term(first) + guide + offsets, unit(first), 0)
     for t in (1 / 3, 2 / 3, 1):
         anchored, totals, centres = classes(z, t)
         cosines = (unit(totals - z[:, :, None] * rows[:, None]) * rows[:, None]).sum(2)
-        distance = 1 - np.average(cosines, weights=z)
+        distance = 1 - np.average(cosines[:n_pool], weights=z[:n_pool])
         pull = rows_weight(z, distance)
-        logits = anchored + t**0.5 * (pull * cosines + size_term(z, z.sum(0) - z))
+        of_pool = pull * cosines + size_term(z, z.sum(0) - z) + votes(z)
+        logits = anchored + (1 - t) * guide + t**0.5 * of_pool
         z = (z + assign(logits, centres, t)) / 2
     anchored, totals, centres = classes(z, 1)
     pull = rows_weight(z, distance)
-    coverage = 0 if n_seen else softmax(anchor_term(first)).max(0).mean()
-    of_pool = pull * rows @ unit(totals).T + size_term(z, z.sum(0))
+    named = np.vstack([softmax(anchor_term(first))[:n_pool], labels])
+    coverage = 0 if n_seen else named.max(0).mean()
+    of_pool = pull * rows @ unit(totals).T + size_term(z, z.sum(0)) + votes(z)
     scores = (anchored + (1 - coverage**2 * (1 - fullness(z))) * of_pool) / 3
-    if sparse and kind != "mixed":
+    if sparse and kind != "mixed" and not any(shots):
         assert fullness(z) < 0.7  # or the size term would be within the tolerance
 
     assert method.train_epoch(0, None)["distance"] == pytest.approx(distance, abs=1e-4)
-    n = z.sum(0)
+    n = z[:n_pool].sum(0)
     assert method.sizes[-4:].numpy() == pytest.approx(n, abs=1e-3)
     found = method.score(method.embed(task.pool), task.classes).numpy()
-    assert found == pytest.approx(beside_seen(scores, centres) if n_seen else scores, abs=1e-3)
-    presence = n**2 / (n**2 + max(0.5, n.sum() * match_rate(z) / 10) ** 2)
+    expected = beside_seen(scores, centres) if n_seen else scores
+    assert found == pytest.approx(expected[:n_pool], abs=1e-3)
+    presence = n**2 / (n**2 + max(0.5, z.sum() * match_rate(z) / 10) ** 2)
     assert method.estimate_presence()[-4:].numpy() == pytest.approx(presence, abs=1e-3)
 
 
@@ -283,6 +334,42 @@ def test_the_pool_improves_on_the_inductive_start():
     assert accuracy(fitted(task), hidden) > accuracy(prepared(task), hidden) + 0.05
 
 
+@pytest.mark.parametrize("kind", ["attributes", "names"])
+def test_known_rows_set_right_two_classes_whose_vectors_are_swapped(kind):
+    task, hidden = problem([40] * 6)
+    task, hidden = with_known(task, hidden, [4, 4, 0, 0, 0, 0])
+    task = replace(task, class_vectors=task.class_vectors[[*range(20), 21, 20, *range(22, 26)]])
+    if kind == "names":
+        hidden = hidden - 20
+        means = engine.class_means(task.pool, hidden, 6)
+        task = names_only(task, engine.unit(means[[1, 0, 2, 3, 4, 5]]))
+    unaided = replace(task, known_x=task.known_x[:0], known_y=task.known_y[:0])
+    assert accuracy(fitted(unaided), hidden) < 0.7
+    assert accuracy(fitted(task), hidden) > 0.95
+
+
+def test_only_so_many_rows_vote_and_the_known_ones_are_among_them(monkeypatch):
+    task, hidden = with_known(*problem([30, 30]), [2, 1])
+    task = names_only(task, engine.unit(engine.class_means(task.pool, hidden - 20, 2)))
+    monkeypatch.setattr(anchormix_pool, "MOST_VOTERS", 25)
+    monkeypatch.setattr(anchormix, "CHUNK_ROWS", 10)
+    voters = fitted(task).voters
+    assert len(voters.rows) == 25
+    assert voters.classes.equal(torch.cat([task.known_y, hidden[:22] - 20]))
+
+
+def test_a_model_from_before_the_votes_scores_as_it_did():
+    task, _ = problem([9, 9])
+    task = names_only(task, engine.unit(task.pool[:2]))
+    method, loaded = fitted(task), build(AnchorMix, task, AnchorMix.resolve())
+    state = method.state_dict()
+    loaded.load_state_dict({k: state[k] for k in state if "vote" not in k and "centring" not in k})
+    x, whitening = method.embed(task.pool), method.whitening
+    rows = x - ((x - whitening.mean) @ whitening.axes.T * whitening.cuts) @ whitening.axes
+    expected = x @ method.anchor_weights.T + engine.unit(rows) @ method.row_weights.T + method.bias
+    torch.testing.assert_close(loaded.score(x, task.classes), expected / 3)
+
+
 def test_a_given_prior_sets_the_class_sizes():
     # The prior is far from the truth and the classes are far apart, so balancing stops a bit short.
     shares = fitted(problem([30] * 4)[0], torch.tensor([0.5, 0.3, 0.2, 0])).estimate_prior()
@@ -310,10 +397,12 @@ def test_chunks_of_a_shuffled_pool_give_the_whole_pools_centres(prior, monkeypat
         names_only(problem([1])[0], torch.eye(3, 32)),
         names_only(problem([4])[0], torch.eye(1, 32)),
         names_only(replace(problem([4])[0], pool=torch.ones(6, 32)), torch.eye(3, 32)),
+        names_only(with_known(*problem([3, 2]), [3, 1])[0], torch.eye(3, 32)),
     ],
     ids=[
         *("one row", "one labelled row", "one feature", "wide", "equal vectors", "equal rows"),
         *("names and one row", "one name", "names and equal rows"),
+        "all rows known but one",
     ],
 )
 def test_degenerate_tasks_give_finite_scores(task):

@@ -1,38 +1,54 @@
 """A mixture whose classes are anchored by their vectors, for a pool of any shape.
 
-A row's logit for a class adds three terms: its cosine with the class's anchor, its cosine with the
-class's other rows, and the class's size. How much size counts follows from how full the pool is,
-which every round measures again. docs/anchormix.md has the equations.
+A row's logit for a class adds its cosine with the class's anchor, its cosine with the class's other
+rows, the class's size and, with names alone, its neighbours' votes. A known row is a row whose
+class is fixed. docs/anchormix.md has the equations.
+
+This file has the rounds. anchormix_anchors.py places the anchors, and anchormix_pool.py holds the
+rows.
 """
 
 import logging
+from copy import copy
 from math import ceil
 
 from zslbench import Losses, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins import embedding
-from zslbench_plugins.methods.anchormix_anchors import ROWS_FOR_DOUBLE_NOISE, regress, trust
-from zslbench_plugins.methods.anchormix_anchors import class_kernel as class_kernel
-from zslbench_plugins.methods.anchormix_anchors import leave_one_out as leave_one_out
+from zslbench_plugins.methods.anchormix_anchors import (  # noqa: F401 (some were released here)
+    ANCHOR_REACH,
+    ATTRIBUTE_SCALE,
+    NAME_SCALE,
+    ROWS_FOR_DOUBLE_NOISE,
+    AttributeAnchors,
+    NameAnchors,
+    class_kernel,
+    leave_one_out,
+)
 from zslbench_plugins.methods.anchormix_pool import (
+    KNOWN_WEIGHT,
     LEAST,
     Chunk,
+    KnownRows,
     Steps,
     Tally,
+    Voters,
     Whitening,
     cosines_without_self,
+    steps_within_classes,
 )
+
+__all__ = ["AnchorMix", "AnchorMixSettings", "balance", "class_kernel", "leave_one_out"]
 
 log = logging.getLogger("zslbench")
 
-# The model's constants.
-ATTRIBUTE_SCALE, NAME_SCALE = 0.05, 0.6
 FULLNESS_POWER = 1.5
 LEVELLING_STEPS, KEPT_UNEVENNESS = 4, 0.4
-ANCHOR_ROWS, ANCHOR_REACH = 4, 0.45
+ANCHOR_ROWS = 4
+SHOTS_FOR_HALF_ANCHOR = 3
+ROWS_FOR_HALF_PULL, NAME_PULL = 3, 0.65
 STEP = 0.5
 SCORE_TEMPERATURE = 3
-ROWS_FOR_HALF_PULL = 3
 
 # The pool is shuffled, so a chunk has the whole pool's shares and is balanced alone.
 CHUNK_ROWS, CHUNK_CELLS = 32768, 2**24
@@ -83,63 +99,52 @@ class AnchorMix(embedding.Embedded):
 
     name = "anchormix"
     citation = "zslbench's own method"
-    revision = 2
+    revision = 3
     transductive = True
     needs_seen_classes = False
+    uses_shots = True
     memory_settings = ("pca",)
     Settings = AnchorMixSettings
 
+    # Only names-only data has these two parts.
     whitening: Whitening | None = None
+    voters: Voters | None = None
     # A model of format 1 has neither of these. There, the nearest of `centres` wins.
     anchor_weights: Tensor | None = None
     presence: Tensor | None = None
+    vote_weight = 0.0  # as in a model that was saved without voters
+    _anchors: AttributeAnchors | NameAnchors
     _tally: Tally
 
     def build(self) -> None:
         if len(self.task.seen):
             super().build()
         else:
-            self.whitening = Whitening()
+            self.whitening, self.voters = Whitening(), Voters()
 
     def prepare(self) -> None:
-        task = self.task
-        assert task.pool is not None
-        if len(task.seen):
-            self._seen_means, self._first_anchors, self._anchor_metric = self._learn_from_seen()
-        else:
-            task.once("anchormix's unused settings", self._warn_of_unused_settings)
-            self._seen_means, self._first_anchors = task.class_vectors[:0], task.class_vectors
-
-        pool = engine.in_chunks(self.embed, task.pool)
-        steps = Steps(pool[:CHUNK_ROWS])
-        self._root_dimension = steps.dimension().sqrt()
-        if self.whitening:
-            self.whitening.fit(pool, steps.vectors)
-        chunk_rows = min(CHUNK_ROWS, max(1, CHUNK_CELLS // len(task.classes)))
-        blocks = pool.tensor_split(ceil(len(pool) / chunk_rows))
-        self._chunks = [Chunk(x, self._whitened(x), len(task.unseen)) for x in blocks]
-
-        self._set_anchors(self._first_anchors)
-        self.centres = engine.unit(torch.cat([self._seen_means, self._anchors]))
-        self.row_weights = torch.zeros_like(self._anchors)
-        self.bias = self._offsets = torch.zeros_like(self._anchors[:, 0])
+        self._anchors = self._learn_from_seen() if len(self.task.seen) else self._read_names()
+        self._hold_rows()
+        self._weigh_anchors()
+        if len(self.task.known_y):
+            self._correct_anchors()
+        self.centres = self._anchors.first_centres()
+        self.row_weights = torch.zeros_like(self._anchors.directions)
+        self.bias = self._offsets = torch.zeros_like(self._known.counts)
         self._fit_offsets()
         # Anchors from attributes err too often for their answers to show that a class is present.
-        self._coverage = 0.0 if len(task.seen) else self._share_of_classes_named()
+        self._coverage = 0.0 if len(self.task.seen) else self._share_of_classes_named()
 
-    def _learn_from_seen(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Fits the embedding. Returns the seen means, the unseen anchors and their metric."""
+    def _learn_from_seen(self) -> AttributeAnchors:
+        """It also fits the embedding."""
         task, s, n_seen = self.task, self.settings, len(self.task.seen)
         assert task.pool is not None
 
-        def learn() -> tuple[Tensor, Tensor, Tensor]:
+        def learn() -> AttributeAnchors:
             means = engine.class_means(engine.in_chunks(self.embed, task.x), task.y, n_seen)
-            anchors = regress(
-                task.class_vectors, s.gamma, means.new_full((n_seen,), s.ridge), means
-            )
-            return means, anchors[n_seen:], trust(means - anchors[:n_seen], s.doubt)
+            return AttributeAnchors(task.class_vectors, means, s.gamma, s.ridge, s.doubt)
 
-        def without_pool() -> tuple[engine.Projection | None, tuple[Tensor, Tensor, Tensor]]:
+        def without_pool() -> tuple[engine.Projection | None, AttributeAnchors]:
             if self.projection:
                 self.projection.fit([task.x], task.y, n_seen)
             return self.projection, learn()
@@ -147,8 +152,14 @@ class AnchorMix(embedding.Embedded):
         if len(task.pool) >= SMALL_POOL * len(task.x):
             super().prepare()
             return learn()
-        self.projection, learned = task.once((type(self), repr(s)), without_pool)
-        return learned
+        self.projection, shared = task.once((type(self), repr(s)), without_pool)
+        return copy(shared)
+
+    def _read_names(self) -> NameAnchors:
+        assert self.task.pool is not None
+        self.task.once("anchormix's unused settings", self._warn_of_unused_settings)
+        names = self.task.class_vectors
+        return NameAnchors(names, engine.logit_scale(self.task.pool, names))
 
     def _warn_of_unused_settings(self) -> None:
         presets = self.resolve("paper"), self.resolve("fast")
@@ -156,19 +167,44 @@ class AnchorMix(embedding.Embedded):
             if all(getattr(self.settings, name) != getattr(preset, name) for preset in presets):
                 log.warning("%s's setting %s has no effect without seen classes.", self.name, name)
 
-    def _set_anchors(self, anchors: Tensor) -> None:
-        """The first term is x · anchor_weights."""
-        self._anchors = engine.unit(anchors)
-        scale = self.settings.sharpness * self._root_dimension
-        if len(self.task.seen):
-            weights = self._anchors @ self._anchor_metric
-            lengths = (self._anchors * weights).sum(1, keepdim=True).clamp(min=LEAST).sqrt()
-            self.anchor_weights = ATTRIBUTE_SCALE * scale * weights / lengths
-        else:
-            self.anchor_weights = NAME_SCALE * scale * self._anchors
+    def _hold_rows(self) -> None:
+        """Embed the pool and the known rows, measure how they vary, and split the pool up."""
+        task, n_unseen = self.task, len(self.task.unseen)
+        assert task.pool is not None
+        pool, known = engine.in_chunks(self.embed, task.pool), self.embed(task.known_x)
+        labels = task.known_y - len(task.seen)
+        steps = Steps(torch.cat([pool[:CHUNK_ROWS], known]))
+        self._root_dimension = steps.dimension().sqrt()
+        if self.whitening:
+            known_steps = steps_within_classes(known, labels, n_unseen)
+            self.whitening.fit(pool, torch.cat([steps.vectors, known_steps]))
+        chunk_rows = min(CHUNK_ROWS, max(1, CHUNK_CELLS // len(task.classes)))
+        blocks = pool.tensor_split(ceil(len(pool) / chunk_rows))
+        self._chunks = [Chunk(x, self._whitened(x), n_unseen) for x in blocks]
+        self._known = KnownRows(known, self._whitened(known), labels, n_unseen)
+        if self.voters:
+            self.voters.keep(self._known, self._chunks)
+
+    def _weigh_anchors(self) -> None:
+        """The anchor term is x · anchor_weights. It counts less the more rows are known."""
+        shots = len(self.task.known_y) / len(self.task.unseen)
+        share = SHOTS_FOR_HALF_ANCHOR / (SHOTS_FOR_HALF_ANCHOR + shots)
+        sharpness = share * self.settings.sharpness * self._root_dimension
+        self.anchor_weights = self._known.corrected(self._anchors.weights(sharpness))
+
+    def _correct_anchors(self) -> None:
+        """A few known rows could not outvote a whole cluster that began with the wrong name."""
+        assert self.anchor_weights is not None
+        tally = Tally(self._anchors.directions)
+        for chunk in self._chunks:
+            chunk.keep((chunk.x @ self.anchor_weights.T).softmax(1))
+            tally.add(chunk)
+        totals = tally.sums + ANCHOR_ROWS * self._anchors.guessed_means(tally)
+        self._known.find_clusters(totals / (tally.sizes[:, None] + ANCHOR_ROWS))
+        self._weigh_anchors()
 
     def _fit_offsets(self) -> None:
-        """Start z from the anchors. In a full pool, offsets even out most of their class bias."""
+        """Start z. In a full pool, offsets even out most of the anchors' bias for some classes."""
 
         def log_sizes() -> Tensor:
             self._assign(0, None)
@@ -183,7 +219,7 @@ class AnchorMix(embedding.Embedded):
     def _share_of_classes_named(self) -> Tensor:
         """The mean over classes of the highest probability that the anchors alone give a row."""
         assert self.anchor_weights is not None
-        highest = torch.zeros_like(self._offsets)
+        highest = self._known.counts.clamp(max=1)
         for chunk in self._chunks:
             probabilities = (chunk.x @ self.anchor_weights.T).softmax(1)
             highest = highest.maximum(probabilities.amax(0))
@@ -200,45 +236,36 @@ class AnchorMix(embedding.Embedded):
             self._fit_classes(progress)
             self._assign(progress, prior)
         self._fit_classes(progress)
-        # If few classes are large but the names find most, the others are rare rather than absent.
-        # The rows and size terms would both hand their rows to large classes, so they count less.
-        pool_weight = 1 - self._coverage**2 * (1 - self.fullness())
-        # A row that is scored later has no weights to leave out, so its logits are linear in it.
-        self.row_weights = pool_weight * self._rows_weight(progress) * engine.unit(self._totals)
-        self.bias = self._offsets + pool_weight * self._size_term(self._tally.sizes, progress)
-        # A class is doubtful at a tenth of the typical class's rows, or at half a row.
-        doubtful = (self._tally.typical_size() / 10).clamp(min=0.5)
-        self.presence = 1 / (1 + (doubtful / self.sizes).square())
+        self._keep_for_scoring(progress)
         return {"distance": self._distance}
 
     def _fit_classes(self, progress: float) -> None:
-        s, n_seen = self.settings, len(self.task.seen)
-        sizes, sums = self._tally.sizes[:, None], self._tally.sums
-        if n_seen:
-            means = torch.cat([self._seen_means, sums / sizes])
-            noise = torch.cat([sizes.new_ones(n_seen), 1 + ROWS_FOR_DOUBLE_NOISE / sizes[:, 0]])
-            anchors = regress(self.task.class_vectors, s.gamma, s.ridge * noise, means)[n_seen:]
-            # In a sparse pool, the new anchors would draw absent classes towards present ones.
-            self._set_anchors(self._first_anchors.lerp(anchors, self.fullness()))
-            pull = s.pull * progress * sizes / (sizes + ROWS_FOR_HALF_PULL)
-            self.centres[n_seen:] = engine.unit(self._anchors + pull * engine.unit(sums))
-        guesses = ANCHOR_REACH * self._anchors
-        if not n_seen:  # names lie far from all rows, so only their differences carry over
-            guesses = guesses + (sums - sizes * guesses).sum(0) / sizes.sum()
-        self._totals = sums + ANCHOR_ROWS * guesses
+        tally, anchors = self._tally, self._anchors
+        if isinstance(anchors, AttributeAnchors):
+            # In a sparse pool, new anchors would draw absent classes towards present ones.
+            anchors.move(tally, self.fullness())
+            self._weigh_anchors()
+            self._move_centres(progress)
+        # The tally has each known row once already.
+        sums = tally.sums + (KNOWN_WEIGHT - 1) * self._known.sums
+        self._totals = sums + ANCHOR_ROWS * anchors.guessed_means(tally)
+        if self.voters:
+            self.voters.update(self._known, self._chunks)
 
     def _assign(self, progress: float, prior: Tensor | None) -> None:
-        """Share every row among the classes. At a progress of 0, only the anchors count."""
-        assert self.anchor_weights is not None
-        n_unseen, tally = len(self.task.unseen), Tally(self._anchors)
+        """Share every row of the pool among the classes. A progress of 0 starts afresh."""
+        n_unseen, tally = len(self.task.unseen), Tally(self._anchors.directions)
+        tally.add(self._known)
         seen_sizes = self._offsets.new_zeros(len(self.task.pool_classes) - n_unseen)
         for chunk in self._chunks:
-            logits = torch.addmm(self._offsets, chunk.x, self.anchor_weights.T)
+            logits = self._fixed_terms(chunk, progress)
             if progress:
                 earlier = chunk.weights()
                 logits += self._rows_term(chunk.whitened, earlier, progress)
                 if prior is None:
                     logits += self._size_term((self._tally.sizes - earlier).clamp_(min=0), progress)
+                if self.voters:
+                    logits += progress**0.5 * self.voters.votes(chunk.neighbours, n_unseen)
             if len(seen_sizes):
                 logits = self._with_seen_classes(chunk.x, logits, self._mixed_bias(progress, prior))
             z = logits.softmax(1) if prior is None else balance(logits, prior)
@@ -247,7 +274,15 @@ class AnchorMix(embedding.Embedded):
             chunk.keep(earlier.lerp(z_unseen, STEP) if progress else z_unseen)
             tally.add(chunk)
         self._tally = tally
-        self.sizes = torch.cat([seen_sizes, tally.sizes])
+        self.sizes = torch.cat([seen_sizes, (tally.sizes - self._known.counts).clamp(min=LEAST)])
+
+    def _fixed_terms(self, chunk: Chunk, progress: float) -> Tensor:
+        """Those that do not depend on z. Known rows guide the start, before the classes form."""
+        assert self.anchor_weights is not None
+        logits = torch.addmm(self._offsets, chunk.x, self.anchor_weights.T)
+        if len(self.task.known_y):
+            logits += (1 - progress) * self._root_dimension * self._known.likeness(chunk.whitened)
+        return logits
 
     def _rows_term(self, rows: Tensor, z: Tensor, progress: float) -> Tensor:
         """A row is left out of its own class, whose sum it would otherwise resemble."""
@@ -259,12 +294,34 @@ class AnchorMix(embedding.Embedded):
         """It is less in the first rounds, and where a row's class has few others to learn from."""
         typical = self._tally.typical_size()
         pull = self.settings.pull * progress**0.5 * typical / (typical + ROWS_FOR_HALF_PULL)
+        if self.voters:
+            pull *= NAME_PULL  # the votes do part of this term's work
         return pull * self._root_dimension / self._distance
 
     def _size_term(self, sizes: Tensor, progress: float) -> Tensor:
         s, fullness = self.settings, self.fullness()
         added = 1 + s.smoothing * fullness * self._tally.sizes.mean()
         return (sizes + added).log_().mul_(progress**0.5 * s.sparsity * (1 - fullness))
+
+    def _keep_for_scoring(self, progress: float) -> None:
+        """A row that is scored later has no weights to leave out, so its terms are simpler."""
+        # If few classes are large but the names find most, the others are rare rather than absent.
+        # The pool's terms would all hand their rows to large classes, so they count less.
+        pool_weight = 1 - self._coverage**2 * (1 - self.fullness())
+        self.row_weights = pool_weight * self._rows_weight(progress) * engine.unit(self._totals)
+        self.bias = self._offsets + pool_weight * self._size_term(self._tally.sizes, progress)
+        if self.voters:
+            self.vote_weight = float(pool_weight)
+        # A class is doubtful at a tenth of the typical class's rows, or at half a row.
+        doubtful = (self._tally.typical_size() / 10).clamp(min=0.5)
+        self.presence = 1 / (1 + (doubtful / self.sizes).square())
+
+    def _move_centres(self, progress: float) -> None:
+        """An unseen class meets the seen ones by a centre between its anchor and its rows."""
+        sizes = self._tally.sizes[:, None]
+        pull = self.settings.pull * progress * sizes / (sizes + ROWS_FOR_HALF_PULL)
+        centres = self._anchors.directions + pull * engine.unit(self._tally.sums)
+        self.centres[len(self.task.seen) :] = engine.unit(centres)
 
     def _mixed_bias(self, progress: float, prior: Tensor | None) -> Tensor:
         s, bias = self.settings, torch.zeros_like(self.centres[:, 0])
@@ -291,7 +348,11 @@ class AnchorMix(embedding.Embedded):
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         if self.anchor_weights is None:
             return x @ (self.settings.sharpness * self.centres[classes]).T
-        logits = x @ self.anchor_weights.T + self._whitened(x) @ self.row_weights.T + self.bias
+        rows = self._whitened(x)
+        logits = x @ self.anchor_weights.T + rows @ self.row_weights.T + self.bias
+        if self.voters and self.vote_weight:
+            neighbours = self.voters.nearest_to(rows)
+            logits += self.vote_weight * self.voters.votes(neighbours, len(self.bias))
         logits /= SCORE_TEMPERATURE  # the terms overlap, so their sum is too sure of itself
         if len(self.task.seen):
             logits = self._with_seen_classes(x, logits)

@@ -1,10 +1,75 @@
-"""Anchors from attributes: where the other classes say that a class with its vector should lie."""
+"""anchormix's anchors: the directions in which the class vectors say that the classes lie."""
+
+from dataclasses import dataclass
 
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.methods.anchormix_pool import LEAST, Tally
 
+__all__ = ["class_kernel", "leave_one_out", "regress", "trust"]
+
+ATTRIBUTE_SCALE, NAME_SCALE = 0.05, 0.6
+CLIP_SCALE = 100
+ANCHOR_REACH = 0.45
 # The regression reads at most this many classes, so its cost is linear in their number.
 SUPPORT_CLASSES = 2048
 ROWS_FOR_DOUBLE_NOISE = 400
+
+
+@dataclass
+class NameAnchors:
+    """The names' own vectors, which never move."""
+
+    directions: Tensor
+    scale: float
+    """The pool's logit scale."""
+
+    def first_centres(self) -> Tensor:
+        return self.directions.clone()
+
+    def weights(self, sharpness: Tensor) -> Tensor:
+        """The anchor term of a row x is x · weights."""
+        return NAME_SCALE * sharpness * self.scale / CLIP_SCALE * self.directions
+
+    def guessed_means(self, tally: Tally) -> Tensor:
+        """Names lie far from all rows, so only their differences carry over."""
+        guesses = ANCHOR_REACH * self.directions
+        shift = (tally.sums - tally.sizes[:, None] * guesses).sum(0) / tally.sizes.sum()
+        return guesses + shift
+
+
+class AttributeAnchors:
+    """Predicted from the class vectors, by kernel regression on the other classes' means."""
+
+    def __init__(
+        self, vectors: Tensor, seen_means: Tensor, gamma: float, ridge: float, doubt: float
+    ) -> None:
+        self._vectors, self._seen_means = vectors, seen_means
+        self._gamma, self._ridge = gamma, ridge
+        n_seen = len(seen_means)
+        predicted = regress(vectors, gamma, seen_means.new_full((n_seen,), ridge), seen_means)
+        self._metric = trust(seen_means - predicted[:n_seen], doubt)
+        self._first = predicted[n_seen:]
+        self.directions = engine.unit(self._first)
+
+    def first_centres(self) -> Tensor:
+        return engine.unit(torch.cat([self._seen_means, self.directions]))
+
+    def move(self, tally: Tally, share: Tensor) -> None:
+        """Go this share of the way to what the seen and the pool's classes together predict."""
+        n_seen, sizes = len(self._seen_means), tally.sizes
+        means = torch.cat([self._seen_means, tally.sums / sizes[:, None]])
+        noise = torch.cat([sizes.new_ones(n_seen), 1 + ROWS_FOR_DOUBLE_NOISE / sizes])
+        predicted = regress(self._vectors, self._gamma, self._ridge * noise, means)[n_seen:]
+        self.directions = engine.unit(self._first.lerp(predicted, share))
+
+    def weights(self, sharpness: Tensor) -> Tensor:
+        """Directions in which the seen classes' own anchors err count less."""
+        weights = self.directions @ self._metric
+        lengths = (self.directions * weights).sum(1, keepdim=True).clamp(min=LEAST).sqrt()
+        return ATTRIBUTE_SCALE * sharpness * weights / lengths
+
+    def guessed_means(self, tally: Tally) -> Tensor:
+        return ANCHOR_REACH * self.directions
 
 
 def class_kernel(vectors: Tensor, gamma: float, among: Tensor | None = None) -> Tensor:

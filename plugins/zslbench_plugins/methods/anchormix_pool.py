@@ -1,11 +1,21 @@
-"""The pool as anchormix holds it: its rows, how they vary, and their class weights z."""
+"""The pool and the known rows as anchormix holds them, with their class weights z."""
 
 from zslbench import Stateful
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import SAME_ROW
+from zslbench_plugins.names.neighbours import nearest
+
+__all__ = ["Chunk", "Steps", "Tally", "Whitening", "cosines_without_self"]
 
 SAMPLED_ROWS = 1000
 WHITENED_AXES, WHITENING_PER_STEP = 64, 0.3
+CENTRING = 0.5
+KNOWN_WEIGHT = 4
+"""How many rows of the pool a known row counts as, in its class's sum and in a vote."""
+KNOWN_STEP_LENGTH = 3
+DEPTH_POWER = 3
+# Only so many rows vote, so that time does not grow with the square of a large pool.
+MOST_VOTERS, VOTES = 16_384, 6
 # A row keeps only its highest weights, so that no array of all rows × all classes is held.
 KEPT_CLASSES = 64
 LEAST = 1e-6
@@ -31,24 +41,38 @@ class Steps:
         return ((unrelated.sum() + 1) / (squares + LEAST)).clamp(1, directions.shape[1])
 
 
+def steps_within_classes(known: Tensor, labels: Tensor, n_classes: int) -> Tensor:
+    """From each class's mean to its known rows. They surely stay in the class, so count more."""
+    steps = known - engine.class_means(known, labels, n_classes)[labels]
+    return KNOWN_STEP_LENGTH * steps[:SAMPLED_ROWS]
+
+
 class Whitening(Stateful):
     """Shrinks the directions in which rows differ from their neighbours, the more with more rows.
 
     It stands in for the within-class whitening that labelled rows would give.
     """
 
+    centring = 0.0
+    """The share of the rows' mean that is taken away. A model that was saved without it has 0."""
+
     def fit(self, rows: Tensor, steps: Tensor) -> None:
         _, lengths, axes = torch.linalg.svd(steps, full_matrices=False)
         shares = lengths[:WHITENED_AXES].square() / (steps.square().sum() + LEAST)
         self.cuts = 1 - (1 + WHITENING_PER_STEP * len(steps) * shares).rsqrt()
         self.axes, self.mean = axes[:WHITENED_AXES].clone(), rows.mean(0)
+        self.centring = CENTRING
 
     def __call__(self, x: Tensor) -> Tensor:
-        return engine.unit(x - ((x - self.mean) @ self.axes.T * self.cuts) @ self.axes)
+        cut = ((x - self.mean) @ self.axes.T * self.cuts) @ self.axes
+        return engine.unit(x - cut - self.centring * self.mean)
 
 
 class Chunk:
     """Some rows of the pool, as embedded and as whitened, with their weights for unseen classes."""
+
+    neighbours: Tensor
+    """The places of each row's nearest voters."""
 
     def __init__(self, x: Tensor, whitened: Tensor, n_classes: int) -> None:
         self.x, self.whitened, self._n_classes = x, whitened, n_classes
@@ -64,6 +88,69 @@ class Chunk:
             return self._weights
         z = self.x.new_zeros(len(self.x), self._n_classes)
         return z.scatter_(1, self._classes, self._weights)
+
+
+class KnownRows(Chunk):
+    """A chunk whose weights are its rows' labels, and never change."""
+
+    def __init__(self, x: Tensor, whitened: Tensor, labels: Tensor, n_classes: int) -> None:
+        super().__init__(x, whitened, n_classes)
+        z = x.new_zeros(len(x), n_classes).scatter_(1, labels[:, None], 1)
+        self.keep(z)
+        self.labels, self.counts, self.sums = labels, z.sum(0), z.T @ whitened
+        self._clusters = torch.arange(n_classes, device=x.device)
+        self._shares = x.new_zeros(n_classes, 1)
+
+    def find_clusters(self, cluster_means: Tensor) -> None:
+        """Which of the anchors' clusters holds each class's known rows, and how deep in it.
+
+        The depth is 0 on the border with the class's own cluster, where a person's corrections
+        tend to lie, and 1 at the other cluster's mean.
+        """
+        means, centres = self.sums / self.counts.clamp(min=1)[:, None], engine.unit(cluster_means)
+        self._clusters = nearest(means, centres, 1)[1].flatten()
+        away = centres[self._clusters] - centres
+        depth = (means * away).sum(1) / ((cluster_means[self._clusters] * away).sum(1) + LEAST)
+        self._shares = (depth.clamp(0, 1) ** DEPTH_POWER * self.counts / (self.counts + 1))[:, None]
+
+    def corrected(self, anchors: Tensor) -> Tensor:
+        """Each class's anchor, moved towards that of the cluster which holds its known rows."""
+        return anchors.lerp(anchors[self._clusters], self._shares)
+
+    def likeness(self, rows: Tensor) -> Tensor:
+        """Rows × classes: about 0 for unrelated known rows or none, and 1 for many equal ones."""
+        origin, counts = rows.mean(0), self.counts[:, None]
+        means = (self.sums - counts * origin) / (counts + 1)
+        variance = (rows - origin).square().sum(1).mean() + LEAST
+        return (rows - origin) @ means.T / variance
+
+
+class Voters(Stateful):
+    """The known rows and the pool's first rows. Each votes for its likeliest class."""
+
+    def keep(self, known: KnownRows, chunks: list[Chunk]) -> None:
+        self.rows = known.whitened[:MOST_VOTERS]
+        for chunk in chunks:
+            self.rows = torch.cat([self.rows, chunk.whitened[: MOST_VOTERS - len(self.rows)]])
+        for chunk in chunks:
+            chunk.neighbours = self.nearest_to(chunk.whitened)
+
+    def update(self, known: KnownRows, chunks: list[Chunk]) -> None:
+        weights, classes = zip(*(chunk.weights().max(1) for chunk in chunks), strict=True)
+        known_weights = self.rows.new_full(known.labels.shape, KNOWN_WEIGHT)
+        self.weights = torch.cat([known_weights, *weights])[:MOST_VOTERS]
+        self.classes = torch.cat([known.labels, *classes])[:MOST_VOTERS]
+
+    def nearest_to(self, rows: Tensor) -> Tensor:
+        """A voter is its own nearest."""
+        return nearest(rows, self.rows, VOTES)[1]
+
+    def votes(self, neighbours: Tensor, n_classes: int) -> Tensor:
+        """Rows × classes: the weights of each row's neighbours, summed by their classes."""
+        votes = self.rows.new_zeros(len(neighbours), n_classes)
+        rows = torch.arange(len(neighbours), device=neighbours.device)[:, None]
+        places = rows, self.classes[neighbours]
+        return votes.index_put_(places, self.weights[neighbours], accumulate=True)
 
 
 class Tally:

@@ -16,6 +16,8 @@ from zslbench_plugins.names.mixture import (
     weighted_means,
 )
 
+__all__ = ["Moon", "MoonSettings", "concentration"]
+
 
 class MoonSettings(MixtureSettings):
     sweeps: int = setting(1, "Updates of the rows' class probabilities in a round", "code", ge=1)
@@ -33,6 +35,7 @@ class Moon(MixtureMethod):
 
     name = "moon"
     citation = "MOON, ICML 2026, arXiv 2607.15851"
+    revision = 2
     Settings = MoonSettings
 
     def start(self, x: Tensor, y_hat: Tensor) -> None:

@@ -14,6 +14,8 @@ from zslbench import TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import NamesMethod, NamesSettings
 
+__all__ = ["Otter", "OtterSettings", "transport_offsets"]
+
 # Smoothed problems lead to the exact one, each starting from the last one's offsets.
 SMOOTHINGS = [10 ** (-half / 2) for half in range(2, 13)]
 MAX_STEPS, MISPLACED_ROWS = 100, 0.01
@@ -86,7 +88,7 @@ class Otter(NamesMethod):
         "Shin, Zhao, Cromp, Vishwakarma and Sala, OTTER: Effortless Label Distribution Adaptation "
         "of Zero-shot Models, NeurIPS 2024"
     )
-    revision = 2
+    revision = 3
     transductive = True
     needs_prior = True
     default_prior = "uniform"
@@ -110,4 +112,4 @@ class Otter(NamesMethod):
 
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         cosines = x @ self.task.class_vectors[classes].T
-        return self.settings.scale * (cosines + self.offsets[classes])
+        return self.logit_scale() * (cosines + self.offsets[classes])

@@ -15,6 +15,8 @@ from zslbench_plugins.names.mixture import (
     weighted_means,
 )
 
+__all__ = ["StatA", "StatASettings"]
+
 
 class StatASettings(MixtureSettings):
     anchor_rows: float = setting(1.0, "How many rows a class's anchor counts as", "paper", gt=0)
@@ -28,6 +30,7 @@ class StatA(MixtureMethod):
         "Zanella, Fuchs, De Vleeschouwer and Ben Ayed, Realistic Test-Time Adaptation of "
         "Vision-Language Models, CVPR 2025"
     )
+    revision = 2
     Settings = StatASettings
 
     def start(self, x: Tensor, y_hat: Tensor) -> None:

@@ -1,7 +1,8 @@
 """TransCLIP: Gaussians with means μ_k of unit length and shared variances s_j.
 
-`names/mixture.py` has the loop. Squares are expanded into matrix products, so that no array of
-rows × classes × dimensions is formed.
+`names/mixture.py` has the loop. Known rows, the paper's shots, start their classes' means, vote for
+their neighbours in the pool and count in every fit. Squares are expanded into matrix products, so
+that no array of rows × classes × dimensions is formed.
 """
 
 from zslbench import setting
@@ -12,10 +13,16 @@ from zslbench_plugins.names.mixture import (
     MixtureSettings,
     weighted_means,
 )
+from zslbench_plugins.names.neighbours import nearest
+
+__all__ = ["TransClip", "TransClipSettings"]
+
+NAME_WEIGHT_WITH_SHOTS = 0.5
 
 
 class TransClipSettings(MixtureSettings):
     first_rows: int = setting(8, "The surest rows that give a class its first mean", "paper", ge=1)
+    shot_weight: float = setting(1.0, "All known rows' weight against the pool's: 50 γ", gt=0)
 
 
 class TransClip(MixtureMethod):
@@ -26,13 +33,34 @@ class TransClip(MixtureMethod):
         "Zanella, Gérin and Ben Ayed, Boosting Vision-Language Models with Transduction, "
         "NeurIPS 2024"
     )
+    revision = 2
+    uses_shots = True
     Settings = TransClipSettings
 
     def start(self, x: Tensor, y_hat: Tensor) -> None:
-        """μ_k = unit(Σ_i ŷ_ik x_i) over the rows with the highest ŷ_ik, and s_j = 1/d."""
-        top, rows = y_hat.topk(min(self.settings.first_rows, len(x)), dim=0)
-        self.means = engine.unit(((top / top.sum(0))[..., None] * x[rows]).sum(0))
+        """μ_k = unit(Σ_i ŷ_ik x_i) over the rows with the highest ŷ_ik, and s_j = 1/d.
+
+        With known rows, μ_k is the unit mean of the class's own, or t_k if it has none.
+        """
         self.variances = torch.full_like(x[0], 1 / x.shape[1])
+        if len(self.task.known_y):
+            shots, labels = self._shots()
+            has_shots = labels.any(0)[:, None]
+            self.means = engine.unit(labels.T @ shots).where(has_shots, self.task.class_vectors)
+            self.name_weight = NAME_WEIGHT_WITH_SHOTS
+        else:
+            top, rows = y_hat.topk(min(self.settings.first_rows, len(x)), dim=0)
+            self.means = engine.unit(((top / top.sum(0))[..., None] * x[rows]).sum(0))
+
+    def known_votes(self, x: Tensor) -> Tensor | float:
+        """W_Sᵀ Y / (2 · neighbours), where W_S has each shot's cosines with its nearest rows."""
+        if not len(self.task.known_y):
+            return 0
+        shots, labels = self._shots()
+        cosines, rows = nearest(shots, x, self.settings.neighbours)
+        votes = x.new_zeros(len(x), labels.shape[1])
+        votes.index_put_((rows, self.task.known_y[:, None]), cosines, accumulate=True)
+        return votes / (2 * self.settings.neighbours)
 
     def log_likelihood(self, x: Tensor) -> Tensor:
         """L_ik = −½ Σ_j (x_ij − μ_kj)² / s_j, without the term in x²."""
@@ -42,8 +70,20 @@ class TransClip(MixtureMethod):
         return torch.addmm(-0.5 * (means * slopes).sum(1), x - origin, slopes.T)
 
     def fit(self, x: Tensor, z: Tensor) -> None:
-        """μ_k = unit(Σ_i z_ik x_i), and s_j = Σ_ik z_ik (x_ij − μ_kj)² / N."""
+        """μ_k = unit(Σ_i z_ik x_i), and s_j = Σ_ik z_ik (x_ij − μ_kj)² / Σ_ik z_ik.
+
+        Each of M known rows joins the N of the pool with z = shot_weight · N / M for its class.
+        """
+        if len(self.task.known_y):
+            shots, labels = self._shots()
+            weight = self.settings.shot_weight * len(x) / len(shots)
+            x, z = torch.cat([x, shots]), torch.cat([z, weight * labels])
         centres = weighted_means(z, x)
         self.means = engine.unit(centres)
-        variances = x.square().mean(0) + z.mean(0) @ (self.means * (self.means - 2 * centres))
-        self.variances = variances.clamp(min=LEAST_VARIANCE)
+        squares = z.sum(1) @ x.square() + z.sum(0) @ (self.means * (self.means - 2 * centres))
+        self.variances = (squares / z.sum()).clamp(min=LEAST_VARIANCE)
+
+    def _shots(self) -> tuple[Tensor, Tensor]:
+        """The known rows S, and their one-hot classes Y."""
+        labels = torch.nn.functional.one_hot(self.task.known_y, len(self.task.classes))
+        return self.embed(self.task.known_x), labels.float()

@@ -14,6 +14,8 @@ from zslbench_plugins.names.base import PoolMethod, PoolSettings
 from zslbench_plugins.names.graph import LinkMatrix
 from zslbench_plugins.names.neighbours import nearest
 
+__all__ = ["Zlap", "ZlapSettings", "conjugate_gradients"]
+
 MAX_STEPS, TOLERANCE = 200, 1e-9
 # The zero-shot answer decides for a row that no label reaches, and is too faint to move another.
 LOG_FAINT = -80
@@ -51,6 +53,7 @@ class Zlap(PoolMethod):
         "Stojnić, Kalantidis and Tolias, Label Propagation for Zero-shot Classification with "
         "Vision-Language Models, CVPR 2024"
     )
+    revision = 2
     Settings = ZlapSettings
 
     def label_pool(self, x: Tensor, cosines: Tensor, neighbours: Tensor) -> Tensor:

@@ -1,11 +1,15 @@
 """Methods for rows and class names that one vision-language model has embedded."""
 
 from abc import abstractmethod
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from zslbench import Method, Settings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.neighbours import StoredPool, nearest
+
+__all__ = ["NamesMethod", "NamesSettings", "PoolMethod", "PoolSettings"]
 
 # Rows this close differ by rounding alone, as when a photo is encoded again in another batch.
 SAME_ROW = 1 - 1e-5
@@ -13,6 +17,12 @@ SAME_ROW = 1 - 1e-5
 
 class NamesSettings(Settings):
     scale: float = setting(100.0, "Logits per unit of cosine, as in CLIP", "paper", gt=0, le=1e4)
+    measure_scale: bool = setting(True, "Measure the scale on the rows, unless scale is given")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_a_given_scale(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"measure_scale": False, **values} if "scale" in values else values
 
 
 class PoolSettings(NamesSettings):
@@ -28,13 +38,24 @@ class NamesMethod(Method):
     needs_seen_classes = False
     needs_shared_space = True
     Settings = NamesSettings
+    measured_scale: float | None = None
+
+    def prepare(self) -> None:
+        """A method that has no pool measures the scale on its known rows."""
+        task = self.task
+        rows = task.known_x if task.pool is None else task.pool
+        if self.settings.measure_scale and len(rows):
+            self.measured_scale = engine.logit_scale(rows, task.class_vectors)
+
+    def logit_scale(self) -> float:
+        return self.measured_scale or self.settings.scale
 
     def embed(self, x: Tensor) -> Tensor:
         return engine.unit(x)
 
     def log_zero_shot(self, x: Tensor) -> Tensor:
         """log ŷ, where ŷ = softmax(scale · x·t) is the model's own answer."""
-        return (x @ (self.settings.scale * self.task.class_vectors).T).log_softmax(1)
+        return (x @ (self.logit_scale() * self.task.class_vectors).T).log_softmax(1)
 
 
 class PoolMethod(NamesMethod):

@@ -15,6 +15,8 @@ from zslbench.api.lazy import Tensor
 from zslbench_plugins.names.base import PoolMethod, PoolSettings
 from zslbench_plugins.names.graph import LinkMatrix
 
+__all__ = ["MixtureMethod", "MixtureSettings", "predicted_counts", "weighted_means"]
+
 # So that a class with no rows has a mean, and a pool of one row a likelihood.
 LEAST_WEIGHT, LEAST_VARIANCE = 1e-30, 1e-8
 
@@ -37,6 +39,8 @@ def predicted_counts(z: Tensor) -> Tensor:
 
 class MixtureMethod(PoolMethod):
     Settings = MixtureSettings
+    name_weight = 1.0
+    """The weight of log ŷ in a sweep."""
 
     @abstractmethod
     def start(self, x: Tensor, y_hat: Tensor) -> None:
@@ -50,16 +54,21 @@ class MixtureMethod(PoolMethod):
     def fit(self, x: Tensor, z: Tensor) -> None:
         """Update the classes' parameters."""
 
+    def known_votes(self, x: Tensor) -> Tensor | float:
+        """What rows with known labels add to every sweep of the pool x."""
+        return 0
+
     def label_pool(self, x: Tensor, cosines: Tensor, neighbours: Tensor) -> Tensor:
         s = self.settings
         graph = LinkMatrix(cosines / (2 * s.neighbours), neighbours, len(x))
         log_y_hat = self.log_zero_shot(x)
         z = log_y_hat.exp().clamp_(min=LEAST_WEIGHT)
         self.start(x, z)
+        known_votes = self.known_votes(x)
         for done in range(s.rounds + 1):
             if done:
                 self.fit(x, z)
-            evidence = self._evidence(x, log_y_hat)
+            evidence = self._evidence(x, log_y_hat).add_(known_votes)
             for _ in range(s.sweeps):
                 logits = (graph @ z).add_(evidence)
                 z = logits.softmax(1).clamp_(min=LEAST_WEIGHT)
@@ -72,4 +81,4 @@ class MixtureMethod(PoolMethod):
 
     def _evidence(self, x: Tensor, log_y_hat: Tensor) -> Tensor:
         tempered = self.log_likelihood(x) / self.settings.temperature
-        return tempered.add_(log_y_hat).add_(self.log_prior)
+        return tempered.add_(log_y_hat, alpha=self.name_weight).add_(self.log_prior)

@@ -23,12 +23,20 @@ def pool():
 
 @pytest.fixture
 def fitted():
-    """A method after one epoch on the pool x, with `logits(x)` for any rows."""
+    """A method after one epoch on the pool x, with `logits(x)` for any rows.
 
-    def fit(name, x, t, prior=None, **settings):
+    `known` holds some other rows and their classes.
+    """
+
+    def fit(name, x, t, prior=None, known=None, **settings):
         x, t = (torch.tensor(np.asarray(part), dtype=torch.float32) for part in (x, t))
         classes, kind = torch.arange(len(t)), REGISTRY.method(name)
         task = Task(x[:0], classes[:0], t, classes[:0], classes, classes[:0], x, classes)
+        if known:
+            rows, labels = map(torch.tensor, known)
+            task = task.with_pool(x, known_x=rows.float(), known_y=labels)
+        if not kind.transductive:
+            task = task.with_pool(None)
         method = kind(task, kind.resolve(overrides=settings))
         method.build()
         method.prepare()

@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy.optimize import linprog
 from scipy.special import entr, softmax
+
+from zslbench.engine import logit_scale
 
 
 def unit(x):
@@ -38,6 +41,30 @@ def transclip(x, t, rounds=10):
         mu = unit(z.T @ x)
         s = np.einsum("ik,ikj->j", z, (x[:, None] - mu) ** 2) / len(x)
     return z
+
+
+def transclip_with_shots(x, t, shots, y, gamma=0.02):
+    w, labels = links(x @ x.T - 9 * np.eye(len(x)), 3), np.eye(len(t))[y]
+    z = y_hat = softmax(100 * x @ t.T, 1)
+    fixed = 0.5 * np.log(y_hat) + links(shots @ x.T, 3).T @ labels / 6
+    mu = np.array([unit(shots[y == k].mean(0)) if k in y else t[k] for k in range(len(t))])
+    s, rows = np.full(x.shape[1], 1 / x.shape[1]), np.vstack([x, shots])
+    for _ in range(11):
+        likelihood = -0.5 * ((x[:, None] - mu) ** 2 / s).sum(2)
+        for _ in range(5):
+            z = softmax(fixed + likelihood / 50 + (w + w.T) / 6 @ z, 1)
+        weights = np.vstack([z / len(x), labels * 50 * gamma / len(y)])
+        mu = unit(weights.T @ rows)
+        s = np.einsum("ik,ikj->j", weights, (rows[:, None] - mu) ** 2) / weights.sum()
+    return z
+
+
+def gda(x, t, shots, y):
+    """For names that all have shots."""
+    mu = np.array([shots[y == k].mean(0) for k in range(len(t))])
+    c, d = (shots - mu[y]).T @ (shots - mu[y]), x.shape[1]
+    p = d * np.linalg.pinv(c + np.trace(c) / (len(y) - 1) * np.eye(d))
+    return softmax(100 * x @ t.T + 0.02 * (x @ p @ mu.T - 0.5 * np.diag(mu @ p @ mu.T)), 1)
 
 
 def stata(x, t):
@@ -120,6 +147,63 @@ def test_copies_of_a_row_are_each_others_neighbours(fitted, pool, direct):
     x = np.tile(pool[0][::4], (5 if direct is zlap else 4, 1))
     z = fitted(direct.__name__, x, t)
     assert z.logits(x).softmax(1).numpy() == pytest.approx(direct(x, t), abs=2e-4)
+
+
+@pytest.fixture
+def with_shots(pool):
+    """The pool and names, and other rows of three of the classes with their labels."""
+    (x, t), known = pool, [0, 1, 2, 20, 21, 30]
+    return np.delete(x, known, 0), t, x[known], np.array([0, 0, 0, 1, 1, 2])
+
+
+def test_tip(fitted, with_shots):
+    x, t, shots, y = with_shots
+    expected = 100 * x @ t.T + 2 * np.exp(5.5 * (x @ shots.T - 1)) @ np.eye(7)[y]
+    z = fitted("tip", x, t, known=(3 * shots, y), alpha=2).logits(3 * x).softmax(1)
+    assert z.numpy() == pytest.approx(softmax(expected, 1), abs=1e-4)
+
+
+def test_gda(fitted, with_shots):
+    x, t, shots, y = with_shots
+    z = fitted("gda", x, t[:3], known=(3 * shots, y), weight=0.02).logits(3 * x).softmax(1)
+    assert z.numpy() == pytest.approx(gda(x, t[:3], shots, y), abs=1e-4)
+
+
+def test_gda_leaves_a_class_without_shots_the_probability_of_its_name(fitted, with_shots):
+    x, t, shots, y = with_shots
+    expected = softmax(100 * x @ t.T, 1)
+    expected[:, :3] = expected[:, :3].sum(1, keepdims=True) * gda(x, t[:3], shots, y)
+    z = fitted("gda", x, t, known=(shots, y), weight=0.02).logits(x).softmax(1)
+    assert z.numpy() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("name", "rows"), [("tip", []), ("gda", []), ("gda", [0, 3, 3])])
+def test_with_nothing_to_learn_from_they_are_nearest(fitted, with_shots, name, rows):
+    x, t, shots, y = with_shots
+    z = fitted(name, x, t, known=(shots[rows], y[rows]), scale=100).logits(x).softmax(1)
+    assert z.numpy() == pytest.approx(softmax(100 * x @ t.T, 1), abs=1e-4)
+
+
+def test_transclip_with_shots(fitted, with_shots):
+    x, t, shots, y = with_shots
+    z = fitted("transclip", x, t, known=(3 * shots, y), shot_weight=2).logits(x).softmax(1)
+    assert z.numpy() == pytest.approx(transclip_with_shots(*with_shots, gamma=0.04), abs=2e-4)
+
+
+@pytest.mark.parametrize("name", ["tip", "gda", "otter", "transclip", "stata", "moon"])
+def test_the_scale_is_measured_unless_it_is_given(fitted, with_shots, name):
+    x, t, shots, y = with_shots
+    t = unit(t - t.mean(0))  # as far apart as a sentence encoder's
+
+    def logits(**settings):
+        return fitted(name, x, t, known=(shots, y), **settings).logits(x)
+
+    rows = shots if name in ("tip", "gda") else x
+    scale = logit_scale(torch.tensor(rows).float(), torch.tensor(t).float())
+    assert scale < 10
+    assert logits().equal(logits(scale=scale))
+    assert logits(scale=100).equal(logits(measure_scale=False))
+    assert not logits(scale=100).allclose(logits())
 
 
 def test_a_new_row_gets_one_sweep_from_its_neighbours(fitted, pool):

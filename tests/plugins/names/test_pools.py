@@ -71,6 +71,18 @@ def test_a_saved_model_labels_pool_rows_and_new_ones_as_before(tmp_path, name):
     assert (answers.astype(int) == y)[1::2].mean() > 0.75
 
 
+@pytest.mark.parametrize("name", ["tip", "gda", "transclip", "anchormix"])
+def test_a_saved_model_keeps_its_scale_and_what_known_rows_taught_it(tmp_path, name):
+    data = tiny_names_dataset()
+    x, spread_out = data.features, data.class_vectors - data.class_vectors.mean(0)
+    model = zslbench.fit(
+        zslbench.from_arrays(x, data.labels, spread_out, names_only=True), name, shots=3
+    )
+    model.save(tmp_path)
+    assert model.record.uses_shots
+    assert zslbench.load_model(tmp_path).predict(x, top=2).equals(model.predict(x, top=2))
+
+
 @pytest.mark.parametrize("name", ON_THE_POOL)
 def test_an_even_prior_changes_nothing_and_another_is_used(fitted, pool, name):
     x, t = pool

@@ -1,0 +1,57 @@
+"""Gaussian discriminant analysis (GDA) of the known rows, added to the names' logits.
+
+μ_k is class k's mean known row, C the scatter of the M known rows about their means, and
+P = d (C + tr(C) / (M − 1) · I)⁺. The score is scale · x·t_k + weight · (xᵀ P μ_k − ½ μ_kᵀ P μ_k).
+The paper searches the weight on further labelled rows. A user has none to spare, so here it is 1.
+"""
+
+from zslbench import setting
+from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.names.base import NamesMethod, NamesSettings
+
+__all__ = ["Gda", "GdaSettings"]
+
+# A smaller scatter is rounding: no class has two different known rows.
+LEAST_SCATTER = 1e-8
+
+
+class GdaSettings(NamesSettings):
+    weight: float = setting(1.0, "The weight of the known rows against the names", ge=0, le=1e3)
+
+
+class Gda(NamesMethod):
+    """The nearest name, with a linear classifier from two or more known rows of a class."""
+
+    name = "gda"
+    citation = (
+        "Wang et al., A Hard-to-Beat Baseline for Training-free CLIP-based Adaptation, ICLR 2024"
+    )
+    uses_shots = True
+    Settings = GdaSettings
+
+    def build(self) -> None:
+        self.slopes = torch.zeros_like(self.task.class_vectors)
+        self.bias = torch.zeros(len(self.task.classes))
+        self.has_shots = torch.ones(len(self.task.classes), dtype=torch.bool)
+
+    def train_epoch(self, epoch: int, prior: Tensor | None) -> None:
+        x, y = self.embed(self.task.known_x).double(), self.task.known_y
+        means = engine.class_means(x, y, len(self.task.classes))
+        scatter = (x - means[y]).T @ (x - means[y])
+        if scatter.trace() < LEAST_SCATTER:
+            return
+        scatter.diagonal().add_(scatter.trace() / (len(x) - 1))
+        slopes = x.shape[1] * torch.linalg.solve(scatter, means.T).T
+        self.slopes, self.bias = slopes.float(), -0.5 * (slopes * means).sum(1).float()
+        self.has_shots = torch.isin(self.task.classes, y)
+
+    def score(self, x: Tensor, classes: Tensor) -> Tensor:
+        """The paper has no class without known rows. Here the names alone give such a class its
+        probability, and the other classes share the rest by their scores.
+        """
+        of_names = self.log_zero_shot(x)
+        of_shots = torch.addmm(self.bias, x, self.slopes.T)
+        scores = (of_names + self.settings.weight * of_shots)[:, self.has_shots]
+        their_share = of_names[:, self.has_shots].logsumexp(1, keepdim=True)
+        of_names[:, self.has_shots] = their_share + scores.log_softmax(1)
+        return of_names[:, classes]

@@ -1,0 +1,37 @@
+"""Tip-Adapter without training: scale · x·t + α exp(β (x Sᵀ − 1)) Y.
+
+S holds the known rows, and Y their classes, one-hot. The paper searches α and β on further labelled
+rows. A user has none to spare, so here they stay at the values that its search starts from.
+"""
+
+from zslbench import setting
+from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.names.base import NamesMethod, NamesSettings
+
+__all__ = ["Tip", "TipSettings"]
+
+
+class TipSettings(NamesSettings):
+    alpha: float = setting(1.0, "The weight of a known row's vote", "paper", ge=0, le=1e3)
+    beta: float = setting(5.5, "How fast a vote fades with distance", "paper", ge=0, le=1e3)
+
+
+class Tip(NamesMethod):
+    """The nearest name, with a vote from each known row that resembles the row."""
+
+    name = "tip"
+    citation = (
+        "Zhang et al., Tip-Adapter: Training-free Adaption of CLIP for Few-shot Classification, "
+        "ECCV 2022"
+    )
+    uses_shots = True
+    Settings = TipSettings
+
+    def train_epoch(self, epoch: int, prior: Tensor | None) -> None:
+        self.shots, self.labels = self.embed(self.task.known_x), self.task.known_y.clone()
+
+    def score(self, x: Tensor, classes: Tensor) -> Tensor:
+        s = self.settings
+        labels = torch.nn.functional.one_hot(self.labels, len(self.task.classes)).float()
+        votes = engine.in_chunks(lambda x: (s.beta * (x @ self.shots.T - 1)).exp() @ labels, x)
+        return (self.log_zero_shot(x) + s.alpha * votes)[:, classes]
