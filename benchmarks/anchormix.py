@@ -17,7 +17,7 @@ import zslbench
 from zslbench.data import Dataset
 from zslbench.engine import unit
 from zslbench.registry import load_registry
-from zslbench.tools.bench import peak_gb
+from zslbench.runner.execution.estimate import peak_gb
 from zslbench_plugins.methods import anchormix, anchormix_pool
 from zslbench_plugins.methods.anchormix import AnchorMix
 from zslbench_plugins.studies.pool_shapes import SHAPES

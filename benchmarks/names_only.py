@@ -12,7 +12,7 @@ from torch import Tensor
 import zslbench
 from zslbench.data import Dataset
 from zslbench.engine import unit
-from zslbench.tools.bench import peak_gb
+from zslbench.runner.execution.estimate import peak_gb
 from zslbench_plugins.methods.stata import StatA
 from zslbench_plugins.names.mixture import predicted_counts
 

@@ -37,6 +37,13 @@ def cases():
             found[f"{name} paper"] = {"method": name, "preset": "paper", "set": FEW_SYNTHETIC_ROWS}
     for name, prior in REGISTRY.priors.items():
         found[f"prior {name}"] = {"method": "fvaegan", "prior": name, "set": prior.tiny}
+    for name, method in REGISTRY.methods.items():
+        if method.uses_shots:
+            found[f"{name} names-only --shots"] = {
+                "method": name,
+                "dataset": tiny_names_dataset(),
+                "shots": 3,
+            }
     pools = {"present": "2-3", "pool_rows": 40, "draws": 3}
     return found | {
         "anchormix names-only": {"method": "anchormix", "dataset": tiny_names_dataset()},
@@ -45,6 +52,7 @@ def cases():
         "fvaegan --refine": {"method": "fvaegan", "refine": True},
         "fvaegan --pool": {"method": "fvaegan", "pool": "mixed"},
         "anchormix --pool --skew": {"method": "anchormix", "pool": "mixed", "skew": 4},
+        "anchormix --shots": {"method": "anchormix", "shots": 3},
         "anchormix --split": {"method": "anchormix", "split": "val"},
         "anchormix --draws": {"method": "anchormix", **pools},
         "eszsl --draws": {"method": "eszsl", **pools},
