@@ -143,8 +143,9 @@ def test_no_text_is_taken_for_a_header_or_a_total(texts):
     assert texts_in(written("a.csv", "\n".join(["text", *texts])), "text").texts == texts
 
 
-def test_a_table_that_was_pasted_from_markdown():
-    assert texts_in(written("a.csv", "```csv\ntext\nhello\n```\n"), "text").texts == ["hello"]
+@pytest.mark.parametrize("content", ["```csv\ntext\nhello\n```\n", "text,\nhello,\n"])
+def test_a_fence_or_a_last_separator_is_no_text(content):
+    assert texts_in(written("a.csv", content), "text").texts == ["hello"]
 
 
 def test_texts_need_ids_of_their_own():

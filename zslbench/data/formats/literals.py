@@ -46,8 +46,11 @@ def _parsed(file: Path, text: str) -> Any:
     try:
         try:
             content = json.loads(text)  # first, since Python gives its escapes another meaning
-        except json.JSONDecodeError:
-            content = ast.literal_eval(text.strip())
+        except json.JSONDecodeError as error:
+            try:
+                content = ast.literal_eval(text.strip())
+            except SyntaxError:
+                raise error from None
         json.dumps(content, ensure_ascii=False).encode()  # half an escaped emoji is not text
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError) as error:
         raise InputError(f"{file} is not valid JSON or Python: {error}.") from None

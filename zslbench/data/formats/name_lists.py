@@ -111,8 +111,8 @@ def _from_lines(path: Path, lines: Lines) -> list[ListedClass] | None:
         raise InputError(f"{path} is empty; expected a class name on each line.")
     at, texts = list(lines), unwrapped(list(lines.values()))
     if len(lines) == 1 and not CODE_FIRST.fullmatch(texts[0]):
-        names = map(str.strip, re.split("[\t,;]", lines[at[0]]))
-        return list(map(ListedClass, filter(None, names)))
+        names = [name.strip() for name in re.split("[\t,;]", lines[at[0]])]
+        return [ListedClass(name) for name in names if name]
     names, numbers = _without_numbers(path, texts)
     if all(map(ENDS_IN_NUMBERS.search, names[1:] or names)):
         return None

@@ -49,6 +49,7 @@ def extract(name: str, items: Items, labels: Indices, listed: ClassList, how: En
     from zslbench.data.ingest.encoders import Encoder, encode_items
 
     encoder, are_photos = Encoder(how.model, how.device), isinstance(items, Photos)
+    text_extractor: Extractor | None
     if listed.names_only:
         if are_photos and not encoder.has_two_towers:
             raise InputError(

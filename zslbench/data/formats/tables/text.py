@@ -77,7 +77,8 @@ def _separator_and_title_lines(head: list[str], wanted: Wanted) -> tuple[str, in
         words = (line.split() if set(SEPARATORS).isdisjoint(line) else [] for line in lines)
         headers[" "] = likeliest_header(words, wanted)
     best = max(headers, key=lambda each: (headers[each].known_names, headers[each].width > 1))
-    return best if headers[best].width > 1 else NO_SEPARATOR, headers[best].rows_above
+    above = headers[best].rows_above
+    return best if best in "".join(lines[above : above + 1]) else NO_SEPARATOR, above
 
 
 def _as_one_word(quoted: re.Match[str]) -> str:
