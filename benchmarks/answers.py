@@ -10,7 +10,13 @@ import typer
 from sklearn.metrics import roc_auc_score
 
 import zslbench
+from zslbench.cli.data import NAMES_MODEL, SENTENCE_MODEL
 from zslbench.data import Dataset
+from zslbench.data.ingest.extracting import Encoding
+from zslbench.data.ingest.items import labelled_photos, labelled_texts
+from zslbench.registry import load_registry
+from zslbench.tools.label.checking import worth_checking
+from zslbench.tools.label.labelling import label_items
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
@@ -87,10 +93,30 @@ def novelty(dataset: str, method: str, draws: int = 10) -> None:
 
 
 @app.command()
-def labels(file: Path) -> None:
-    """Grades what `label` wrote for photos that lie in a subfolder for each class."""
-    found = pd.read_csv(file)
-    print(summary(found.confidence, found.label == found.id.str.partition("/")[0]))
+def corrections(source: Path, classes: Path, text_column: str = "", rounds: int = 2) -> None:
+    """Labels, checks the rows that the contact sheet puts first, and labels again.
+
+    The true class of a photo is its subfolder's, and that of a text is in the column `truth`.
+    """
+    if text_column:
+        items, truth, listed = labelled_texts(source, text_column, "truth", classes, True)
+    else:
+        items, truth, listed = labelled_photos(source.resolve(), None, classes, True)
+    how, known = Encoding(SENTENCE_MODEL if text_column else NAMES_MODEL), {}
+    truth, method = np.array(listed.labels)[truth], load_registry(()).method("anchormix")
+    first = None
+    for _ in range(rounds + 1):
+        labels = label_items(
+            items, listed, known, how, method=method, plugin=[], top=1, reject=None
+        )
+        right, rest = labels.table.label == truth, ~labels.table.id.isin(known)
+        first = right if first is None else first
+        print(
+            f"{len(known)} checked, {(~first[~rest]).sum()} of them wrong at first: "
+            f"{right.mean():.1%} of all are right. The others were {first[rest].mean():.1%} right, "
+            f"and are {summary(labels.table.confidence[rest], right[rest])}"
+        )
+        known = known | {items.ids[row]: truth[row] for row in worth_checking(labels)}
 
 
 if __name__ == "__main__":

@@ -1,7 +1,11 @@
-"""How unlike every class a row is. docs/label.md explains the score.
+"""How unlike every class a row is.
 
 A method that learns from the pool moves its classes towards the very rows that belong to none, so
 its scores hide them. Here it only says which rows of the pool go with which class.
+
+Rows are compared by their cosine, after a whitened projection if there are seen classes. A new row
+is judged by the nearest core (see `Novelty`). A row of the pool is also judged by its neighbours
+there, which should lie near that core too, and fit its anchor as well as any rows do.
 """
 
 from __future__ import annotations

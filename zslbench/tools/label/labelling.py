@@ -13,6 +13,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from zslbench.api import Method
+from zslbench.data.checks import Matrix
 from zslbench.data.classes import ClassList
 from zslbench.data.dataset import UNLABELLED
 from zslbench.data.ingest.extracting import Encoding, extract
@@ -36,6 +37,7 @@ class Labels(NamedTuple):
     titles: dict[str, str]
     """What to call each class for a reader, by its id and in the list's order."""
     known: Mapping[str, str]
+    features: Matrix
     model: Model
 
     def counts(self) -> str:
@@ -90,7 +92,7 @@ def label_items(
     if isinstance(items, Texts):
         table["text"] = items.texts
     titles = {each.id: _title(each.id, each.names) for each in listed.classes}
-    return Labels(table, titles, known, model)
+    return Labels(table, titles, known, data.features, model)
 
 
 def _put_back(known: Mapping[str, str], table: DataFrame) -> None:

@@ -12,19 +12,14 @@ from jinja2 import Template
 from zslbench.data.formats.images import UnreadableImage, open_image
 from zslbench.data.ingest.items import Items, Photos
 from zslbench.runner.model.predictions import as_csv
+from zslbench.tools.label.checking import worth_checking
 from zslbench.tools.label.labelling import NO_LABEL, Labels
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 STRIP = 6
-FEWEST_TO_CHECK, MOST_TO_CHECK = 24, 96
 THUMBNAIL = (240, 240)
-
-
-def worth_checking(table: DataFrame) -> DataFrame:
-    """The rows whose true labels would help most, first."""
-    return table.sort_values("confidence", kind="stable")
 
 
 def contact_sheet(items: Items, labels: Labels) -> str:
@@ -35,8 +30,7 @@ def contact_sheet(items: Items, labels: Labels) -> str:
         return [{**row, "image": _thumbnail(paths.get(row["id"]))} for row in records]
 
     table = labels.table.assign(is_known=labels.table.id.isin(labels.known))
-    count = min(max(len(labels.titles), FEWEST_TO_CHECK), MOST_TO_CHECK)
-    to_check = worth_checking(table[~table.is_known]).head(count)
+    to_check = table.iloc[worth_checking(labels)]
     # A confidence is often 1 but for rounding, and novelty then decides.
     table = table.round({"confidence": 2})
     table = table.sort_values(["confidence", "novelty"], ascending=[False, True])
@@ -54,7 +48,7 @@ def contact_sheet(items: Items, labels: Labels) -> str:
         item="photo" if paths else "text",
         total=len(table),
         known=len(labels.known),
-        to_check=shown(to_check, count),
+        to_check=shown(to_check, len(to_check)),
         lines=as_csv(to_check[["id", "label"]]),
         classes=classes,
         titles=labels.titles | {"": NO_LABEL},
