@@ -43,14 +43,15 @@ def answers(model, data: Dataset, rows: np.ndarray, **flags: float) -> pd.DataFr
 
 
 @app.command()
-def confidence(dataset: str, method: str) -> None:
+def confidence(dataset: str, method: str, shots: int = 0) -> None:
     """The calibration error on the test rows, with and without the fitted temperature."""
     data = zslbench.load_dataset(dataset)
-    model = zslbench.fit(data, method, device="cpu", precision="fp32", eval_every=0)
-    rows = np.concatenate([data.test_unseen, data.test_seen])
+    model = zslbench.fit(data, method, shots=shots, device="cpu", precision="fp32", eval_every=0)
+    scored = np.intersect1d(data.test_unseen, model.predictions.row - 1)
+    rows = np.concatenate([scored, data.test_seen])
     for name, each in (("fitted", model), ("method's own", replace(model, calibrate=None))):
         found = answers(each, data, rows, top=1)
-        unseen = found[: len(data.test_unseen)]
+        unseen = found[: len(scored)]
         print(f"{name}, zsl: {summary(unseen.confidence, unseen.zsl == unseen.truth)}")
         print(f"{name}, gzsl: {summary(found.gzsl_confidence, found.gzsl == found.truth)}")
 

@@ -273,12 +273,23 @@ def test_names_alone_say_what_they_rest_on(caplog):
     np.testing.assert_allclose(found.confidence, own, atol=0.005)
 
 
-@pytest.mark.parametrize(("factor", "expected"), [(900, 3), (1, 0.01)])
-def test_names_temper_a_sure_method_by_half_and_sharpen_a_timid_one(factor, expected):
-    cosines = torch.rand(200, 5, generator=torch.Generator().manual_seed(0)).double() / 20
-    assert guessed_temperature(factor * cosines, 100 * cosines).value == pytest.approx(
-        expected, rel=0.01
+@pytest.mark.parametrize(("factor", "expected"), [(8, 4), (0.01, 0.01)])
+def test_names_temper_a_sure_method_in_part_and_sharpen_a_timid_one(factor, expected):
+    by_names = 5 * torch.rand(200, 5, generator=torch.Generator().manual_seed(0)).double()
+    found = guessed_temperature(factor * by_names, by_names)
+    assert found.value == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize(("shots", "most"), [(0, 10), (4, 5)])
+def test_the_confidence_in_banking_queries_is_near_their_accuracy(real_data, shots, most):
+    folder = real_data / "vlm/banking77-minilm"
+    x, y, names = (
+        torch.load(folder / f"{name}.pt", "cpu") for name in ("test_f", "test_l", "texts")
     )
+    data = zslbench.from_arrays(x, y, names, names_only=True)
+    model = zslbench.fit(data, "anchormix", shots=shots, device="cpu")
+    confidence = model.predict(data.features[model.predictions.row - 1], top=1).confidence
+    assert 100 * confidence.mean() == pytest.approx(model.record.last.acc, abs=most)
 
 
 def test_a_model_of_format_1_has_every_column(cli, tiny_dataset, tmp_path):

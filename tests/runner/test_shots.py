@@ -187,10 +187,10 @@ class Overconfident(MeanShot):
 
 @pytest.fixture(scope="module")
 def noisy():
-    """40 classes, in which the names alone get about half of the rows right."""
+    """40 classes, in which the names alone get about three rows in four right."""
     rng = np.random.default_rng(0)
     names, y = rng.normal(size=(40, 32)), np.arange(2000) % 40
-    x = (names[y] + 2.5 * rng.normal(size=(2000, 32))) / 15
+    x = (names[y] + 1.7 * rng.normal(size=(2000, 32))) / 15
     return zslbench.from_arrays(x, y, names, names_only=True)
 
 
@@ -216,13 +216,14 @@ def test_no_label_of_a_scored_row_reaches_the_confidence(run, noisy):
     assert one == other
 
 
-def test_corrections_alone_are_no_fair_sample(noisy):
-    answers = zslbench.fit(noisy, Overconfident).predictions.zsl.astype(int).to_numpy()
-    mistakes, any_rows = np.flatnonzero(answers != noisy.labels)[:100], np.arange(100)
-    for rows, used in [(mistakes, 0), (any_rows, 100)]:
-        model = zslbench.fit(
-            noisy, Overconfident, known=dict(zip(rows, noisy.labels[rows], strict=True))
-        )
+def test_corrections_and_doubtful_rows_are_no_fair_sample(noisy):
+    first = zslbench.fit(noisy, "nearest").predict(noisy.features, top=1)
+    is_right = first.zsl.astype(int) == noisy.labels
+    mistakes = np.flatnonzero(~is_right)[:100]
+    doubtful = first.confidence[is_right].nsmallest(100).index
+    for rows, used in [(mistakes, 0), (doubtful, 0), (np.arange(100), 100)]:
+        known = dict(zip(rows, noisy.labels[rows], strict=True))
+        model = zslbench.fit(noisy, "nearest", known=known)
         assert model.calibrated.card.calibration.known_rows == used
 
 

@@ -19,6 +19,8 @@ STRIDE = 8
 """Every eighth is tried first, and then those around the best one."""
 POWERS, FEWEST_CLASSES_FOR_A_POWER = (0, 0.5, 1), 5
 """Some methods' scores grow with a row's length. Among few classes, that looks like certainty."""
+WAY_TO_THE_NAMES = 2 / 3
+"""Chosen on the leaderboards' names-only sets, so that none is over 10 points too sure."""
 GUESS_ROWS = 20
 """A guess is some 10 points off, as is the accuracy of about this many rows."""
 CHUNK_ROWS, CHUNK_SCORES = 2048, 2**19
@@ -91,10 +93,11 @@ def adjusted(guess: Temperature, scores: Tensor, labels: Tensor) -> Temperature:
     return guess.model_copy(update={"value": guess.value * factor})
 
 
-def are_corrections(guess: Temperature, scores: Tensor, labels: Tensor) -> bool:
-    """Whether the rows seem to have been picked for being wrong, and so are no fair sample."""
-    expected = _best_chance(tempered(scores, guess), 1).sum()
-    return bool((scores.argmax(1) == labels).sum() < expected / 2)
+def is_fair_sample(guess: Temperature, scores: Tensor, labels: Tensor, of_pool: Tensor) -> bool:
+    """Not if the rows seem to have been picked for being wrong, or for being in doubt."""
+    own, usual = (_best_chance(tempered(each, guess), 1).mean() for each in (scores, of_pool))
+    accuracy = (scores.argmax(1) == labels).double().mean()
+    return bool(accuracy >= own / 2 and 1 - own <= 2 * (1 - usual))
 
 
 def _closest(scores: Tensor, targets: Tensor) -> tuple[float, float]:
@@ -123,7 +126,7 @@ def guessed_temperature(scores: Tensor, by_names: Tensor) -> Temperature:
     """With no labels, from the logits that the names alone give the same rows.
 
     A method that uses the pool is surer than it should be, and the names alone are less sure. So
-    this goes half of the way to their mean confidence, or all of it for a method that is less sure.
+    this goes part of the way to their mean confidence, or all of it for a method that is less sure.
     """
 
     def doubt(temperature: float) -> float:
@@ -134,7 +137,7 @@ def guessed_temperature(scores: Tensor, by_names: Tensor) -> Temperature:
     above = bisect_left(tried, wanted, lo=1, hi=len(tried) - 1, key=doubt)
     around = tried[above - 1 : above + 1]
     matching = float(np.interp(wanted, [doubt(each) for each in around], around))
-    return Temperature(value=min(matching, matching**0.5))
+    return Temperature(value=min(matching, matching**WAY_TO_THE_NAMES))
 
 
 def tempered(scores: Tensor, temperature: Temperature) -> Tensor:

@@ -10,11 +10,11 @@ from zslbench.data.split import Split
 from zslbench.runner.model.card import Calibration, Temperature
 from zslbench.runner.model.confidence import (
     adjusted,
-    are_corrections,
     best_temperature,
     carried_over,
     gaps_of,
     guessed_temperature,
+    is_fair_sample,
 )
 from zslbench.runner.model.model import Model
 from zslbench.runner.model.novelty import Novelty
@@ -72,17 +72,17 @@ def calibrated(run: Run, model: Model, validated: Calibration | None) -> Model:
 
 def _with_known_rows(run: Run, model: Model, split: Split, guess: Calibration) -> Calibration:
     labels = torch.from_numpy(split.known_labels - split.n_seen)
-    places = np.arange(len(labels))
+    places, unseen = np.arange(len(labels)), model.method.task.unseen
     if len(run.data.known):  # which a person chose, where shots are drawn at random
         before = held_out_scores(run, split, places)
-        if are_corrections(guess.zsl, before, labels):
+        if not is_fair_sample(guess.zsl, before, labels, _scores(run, model, split.pool, unseen)):
             return guess
     if run.uses_shots:
         folds = folds_of(split)
         scores = torch.cat([held_out_scores(run, split, fold) for fold in folds])
         labels = labels[np.concatenate(folds)]
     else:
-        scores = _scores(run, model, split.known, model.method.task.unseen)
+        scores = _scores(run, model, split.known, unseen)
         labels = labels[: len(scores)]
     zsl = adjusted(guess.zsl, scores, labels)
     own = {"known_rows": len(labels), "zsl": zsl, "gzsl": guess.gzsl if split.n_seen else zsl}
