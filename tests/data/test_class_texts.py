@@ -153,11 +153,18 @@ def test_texts_need_ids_of_their_own():
         texts_in(written("a.csv", "id,text\n7,hello\n7,again\n"), "text")
 
 
+def test_known_labels_of_several_rounds():
+    file = written("a.csv", "id,label\n7,Owl\nid,label\na\\bird.jpg,gull\n")
+    known = read_known(file, ["a/bird.jpg", "007"], ClassList.of("", ["owl", "gull"]))
+    assert known == {"007": "owl", "a/bird.jpg": "gull"}
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
         ("a.jpg,owll", "row 2, column 'label'.*Did you mean 'owl'"),
         ("a.jpeg,owl", "row 2, column 'id'.*Did you mean 'a.jpg'"),
+        ("b/a.jpg,owl", "not one of the ids"),
         (",owl", "row 2, column 'id' is empty"),
         ("a.jpg,owl\na.jpg,owl\na.jpg,gull", "row 4.*'gull' here, and 'owl' above"),
     ],

@@ -472,24 +472,33 @@ def test_a_saved_model_labels_later_photos_and_replaces_no_run(label, cli):
     assert "belongs to a stored run" in label("--save-model", "saved", "--force").err
 
 
-def test_the_manual_for_names_only(cli, photos, monkeypatch):
-    walk = (Path(__file__).parents[2] / "docs/names-only.md").read_text("utf-8")
-    vision_language_model("model", "Siglip")
-    monkeypatch.setattr("zslbench.cli.data.NAMES_MODEL", "model")
+def commands_in(page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
+    return re.findall("^zslbench (.*)", "".join(re.findall("(?s)```sh(.*?)```", text)), re.M)
+
+
+def test_the_guide_to_labelling(cli, label, monkeypatch):
+    for default in ("NAMES_MODEL", "SENTENCE_MODEL"):
+        monkeypatch.setattr(f"zslbench.cli.data.{default}", "model")
+    shutil.copy("classes.txt", "names.txt")
     shutil.copytree("photos/owl", "new-photos")
+    Path("known.csv").write_text("id,label\nloose.png,owl\n")
+    Path("queries.csv").write_text("text\nan owl\na blue jay\na blackbird\n")
+    for command in commands_in("label.md"):
+        result = cli(*shlex.split(command))
+        assert result.code == 0, f"{command}\n{result.err}"
+    assert all(word in result.out for word in ("ACC", "nearest", "stata", "anchormix"))
+    assert pd.read_csv("answers.csv").id.tolist() == ["1.png", "2.png"]
+
+
+def test_the_guide_to_cached_features(cli, photos):
     torch.save((torch.eye(8)[:3].repeat(4, 1) + torch.rand(12, 8) / 4).half(), "test_f.pt")
     torch.save(torch.arange(3).repeat(4), "test_l.pt")
     torch.save(torch.eye(8)[:, :3], "texts.pt")
-
-    for command in re.findall("zslbench (.*)", "".join(re.findall("(?s)```sh(.*?)```", walk))):
-        if "<id>" in command:
-            command = command.replace("<id>", next(Path("results").glob("*stata*")).name)
-        result = cli(*shlex.split(command))
-        assert result.code == 0, f"{command}\n{result.err}"
-        if command.startswith("table"):
-            assert all(word in result.out for word in ("ACC", "otter", "zlap", "moon"))
-    exec(re.search("```python\n(.*?)```", walk, re.DOTALL)[1], {})
-
-    [pooled] = Path("results").glob("birds-stata*/predictions.csv")
-    answers, expected = (pd.read_csv(path, index_col="id").zsl for path in ("answers.csv", pooled))
-    assert answers.tolist() == expected[["owl/1.png", "owl/2.png"]].tolist()
+    for command in commands_in("names-only.md"):
+        if "cached" in command:
+            result = cli(*shlex.split(command))
+            assert result.code == 0, f"{command}\n{result.err}"
+    assert "ACC" in result.out
+    page = (Path(__file__).parents[2] / "docs/names-only.md").read_text("utf-8")
+    exec(re.search("```python\n(.*?)```", page, re.DOTALL)[1], {})

@@ -58,16 +58,18 @@ def is_counting(texts: Sequence[str]) -> bool:
     return len(texts) > 1 and list(texts) in (from_zero[:-1], from_zero[1:])
 
 
-def positions_of(labels: Iterable[str], names: Sequence[str]) -> dict[str, int]:
+def positions_of(
+    labels: Iterable[str], names: Sequence[str], keys: Sequence[Callable] = (folded, loose)
+) -> dict[str, int]:
     """Where each label is among `names`. Another spelling counts only if a single name fits it."""
     exact = {name: i for i, name in enumerate(names)}
     waiting = set(labels) - {""}
     found = {label: exact[label] for label in waiting if label in exact}
-    for key in (folded, loose):
+    for key in keys:
         waiting -= found.keys()
-        keys = list(map(key, names)) if waiting else []
-        fits = Counter(keys)
-        position = {name: i for i, name in enumerate(keys) if fits[name] == 1}
+        spellings = list(map(key, names)) if waiting else []
+        fits = Counter(spellings)
+        position = {name: i for i, name in enumerate(spellings) if fits[name] == 1}
         found |= {label: position[key(label)] for label in waiting if key(label) in position}
     return found
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zslbench.data.classes import ClassList
 from zslbench.data.formats.tables import read_table
-from zslbench.data.labels import all_matched, as_text, positions_of
+from zslbench.data.labels import all_matched, as_text, folded, positions_of
 from zslbench.errors import InputError
 from zslbench.support.spreadsheets import not_a_formula
 
@@ -21,12 +21,13 @@ def read_known(path: Path, ids: Sequence[str], listed: ClassList) -> dict[str, s
     # The output puts an apostrophe before what a spreadsheet would run as a formula.
     originals = {not_a_formula(text): text for text in (*ids, *listed.labels)}
     given, labels = ([originals.get(cell, cell) for cell in table.texts[c]] for c in COLUMNS)
+    unlabelled = labels.count("")
+    # Each round's lines may be pasted in with their header.
+    labels = ["" if pair == COLUMNS else pair[1] for pair in zip(given, labels, strict=True)]
+    given = [id_ if label else "" for id_, label in zip(given, labels, strict=True)]
     classes = listed.match(labels, lambda row: table.where(row, "label"))
-    spellings = [_spelling(id_) for id_ in ids]
-    given = [_spelling(id_) if label else "" for id_, label in zip(given, labels, strict=True)]
-    rows = all_matched(
-        given, positions_of(given, spellings), ids, lambda row: table.where(row, "id"), "ids"
-    )
+    found = positions_of(given, ids, keys=[_spelling])
+    rows = all_matched(given, found, ids, lambda row: table.where(row, "id"), "ids")
     known: dict[str, str] = {}
     for line, label in enumerate(labels):
         if not label:
@@ -38,8 +39,8 @@ def read_known(path: Path, ids: Sequence[str], listed: ClassList) -> dict[str, s
             raise InputError(
                 f"{table.where(line, 'label')}: {id_!r} is {name!r} here, and {known[id_]!r} above."
             )
-    if "" in labels:
-        log.warning("%s: %d rows have no label, and are passed over.", path, labels.count(""))
+    if unlabelled:
+        log.warning("%s: %d rows have no label, and are passed over.", path, unlabelled)
     if len(known) == len(ids):
         log.warning(
             "%s gives every row its label, so none can change. Keep only the rows that you have "
@@ -50,5 +51,5 @@ def read_known(path: Path, ids: Sequence[str], listed: ClassList) -> dict[str, s
 
 
 def _spelling(id_: str) -> str:
-    """Alike for a path that was typed on Windows or macOS."""
-    return as_text(id_).replace("\\", "/")
+    """Alike for a path that was typed on Windows or macOS, or a number that Excel rewrote."""
+    return folded(as_text(id_)).replace("\\", "/")
