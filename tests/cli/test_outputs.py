@@ -49,7 +49,9 @@ def labelled(monkeypatch):
 
     def label_items(*args, **options):
         calls.append(args)
-        return Labels(pd.DataFrame({"id": ["a.png"], "label": ["owl"]}), {"owl": "owl"}, {}, None, None)
+        return Labels(
+            pd.DataFrame({"id": ["a.png"], "label": ["owl"]}), {"owl": "owl"}, {}, None, None
+        )
 
     monkeypatch.setattr("zslbench.tools.label.labelling.label_items", label_items)
     return calls
