@@ -29,7 +29,7 @@ class Photos(NamedTuple):
     paths: list[Path]
 
 
-class Texts(NamedTuple):
+class TextRows(NamedTuple):
     source: Path
     ids: list[str]
     texts: list[str]
@@ -38,7 +38,7 @@ class Texts(NamedTuple):
     """From the column of labels, or all empty."""
 
 
-Items = Photos | Texts
+Items = Photos | TextRows
 
 
 class LabelledItems(NamedTuple):
@@ -123,7 +123,7 @@ def labelled_texts(
     return LabelledItems(texts, labels, listed)
 
 
-def texts_in(path: Path, column: str, label_column: str | None = None) -> Texts:
+def texts_in(path: Path, column: str, label_column: str | None = None) -> TextRows:
     """Without an `id` column, a row's id is its number from 0."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, and --text-column is for a table.")
@@ -148,4 +148,4 @@ def texts_in(path: Path, column: str, label_column: str | None = None) -> Texts:
     def of_kept(cells: Sequence[str]) -> list[str]:
         return [cells[row] for row in kept]
 
-    return Texts(path, of_kept(ids), of_kept(texts), column, of_kept(labels))
+    return TextRows(path, of_kept(ids), of_kept(texts), column, of_kept(labels))

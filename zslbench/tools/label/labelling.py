@@ -17,7 +17,7 @@ from zslbench.data.checks import Matrix
 from zslbench.data.classes import ClassList
 from zslbench.data.dataset import UNLABELLED
 from zslbench.data.ingest.extracting import Encoding, extract
-from zslbench.data.ingest.items import Items, Texts
+from zslbench.data.ingest.items import Items, TextRows
 from zslbench.data.known import with_known
 from zslbench.runner import Grid, Planner, train
 from zslbench.runner.model.model import Model
@@ -89,7 +89,7 @@ def label_items(
     table = table.rename(columns=lambda name: name.replace("zsl", "label"))
     table.insert(0, "id", data.ids)
     _put_back(known, table)
-    if isinstance(items, Texts):
+    if isinstance(items, TextRows):
         table["text"] = items.texts
     titles = {each.id: _title(each.id, each.names) for each in listed.classes}
     return Labels(table, titles, known, data.features, model)
