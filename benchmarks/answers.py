@@ -22,6 +22,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False)
 
 BINS = 15
 RATE = 0.1
+RARE_ROWS = 2
 
 
 def calibration_error(confidence: pd.Series, right: pd.Series) -> float:
@@ -54,6 +55,39 @@ def confidence(dataset: str, method: str, shots: int = 0) -> None:
         unseen = found[: len(scored)]
         print(f"{name}, zsl: {summary(unseen.confidence, unseen.zsl == unseen.truth)}")
         print(f"{name}, gzsl: {summary(found.gzsl_confidence, found.gzsl == found.truth)}")
+
+
+@app.command()
+def names_only(datasets: list[str], method: str = "anchormix", seeds: int = 3) -> None:
+    """Accuracy and mean confidence on the pool: with no shots, with four, and on rare classes."""
+    print("| data | no shots | four shots | rare classes |")
+    for data in map(zslbench.load_dataset, datasets):
+        cases = {"no shots": [], "four shots": [], "rare": []}
+        for seed in range(seeds):
+            cases["no shots"].append(pool_answers(data, method, seed=seed))
+            cases["four shots"].append(pool_answers(data, method, seed=seed, shots=4))
+            found = pool_answers(with_rare_classes(data, seed), method, seed=seed)
+            cases["rare"].append(found.groupby("truth").filter(lambda x: len(x) <= RARE_ROWS))
+        cells = [
+            f"{(found.zsl == found.truth).mean():.0%} right at {found.confidence.mean():.0%} |"
+            for found in map(pd.concat, cases.values())
+        ]
+        print(f"| {data.origin.name} |", *cells, flush=True)
+
+
+def pool_answers(data: Dataset, method: str, **flags: int) -> pd.DataFrame:
+    model = zslbench.fit(data, method, device="cpu", eval_every=0, **flags)
+    return answers(model, data, model.predictions.row.to_numpy() - 1, top=1)
+
+
+def with_rare_classes(data: Dataset, seed: int) -> Dataset:
+    """A fifth of the classes keep all their rows, and each other one keeps two."""
+    rng = np.random.default_rng(seed)
+    rows = pd.Series(rng.permutation(data.test_unseen))
+    labels = data.labels[rows]
+    common = np.isin(labels, rng.permutation(data.unseen)[: round(len(data.unseen) / 5)])
+    kept = rows[common | (rows.groupby(labels).cumcount() < RARE_ROWS)]
+    return replace(data, test_unseen=np.sort(kept))
 
 
 @app.command()

@@ -157,7 +157,7 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
         j = np.argmax(unit(clusters) @ mean)
         if j != k:
             away = unit(clusters[j]) - unit(clusters[k])
-            share = min(1, mean @ away / (clusters[j] @ away)) ** 3 * count / (count + 1)
+            share = min(1, mean @ away / (clusters[j] @ away)) ** 3 * count**2 / (count**2 + 3)
             mixing[[k, j], k] = 1 - share, share
     assert (mixing != np.eye(4)).any() == any(shots)
 
@@ -165,7 +165,8 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
         return uncorrected_term(anchors) @ mixing
 
     centred = rows - rows[:n_pool].mean(0)
-    known_means = labels.T @ centred[n_pool:] / (labels.sum(0)[:, None] + 1)
+    counts = labels.sum(0)[:, None]
+    known_means = labels.T @ centred[n_pool:] * counts / (counts**2 + 3)
     guide = root * centred @ known_means.T / (centred[:n_pool] ** 2).sum(1).mean()
     counts_as = np.where(np.arange(len(x)) < n_pool, 1, 4)[:, None]
 

@@ -12,8 +12,7 @@ WHITENED_AXES, WHITENING_PER_STEP = 64, 0.3
 CENTRING = 0.5
 KNOWN_WEIGHT = 4
 """How many rows of the pool a known row counts as, in its class's sum and in a vote."""
-KNOWN_STEP_LENGTH = 3
-DEPTH_POWER = 3
+KNOWN_STEP_LENGTH, KNOWN_DOUBT, DEPTH_POWER = 3, 3, 3
 # Only so many rows vote, so that time does not grow with the square of a large pool.
 MOST_VOTERS, VOTES = 16_384, 6
 # A row keeps only its highest weights, so that no array of all rows × all classes is held.
@@ -98,8 +97,12 @@ class KnownRows(Chunk):
         z = x.new_zeros(len(x), n_classes).scatter_(1, labels[:, None], 1)
         self.keep(z)
         self.labels, self.counts, self.sums = labels, z.sum(0), z.T @ whitened
+        counts = self.counts[:, None]
+        self._means = self.sums / counts.clamp(min=1)
+        # One row may be an odd one, but a few that agree are not.
+        self._trust = counts.square() / (counts.square() + KNOWN_DOUBT)
         self._clusters = torch.arange(n_classes, device=x.device)
-        self._shares = x.new_zeros(n_classes, 1)
+        self._shares = torch.zeros_like(self._trust)
 
     def find_clusters(self, cluster_means: Tensor) -> None:
         """Which of the anchors' clusters holds each class's known rows, and how deep in it.
@@ -107,11 +110,12 @@ class KnownRows(Chunk):
         The depth is 0 on the border with the class's own cluster, where a person's corrections
         tend to lie, and 1 at the other cluster's mean.
         """
-        means, centres = self.sums / self.counts.clamp(min=1)[:, None], engine.unit(cluster_means)
-        self._clusters = nearest(means, centres, 1)[1].flatten()
+        centres = engine.unit(cluster_means)
+        self._clusters = nearest(self._means, centres, 1)[1].flatten()
         away = centres[self._clusters] - centres
-        depth = (means * away).sum(1) / ((cluster_means[self._clusters] * away).sum(1) + LEAST)
-        self._shares = (depth.clamp(0, 1) ** DEPTH_POWER * self.counts / (self.counts + 1))[:, None]
+        full_depth = (cluster_means[self._clusters] * away).sum(1) + LEAST
+        depth = ((self._means * away).sum(1) / full_depth).clamp(0, 1)
+        self._shares = self._trust * depth[:, None] ** DEPTH_POWER
 
     def corrected(self, anchors: Tensor) -> Tensor:
         """Each class's anchor, moved towards that of the cluster which holds its known rows."""
@@ -119,8 +123,8 @@ class KnownRows(Chunk):
 
     def likeness(self, rows: Tensor) -> Tensor:
         """Rows × classes: about 0 for unrelated known rows or none, and 1 for many equal ones."""
-        origin, counts = rows.mean(0), self.counts[:, None]
-        means = (self.sums - counts * origin) / (counts + 1)
+        origin = rows.mean(0)
+        means = self._trust * (self._means - origin)
         variance = (rows - origin).square().sum(1).mean() + LEAST
         return (rows - origin) @ means.T / variance
 

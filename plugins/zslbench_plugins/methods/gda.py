@@ -16,7 +16,9 @@ LEAST_SCATTER = 1e-8
 
 
 class GdaSettings(NamesSettings):
-    weight: float = setting(1.0, "The weight of the known rows against the names", ge=0, le=1e3)
+    weight: float = setting(
+        1.0, "The weight of the known rows against the names", ge=0, le=1e3, search=(0.01, 100)
+    )
 
 
 class Gda(NamesMethod):

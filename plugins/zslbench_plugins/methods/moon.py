@@ -21,7 +21,9 @@ __all__ = ["Moon", "MoonSettings", "concentration"]
 
 class MoonSettings(MixtureSettings):
     sweeps: int = setting(1, "Updates of the rows' class probabilities in a round", "code", ge=1)
-    max_kappa: float = setting(500.0, "The highest fitted concentration", "code", gt=0)
+    max_kappa: float = setting(
+        500.0, "The highest fitted concentration", "code", gt=0, search=(50, 5000)
+    )
 
 
 def concentration(r: Tensor, d: int) -> Tensor:

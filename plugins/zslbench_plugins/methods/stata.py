@@ -19,7 +19,9 @@ __all__ = ["StatA", "StatASettings"]
 
 
 class StatASettings(MixtureSettings):
-    anchor_rows: float = setting(1.0, "How many rows a class's anchor counts as", "paper", gt=0)
+    anchor_rows: float = setting(
+        1.0, "How many rows a class's anchor counts as", "paper", gt=0, search=(0.1, 10)
+    )
 
 
 class StatA(MixtureMethod):

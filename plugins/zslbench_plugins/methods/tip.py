@@ -12,8 +12,12 @@ __all__ = ["Tip", "TipSettings"]
 
 
 class TipSettings(NamesSettings):
-    alpha: float = setting(1.0, "The weight of a known row's vote", "paper", ge=0, le=1e3)
-    beta: float = setting(5.5, "How fast a vote fades with distance", "paper", ge=0, le=1e3)
+    alpha: float = setting(
+        1.0, "The weight of a known row's vote", "paper", ge=0, le=1e3, search=(0.1, 30)
+    )
+    beta: float = setting(
+        5.5, "How fast a vote fades with distance", "paper", ge=0, le=1e3, search=(1, 20)
+    )
 
 
 class Tip(NamesMethod):

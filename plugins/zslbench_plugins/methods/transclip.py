@@ -21,8 +21,12 @@ NAME_WEIGHT_WITH_SHOTS = 0.5
 
 
 class TransClipSettings(MixtureSettings):
-    first_rows: int = setting(8, "The surest rows that give a class its first mean", "paper", ge=1)
-    shot_weight: float = setting(1.0, "All known rows' weight against the pool's: 50 γ", gt=0)
+    first_rows: int = setting(
+        8, "The surest rows that give a class its first mean", "paper", ge=1, search=(2, 32)
+    )
+    shot_weight: float = setting(
+        1.0, "All known rows' weight against the pool's: 50 γ", gt=0, search=(0.1, 10)
+    )
 
 
 class TransClip(MixtureMethod):

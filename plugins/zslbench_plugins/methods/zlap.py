@@ -22,10 +22,12 @@ LOG_FAINT = -80
 
 
 class ZlapSettings(PoolSettings):
-    neighbours: int = setting(4, "The nearest other rows that a row links to", "paper", ge=1)
+    neighbours: int = setting(
+        4, "The nearest other rows that a row links to", "paper", ge=1, search=(1, 10)
+    )
     names: int = setting(5, "The nearest class names that a row links to", "paper", ge=1)
-    power: float = setting(5.0, "The exponent of a link to a name", "paper", gt=0)
-    alpha: float = setting(0.3, "How far labels spread", "paper", gt=0, lt=1)
+    power: float = setting(5.0, "The exponent of a link to a name", "paper", gt=0, search=(1, 15))
+    alpha: float = setting(0.3, "How far labels spread", "paper", gt=0, lt=1, search=(0.1, 0.9))
 
 
 def conjugate_gradients(times: Callable[[Tensor], Tensor], residual: Tensor) -> Tensor:

@@ -26,7 +26,9 @@ class NamesSettings(Settings):
 
 
 class PoolSettings(NamesSettings):
-    neighbours: int = setting(3, "The nearest other rows that a row links to", "paper", ge=1)
+    neighbours: int = setting(
+        3, "The nearest other rows that a row links to", "paper", ge=1, search=(1, 10)
+    )
     search: Literal["exact", "faiss"] = setting(
         "exact", "How they are found; faiss is approximate, for very large pools"
     )

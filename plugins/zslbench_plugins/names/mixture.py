@@ -24,7 +24,9 @@ LEAST_WEIGHT, LEAST_VARIANCE = 1e-30, 1e-8
 class MixtureSettings(PoolSettings):
     rounds: int = setting(10, "Times that the classes are fitted to the pool", "code", ge=0)
     sweeps: int = setting(5, "Updates of the rows' class probabilities in a round", "code", ge=1)
-    temperature: float = setting(50.0, "What divides the log-likelihood", "code", ge=1e-3)
+    temperature: float = setting(
+        50.0, "What divides the log-likelihood", "code", ge=1e-3, search=(10, 250)
+    )
 
 
 def weighted_means(weights: Tensor, x: Tensor) -> Tensor:
