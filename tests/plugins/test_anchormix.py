@@ -98,7 +98,7 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
     # The known rows come last, and their weights z are always their labels.
     x = unit(torch.cat([task.pool, task.known_x]).double().numpy())
     n_pool, labels = len(task.pool), np.eye(4)[task.known_y.numpy() - 4]
-    n_seen, anchor_share = 0 if kind == "names" else 4, 3 / (3 + len(labels) / 4)
+    n_seen, anchor_share = 0 if kind == "names" else 4, 4 / (4 + len(labels) / 4)
     pairs = [(i, j) for i in range(len(x)) for j in range(len(x)) if i != j]
     near = np.argsort(-x @ x.T)[:, 1]
     steps = x - x[near]
@@ -168,10 +168,10 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
     counts = labels.sum(0)[:, None]
     known_means = labels.T @ centred[n_pool:] * counts / (counts**2 + 3)
     guide = root * centred @ known_means.T / (centred[:n_pool] ** 2).sum(1).mean()
-    counts_as = np.where(np.arange(len(x)) < n_pool, 1, 4)[:, None]
+    counts_as = np.where(np.arange(len(x)) < n_pool, 1, 3)[:, None]
 
     def votes(z):
-        ballots = counts_as * z * (z == z.max(1, keepdims=True))
+        ballots = min(1, z.sum() * match_rate(z) / 30) ** 2 * z * (z == z.max(1, keepdims=True))
         return 0 if n_seen else ballots[np.argsort(-rows @ rows.T)[:, :6]].sum(1)
 
     def match_rate(z):
@@ -183,7 +183,7 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
 
     def rows_weight(z, distance):
         typical = z.sum() * match_rate(z)
-        return (0.2 if n_seen else 0.65 * 0.2) * typical / (typical + 3) * root / distance
+        return (0.2 if n_seen else 0.55 * 0.2) * typical / (typical + 3) * root / distance
 
     def beside_seen(logits, centres, bias=0):
         scores = sharpness * x @ np.vstack([unit(seen), centres]).T + bias
@@ -365,6 +365,7 @@ def test_a_model_from_before_the_votes_scores_as_it_did():
     method, loaded = fitted(task), build(AnchorMix, task, AnchorMix.resolve())
     state = method.state_dict()
     loaded.load_state_dict({k: state[k] for k in state if "vote" not in k and "centring" not in k})
+    assert method.vote_weight > 0
     x, whitening = method.embed(task.pool), method.whitening
     rows = x - ((x - whitening.mean) @ whitening.axes.T * whitening.cuts) @ whitening.axes
     expected = x @ method.anchor_weights.T + engine.unit(rows) @ method.row_weights.T + method.bias

@@ -242,3 +242,10 @@ def test_names_only_labels_serve_and_the_result_remembers_them(cli, names_only):
 def test_names_only_data_has_no_h_to_tune_by(cli, names_only, metric):
     result = cli("tune", *names_only, "--dataset", "one", "--metric", metric)
     assert result.code == 2 and "--metric t1 or acc" in result.err
+
+
+def test_a_method_may_search_other_settings_on_names_only_data(cli, names_only):
+    assert cli("tune", "--method", "anchormix", "--dataset", "one", "--trials", 1).code == 0
+    [_, trial] = read_log("tuning/one-anchormix-none.csv")
+    searched = {key.removeprefix("anchormix.") for key in trial if "." in key}
+    assert searched == {"sharpness", "pull", "sparsity"}

@@ -49,6 +49,8 @@ class Method(Plugin, Stateful, ABC):
     """
     memory_settings: ClassVar[tuple[str, ...]] = ()
     """The settings to lower when memory runs out."""
+    names_only_search: ClassVar[Mapping[str, tuple[float, float]]] = {}
+    """What `zslbench tune` tries on names-only data, where that is not the settings' own ranges."""
 
     def __init__(self, task: Task, settings: Any) -> None:
         self.task = task

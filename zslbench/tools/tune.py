@@ -234,9 +234,12 @@ def _scoped_settings(run: Run) -> dict[str, Any]:
 
 
 def _search_space(run: Run, fixed: set[str]) -> Iterator[tuple[str, Choices | Range]]:
+    other_ranges = {} if run.split.n_seen else run.method.names_only_search
     for plugin in filter(None, (run.method, run.prior)):
         for name, field in plugin.Settings.model_fields.items():
             key, notes = f"{plugin.name}.{name}", field.json_schema_extra or {}
+            if other_ranges and plugin is run.method:
+                notes = {"range": other_ranges[name]} if name in other_ranges else {}
             if name in fixed or key in fixed:
                 continue
             if "choices" in notes:

@@ -26,7 +26,6 @@ from zslbench_plugins.methods.anchormix_anchors import (  # noqa: F401 (some wer
     leave_one_out,
 )
 from zslbench_plugins.methods.anchormix_pool import (
-    KNOWN_WEIGHT,
     LEAST,
     Chunk,
     KnownRows,
@@ -45,8 +44,9 @@ log = logging.getLogger("zslbench")
 FULLNESS_POWER = 1.5
 LEVELLING_STEPS, KEPT_UNEVENNESS = 4, 0.4
 ANCHOR_ROWS = 4
-SHOTS_FOR_HALF_ANCHOR = 3
-ROWS_FOR_HALF_PULL, NAME_PULL = 3, 0.65
+KNOWN_WEIGHT, SHOTS_FOR_HALF_ANCHOR = 3, 4
+ROWS_FOR_HALF_PULL, NAME_PULL = 3, 0.55
+ROWS_FOR_FULL_VOTES = 30
 STEP = 0.5
 SCORE_TEMPERATURE = 3
 
@@ -104,6 +104,7 @@ class AnchorMix(embedding.Embedded):
     needs_seen_classes = False
     uses_shots = True
     memory_settings = ("pca",)
+    names_only_search = {"sharpness": (10, 90), "pull": (0.7, 6), "sparsity": (1.5, 12)}
     Settings = AnchorMixSettings
 
     # Only names-only data has these two parts.
@@ -181,7 +182,7 @@ class AnchorMix(embedding.Embedded):
         chunk_rows = min(CHUNK_ROWS, max(1, CHUNK_CELLS // len(task.classes)))
         blocks = pool.tensor_split(ceil(len(pool) / chunk_rows))
         self._chunks = [Chunk(x, self._whitened(x), n_unseen) for x in blocks]
-        self._known = KnownRows(known, self._whitened(known), labels, n_unseen)
+        self._known = KnownRows(self._whitened(known), labels, n_unseen)
         if self.voters:
             self.voters.keep(self._known, self._chunks)
 
@@ -255,7 +256,7 @@ class AnchorMix(embedding.Embedded):
     def _assign(self, progress: float, prior: Tensor | None) -> None:
         """Share every row of the pool among the classes. A progress of 0 starts afresh."""
         n_unseen, tally = len(self.task.unseen), Tally(self._anchors.directions)
-        tally.add(self._known)
+        tally.add_known(self._known)
         seen_sizes = self._offsets.new_zeros(len(self.task.pool_classes) - n_unseen)
         for chunk in self._chunks:
             logits = self._fixed_terms(chunk, progress)
@@ -265,7 +266,8 @@ class AnchorMix(embedding.Embedded):
                 if prior is None:
                     logits += self._size_term((self._tally.sizes - earlier).clamp_(min=0), progress)
                 if self.voters:
-                    logits += progress**0.5 * self.voters.votes(chunk.neighbours, n_unseen)
+                    votes = self.voters.votes(chunk.neighbours, n_unseen)
+                    logits += self._votes_weight(progress) * votes
             if len(seen_sizes):
                 logits = self._with_seen_classes(chunk.x, logits, self._mixed_bias(progress, prior))
             z = logits.softmax(1) if prior is None else balance(logits, prior)
@@ -294,9 +296,13 @@ class AnchorMix(embedding.Embedded):
         """It is less in the first rounds, and where a row's class has few others to learn from."""
         typical = self._tally.typical_size()
         pull = self.settings.pull * progress**0.5 * typical / (typical + ROWS_FOR_HALF_PULL)
-        if self.voters:
-            pull *= NAME_PULL  # the votes do part of this term's work
+        if not len(self.task.seen):
+            pull *= NAME_PULL
         return pull * self._root_dimension / self._distance
+
+    def _votes_weight(self, progress: float) -> Tensor:
+        """In small classes, many of a row's neighbours are of another class."""
+        return progress**0.5 * (self._tally.typical_size() / ROWS_FOR_FULL_VOTES).clamp(max=1) ** 2
 
     def _size_term(self, sizes: Tensor, progress: float) -> Tensor:
         s, fullness = self.settings, self.fullness()
@@ -311,7 +317,7 @@ class AnchorMix(embedding.Embedded):
         self.row_weights = pool_weight * self._rows_weight(progress) * engine.unit(self._totals)
         self.bias = self._offsets + pool_weight * self._size_term(self._tally.sizes, progress)
         if self.voters:
-            self.vote_weight = float(pool_weight)
+            self.vote_weight = float(pool_weight * self._votes_weight(progress))
         # A class is doubtful at a tenth of the typical class's rows, or at half a row.
         doubtful = (self._tally.typical_size() / 10).clamp(min=0.5)
         self.presence = 1 / (1 + (doubtful / self.sizes).square())

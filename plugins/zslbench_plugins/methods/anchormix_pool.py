@@ -10,8 +10,6 @@ __all__ = ["Chunk", "Steps", "Tally", "Whitening", "cosines_without_self"]
 SAMPLED_ROWS = 1000
 WHITENED_AXES, WHITENING_PER_STEP = 64, 0.3
 CENTRING = 0.5
-KNOWN_WEIGHT = 4
-"""How many rows of the pool a known row counts as, in its class's sum and in a vote."""
 KNOWN_STEP_LENGTH, KNOWN_DOUBT, DEPTH_POWER = 3, 3, 3
 # Only so many rows vote, so that time does not grow with the square of a large pool.
 MOST_VOTERS, VOTES = 16_384, 6
@@ -89,19 +87,20 @@ class Chunk:
         return z.scatter_(1, self._classes, self._weights)
 
 
-class KnownRows(Chunk):
-    """A chunk whose weights are its rows' labels, and never change."""
+class KnownRows:
+    """The whitened rows whose classes are fixed, and what they say about the anchors."""
 
-    def __init__(self, x: Tensor, whitened: Tensor, labels: Tensor, n_classes: int) -> None:
-        super().__init__(x, whitened, n_classes)
-        z = x.new_zeros(len(x), n_classes).scatter_(1, labels[:, None], 1)
-        self.keep(z)
-        self.labels, self.counts, self.sums = labels, z.sum(0), z.T @ whitened
+    def __init__(self, whitened: Tensor, labels: Tensor, n_classes: int) -> None:
+        self.whitened, self.labels = whitened, labels
+        self.counts = whitened.new_zeros(n_classes).index_add_(
+            0, labels, whitened.new_ones(len(labels))
+        )
         counts = self.counts[:, None]
-        self._means = self.sums / counts.clamp(min=1)
+        self._means = engine.class_means(whitened, labels, n_classes)
+        self.sums = counts * self._means
         # One row may be an odd one, but a few that agree are not.
         self._trust = counts.square() / (counts.square() + KNOWN_DOUBT)
-        self._clusters = torch.arange(n_classes, device=x.device)
+        self._clusters = torch.arange(n_classes, device=labels.device)
         self._shares = torch.zeros_like(self._trust)
 
     def find_clusters(self, cluster_means: Tensor) -> None:
@@ -130,7 +129,7 @@ class KnownRows(Chunk):
 
 
 class Voters(Stateful):
-    """The known rows and the pool's first rows. Each votes for its likeliest class."""
+    """The known rows and the pool's first rows. Each gives its likeliest class its weight."""
 
     def keep(self, known: KnownRows, chunks: list[Chunk]) -> None:
         self.rows = known.whitened[:MOST_VOTERS]
@@ -141,8 +140,7 @@ class Voters(Stateful):
 
     def update(self, known: KnownRows, chunks: list[Chunk]) -> None:
         weights, classes = zip(*(chunk.weights().max(1) for chunk in chunks), strict=True)
-        known_weights = self.rows.new_full(known.labels.shape, KNOWN_WEIGHT)
-        self.weights = torch.cat([known_weights, *weights])[:MOST_VOTERS]
+        self.weights = torch.cat([self.rows.new_ones(len(known.labels)), *weights])[:MOST_VOTERS]
         self.classes = torch.cat([known.labels, *classes])[:MOST_VOTERS]
 
     def nearest_to(self, rows: Tensor) -> Tensor:
@@ -171,6 +169,12 @@ class Tally:
         self.sizes += z.sum(0)
         self._own_pairs += z.sum(1).square().sum()
         self._own_matches += z.square().sum()
+
+    def add_known(self, known: KnownRows) -> None:
+        self.sums += known.sums
+        self.sizes += known.counts
+        self._own_pairs += len(known.labels)
+        self._own_matches += len(known.labels)
 
     def match_rate(self) -> Tensor:
         """The chance that two different rows share a class. It is never below an even pool's."""
