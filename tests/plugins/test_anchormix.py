@@ -141,7 +141,7 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
         if not n_seen:
             return anchor_share * 0.6 * sharpness * 2 * scale / 100 * root * x @ anchors.T
         cosines = x @ metric @ anchors.T / np.sqrt(np.diag(anchors @ metric @ anchors.T))
-        return anchor_share * 0.05 * sharpness * root * cosines
+        return 0.05 * sharpness * root * cosines
 
     def guessed_means(anchors, z):
         if n_seen:
@@ -168,7 +168,7 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
     counts = labels.sum(0)[:, None]
     known_means = labels.T @ centred[n_pool:] * counts / (counts**2 + 3)
     guide = root * centred @ known_means.T / (centred[:n_pool] ** 2).sum(1).mean()
-    counts_as = np.where(np.arange(len(x)) < n_pool, 1, 3)[:, None]
+    counts_as = np.where(np.arange(len(x)) < n_pool, 1, 1 if n_seen else 3)[:, None]
 
     def votes(z):
         ballots = min(1, z.sum() * match_rate(z) / 30) ** 2 * z * (z == z.max(1, keepdims=True))

@@ -44,9 +44,7 @@ log = logging.getLogger("zslbench")
 FULLNESS_POWER = 1.5
 LEVELLING_STEPS, KEPT_UNEVENNESS = 4, 0.4
 ANCHOR_ROWS = 4
-KNOWN_WEIGHT, SHOTS_FOR_HALF_ANCHOR = 3, 4
-ROWS_FOR_HALF_PULL, NAME_PULL = 3, 0.55
-ROWS_FOR_FULL_VOTES = 30
+ROWS_FOR_HALF_PULL, ROWS_FOR_FULL_VOTES = 3, 30
 STEP = 0.5
 SCORE_TEMPERATURE = 3
 
@@ -160,7 +158,8 @@ class AnchorMix(embedding.Embedded):
         assert self.task.pool is not None
         self.task.once("anchormix's unused settings", self._warn_of_unused_settings)
         names = self.task.class_vectors
-        return NameAnchors(names, engine.logit_scale(self.task.pool, names))
+        shots = len(self.task.known_y) / len(names)
+        return NameAnchors(names, engine.logit_scale(self.task.pool, names), shots)
 
     def _warn_of_unused_settings(self) -> None:
         presets = self.resolve("paper"), self.resolve("fast")
@@ -187,10 +186,8 @@ class AnchorMix(embedding.Embedded):
             self.voters.keep(self._known, self._chunks)
 
     def _weigh_anchors(self) -> None:
-        """The anchor term is x · anchor_weights. It counts less the more rows are known."""
-        shots = len(self.task.known_y) / len(self.task.unseen)
-        share = SHOTS_FOR_HALF_ANCHOR / (SHOTS_FOR_HALF_ANCHOR + shots)
-        sharpness = share * self.settings.sharpness * self._root_dimension
+        """The anchor term is x · anchor_weights."""
+        sharpness = self.settings.sharpness * self._root_dimension
         self.anchor_weights = self._known.corrected(self._anchors.weights(sharpness))
 
     def _correct_anchors(self) -> None:
@@ -248,7 +245,7 @@ class AnchorMix(embedding.Embedded):
             self._weigh_anchors()
             self._move_centres(progress)
         # The tally has each known row once already.
-        sums = tally.sums + (KNOWN_WEIGHT - 1) * self._known.sums
+        sums = tally.sums + (anchors.known_weight - 1) * self._known.sums
         self._totals = sums + ANCHOR_ROWS * anchors.guessed_means(tally)
         if self.voters:
             self.voters.update(self._known, self._chunks)
@@ -296,9 +293,7 @@ class AnchorMix(embedding.Embedded):
         """It is less in the first rounds, and where a row's class has few others to learn from."""
         typical = self._tally.typical_size()
         pull = self.settings.pull * progress**0.5 * typical / (typical + ROWS_FOR_HALF_PULL)
-        if not len(self.task.seen):
-            pull *= NAME_PULL
-        return pull * self._root_dimension / self._distance
+        return self._anchors.pull * pull * self._root_dimension / self._distance
 
     def _votes_weight(self, progress: float) -> Tensor:
         """In small classes, many of a row's neighbours are of another class."""

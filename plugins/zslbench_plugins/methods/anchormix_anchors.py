@@ -8,7 +8,7 @@ from zslbench_plugins.methods.anchormix_pool import LEAST, Tally
 __all__ = ["class_kernel", "leave_one_out", "regress", "trust"]
 
 ATTRIBUTE_SCALE, NAME_SCALE = 0.05, 0.6
-CLIP_SCALE = 100
+CLIP_SCALE, SHOTS_FOR_HALF_NAME = 100, 4
 ANCHOR_REACH = 0.45
 # The regression reads at most this many classes, so its cost is linear in their number.
 SUPPORT_CLASSES = 2048
@@ -22,13 +22,20 @@ class NameAnchors:
     directions: Tensor
     scale: float
     """The pool's logit scale."""
+    shots: float
+    """Known rows per class."""
+    pull: float = 0.55
+    """A factor on the rows term."""
+    known_weight: float = 3
+    """How many rows a known row counts as in its class's sum."""
 
     def first_centres(self) -> Tensor:
         return self.directions.clone()
 
     def weights(self, sharpness: Tensor) -> Tensor:
-        """The anchor term of a row x is x · weights."""
-        return NAME_SCALE * sharpness * self.scale / CLIP_SCALE * self.directions
+        """The anchor term of a row x is x · weights. It counts less the more rows are known."""
+        share = SHOTS_FOR_HALF_NAME / (SHOTS_FOR_HALF_NAME + self.shots)
+        return NAME_SCALE * share * sharpness * self.scale / CLIP_SCALE * self.directions
 
     def guessed_means(self, tally: Tally) -> Tensor:
         """Names lie far from all rows, so only their differences carry over."""
@@ -38,7 +45,12 @@ class NameAnchors:
 
 
 class AttributeAnchors:
-    """Predicted from the class vectors, by kernel regression on the other classes' means."""
+    """Predicted from the class vectors, by kernel regression on the other classes' means.
+
+    Unlike names they learn from the pool and the known rows, so neither needs another weight.
+    """
+
+    pull = known_weight = 1
 
     def __init__(
         self, vectors: Tensor, seen_means: Tensor, gamma: float, ridge: float, doubt: float
