@@ -47,6 +47,7 @@ VARIANTS: dict[str, tuple[Any, ...]] = {
     "always-sparse": ({}, fixed_fullness(0.0)),
     "always-full": ({}, fixed_fullness(1.0)),
     "no-levelling": ({}, patch.object(anchormix, "LEVELLING_STEPS", 0)),
+    "no-votes": ({}, patch.object(anchormix, "ROWS_FOR_FULL_VOTES", np.inf)),
     "no-doubt": ({"doubt": 0},),
     "no-whitening": ({}, patch.object(anchormix_pool, "WHITENING_PER_STEP", 0)),
 }

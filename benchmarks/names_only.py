@@ -56,6 +56,7 @@ def method_alone(kind: type[StatA], data: Dataset, **settings: Any) -> Tensor:
     task = zslbench.Task(x[:0], none, t, none, classes, none, x, classes)
     method = kind(task, kind.resolve(overrides=settings))
     method.build()
+    method.prepare()
     method.train_epoch(0, None)
     return method.answers.softmax(1)
 

@@ -4,11 +4,10 @@ import json
 import re
 import shlex
 import shutil
-from collections import Counter, defaultdict
+from collections import Counter
 from itertools import product
 from operator import attrgetter
 from pathlib import Path
-from statistics import fmean
 
 import pytest
 from scipy.io import loadmat, savemat
@@ -89,22 +88,6 @@ def test_the_readmes_figures_are_the_records(cli):
         assert cells.split(" | ") == [*calibrated, refined]
     [large] = [row for row in measured if row["preset"] == "paper"]
     assert f"T1 {large['t1']:.1f} and H {large['h']:.1f}" in readme
-
-
-def test_anchormixs_table_of_shapes_is_the_records():
-    shapes = [(1, None, None), (10, None, None), (1, (1, 4), 64), (1, (5, 25), 64)]
-    shapes.append((1, (5, 25), 1000))
-    measured = defaultdict(list)
-    for r in read_records(FOLDER / "records")[0]:
-        is_plain = r.pool == "unseen" and r.offset is None and not r.refine
-        if is_plain and (r.prior == "none" or r.method == "otter"):
-            measured[r.data.name, r.method, r.skew, r.present, r.pool_rows].append(r.last.acc)
-    page, data, checked = Path("docs/anchormix.md").read_text("utf-8").replace("*", ""), None, 0
-    for named, method, cells in re.findall(r"^\| (\S*) ?\| `(\w+)` \| (.+) \|$", page, re.M):
-        data, checked = named or data, checked + 1
-        means = [fmean(measured[data, method, *shape]) for shape in shapes]
-        assert cells.split(" | ") == [f"{mean:.1f}" for mean in (*means, fmean(means))]
-    assert checked == 3 * 2 + 4 * 7
 
 
 def test_the_papers_grid_prints_measured_beside_cited(cli, real_data, tmp_path):

@@ -46,7 +46,7 @@ def own(study, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("name", sorted(STUDIES.keys() - {"pool-shapes"}))
+@pytest.mark.parametrize("name", sorted(STUDIES.keys() - {"pool-shapes", "shots"}))
 def test_every_study_runs_and_is_documented(study, out, name):
     arms, flags = STUDIES[name].arms, sets(MAHALANOBIS if "mahalanobis" in name else GAN)
     if name == "prior-shift":  # every arm can be planned, and two methods' arms are run
@@ -87,6 +87,14 @@ def test_pool_shapes_on_names_alone(study, names_only, out):
     assert list(out.glob("studies/pool-shapes-tiny-names*.png")) and "`pool-shapes`" in DOCS
     refused = study("pool-shapes", "--method", "eszsl")
     assert refused.code == 2 and "learns from seen classes" in refused.err
+
+
+def test_shots_on_names_alone(study, names_only, out):
+    result = study("shots", "--method", "tip,eszsl", "--format", "json")
+    assert result.code == 0, result.err
+    rows = json.loads(result.out)
+    assert [(row["arm"], row["shots"]) for row in rows] == [("tip", k) for k in (0, 1, 2, 4, 8, 16)]
+    assert list(out.glob("studies/shots-tiny-names*.png")) and "`shots`" in DOCS
 
 
 def test_pool_shapes_takes_any_method_and_prior(study):

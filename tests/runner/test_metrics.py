@@ -33,6 +33,25 @@ def test_the_best_offset_is_the_middle_one_with_the_highest_h():
     assert metrics.best_offset(metrics.Curve(np.arange(5.0), u, s)) == 2
 
 
+def test_the_best_offset_goes_by_h_and_not_by_the_product_of_u_and_s():
+    u, s = np.array([30.0, 50]), np.array([100.0, 50])  # H is 46 and 50
+    assert metrics.best_offset(metrics.Curve(np.arange(2.0), u, s)) == 1
+
+
+def test_the_curve_has_the_u_and_s_of_each_offset_among_uneven_classes():
+    split = split_of(0, 0, 0, 1, 2, 2, 2, 3, -1)
+    choices = metrics.Choices(
+        seen=np.array([0, 0, 1, 1, 0, 0, 0, 0, 0]),
+        unseen=np.array([2, 2, 2, 2, 2, 2, 3, 3, 4]),
+        margin=np.array([3.0, 8, 1, 5, 2, 6, 7, 4, 9]),
+    )
+    curve = metrics.seen_unseen_curve(split, choices)
+    assert len(curve.offsets) == 9
+    for offset, u, s in zip(*curve, strict=True):
+        scores = metrics.gzsl_scores(split, choices.among_all(offset))
+        assert (u, s) == pytest.approx((scores.u, scores.s))
+
+
 def test_a_mean_of_scores_counts_zeros_and_leaves_out_absent_figures():
     scores = [Scores(t1=0, h=30), Scores(t1=50)]
     assert metrics.mean_scores(scores) == Scores(t1=25, h=30)
