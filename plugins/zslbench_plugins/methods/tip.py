@@ -37,5 +37,8 @@ class Tip(NamesMethod):
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         s = self.settings
         labels = torch.nn.functional.one_hot(self.labels, len(self.task.classes)).float()
+        # The paper's classes have equally many shots. Here more of them must not win more rows.
+        counts = labels.sum(0)
+        labels *= counts.sum() / counts.count_nonzero() / counts.clamp(min=1)
         votes = engine.in_chunks(lambda x: (s.beta * (x @ self.shots.T - 1)).exp() @ labels, x)
         return (self.log_zero_shot(x) + s.alpha * votes)[:, classes]

@@ -158,7 +158,8 @@ def with_shots(pool):
 
 def test_tip(fitted, with_shots):
     x, t, shots, y = with_shots
-    expected = 100 * x @ t.T + 2 * np.exp(5.5 * (x @ shots.T - 1)) @ np.eye(7)[y]
+    labels = np.eye(7)[y] * 2 / np.bincount(y)[y, None]  # as if each of the three had two shots
+    expected = 100 * x @ t.T + 2 * np.exp(5.5 * (x @ shots.T - 1)) @ labels
     z = fitted("tip", x, t, known=(3 * shots, y), alpha=2).logits(3 * x).softmax(1)
     assert z.numpy() == pytest.approx(softmax(expected, 1), abs=1e-4)
 
