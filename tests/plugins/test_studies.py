@@ -95,6 +95,8 @@ def test_shots_on_names_alone(study, names_only, out):
     rows = json.loads(result.out)
     assert [(row["arm"], row["shots"]) for row in rows] == [("tip", k) for k in (0, 1, 2, 4, 8, 16)]
     assert list(out.glob("studies/shots-tiny-names*.png")) and "`shots`" in DOCS
+    names = {json.loads(file.read_bytes()).get("name") for file in out.glob("*/record.json")}
+    assert names == {None}  # a study's name is not that of its runs
 
 
 def test_pool_shapes_takes_any_method_and_prior(study):

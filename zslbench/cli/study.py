@@ -57,6 +57,7 @@ def command(
 ) -> None:
     """Run the experiment behind a paper's table or figure; print its table and save its plot."""
     given = {key: value for key, value in locals().items() if value is not None}
+    del given["name"]  # the study's, where a grid's would rename every run
 
     from zslbench.registry import load_registry
     from zslbench.runner import Execution, Grid, Planner, execute

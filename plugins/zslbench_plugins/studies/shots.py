@@ -16,6 +16,7 @@ class Shots(Study):
     citation = "zslbench's own study"
     arms = [arm for method in METHODS for arm in Arm(method, method).sweep("shots", SHOTS)]
     metrics = ("acc", "t1")
+    plot = "points"
 
     @classmethod
     def arms_for(cls, method: str) -> Sequence[Arm]:
