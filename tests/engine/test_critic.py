@@ -26,6 +26,17 @@ def test_closed_form_gradients_equal_autograd_in_float64(condition_width, radius
     torch.testing.assert_close(critic.gradients(*batch), expected, rtol=1e-10, atol=1e-10)
 
 
+def test_a_zero_centred_penalty_is_the_gradients_squared_length():
+    critic, batch = make_critic(0, None)
+    critic.penalty = engine.ZeroCentredPenalty(3.0)
+    real, fake, _, mix = batch
+    between = fake.lerp(real, mix).requires_grad_()
+    [slope] = torch.autograd.grad(critic(between).sum(), between)
+    expected = autograd_gradients(critic, batch)
+    torch.testing.assert_close(expected[1], slope.square().sum(1).mean())
+    torch.testing.assert_close(critic.gradients(*batch), expected, rtol=1e-10, atol=1e-10)
+
+
 def test_a_head_weight_of_zero_still_gets_its_gradient():
     critic, batch = make_critic(4, 1.0)
     critic.net.weights[2].detach()[0, :3] = 0

@@ -1,7 +1,7 @@
 """Tuned torch parts, offered to plugins."""
 
 from zslbench.engine.chunks import in_chunks
-from zslbench.engine.critic import Critic, Penalty, TunedCritic
+from zslbench.engine.critic import Critic, Penalty, TunedCritic, ZeroCentredPenalty
 from zslbench.engine.graphs import Graphed, using_graphs
 from zslbench.engine.kits import KITS, Kit
 from zslbench.engine.kmeans import kmeans
@@ -29,6 +29,7 @@ __all__ = [
     "Rows",
     "Softmax",
     "TunedCritic",
+    "ZeroCentredPenalty",
     "class_means",
     "fastest_precision",
     "in_chunks",

@@ -17,8 +17,11 @@ class Penalty(Stateful):
     """The gradient penalty's weight. Several critics may share one.
 
     If `adaptive`, it grows by a tenth while the penalty is above 1.05 and shrinks while it is below
-    1.001, as in the code of TF-VAEGAN and its successors.
+    1.001, as in the code of TF-VAEGAN and its successors. `target` is the length that the critic's
+    gradient is pulled to.
     """
+
+    target = 1.0
 
     def __init__(self, weight: float = 10.0, adaptive: bool = False) -> None:
         self.weight = torch.tensor(weight)
@@ -28,6 +31,12 @@ class Penalty(Stateful):
         if self._adaptive:
             factor = torch.where(penalty > 1.05, 1.1, torch.where(penalty < 1.001, 1 / 1.1, 1.0))
             self.weight.mul_(factor).clamp_(min=TINY)
+
+
+class ZeroCentredPenalty(Penalty):
+    """Lets a critic go flat where fakes match real rows (Thanh-Tung et al., ICLR 2019)."""
+
+    target = 0.0
 
 
 class Critic(Stateful):
@@ -66,7 +75,7 @@ class Critic(Stateful):
             between = self._radius * unit(between)
         between.requires_grad_()
         (slope,) = torch.autograd.grad(self(between, condition).sum(), between, create_graph=True)
-        penalty = (slope.norm(dim=1) - 1).square().mean()
+        penalty = (slope.norm(dim=1) - self.penalty.target).square().mean()
         distance = self(fake, condition).mean() - self(real, condition).mean()
         return self._scale * (distance + self.penalty.weight * penalty), penalty
 
@@ -128,7 +137,7 @@ class TunedCritic(Critic):
 
         slope = (w_x.T @ v_between).T.to(real.dtype)
         length = _lengths(slope)
-        excess = length - 1
+        excess = length - self.penalty.target
         torch.mul(slope, excess / length * (2 * self.penalty.weight), out=rows[2 * batch :])
 
         # One product over the stacked rows gives all of W_x's gradient.

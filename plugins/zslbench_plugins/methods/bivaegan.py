@@ -13,7 +13,7 @@ from zslbench_plugins.vaegan import (
     kl_divergence,
 )
 from zslbench_plugins.vaegan.gan import BidirectionalVaeGan
-from zslbench_plugins.vaegan.presets import FAST, FAST_VER
+from zslbench_plugins.vaegan.presets import FAST, FAST_POOL, FAST_VER
 
 SidePrior = Literal["run", "uniform", "cpe"]
 
@@ -27,7 +27,7 @@ class BiSettings(RegressionSettings):
     gamma_unseen: float = setting(1000.0, "Scale of D_u's loss", "code", gt=0)
     gamma_attribute: float = setting(10.0, "Scale of D_r's loss", "code", gt=0)
     lambda_r: float = setting(0.1, "Weight of D_r in R's loss", "code", ge=0)
-    beta: float = setting(10.0, "β: weight of the cycle term", "code", ge=0, search=(5, 60))
+    beta: float = setting(10.0, "β: weight of the cycle term", "code", ge=0, search=(0.1, 2))
     regressor_every: int = setting(5, "Iterations between R's turns", "code", ge=1)
     regressor_steps: int = setting(5, "Steps of D_r, then of R, in a turn", "code", ge=1)
     regression_loss: Literal["cubic", "mse"] = setting(
@@ -75,6 +75,7 @@ class BiVaeGan(BidirectionalVaeGan):
     )
     fast = {
         **FAST,
+        **FAST_POOL,
         **FAST_VER,
         "hidden": 512,
         "iterations": 100,
@@ -84,12 +85,12 @@ class BiVaeGan(BidirectionalVaeGan):
         "lr_cls_gzsl": 0,
         "cls_epochs_gzsl": 0,
         # The best trial of leaderboards/tuning.
-        "pca": 198,
+        "pca": 128,
         "whiten_shrinkage": 0.5,
-        "lr": 0.00236,
-        "gamma": 29.9,
-        "w_reconstruction": 126,
-        "beta": 9.7,
+        "lr": 0.002,
+        "gamma": 22,
+        "w_reconstruction": 200,
+        "beta": 0.3,
     }
 
     # The objective. Each critic minimises its scale times `engine.Critic.loss`.
@@ -135,7 +136,7 @@ class BiVaeGan(BidirectionalVaeGan):
     def build_critics(self) -> None:
         s, width, attributes = self.settings, self.visual_width, self.attribute_width
         self.seen_critic = self.make_critic(width + attributes, s.gamma_seen)
-        self.unseen_critic = self.make_critic(width, s.gamma_unseen)
+        self.unseen_critic = self.make_critic(width, s.gamma_unseen, self._pool_penalty())
         # Two means of B rows and 0.1·GP are twice one mean of 2B rows and 0.05·GP.
         self.attribute_critic = self.make_critic(
             attributes, 2 * s.gamma_attribute, engine.Penalty(0.05), hidden=100

@@ -1,7 +1,7 @@
 from zslbench import columns, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.vaegan import Games, Gan, GanSettings, Named
-from zslbench_plugins.vaegan.presets import FAST_SPHERE
+from zslbench_plugins.vaegan.presets import FAST_LINEAR, FAST_SPHERE
 
 
 class FClsWgan(Gan):
@@ -29,6 +29,7 @@ class FClsWgan(Gan):
     )
     fast = {
         **FAST_SPHERE,
+        **FAST_LINEAR,
         "iterations": 120,
         "n_critic": 3,
         # The best trial of leaderboards/tuning.

@@ -12,7 +12,7 @@ from zslbench_plugins.vaegan import (
     cubic_loss,
     kl_divergence,
 )
-from zslbench_plugins.vaegan.presets import FAST_VAE, FAST_VER
+from zslbench_plugins.vaegan.presets import FAST_LINEAR, FAST_VAE, FAST_VER
 
 
 class Free(RegressionVaeGan):
@@ -51,6 +51,7 @@ class Free(RegressionVaeGan):
     )
     fast = {
         **FAST_VAE,
+        **FAST_LINEAR,
         **FAST_VER,
         "iterations": 40,
         "freeze_regressor": True,

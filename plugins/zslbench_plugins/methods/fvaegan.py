@@ -3,7 +3,7 @@ from typing import Any
 from zslbench import Settings, columns, setting
 from zslbench.api.lazy import Tensor
 from zslbench_plugins.vaegan import Games, Named, VaeGan, VaeGanSettings, kl_divergence
-from zslbench_plugins.vaegan.presets import FAST_VAE
+from zslbench_plugins.vaegan.presets import FAST_POOL, FAST_VAE
 
 
 class PoolSwitch(Settings):
@@ -41,9 +41,10 @@ class FVaeGan(VaeGan):
     )
     fast = {
         **FAST_VAE,
+        **FAST_POOL,
         "iterations": 90,
         # The best trial of leaderboards/tuning.
-        "pca": 218,
+        "pca": 128,
         "whiten_shrinkage": 0.5,
         "lr": 0.00202,
         "gamma": 39.4,

@@ -35,12 +35,6 @@ class IVaeGan(BiVaeGan):
     fast = {
         **BiVaeGan.fast,
         # The best trial of leaderboards/tuning.
-        "pca": 125,
-        "whiten_shrinkage": 0.5,
-        "lr": 0.00162,
-        "gamma": 22.4,
-        "w_reconstruction": 205,
-        "beta": 5.97,
     }
 
     pseudo_critic: "engine.Critic"
@@ -62,7 +56,9 @@ class IVaeGan(BiVaeGan):
         super().build_critics()
         if self.settings.pfa:
             inputs = self.visual_width + self.attribute_width
-            self.pseudo_critic = self.make_critic(inputs, self.settings.gamma_unseen)
+            self.pseudo_critic = self.make_critic(
+                inputs, self.settings.gamma_unseen, self._pool_penalty()
+            )
 
     def draw_games(self, batches: int, transductive: bool) -> Games:
         s, games = self.settings, super().draw_games(batches, transductive)  # D_s: Eq. 2

@@ -12,7 +12,7 @@ from zslbench_plugins.vaegan import (
     cubic_loss,
     kl_divergence,
 )
-from zslbench_plugins.vaegan.presets import FAST_VAE, FAST_VER
+from zslbench_plugins.vaegan.presets import FAST_POOL, FAST_VAE, FAST_VER
 
 
 class TfVaeGan(FVaeGan, RegressionVaeGan):
@@ -28,7 +28,7 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
     class Settings(PoolSwitch, RegressionSettings):
         lr_regressor: float = setting(1e-4, "R's learning rate", "code", gt=0)
         lr_feedback: float = setting(1e-5, "F's learning rate", "code", gt=0)
-        w_regressor: float = setting(0.01, "Weight of R's losses", "code", ge=0, search=(3, 40))
+        w_regressor: float = setting(0.01, "Weight of R's losses", "code", ge=0, search=(1, 20))
         feedback: float = setting(1.0, "δ: the feedback's strength in training", "code", ge=0)
         feedback_syn: float = setting(1.0, "δ in synthesis", "code", ge=0)
         freeze_regressor: bool = setting(False, "Leave R out of the generator's step", "code")
@@ -44,6 +44,7 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
     )
     fast = {
         **FAST_VAE,
+        **FAST_POOL,
         **FAST_VER,
         "iterations": 50,
         "lr_regressor": 2e-3,
@@ -53,8 +54,8 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
         # The best trial of leaderboards/tuning.
         "pca": 128,
         "whiten_shrinkage": 0.5,
-        "lr": 0.002,
-        "gamma": 15,
+        "lr": 0.003,
+        "gamma": 35,
         "w_reconstruction": 100,
         "w_regressor": 10,
     }
@@ -108,10 +109,10 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
         hidden = self.generator.hidden(torch.cat([z, a], -1))
         if self._strength:
             with torch.no_grad():
-                draft = self.activate(self.generator.output(hidden).to(a.dtype))
+                draft = self._to_rows(self.generator.output(hidden), z, a)
                 heard = self.regressor_hidden(draft)
             hidden = hidden.add(self.feedback(heard), alpha=self._strength)
-        return self.activate(self.generator.output(hidden).to(a.dtype))
+        return self._to_rows(self.generator.output(hidden), z, a)
 
     def sample(self, a: Tensor) -> Tensor:
         self._strength = self.settings.feedback_syn

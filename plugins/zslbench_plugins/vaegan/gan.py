@@ -17,6 +17,7 @@ from zslbench import InputError, Losses, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.graphs import GraphMode, begin_epoch, graphed_step, graphs_setting
 from zslbench_plugins.vaegan import checks
+from zslbench_plugins.vaegan.linear import LinearGaussian
 from zslbench_plugins.vaegan.presets import UNIT_RANGE
 from zslbench_plugins.vaegan.synthesis import Synthesis, SynthesisSettings
 from zslbench_plugins.vaegan.terms import draw_latent, kl_divergence
@@ -33,9 +34,17 @@ class GanSettings(SynthesisSettings):
     lr: float = setting(1e-4, "Learning rate", "code", gt=0, search=(1e-3, 5e-3))
     lr_decay: float = setting(0.0, "Last share of the run, over which rates fall to 0", ge=0, le=1)
     n_critic: int = setting(5, "Critic steps per generator step", "code", ge=1)
-    gamma: float = setting(10.0, "γ: weight of the adversarial terms", "code", gt=0, search=(5, 40))
+    gamma: float = setting(
+        10.0, "γ: weight of the adversarial terms", "code", gt=0, search=(10, 40)
+    )
     penalty: float = setting(10.0, "λ: the gradient penalty's first weight", "code", gt=0)
     adaptive_penalty: bool = setting(True, "Adapt the gradient penalty's weight", "code")
+    pool_penalty: float = setting(
+        0.0, "Weight of a zero-centred penalty on the pool; 0 is off", ge=0
+    )
+    linear_weight: float = setting(
+        0.0, "With sphere: weight of a linear model in G's output; 0 is off", ge=0, search=(15, 60)
+    )
     graphs: GraphMode = graphs_setting()
 
 
@@ -85,6 +94,7 @@ Inputs = dict[str, tuple[Tensor, Tensor]]
 class Gan(Synthesis):
     """A WGAN-GP with the game `seen` and, given a pool and a prior, the game `unseen`."""
 
+    revision = 2
     low_precision = True
     counts_steps = True
     baseline = {"engine": "plain", "graphs": False}
@@ -94,6 +104,7 @@ class Gan(Synthesis):
     """Passes over the labelled rows in an epoch."""
 
     generator: torch.nn.Module
+    linear_model: LinearGaussian | None = None
     seen_critic: engine.Critic
     unseen_critic: engine.Critic
     # Properties, so that saved models do not hold them.
@@ -105,6 +116,8 @@ class Gan(Synthesis):
 
     @classmethod
     def resolve(cls, preset: Any = "paper", dataset: Any = None, overrides: Any = None) -> Any:
+        if variant_overrides(cls, "generate") and variant_overrides(cls, "make_generator"):
+            overrides = {"linear_weight": 0, **(overrides or {})}  # its inputs may not be z and a
         settings = super().resolve(preset, dataset, overrides)
         if settings.sphere and cls._needs_unit_range():
             settings = super().resolve(preset, dataset, {**UNIT_RANGE, **(overrides or {})})
@@ -217,7 +230,14 @@ class Gan(Synthesis):
         return self._kit.each(self.generate, inputs)
 
     def generate(self, z: Tensor, a: Tensor) -> Tensor:
-        return self.activate(self.generator(torch.cat([z, a], -1)).to(a.dtype))
+        return self._to_rows(self.generator(torch.cat([z, a], -1)), z, a)
+
+    def _to_rows(self, output: Tensor, z: Tensor, a: Tensor) -> Tensor:
+        """Visual rows from the generator's output for z and a."""
+        output = output.to(a.dtype)
+        if self.linear_model:
+            output = output.add(self.linear_model(z, a), alpha=self.settings.linear_weight)
+        return self.activate(output)
 
     def sample(self, a: Tensor) -> Tensor:
         return self.generate(self.noise(a), a)
@@ -229,6 +249,9 @@ class Gan(Synthesis):
 
     def build(self) -> None:
         super().build()
+        if self.settings.linear_weight and self.settings.sphere:
+            self.linear_model = LinearGaussian()
+            self._noise = self.settings.noise or self._width
         self._optimisers: list[engine.Adam] = []
         self._added_optimisers: list[engine.Adam] = []
         self.generator = self.make_generator()
@@ -264,11 +287,19 @@ class Gan(Synthesis):
         gamma = self.settings.gamma
         self.seen_critic = self.make_critic(self._width + self._attributes, gamma)
         if self.uses_pool(self.settings):
-            self.unseen_critic = self.make_critic(self._width, gamma, self.seen_critic.penalty)
+            penalty = self._pool_penalty() or self.seen_critic.penalty
+            self.unseen_critic = self.make_critic(self._width, gamma, penalty)
+
+    def _pool_penalty(self) -> engine.Penalty | None:
+        """Under the usual one, a critic goes on pushing classes that have found their rows."""
+        weight = self.settings.pool_penalty
+        return engine.ZeroCentredPenalty(weight) if weight else None
 
     def prepare(self) -> None:
         super().prepare()
         s, task = self.settings, self.task
+        if self.linear_model:
+            self.linear_model.fit(self._x, task.y, self.vectors[task.seen], self._noise)
         self._seen_rows = engine.Rows(len(task.x), s.batch_size, task.device)
         if task.pool is not None:
             self._pool_rows = engine.Rows(len(task.pool), s.batch_size, task.device)

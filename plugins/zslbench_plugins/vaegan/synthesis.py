@@ -16,7 +16,9 @@ CHUNK_ROWS = 2048
 class SynthesisSettings(EmbeddingSettings, TrainingSettings):
     sphere: bool = setting(False, "Real and fake rows have unit length, not a range of 0 to 1")
     attribute_pca: int = setting(0, "Principal components kept of class vectors; 0 is off", ge=0)
-    noise: int = setting(0, "Noise dimensions; 0 is as many as the class vectors", "code", ge=0)
+    noise: int = setting(
+        0, "Noise's width; 0 is the class vectors', or the rows' with linear_weight", "code", ge=0
+    )
     n_syn: int = setting(300, "Synthetic rows per unseen class; 0 uses syn_ratio", "code", ge=0)
     syn_ratio: float = setting(4.0, "With n_syn=0: n_syn over a seen class's mean size", gt=0)
     lr_cls: float = setting(1e-3, "Classifier's learning rate", "code", gt=0)
