@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from zslbench.api import (
         API_VERSION,
         Arm,
+        Claim,
         ClassName,
         InputError,
         LoggedRun,
@@ -63,6 +64,7 @@ def __dir__() -> list[str]:
 __all__ = [
     "API_VERSION",
     "Arm",
+    "Claim",
     "ClassName",
     "InputError",
     "LoggedRun",

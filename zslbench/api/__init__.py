@@ -6,13 +6,14 @@ from zslbench.api.method import Losses, Method
 from zslbench.api.prior import ClassName, Prior, View
 from zslbench.api.settings import Settings, TrainingSettings, columns, setting
 from zslbench.api.state import Stateful
-from zslbench.api.study import Arm, Study, Times
+from zslbench.api.study import Arm, Claim, Study, Times
 from zslbench.api.task import Task
 from zslbench.errors import InputError
 
 __all__ = [
     "API_VERSION",
     "Arm",
+    "Claim",
     "ClassName",
     "InputError",
     "LoggedRun",

@@ -55,6 +55,28 @@ class Arm:
         ]
 
 
+@dataclass(frozen=True)
+class Claim:
+    """What a paper claims: that a figure is higher in one arm than in another.
+
+    Let the arms differ in the one thing that the claim is about.
+    """
+
+    text: str
+    higher: Arm
+    lower: Arm
+    published: str = ""
+    """The difference that the paper reports, in words."""
+    metric: Metric | Literal["attribute_error"] = "t1"
+    by_more_than: tuple[Arm, Arm] | None = None
+    """A higher and a lower arm, if the claim is that the difference is larger than theirs."""
+    needs_uneven_pool: bool = False
+
+    @property
+    def arms(self) -> list[Arm]:
+        return [self.higher, self.lower, *(self.by_more_than or ())]
+
+
 class Study:
     """Subclass this, and give it a `name` and `arms`. The docstring's first line is the title."""
 
@@ -66,6 +88,8 @@ class Study:
     metrics: ClassVar[Sequence[Metric]] = ("t1", "u", "s", "h")
     """The table's columns, and the panels of the `scores` plot."""
     plot: ClassVar[Plot] = "scores"
+    claims: ClassVar[Sequence[Claim]] = ()
+    """What `zslbench study claims` tests. Their arms need not be among `arms`."""
 
     @classmethod
     def arms_for(cls, method: str) -> Sequence[Arm]:

@@ -25,10 +25,10 @@ def command(
     """Check submitted runs against their predictions, and write the leaderboard's tables."""
     from zslbench.support.files import write_text
     from zslbench.tools.leaderboard.data import TrustedData
-    from zslbench.tools.leaderboard.pages import check_pages, pages, read_runs
+    from zslbench.tools.leaderboard.pages import check_pages, claim_pages, pages, read_runs
 
     own, submitted = read_runs(folder, TrustedData(data_root, may_fetch=fetch))
-    texts = pages(own, submitted)
+    texts = pages(own, submitted) | claim_pages(folder)
     if check:
         check_pages(folder, texts)
     else:

@@ -27,7 +27,10 @@ def command(plugin: options.Plugin = None, data_root: options.DataRoot = None) -
             (name, _prior_kind(prior), about("prior", name))
             for name, prior in registry.priors.items()
         ],
-        ("Study", "Summary"): [(name, about("study", name)) for name in registry.studies],
+        ("Study", "Summary"): {
+            "claims": "Every claim that the other studies declare, with a verdict.",
+            **{name: about("study", name) for name in registry.studies},
+        }.items(),
         ("Logger", "Summary"): [(name, about("logger", name)) for name in registry.loggers],
         ("Data set", "Where"): _datasets(data_root),
     }

@@ -1,7 +1,8 @@
 """`zslbench study`."""
 
 import logging
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -13,7 +14,7 @@ log = logging.getLogger("zslbench")
 
 
 def command(
-    name: Annotated[str, typer.Argument(help="A study; see `zslbench list`.")],
+    name: Annotated[str, typer.Argument(help="A study from `zslbench list`, or claims.")],
     format: Annotated[
         Literal["rich", "markdown", "latex", "csv", "json"], typer.Option(help="Of the table.")
     ] = "rich",
@@ -62,32 +63,58 @@ def command(
     from zslbench.registry import load_registry
     from zslbench.runner import Execution, Grid, Planner, execute
     from zslbench.runner.execution.executors import listing
+    from zslbench.tools.claims import CLAIMS, plan_claims
     from zslbench.tools.study import distinct_runs, plan_study
 
     how = Execution(**{key: given[key] for key in given if key in Execution.model_fields})
     flags = {k: v for k, v in given.items() if k in Grid.model_fields and v is not False}
     registry = load_registry(plugin or ())
-    study = registry.study(name)
-    plans = plan_study(study, flags, registry, Planner(remote=how.executor == "slurm"))
+    planner = Planner(remote=how.executor == "slurm")
+    study = None if name == CLAIMS and name not in registry.studies else registry.study(name)
+    if study:
+        plans = plan_study(study, flags, registry, planner)
+    else:
+        plans = plan_claims(flags, registry, planner)
     runs = distinct_runs(plans)
     if dry_run:
         print(listing(runs, how))
         return
     records = {outcome.run.id: outcome.record for outcome in execute(runs, how) if outcome.record}
+    finished = [
+        [(arm, [records[run.id] for run in own if run.id in records]) for arm, own in plan]
+        for plan in plans
+    ]
+    if study:
+        _show_findings(study, finished, select, format, how.out)
+    else:
+        _show_claims(registry.studies.values(), finished, select, format, how.out)
+    failed = len(runs) - len(records)
+    if failed:
+        raise RunError(f"{failed} of {len(runs)} runs failed, and are left out.")
 
+
+def _show_findings(study: Any, finished: list[Any], select: str, format: str, out: Path) -> None:
     from zslbench.report.formats.output import show
     from zslbench.report.plots.studies import save_study_plots
     from zslbench.report.tables.rows import in_order
     from zslbench.report.tables.study import Findings
 
-    found = []
-    for plan in plans:
-        arms = [(arm, [records[r.id] for r in own if r.id in records]) for arm, own in plan]
-        if (findings := Findings.of(study, arms, select)).results:
-            found.append(findings)
+    found = [Findings.of(study, arms, select) for arms in finished]
+    found = [findings for findings in found if findings.results]
     if found:
-        show([f.table() for f in found], in_order([row for f in found for row in f.rows()]), format)
-    for path in save_study_plots(found, how.out / "studies"):
+        rows = in_order([row for findings in found for row in findings.rows()])
+        show([findings.table() for findings in found], rows, format)
+    for path in save_study_plots(found, out / "studies"):
         log.info("Plot: %s", path)
-    if failed := len(runs) - len(records):
-        raise RunError(f"{failed} of {len(runs)} runs failed, and are left out.")
+
+
+def _show_claims(studies: Any, finished: list[Any], select: str, format: str, out: Path) -> None:
+    from zslbench.report.formats.output import show, write
+    from zslbench.report.tables.claims import claim_files, claim_tables, judge
+
+    verdicts = judge(studies, finished, select)
+    if verdicts:
+        show(claim_tables(verdicts, select), [verdict.row() for verdict in verdicts], format)
+        for name, text in claim_files(verdicts, select).items():
+            write(text, out / name)
+            log.info("Wrote %s.", out / name)

@@ -1,10 +1,21 @@
 """The experiments of the I-VAEGAN paper."""
 
-from zslbench import Arm, Study
+from zslbench import Arm, Claim, Study
 
 PRIORS = ("uniform", "cpe", "gt")
 NEITHER = {"pfa": False, "ver": False}
 VISUAL = {"classifier_input": "visual"}
+
+PFA_ALONE = Arm("PFA", "ivaegan", "cpe", {"ver": False})
+
+
+def with_both(prior: str) -> Arm:
+    return Arm("PFA + VER", "ivaegan", prior)
+
+
+def with_neither(prior: str) -> Arm:
+    """Bi-VAEGAN with I-VAEGAN's settings. The method `bivaegan` has presets of its own."""
+    return Arm("Neither", "ivaegan", prior, NEITHER)
 
 
 class PriorBias(Study):
@@ -15,6 +26,43 @@ class PriorBias(Study):
     arms = [Arm(method, method, prior) for method in ("bivaegan", "ivaegan") for prior in PRIORS]
     metrics = ("t1", "pb")
     plot = "prior-bias"
+    claims = [
+        Claim(
+            "I-VAEGAN loses less than Bi-VAEGAN under a wrong prior",
+            with_neither("gt"),
+            with_neither("uniform"),
+            by_more_than=(with_both("gt"), with_both("uniform")),
+            published="2.3 on AWA2, from gt to uniform",
+            needs_uneven_pool=True,
+        ),
+        Claim(
+            "Accuracy falls as prior bias grows: gt beats uniform",
+            with_both("gt"),
+            with_both("uniform"),
+            published="33.2 on AWA2",
+            needs_uneven_pool=True,
+        ),
+        Claim(
+            "Accuracy falls as prior bias grows: gt beats cpe",
+            with_both("gt"),
+            with_both("cpe"),
+            published="9.4 on AWA2",
+            needs_uneven_pool=True,
+        ),
+        Claim(
+            "cpe beats uniform on an uneven pool",
+            with_both("cpe"),
+            with_both("uniform"),
+            published="23.8 on AWA2",
+            needs_uneven_pool=True,
+        ),
+        Claim(
+            "cpe beats bbse on an uneven pool",
+            with_both("cpe"),
+            with_both("bbse"),
+            needs_uneven_pool=True,
+        ),
+    ]
 
 
 class SplitPriors(Study):
@@ -37,13 +85,29 @@ class Ablation(Study):
 
     name = "pfa-ver"
     citation = "I-VAEGAN, Tables 6 and 7"
-    # Not bivaegan itself, whose paper preset has other epochs and n_syn.
     arms = [
-        Arm("Neither", "ivaegan", "uniform", NEITHER),
-        Arm("Neither", "ivaegan", "cpe", NEITHER),
-        Arm("PFA", "ivaegan", "cpe", {"ver": False}),
-        Arm("PFA + VER", "ivaegan", "cpe"),
-        Arm("PFA + VER", "ivaegan", "gt"),
+        with_neither("uniform"),
+        with_neither("cpe"),
+        PFA_ALONE,
+        with_both("cpe"),
+        with_both("gt"),
+    ]
+    claims = [
+        Claim(
+            "I-VAEGAN beats Bi-VAEGAN",
+            with_both("cpe"),
+            with_neither("cpe"),
+            published="0.5 on CUB and 3.0 on AWA2",
+        ),
+        Claim("PFA helps", PFA_ALONE, with_neither("cpe"), published="0.3 on CUB and 0.1 on AWA2"),
+        Claim("VER helps", with_both("cpe"), PFA_ALONE, published="0.2 on CUB and 2.9 on AWA2"),
+        Claim(
+            "VER lowers the attribute error",
+            PFA_ALONE,
+            with_both("cpe"),
+            published="lower in Figures 7 and 8",
+            metric="attribute_error",
+        ),
     ]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from zslbench import Arm, Study, Times
+from zslbench import Arm, Claim, Study, Times
 
 PAPER = "Mahalanobis VAEGAN"
 WEIGHTS = {"L_VAE": "lambda_vae", "L_MSE": "lambda_mse", "L_M": "lambda_m"}
@@ -12,6 +12,13 @@ def arm(label: str, **settings: Any) -> Arm:
     return Arm(label, "mahalanobis", settings=settings)
 
 
+def beats(text: str, lower: Arm, gain_in_h: float) -> Claim:
+    """That the whole model beats an arm. By T1, since its H depends mostly on calibration."""
+    return Claim(text, arm("Whole model"), lower, published=f"{gain_in_h} in H on CUB")
+
+
+EUCLIDEAN = arm("Euclidean", metric="euclidean")
+WITHOUT = {loss: arm(f"No {loss}", **{weight: 0}) for loss, weight in WEIGHTS.items()}
 ONE_BRANCH, TWO_BRANCHES = arm("Branch A", branches="A"), arm("Branches A and B")
 
 
@@ -22,10 +29,11 @@ class Distances(Study):
     citation = f"{PAPER}, Table 1"
     arms = [
         arm("Euclidean, no L_M", metric="euclidean_no_loss"),
-        arm("Euclidean", metric="euclidean"),
+        EUCLIDEAN,
         arm("Mahalanobis, repaired"),
         arm("Mahalanobis, literal", variant="literal"),
     ]
+    claims = [beats("The Mahalanobis metric beats the Euclidean one", EUCLIDEAN, 43.8)]
 
 
 class Branches(Study):
@@ -34,6 +42,7 @@ class Branches(Study):
     name = "mahalanobis-branches"
     citation = f"{PAPER}, Table 2"
     arms = [ONE_BRANCH, TWO_BRANCHES]
+    claims = [beats("Two branches beat one", ONE_BRANCH, 14.7)]
 
 
 class Fusion(Study):
@@ -51,8 +60,13 @@ class EachLoss(Study):
     citation = f"{PAPER}, Table 4"
     arms = [
         arm("L_WGAN alone", **dict.fromkeys(WEIGHTS.values(), 0)),
-        *(arm(f"No {loss}", **{weight: 0}) for loss, weight in WEIGHTS.items()),
+        *WITHOUT.values(),
         arm("All losses"),
+    ]
+    claims = [
+        beats("L_VAE matters", WITHOUT["L_VAE"], 48.2),
+        beats("L_MSE matters", WITHOUT["L_MSE"], 21.2),
+        beats("L_M matters", WITHOUT["L_M"], 54.5),
     ]
 
 

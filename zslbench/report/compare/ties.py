@@ -79,6 +79,15 @@ def average_difference(pairs: Sequence[tuple[Group, Group]], metric: str) -> Dif
     return Difference(gap, gap - reach, gap + reach, p, *sizes, variance=variance)
 
 
+def paired_interval(gaps: Sequence[float]) -> tuple[float, float] | None:
+    """Student's interval for the mean of paired differences, if they have a spread to judge by."""
+    if len(gaps) < 2 or statistics.variance(gaps) < ROUNDING_NOISE:
+        return None
+    gap, variance = statistics.fmean(gaps), statistics.variance(gaps) / len(gaps)
+    reach = float(_student(gap, variance, len(gaps) - 1)[0])
+    return gap - reach, gap + reach
+
+
 def tied_with(best: Group, others: Sequence[Group], metric: str) -> list[Group]:
     """Those of `others` that are not significantly below the best."""
     adjusted = holm([found.p for found in next(pairwise([best, *others], metric))])

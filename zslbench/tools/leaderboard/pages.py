@@ -1,4 +1,4 @@
-"""`tables.md` and `results.csv`, from a folder's `records/` and `submissions/`."""
+"""The leaderboard's files, from a folder's `records/`, `submissions/` and `claims/`."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -7,12 +7,15 @@ from typing import Any
 
 from zslbench.errors import InputError
 from zslbench.records import Record, read_records
+from zslbench.registry import load_registry
 from zslbench.report.compare.groups import Board, Group, boards
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.output import to_csv
+from zslbench.report.tables.claims import claim_files, judge, match_arms
 from zslbench.report.tables.leaderboard import leaderboard
 from zslbench.report.tables.rows import in_order, measured_row
 from zslbench.report.tables.table import Table
+from zslbench.tools.claims import claimed_arms
 from zslbench.tools.leaderboard.data import TrustedData
 from zslbench.tools.leaderboard.submissions import checked_submissions
 from zslbench.tools.leaderboard.summary import summaries
@@ -58,6 +61,17 @@ def pages(own: list[Record], submitted: list[Record]) -> dict[str, str]:
     tables += [table for board in marked for table in _tables(board, ids)]
     rows = [_row(group, _is_among(group, ids)) for board in marked for group in board.groups]
     return {"tables.md": HEADING + to_markdown(tables), "results.csv": to_csv(in_order(rows))}
+
+
+def claim_pages(folder: Path) -> dict[str, str]:
+    """`claims.md` and `claims.csv`, if the folder has runs in `claims/`."""
+    if not (folder / "claims").is_dir():
+        return {}
+    records, problems = read_records(folder / "claims")
+    if problems:
+        raise InputError("\n".join(problems))
+    studies = load_registry().studies.values()
+    return claim_files(judge(studies, match_arms(claimed_arms(studies), records), SELECT), SELECT)
 
 
 def check_pages(folder: Path, texts: Mapping[str, str]) -> None:
