@@ -12,7 +12,7 @@ import pytest
 import zslbench
 from zslbench.data.formats.stored import write_stored
 from zslbench.records import read_records
-from zslbench.tools.sampler import Choices, Range, next_values
+from zslbench.tools.sampler import Range, SettingChoices, next_values
 
 PLUGIN = """
 import os, torch, zslbench
@@ -187,7 +187,7 @@ def test_the_trials_are_the_same_everywhere():
     space = {
         "rate": Range(1e-4, 1, False),
         "size": Range(16, 512, True),
-        "mode": Choices(list("abc")),
+        "mode": SettingChoices(list("abc")),
     }
     trials = search(space, lambda values: values["size"], 7)
     assert [tuple(values.values()) for values in trials] == [

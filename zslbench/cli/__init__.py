@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from zslbench.cli.parsing import Command, Group
+from zslbench.cli.parsing import Command, CommandGroup
 from zslbench.errors import InputError, RunError
 from zslbench.support.streams import outliving_the_terminal
 from zslbench.support.terminal import say
@@ -73,7 +73,7 @@ def root(
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        cls=Group, callback=root, add_completion=False, pretty_exceptions_enable=False
+        cls=CommandGroup, callback=root, add_completion=False, pretty_exceptions_enable=False
     )
     for job, commands in COMMANDS.items():
         for name, summary in commands.items():

@@ -9,7 +9,7 @@ import typer
 from zslbench.cli import options
 from zslbench.cli.options import DataRoot, Features, Semantics
 from zslbench.cli.outputs import DATA_SET_FILES, check_input_is_kept
-from zslbench.cli.parsing import Command, Group
+from zslbench.cli.parsing import Command, CommandGroup
 from zslbench.data.standard import XLSA17_URL, data_folder
 from zslbench.errors import InputError
 from zslbench.support.terminal import say
@@ -41,7 +41,7 @@ TextModel = Annotated[
 ]
 Replace = Annotated[bool, typer.Option("--force", help="Replace a data set that is in --out.")]
 
-app = typer.Typer(cls=Group, help="Download, check or make a data set.")
+app = typer.Typer(cls=CommandGroup, help="Download, check or make a data set.")
 
 
 @app.command(cls=Command)

@@ -17,7 +17,7 @@ SMALLEST_SECTION = 3
 PLACEHOLDERS = {Path: "PATH", int: "N", float: "NUMBER", str: "NAME"}
 
 
-class Group(TyperGroup):
+class CommandGroup(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if not args:
             print(ctx.get_help())

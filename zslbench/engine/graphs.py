@@ -116,7 +116,7 @@ class Graphed(Generic[Result]):
         """Training goes on from the eager step, whatever becomes of the trial replay."""
         try:
             replay = capturing.capture(step, self._device)
-            trial = replay_checks.Trial(replay, self._state())
+            trial = replay_checks.ReplayCheck(replay, self._state())
         except Exception as error:
             cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
             self._give_up(f"its capture failed ({cause})")

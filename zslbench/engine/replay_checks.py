@@ -35,7 +35,7 @@ def python_values(state: object) -> dict[str, Any]:
     return values
 
 
-class Trial:
+class ReplayCheck:
     """One replay, after which the tensors of `state` and torch's generators are as before it."""
 
     def __init__(self, replay: Callable[[], object], state: object) -> None:

@@ -15,7 +15,7 @@ ATTEMPTS = 20
 
 
 @dataclass(frozen=True)
-class Choices:
+class SettingChoices:
     choices: Sequence[Any]
 
     def draw(self, random: Random, centre: Any, reach: float) -> Any:
@@ -48,7 +48,7 @@ class Range:
 
 
 def next_values(
-    space: Mapping[str, Choices | Range],
+    space: Mapping[str, SettingChoices | Range],
     tried: Sequence[Mapping[str, Any]],
     best: Mapping[str, Any],
 ) -> dict[str, Any]:

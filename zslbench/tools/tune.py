@@ -23,7 +23,7 @@ from zslbench.runner.planning.grid import Execution, Grid, setting_keys
 from zslbench.runner.planning.planner import Planner, Run
 from zslbench.support.files import write_text
 from zslbench.support.spreadsheets import not_a_formula
-from zslbench.tools.sampler import Choices, Range, next_values
+from zslbench.tools.sampler import Range, SettingChoices, next_values
 
 log = logging.getLogger("zslbench")
 
@@ -233,7 +233,7 @@ def _scoped_settings(run: Run) -> dict[str, Any]:
     return {f"{p.name}.{name}": value for p, settings in plugins if p for name, value in settings}
 
 
-def _search_space(run: Run, fixed: set[str]) -> Iterator[tuple[str, Choices | Range]]:
+def _search_space(run: Run, fixed: set[str]) -> Iterator[tuple[str, SettingChoices | Range]]:
     other_ranges = {} if run.split.n_seen else run.method.names_only_search
     for plugin in filter(None, (run.method, run.prior)):
         for name, field in plugin.Settings.model_fields.items():
@@ -244,7 +244,10 @@ def _search_space(run: Run, fixed: set[str]) -> Iterator[tuple[str, Choices | Ra
                 continue
             if "choices" in notes:
                 # Neither --set nor a grid file can say None.
-                yield key, Choices([choice for choice in notes["choices"] if choice is not None])
+                yield (
+                    key,
+                    SettingChoices([choice for choice in notes["choices"] if choice is not None]),
+                )
             elif "range" in notes:
                 is_real = float in (field.annotation, *get_args(field.annotation))
                 low, high = notes["range"]

@@ -11,7 +11,7 @@ from zslbench.report.formats.latex_fit import (
     BREAKS,
     COLUMN,
     PAGE,
-    Part,
+    FloatPart,
     Shape,
     fitted,
     width,
@@ -161,7 +161,9 @@ def _word(word: str, room: float) -> str:
     return r"\allowbreak{}".join(_word(part, room) for part in parts)
 
 
-def _float(part: Part, caption: str, label: str, notes: list[str], raw: Collection[str]) -> str:
+def _float(
+    part: FloatPart, caption: str, label: str, notes: list[str], raw: Collection[str]
+) -> str:
     labels = "".join(f"p{{{wrap:g}em}}" if wrap else "l" for wrap in part.wraps)
     alignment = "r" if part.shape.spreads == "full" else "c"
     return _filled(
@@ -177,7 +179,7 @@ def _float(part: Part, caption: str, label: str, notes: list[str], raw: Collecti
     )
 
 
-def _lines(part: Part, raw: Collection[str]) -> Iterator[str]:
+def _lines(part: FloatPart, raw: Collection[str]) -> Iterator[str]:
     table, first = part.table, len(part.table.labels)
     named = [span for name, span in table.spans() if name]
     if named:
@@ -197,7 +199,7 @@ def _lines(part: Part, raw: Collection[str]) -> Iterator[str]:
             yield _line([*(_label(text, wrap, raw) for text, wrap in labels), *figures])
 
 
-def _group(name: str, span: range, part: Part, raw: Collection[str]) -> str:
+def _group(name: str, span: range, part: FloatPart, raw: Collection[str]) -> str:
     room = sum(part.figures[at] + part.gap for at in span) - part.gap
     text = escape(name, raw)
     if width(name) > room + ROUNDING:

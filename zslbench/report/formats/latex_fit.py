@@ -45,7 +45,7 @@ class Shape(NamedTuple):
     """Whether a word above a group of columns may break."""
 
 
-class Part(NamedTuple):
+class FloatPart(NamedTuple):
     """What one float holds, with the widths of its columns."""
 
     table: Table
@@ -56,7 +56,7 @@ class Part(NamedTuple):
     gap: float
 
 
-def fitted(table: Table, shapes: Sequence[Shape]) -> Iterator[Part]:
+def fitted(table: Table, shapes: Sequence[Shape]) -> Iterator[FloatPart]:
     """The table in the first shape that it fits, or else its columns shared out evenly."""
     for shape in shapes:
         part = _in_shape(table, shape)
@@ -77,7 +77,7 @@ def width(text: str) -> float:
     return sum(LETTERS.get(letter, 0.79) for letter in one_line(text))
 
 
-def _in_shape(table: Table, shape: Shape) -> Part:
+def _in_shape(table: Table, shape: Shape) -> FloatPart:
     """The widest labels give way, as far as the shape lets them, until the columns have a gap."""
     if shape.one_label:
         table = _with_one_label(table)
@@ -101,7 +101,7 @@ def _in_shape(table: Table, shape: Shape) -> Part:
     while gap(limit) < GAP and limit > shape.narrowest_label:
         limit -= 0.25
     wraps = [limit if label > limit else None for label in labels]
-    return Part(table, shape, wraps, figures, min(1.4, gap(limit)))
+    return FloatPart(table, shape, wraps, figures, min(1.4, gap(limit)))
 
 
 def _cell_width(cell: Cell, shape: Shape) -> float:
@@ -121,7 +121,7 @@ def _with_one_label(table: Table) -> Table:
     return replace(table, labels=[" + ".join(table.labels)], rows=rows)
 
 
-def _pages(part: Part) -> Iterator[Part]:
+def _pages(part: FloatPart) -> Iterator[FloatPart]:
     """A float cannot break across pages, so a long table is several."""
     table, rows, lines = part.table, list[Row](), 0.0
     note_lines = len(" ".join(table.notes)) / (2.5 * part.shape.width)

@@ -38,7 +38,7 @@ from zslbench.runner.planning.run import Run
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.loop import OnEpoch
 from zslbench.runner.training.whole_run import (
-    Findings,
+    ValidationResult,
     fit_calibration,
     run_validation,
     train,
@@ -179,7 +179,7 @@ class RunFolder:
             gc.collect()
         return record
 
-    def _stored_validation(self, validation: Run) -> Findings:
+    def _stored_validation(self, validation: Run) -> ValidationResult:
         """It is trained once for all the runs that share it."""
         folder = self._validation_folder(validation)
         open_folder(folder._how.out)
@@ -189,7 +189,7 @@ class RunFolder:
         assert outcome is not None
         if outcome.record is None:
             raise RunError(outcome.error)
-        return Findings(outcome.record, folder._calibration())
+        return ValidationResult(outcome.record, folder._calibration())
 
     def _validation_folder(self, validation: Run) -> "RunFolder":
         """Only under `--calibrate` is a validation run among the results."""

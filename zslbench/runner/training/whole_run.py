@@ -39,7 +39,7 @@ log = logging.getLogger("zslbench")
 SECONDS_BETWEEN_NOTES = 20
 
 
-class Findings(NamedTuple):
+class ValidationResult(NamedTuple):
     """What a run takes from its validation run, which is the same run on validation classes."""
 
     record: Record | None = None
@@ -60,7 +60,7 @@ def train(
     threads: int | None = None,
     offset: Offset = None,
     *,
-    findings: Findings | None = None,
+    findings: ValidationResult | None = None,
 ) -> TrainedModel:
     """Train and score, going on from `checkpoint` if there is one. Raises RunError.
 
@@ -94,8 +94,8 @@ def validation_of(run: Run) -> Run | None:
 
 
 def run_validation(
-    run: Run, threads: int | None = None, cache: Callable[[Run], Findings] | None = None
-) -> Findings:
+    run: Run, threads: int | None = None, cache: Callable[[Run], ValidationResult] | None = None
+) -> ValidationResult:
     """Every validation run starts here. A `cache` takes over its training, to keep the result.
 
     Its failure is an error only under `--calibrate`, since a model can do without a calibration.
@@ -104,18 +104,18 @@ def run_validation(
         with failing_as_a_run(run):
             validation = validation_of(run)
             if validation is None:
-                return Findings()
+                return ValidationResult()
             if cache:
                 return cache(validation)
             log.info("Training %s, to calibrate the model.", validation)
             model = train(validation, threads=threads)
-            return Findings(model.record, fit_calibration(validation, model))
+            return ValidationResult(model.record, fit_calibration(validation, model))
     except RunError as error:
         failure = f"Its run on the validation classes failed: {error}"
         if run.validation:
             raise RunError(failure) from error.__cause__
         log.warning("%s: its confidence will not be calibrated. %s", run, failure)
-        return Findings()
+        return ValidationResult()
 
 
 def fit_calibration(validation: Run, model: Model) -> Calibration | None:
@@ -125,9 +125,9 @@ def fit_calibration(validation: Run, model: Model) -> Calibration | None:
     return None
 
 
-def _calibrate(run: Run, findings: Findings | None, threads: int, model: Model) -> Model:
+def _calibrate(run: Run, findings: ValidationResult | None, threads: int, model: Model) -> Model:
     if run.grid.split == "val":
-        findings = Findings(calibration=fit_calibration(run, model))
+        findings = ValidationResult(calibration=fit_calibration(run, model))
     elif findings is None:
         # The caller asked only for answers, and may have switched gradients off.
         with own_randomness(), torch.inference_mode(False), torch.enable_grad():
