@@ -25,3 +25,11 @@ def test_the_checks_are_those_that_ci_runs():
 def test_every_link_leads_to_a_file(page):
     targets = re.findall(r"\]\(([^)#]+)", (ROOT / page).read_text("utf-8"))
     assert targets and not [t for t in targets if not (ROOT / page).parent.joinpath(t).exists()]
+
+
+def test_the_architectures_paths_exist():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    paths = re.findall(r"`([\w.-]+/[\w./-]*|\w+\.py)`", page)
+    starts = [ROOT, ROOT / "zslbench", ROOT / "plugins/zslbench_plugins"]
+    assert len(paths) > 30
+    assert not [path for path in paths if not any((start / path).exists() for start in starts)]

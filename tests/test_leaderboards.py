@@ -37,7 +37,7 @@ def test_a_table_matches_its_records(cli, tmp_path, command, file):
 
 def test_every_table_has_its_command():
     files = {path.name for kind in ("md", "csv") for path in FOLDER.glob(f"*.{kind}")}
-    others = files - {"README.md", "tables.md", "results.csv"}
+    others = files - {"README.md", "tables.md", "results.csv", "claims.md", "claims.csv"}
     assert others == {Path(file).name for _, file in TABLES}
 
 

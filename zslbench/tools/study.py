@@ -28,9 +28,12 @@ def plan_study(
     """For each data set, the arms and their runs. `method` and `prior` pick among the arms."""
     _check_declaration(study, study.arms)
     asked = Grid(**{"method": [arm.method for arm in study.arms], **flags})
-    made = _arms_for_any(study, asked, registry) if {"method", "prior"} & set(flags) else []
-    arms = made or _chosen_arms(study, asked, registry)
-    changes = _share_out(study, asked, arms, registry)
+    arms = []
+    if "method" in flags or "prior" in flags:
+        arms = _arms_for_any(study, asked, registry)
+    if not arms:
+        arms = _chosen_arms(study, asked, registry)
+    changes = _changes_by_arm(study, asked, arms, registry)
 
     def plan_arms(dataset: Any) -> list[PlannedArm]:
         planned: list[PlannedArm] = []
@@ -66,11 +69,16 @@ def _arms_for_any(study: type[Study], asked: Grid, registry: Registry) -> list[t
     """Each method under each prior, if the study suits any method."""
     arms: list[tuple[Arm, str]] = []
     for name in map(str, dict.fromkeys(asked.method)):
-        if own := study.arms_for(name):
-            _check_declaration(study, own)
-            method = registry.method(name)
-            priors = dict.fromkeys(map(str, asked.prior)) if method.transductive else {}
-            arms += [(a, p) for a in own for p in priors or [a.prior or method.default_prior]]
+        own_arms = study.arms_for(name)
+        if not own_arms:
+            continue
+        _check_declaration(study, own_arms)
+        method = registry.method(name)
+        for arm in own_arms:
+            priors = [arm.prior or method.default_prior]
+            if asked.prior and method.transductive:
+                priors = list(dict.fromkeys(map(str, asked.prior)))
+            arms += [(arm, prior) for prior in priors]
     return arms
 
 
@@ -83,7 +91,9 @@ def _chosen_arms(study: type[Study], asked: Grid, registry: Registry) -> list[tu
         for name in chosen:
             if name not in offered:
                 raise InputError(f"In {study.name}: {unknown(kind, str(name), offered)}")
-    arms = [(a, p) for a, p in arms if a.method in asked.method and p in (asked.prior or [p])]
+    arms = [(arm, prior) for arm, prior in arms if arm.method in asked.method]
+    if asked.prior:
+        arms = [(arm, prior) for arm, prior in arms if prior in asked.prior]
     if not arms:
         raise InputError(f"No arm of {study.name} has such a method and such a prior.")
     return arms
@@ -122,7 +132,7 @@ def _plan_runs(settings: dict[str, Any], flags: dict[str, Any], planner: Planner
     return planner.plan(Grid(**flags))
 
 
-def _share_out(
+def _changes_by_arm(
     study: type[Study], asked: Grid, arms: list[tuple[Arm, str]], registry: Registry
 ) -> list[dict[str, Any]]:
     """For each arm, what `--set` changes of its method and prior."""

@@ -15,11 +15,11 @@ def added_weights(method: Any) -> dict[str, list[Tensor]]:
     """The trainable weights in each attribute that no built-in class declares."""
     built_in = [c for c in type(method).__mro__ if c.__module__.startswith(BUILT_IN)]
     declared = {name for cls in built_in for name in get_annotations(cls)}
-    return {
-        name: weights
-        for name, value in vars(method).items()
-        if name not in declared and (weights := [w for w in _leaves(value) if w.requires_grad])
-    }
+    added = {}
+    for name, value in vars(method).items():
+        if name not in declared:
+            added[name] = [weight for weight in _leaves(value) if weight.requires_grad]
+    return {name: weights for name, weights in added.items() if weights}
 
 
 def _leaves(value: Any) -> Iterator[Tensor]:
@@ -40,7 +40,8 @@ def fingerprints(method: Any) -> dict[str, float]:
 
 def refuse_untrained(method: Any, first: dict[str, float], transductive: bool, last: bool) -> None:
     """After an epoch, look at the added parts whose fingerprints are still the `first`."""
-    for name in (name for name, now in fingerprints(method).items() if now == first.get(name)):
+    unchanged = [name for name, now in fingerprints(method).items() if now == first.get(name)]
+    for name in unchanged:
         in_loss = _in_generator_loss(method, added_weights(method)[name], transductive)
         if isinstance(getattr(method, name), engine.Critic) and (in_loss or last):
             raise InputError(f"The critic {name} is never trained: give it a Game in draw_games.")
