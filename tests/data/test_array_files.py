@@ -177,7 +177,7 @@ def test_half_of_a_published_pair_says_what_is_missing(import_):
         return import_(suffix=".npy", class_vectors=None, classes=(".txt", classes)).err
 
     assert "lists 3 class names, but no class vectors" in error("1 owl\n2 tench\n3 emu\n")
-    assert "is a matrix of 3 × 5 numbers, with no class names" in error(as_lines(T))
+    assert "matrix with no class names as --class-vectors" in error(as_lines(T))
     assert "with no class names" in import_(classes=(".txt", as_lines(T))).err
 
 

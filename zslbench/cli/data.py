@@ -99,7 +99,7 @@ def import_(
 ) -> None:
     """Make a data set from CSV, TSV, xlsx, Parquet, npz, pt, npy, safetensors or mat files."""
     from zslbench.data.formats.stored import check_free, write_stored
-    from zslbench.data.ingest.importing import ImportFlags, import_files
+    from zslbench.data.ingest.importing import ImportedFiles, ImportFlags
 
     check_free(out, force)
     for name in DATA_SET_FILES:
@@ -107,7 +107,7 @@ def import_(
     flags = ImportFlags(
         features, labels, class_vectors, classes, names_only, vectors_in, text_model or TEXT_MODEL
     )
-    dataset = import_files(flags, out.resolve().name)
+    dataset = ImportedFiles(flags).dataset(out.resolve().name)
     write_stored(dataset, out, force)
     _describe(dataset)
 

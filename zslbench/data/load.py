@@ -94,29 +94,24 @@ def _find(spec: str | Path, data_root: str | Path | None) -> Path:
 def _not_found(name: str, data_root: str | Path | None, available: Iterable[str]) -> InputError:
     path, root, standard = Path(name).expanduser(), data_folder(data_root), standard_name(name)
     expected = root / (standard or name)
-    tried = f"Tried {path.absolute()} and {expected}."
     if expected.is_dir():
         inner = [str(folder) for folder in sorted(expected.glob("[!.]*")) if _holds_data(folder)]
         advice = f"Try --dataset {inner[0]}" if inner else "Unpack the data into it, or remove it"
         return InputError(f"{expected} is there, but holds no .mat file. {advice}.")
     if standard and _holds_data(root):
-        return InputError(
-            f"{standard} is not there. {tried}\nThe data root, {root}, is itself a data set. "
+        advice = (
+            f"The data root, {root}, is itself a data set. "
             "Give it as --dataset, or the folder above it as --data-root."
         )
-    if standard == "FLO":
-        return InputError(
-            f"FLO is not there. {tried}\nIt is not in xlsa17: unpack it from {FLO_URL}"
-        )
-    if standard:
+    elif standard == "FLO":
+        advice = f"It is not in xlsa17: unpack it from {FLO_URL}"
+    elif standard or path.name != name:
         option = f" --data-root {shlex.quote(str(data_root))}" if data_root else ""
-        return InputError(
-            f"{standard} is not there. {tried}\nDownload it (about 2 GB, from {XLSA17_URL}) with:\n"
+        advice = (
+            f"Download the standard sets (about 2 GB, from {XLSA17_URL}) with:\n"
             f"  zslbench data fetch{option}"
         )
-    if path.name != name:
-        return InputError(
-            f"The folder {path} does not exist. "
-            f"`zslbench data fetch` downloads the standard sets ({XLSA17_URL})."
-        )
-    return InputError(f"{unknown('data set', name, {DEMO, *COUNTS, *available})}\n{tried}")
+    else:
+        advice = str(unknown("data set", name, {DEMO, *COUNTS, *available}))
+    tried = f"Tried {path.absolute()} and {expected}."
+    return InputError(f"{standard or name} does not exist. {tried}\n{advice}")

@@ -1,8 +1,11 @@
 """Random data with a standard set's shape, to time code without the real files."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from zslbench.data.dataset import Dataset, Origin
+from zslbench.data.arrays import from_arrays
+from zslbench.data.dataset import Dataset
 from zslbench.data.standard import COUNTS
 
 FEATURES = 2048
@@ -17,37 +20,13 @@ def shaped_like(name: str, times: int = 1) -> Dataset:
     labels = np.concatenate(
         [np.resize(*pair) for pair in zip((seen, seen, unseen), sizes, strict=True)]
     )
-    trainval, test_seen, test_unseen = np.split(np.arange(len(labels)), np.cumsum(sizes[:2]))
+    trainval, test_seen, _ = np.split(np.arange(len(labels)), np.cumsum(sizes[:2]))
 
     vectors = rng.random((len(seen) + len(unseen), ATTRIBUTES[name]), dtype=np.float32)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     features = rng.random((len(labels), FEATURES), dtype=np.float32)
     for c, centre in enumerate(rng.random((len(vectors), FEATURES), dtype=np.float32)):
         features[labels == c] += centre  # classes, so that k-means has something to find
 
-    names = tuple(str(c + 1) for c in range(len(vectors)))
-    return Dataset(
-        origin=Origin(
-            name=f"random-{name}",
-            standard=name,
-            features="random",
-            semantics="random",
-            features_hash="",
-            semantics_hash="",
-            fingerprint="",
-            generation="custom",
-            synthetic=True,
-        ),
-        features=features,
-        labels=labels,
-        class_vectors=vectors,
-        class_labels=names,
-        class_names=names,
-        seen=seen,
-        unseen=unseen,
-        validation=seen[:2],
-        trainval=trainval,
-        test_seen=test_seen,
-        test_unseen=test_unseen,
-        unlabelled=trainval[:0],
-    )
+    data = from_arrays(features, labels, vectors, unseen=unseen, name=f"random-{name}")
+    origin = data.origin.model_copy(update={"standard": name, "synthetic": True})
+    return replace(data, origin=origin, validation=seen[:2], trainval=trainval, test_seen=test_seen)

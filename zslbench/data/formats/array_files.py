@@ -16,7 +16,7 @@ from zslbench.data.arrays import as_array
 from zslbench.data.checks import some
 from zslbench.data.formats import tables
 from zslbench.data.formats.numpy_files import npz_headers, read_npy, read_npz_array
-from zslbench.data.formats.opening import check_file, reading
+from zslbench.data.formats.opening import reading
 from zslbench.data.labels import folded, is_counting
 from zslbench.data.limits import check_unpacked
 from zslbench.errors import InputError
@@ -56,12 +56,11 @@ class ArrayFile:
     """One array, or several under the keys that say what each is."""
 
     def __init__(self, path: Path) -> None:
-        check_file(path)
-        if path.suffix.casefold() not in READERS:
-            raise InputError(f"{path} is not named as a file of arrays is: {', '.join(SUFFIXES)}.")
-        self.path = path
+        self.path, suffix = path, path.suffix.casefold()
         with reading(path):
-            self._loaders = READERS[path.suffix.casefold()](path)
+            if suffix not in READERS:
+                raise InputError(f"{path} is not named as a file of arrays: {', '.join(SUFFIXES)}.")
+            self._loaders = READERS[suffix](path)
 
     def __contains__(self, role: Role) -> bool:
         return any(key in self._loaders for key in KEYS[role])

@@ -17,6 +17,10 @@ from zslbench.data.limits import MAX_CLASSES, check_limit
 from zslbench.errors import InputError
 
 CLASS_TEXTS = ("label", "split", "description", "id")
+NO_HEADER = (
+    "With no header, each line may hold only a name. "
+    "Give a matrix with no class names as --class-vectors."
+)
 
 
 def read_classes(
@@ -55,13 +59,15 @@ def _read_table(path: Path, with_vectors: bool) -> InputTable:
     try:
         table = read(CLASS_TEXTS, required=("label",))
     except MissingColumn as error:
-        _refuse_half_a_pair(path)
         if with_vectors:
-            raise
+            names = read_list(path)
+            if names:
+                raise _only_names(path, len(names)) from None
+            raise InputError(f"{error} {NO_HEADER}") from None
         try:
             table = read(("id", "name"), required=("id", "name"))
         except MissingColumn:
-            raise InputError(f"{error} With no header, each line may hold only a name.") from None
+            raise InputError(f"{error} {NO_HEADER}") from None
     has_numbers = table.values.shape[1] > 0
     if with_vectors and ("description" in table.texts) == has_numbers:
         found = "both" if has_numbers else "neither. Or give the vectors with --class-vectors"
@@ -70,22 +76,6 @@ def _read_table(path: Path, with_vectors: bool) -> InputTable:
         if "" in table.texts.get(column, ()):
             raise InputError(f"{table.where(table.texts[column].index(''), column)} is empty.")
     return table
-
-
-def _refuse_half_a_pair(path: Path) -> None:
-    """AwA and CUB publish a list of names and a matrix. If `path` is one, say what is missing."""
-    names = read_list(path)
-    if names:
-        raise _only_names(path, len(names))
-    try:
-        table = read_table(path, (), choose=lambda names: list(range(len(names))))
-    except InputError:
-        return
-    if table.names is None:
-        raise InputError(
-            f"{path} is a matrix of {len(table.values):,} × {table.values.shape[1]:,} numbers, "
-            "with no class names. Give it as --class-vectors, and the list of names as --classes."
-        )
 
 
 def _only_names(path: Path, count: int) -> InputError:

@@ -29,7 +29,7 @@ class UnreadableImage(InputError):
 def list_images(folder: Path, notify: bool = False) -> list[Path]:
     """Relative to `folder`, in order. `notify` logs whatever else it holds that is not hidden."""
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder of images.")
+        raise InputError(f"{folder} is not a folder of images. For a table, give --text-column.")
     files, notices = _files(folder)
     images = sorted(path for path in files if path.suffix.casefold() in SUFFIXES)
     if not images:

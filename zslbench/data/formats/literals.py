@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from zslbench.data.formats.opening import check_file, reading
+from zslbench.data.formats.opening import reading
 from zslbench.errors import InputError, unknown
 
 START = re.compile(r"""\s*(?:\w+\s*=\s*)?(?=[\[(]\s*['"]|\{\s*['"\d]+[^}]*:)""")
@@ -26,7 +26,6 @@ def file_and_key(path: Path) -> tuple[Path, str | None]:
 def read_lines_or_literal(path: Path) -> Any:
     """A literal's value, or else the file's lines."""
     file, key = file_and_key(path)
-    check_file(file)
     with reading(file):
         text = file.read_text("utf-8-sig")
     start = START.match(text)

@@ -13,7 +13,7 @@ from scipy.sparse import csc_array, issparse
 
 from zslbench.data.checks import some
 from zslbench.data.dataset import UNLABELLED, Indices
-from zslbench.data.formats.opening import check_file, cut_short, reading
+from zslbench.data.formats.opening import cut_short, reading
 from zslbench.data.limits import check_matrix, check_unpacked
 from zslbench.errors import InputError
 
@@ -26,7 +26,6 @@ class MatFile:
     """Opening reads the keys and shapes alone. Keys that nobody asks for are never read."""
 
     def __init__(self, path: Path) -> None:
-        check_file(path)
         self.path, self.is_cut = path, False
         with reading(path):
             self._is_hdf5 = h5py.is_hdf5(path)
@@ -80,9 +79,6 @@ class MatFile:
             warnings.append(f"{self.path.name}: '{key}' is square; its columns are read as items.")
         return self.array(key).T
 
-    def length(self, key: str) -> int:
-        return len(self._vector(key))
-
     def indices(
         self, key: str, largest: int, counted: str, needed: Indices | None = None
     ) -> Indices:
@@ -90,19 +86,15 @@ class MatFile:
 
         Outside the `needed` positions, any other value gives UNLABELLED.
         """
-        values, where = self._vector(key), self.where(key)
-        checked = values if needed is None else values[needed]
-        bad = checked[checked != np.round(checked)]
-        if bad.size:
-            raise InputError(f"{where} holds {bad[0]}; expected whole numbers.")
-        bad = checked[(checked < 1) | (checked > largest)]
+        values = self.vector(key)
+        is_sound = (values == np.round(values)) & (values >= 1) & (values <= largest)
+        bad = values[~is_sound] if needed is None else values[needed][~is_sound[needed]]
         if bad.size:
             hint = " A 0 suggests 0-based data: this format counts from 1." if 0 in bad else ""
             raise InputError(
-                f"{where} holds {bad[0]:.0f}; expected 1 to {largest}, the number of {counted}."
-                + hint
+                f"{self.where(key)} holds {bad[0]:.12g}; expected 1 to {largest}, the number of "
+                f"{counted}, in whole numbers.{hint}"
             )
-        is_sound = (values == np.round(values)) & (values >= 1) & (values <= largest)
         return np.where(is_sound, values, UNLABELLED + 1).astype(np.int64) - 1
 
     def strings(self, key: str) -> list[str]:
@@ -110,7 +102,7 @@ class MatFile:
         cells = self.array(key).ravel()
         return ["".join(map(str, np.ravel(cell))).strip() for cell in cells]
 
-    def _vector(self, key: str) -> NDArray:
+    def vector(self, key: str) -> NDArray:
         values = self.array(key)
         if values.dtype.kind not in "iuf" or (np.squeeze(values).ndim > 1 and values.size):
             raise InputError(

@@ -43,23 +43,23 @@ ENDS_EARLY = re.compile(
 )
 
 
-def check_file(path: Path) -> None:
-    """Refuse what is not a file with data in it."""
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Refuses what is no file of data. Whatever a library then raises becomes an InputError."""
     if path.is_symlink() and not path.exists():
         raise InputError(f"{path} is a link to {path.readlink()}, which does not exist.")
     if not path.is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-    start = _start(path)
+    try:
+        with path.open("rb") as file:
+            start = file.read(256)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if not start:
         raise InputError(f"{path} is empty. Save or download it again.")
     for pattern, placeholder in PLACEHOLDERS.items():
         if re.match(pattern, start, re.IGNORECASE):
             raise InputError(f"{path} is {placeholder}.")
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Whatever a library raises about the file becomes an InputError that names the cause."""
     try:
         yield
     except InputError:
@@ -67,11 +67,11 @@ def reading(path: Path) -> Iterator[None]:
     except MemoryError:
         raise InputError(f"{path} does not fit in this machine's memory.") from None
     except Exception as error:  # each format raises its own
-        raise unreadable(path, error) from None
+        raise _unreadable(path, start, error) from None
 
 
-def unreadable(path: Path, error: Exception) -> InputError:
-    start, suffix = _start(path), path.suffix.casefold()
+def _unreadable(path: Path, start: bytes, error: Exception) -> InputError:
+    suffix = path.suffix.casefold()
     name, suffixes = next((FORMATS[key] for key in FORMATS if start.startswith(key)), ("", ""))
     if name and suffix not in suffixes.split():
         reason = f"it is {name}"
@@ -89,11 +89,3 @@ def unreadable(path: Path, error: Exception) -> InputError:
 def cut_short(path: Path) -> InputError:
     size = path.stat().st_size
     return InputError(f"{path} is cut short, after {size:,} bytes. Download or copy it again.")
-
-
-def _start(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(256)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

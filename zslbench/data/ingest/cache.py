@@ -8,10 +8,10 @@ from pathlib import Path
 from secrets import token_hex
 
 import numpy as np
-from rich.progress import MofNCompleteColumn
+from rich.console import Console
+from rich.progress import track
 
 from zslbench.data.checks import Matrix
-from zslbench.data.ingest.progress import progress_bar
 from zslbench.support.files import replacing
 
 SAVE_SECONDS = 10
@@ -41,20 +41,17 @@ class VectorCache:
         if not batches:
             return
         unsaved, next_save = [], 0.0
-        with progress_bar(MofNCompleteColumn()) as progress:
-            task = progress.add_task(title, total=sum(map(len, batches)))
-            try:
-                for batch in batches:
-                    vectors, pooling = encode(batch)
-                    self.vectors |= vectors
-                    self.pooling = pooling or self.pooling
-                    unsaved += list(vectors)
-                    if time.monotonic() >= next_save:
-                        self._save(unsaved)
-                        unsaved, next_save = [], time.monotonic() + SAVE_SECONDS
-                    progress.advance(task, len(batch))
-            finally:
-                self._save(unsaved)
+        try:
+            for batch in track(batches, title, console=Console(stderr=True)):
+                vectors, pooling = encode(batch)
+                self.vectors |= vectors
+                self.pooling = pooling or self.pooling
+                unsaved += list(vectors)
+                if time.monotonic() >= next_save:
+                    self._save(unsaved)
+                    unsaved, next_save = [], time.monotonic() + SAVE_SECONDS
+        finally:
+            self._save(unsaved)
 
     def _save(self, keys: list[str]) -> None:
         if self._folder and keys:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from zslbench.data.checks import Matrix, content_hash, feature_matrix, some
+from zslbench.data.checks import Matrix, content_hash, feature_matrix, some, unit_class_vectors
 from zslbench.data.dataset import Extractor
 from zslbench.data.formats.images import SCALING, UnreadableImage, open_image
 from zslbench.data.ingest.cache import Encoded, VectorCache
@@ -131,7 +131,7 @@ def encode_items(
     if isinstance(items, Photos):
         rows, readable, record = _encode_images(items, encoder, batch_size, cache, earlier)
     else:
-        warn_of_foreign_script(items.texts, encoder, "texts")
+        _warn_of_foreign_script(items.texts, encoder, "texts")
         rows, record = encode_texts(items.texts, encoder, batch_size, cache, column=items.column)
         readable = list(range(len(rows)))
     return feature_matrix(rows, f"The output of {encoder.name}"), readable, record
@@ -209,6 +209,22 @@ def _image_vectors(encoder: Encoder, images: list[Inputs]) -> tuple[Matrix, str]
     return vectors.cpu().numpy().copy(), pooling  # a view would keep every token in memory
 
 
+def encode_classes(
+    words: list[Sequence[str]], prompts: Sequence[str], encoder: Encoder, cache: Path | None = None
+) -> tuple[Matrix, Extractor]:
+    """A class's vector is the mean over each of its wordings in each prompt, at unit length."""
+    each = [[prompt.replace("{}", word) for prompt in prompts for word in own] for own in words]
+    texts = [text for own in each for text in own]
+    examples = [repr(own[i % len(own)]) for i, own in enumerate(each[:3])]
+    log.info("Texts for the classes: %d, such as %s", len(texts), ", ".join(examples))
+    _warn_of_foreign_script([own[0] for own in words], encoder, "classes")
+    rows, record = encode_texts(texts, encoder, cache=cache, prompts=list(prompts))
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    starts = np.cumsum([0, *map(len, each[:-1])])
+    sums = np.add.reduceat(rows, starts)
+    return unit_class_vectors(sums, f"The output of {encoder.name}"), record
+
+
 @torch.no_grad()
 def encode_texts(
     texts: Sequence[str],
@@ -244,7 +260,7 @@ def encode_texts(
     return rows, encoder.record(kept.pooling, preprocessing | notes)
 
 
-def warn_of_foreign_script(texts: Sequence[str], encoder: Encoder, what: str) -> None:
+def _warn_of_foreign_script(texts: Sequence[str], encoder: Encoder, what: str) -> None:
     """A tokenizer spells out a script that its model has not learned, or drops it."""
     tokenizer, foreign = encoder.tokenizer, []
     sample = texts[:: 1 + len(texts) // 1000]

@@ -4,20 +4,16 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from zslbench.data.arrays import own_dataset
-from zslbench.data.checks import Matrix, some, unit_class_vectors
+from zslbench.data.checks import Matrix, some
 from zslbench.data.classes import ClassList
 from zslbench.data.dataset import Dataset, Extractor, Indices
 from zslbench.data.ingest.items import Items, Photos
 from zslbench.data.ingest.prompts import PHOTO_PROMPT, wordings
 from zslbench.errors import InputError
-
-if TYPE_CHECKING:
-    from zslbench.data.ingest.encoders import Encoder
 
 log = logging.getLogger("zslbench")
 
@@ -46,7 +42,7 @@ def extract(name: str, items: Items, labels: Indices, listed: ClassList, how: En
             listed.where,
         )
 
-    from zslbench.data.ingest.encoders import Encoder, encode_items
+    from zslbench.data.ingest.encoders import Encoder, encode_classes, encode_items
 
     encoder, are_photos = Encoder(how.model, how.device), isinstance(items, Photos)
     text_extractor: Extractor | None
@@ -58,7 +54,7 @@ def extract(name: str, items: Items, labels: Indices, listed: ClassList, how: En
             )
         is_bare = listed.classes[0].descriptions or not are_photos
         prompts = how.prompts or ["{}" if is_bare else PHOTO_PROMPT]
-        vectors, text_extractor = _encode_classes(words, prompts, encoder, how.cache)
+        vectors, text_extractor = encode_classes(words, prompts, encoder, how.cache)
         semantics = "names"
     else:
         vectors, semantics, text_extractor = vectors_of(listed, how.text_model or "", how.device)
@@ -88,30 +84,7 @@ def vectors_of(
     if listed.vectors is not None:
         return listed.vectors, Path(listed.where).stem, None
 
-    from zslbench.data.ingest.encoders import Encoder
+    from zslbench.data.ingest.encoders import Encoder, encode_classes
 
-    vectors, record = _encode_classes(wordings(listed), ["{}"], Encoder(text_model, device))
+    vectors, record = encode_classes(wordings(listed), ["{}"], Encoder(text_model, device))
     return vectors, Path(record.model).name, record
-
-
-def _encode_classes(
-    words: list[Sequence[str]],
-    prompts: Sequence[str],
-    encoder: "Encoder",
-    cache: Path | None = None,
-) -> tuple[Matrix, Extractor]:
-    """A class's vector is the mean over each of its wordings in each prompt, at unit length."""
-    from zslbench.data.ingest.encoders import encode_texts, warn_of_foreign_script
-
-    each = [[prompt.replace("{}", word) for prompt in prompts for word in own] for own in words]
-    texts = [text for own in each for text in own]
-    examples = [
-        repr(own[i % len(own)]) for i, own in enumerate(each[:: max(len(each) // 3, 1)][:3])
-    ]
-    log.info("Texts for the classes: %d, such as %s", len(texts), ", ".join(examples))
-    warn_of_foreign_script([own[0] for own in words], encoder, "classes")
-    rows, record = encode_texts(texts, encoder, cache=cache, prompts=list(prompts))
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    starts = np.cumsum([0, *map(len, each[:-1])])
-    sums = np.add.reduceat(rows, starts)
-    return unit_class_vectors(sums, f"The output of {encoder.name}"), record

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import requests
 from filelock import FileLock
-from rich.progress import DownloadColumn
+from rich.console import Console
+from rich.progress import track
 
 from zslbench.data.checks import some
-from zslbench.data.formats.opening import check_file, reading
+from zslbench.data.formats.opening import reading
 from zslbench.data.formats.xlsa17 import read_xlsa17
 from zslbench.data.formats.xlsa17.files import DEFAULT_FEATURES
-from zslbench.data.ingest.progress import progress_bar
 from zslbench.data.limits import check_unpacked
 from zslbench.data.standard import COUNTS, FINGERPRINTS, Counts, standard_name
 from zslbench.errors import InputError
@@ -24,6 +24,7 @@ log = logging.getLogger("zslbench")
 
 TIMEOUT_SECONDS = 60
 """For connecting, and for each wait between bytes."""
+CHUNK_BYTES = 2**18
 # Both parts of a member's destination come from this pattern, so none can leave the data root.
 EXPECTED = re.compile(
     rf"(?:.*/)?({'|'.join(FINGERPRINTS)})/"
@@ -92,14 +93,13 @@ def _download(url: str, scratch: Path) -> Path:
         with (
             requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response,
             archive.open("wb") as file,
-            progress_bar(DownloadColumn()) as progress,
         ):
             response.raise_for_status()
             size = int(response.headers.get("Content-Length", 0))
-            task = progress.add_task("Downloading", total=size or None)
-            for chunk in response.iter_content(2**18):
+            chunks, count = response.iter_content(CHUNK_BYTES), size / CHUNK_BYTES or None
+            for chunk in track(chunks, "Downloading", count, console=Console(stderr=True)):
                 check_unpacked("The download", max(size, file.tell()))
-                progress.advance(task, file.write(chunk))
+                file.write(chunk)
     except (OSError, ValueError) as error:  # which requests' errors are
         raise InputError(
             f"The download of {url} failed, and nothing was kept: {error}\n"
@@ -109,23 +109,19 @@ def _download(url: str, scratch: Path) -> Path:
 
 
 def _unpack(archive: Path, names: list[str], scratch: Path) -> list[str]:
-    check_file(archive)
     with reading(archive):
         file = zipfile.ZipFile(archive)
-    with file, progress_bar(DownloadColumn()) as progress:
+    with file:
         matches = filter(None, map(EXPECTED.fullmatch, file.namelist()))
         expected = {Path(*match.groups()): file.getinfo(match[0]) for match in matches}
         if not expected:
             raise InputError(f"it holds none of the sets {some(list(FINGERPRINTS))}.")
         members = {path: member for path, member in expected.items() if path.parts[0] in names}
-        size = sum(member.file_size for member in members.values())
-        check_unpacked("it", size)
-        task = progress.add_task("Unpacking", total=size)
-        for path, member in members.items():
+        check_unpacked("it", sum(member.file_size for member in members.values()))
+        for path, member in track(members.items(), "Unpacking", console=Console(stderr=True)):
             (scratch / path.parent).mkdir(exist_ok=True)
             with file.open(member) as packed, (scratch / path).open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)
-            progress.advance(task, member.file_size)
     return sorted({path.parts[0] for path in members})
 
 
@@ -134,10 +130,8 @@ def _verify(folder: Path) -> None:
     name = folder.name
     data = read_xlsa17(folder, name, DEFAULT_FEATURES, "att")
     counts = Counts(*(len(getattr(data, part)) for part in Counts._fields))
-    if counts != COUNTS[name]:
-        raise InputError(f"{name} has {counts}; expected {COUNTS[name]}.")
-    if data.origin.fingerprint != FINGERPRINTS[name]:
+    if (counts, data.origin.fingerprint) != (COUNTS[name], FINGERPRINTS[name]):
         raise InputError(
-            f"{name}'s split has the fingerprint {data.origin.fingerprint}; "
-            f"expected {FINGERPRINTS[name]}."
+            f"{name} has {counts} and the fingerprint {data.origin.fingerprint}; "
+            f"expected {COUNTS[name]} and {FINGERPRINTS[name]}."
         )

@@ -41,17 +41,13 @@ class ImportFlags:
     text_model: str
 
 
-def import_files(flags: ImportFlags, name: str) -> Dataset:
-    return _Import(flags).dataset(name)
-
-
 def table_features(table: InputTable) -> Matrix:
     if not table.values.shape[1]:
         raise InputError(f"{table.path} has no numeric feature columns.")
     return checks.feature_matrix(table.values, str(table.path), table.lines)
 
 
-class _Import:
+class ImportedFiles:
     """Each file's sizes tell which way round the others lie, so all are opened first."""
 
     def __init__(self, flags: ImportFlags) -> None:

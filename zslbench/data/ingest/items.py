@@ -1,7 +1,6 @@
 """What is to be encoded: the photos of a folder, or the texts in a table's column."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from zslbench.data.formats.class_files import read_classes
 from zslbench.data.formats.images import id_of, list_images
 from zslbench.data.formats.name_lists import read_list
 from zslbench.data.formats.split_files import is_split_file, read_test_part
-from zslbench.data.formats.tables import READERS, read_table
+from zslbench.data.formats.tables import read_table
 from zslbench.data.labels import all_matched, as_text, folded, positions_of
 from zslbench.errors import InputError
 
@@ -39,17 +38,10 @@ class TextRows(NamedTuple):
 
 
 Items = Photos | TextRows
-
-
-class LabelledItems(NamedTuple):
-    items: Items
-    labels: Indices
-    listed: ClassList
+LabelledItems = tuple[Items, Indices, ClassList]
 
 
 def photos_in(folder: Path) -> Photos:
-    if folder.is_file() and folder.suffix.casefold() in READERS:
-        raise InputError(f"{folder} is a table. Say which column has the texts with --text-column.")
     images = list_images(folder, notify=True)
     return Photos(folder, list(map(id_of, images)), [folder / image for image in images])
 
@@ -67,7 +59,7 @@ def labelled_photos(
     if split_file:
         return _photos_of_split(folder, split_file, listed)
     photos = photos_in(folder)
-    return LabelledItems(photos, _labels_from_folders(photos, listed), listed)
+    return photos, _labels_from_folders(photos, listed), listed
 
 
 def _labels_from_folders(photos: Photos, listed: ClassList) -> Indices:
@@ -104,7 +96,7 @@ def _photos_of_split(folder: Path, file: Path, listed: ClassList) -> LabelledIte
     labels = list(map(str, numbers)) if listed.where == str(file) else names
     found = listed.find(labels) | positions_of(labels, listed.numbers)
     classes = all_matched(labels, found, listed.labels, lambda row: f"{file}, {ids[row]}")
-    return LabelledItems(Photos(folder, ids, [folder / id_ for id_ in ids]), classes, listed)
+    return Photos(folder, ids, [folder / id_ for id_ in ids]), classes, listed
 
 
 def labelled_texts(
@@ -120,13 +112,11 @@ def labelled_texts(
     else:
         raise InputError("Give --classes, or a --label-column that has the classes' names.")
     labels = listed.match(texts.labels, lambda row: f"{path}, the text with id {texts.ids[row]}")
-    return LabelledItems(texts, labels, listed)
+    return texts, labels, listed
 
 
 def texts_in(path: Path, column: str, label_column: str | None = None) -> TextRows:
     """Without an `id` column, a row's id is its number from 0."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, and --text-column is for a table.")
     required = [folded(as_text(name)) for name in filter(None, (column, label_column))]
     table = read_table(path, [*required, "id"], required=required, numbers=False)
     texts = table.texts[required[0]]
@@ -134,7 +124,8 @@ def texts_in(path: Path, column: str, label_column: str | None = None) -> TextRo
     ids = table.texts.get("id") or list(map(str, range(len(texts))))
     if "id" not in table.texts and table.lines and table.lines[-1] - table.lines[0] >= len(ids):
         log.warning("%s has empty rows. They are not counted in the ids, which start at 0.", path)
-    kept, first_with = [row for row, text in enumerate(texts) if text], dict[str, int]()
+    kept = [row for row, text in enumerate(texts) if text]
+    first_with: dict[str, int] = {}
     for row in kept:
         if not ids[row] or first_with.setdefault(ids[row], row) != row:
             problem = f"repeats {ids[row]!r}" if ids[row] else "is empty"
@@ -144,8 +135,5 @@ def texts_in(path: Path, column: str, label_column: str | None = None) -> TextRo
     if len(kept) < len(texts):
         empty = [id_ for id_, text in zip(ids, texts, strict=True) if not text]
         log.warning("%s: rows with no text are left out. Their ids: %s.", path, some(empty))
-
-    def of_kept(cells: Sequence[str]) -> list[str]:
-        return [cells[row] for row in kept]
-
-    return TextRows(path, of_kept(ids), of_kept(texts), column, of_kept(labels))
+    ids, texts, labels = ([cells[row] for row in kept] for cells in (ids, texts, labels))
+    return TextRows(path, ids, texts, column, labels)

@@ -1,15 +1,14 @@
 """Photos or texts, a list of classes and any known labels become a table of labels."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from pandas import DataFrame
 from platformdirs import user_cache_path
 
 from zslbench.api import Method
@@ -22,9 +21,6 @@ from zslbench.data.known import with_known
 from zslbench.runner import Grid, Planner, train
 from zslbench.runner.model.model import Model
 from zslbench.runner.planning.identity import digest
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 log = logging.getLogger("zslbench")
 

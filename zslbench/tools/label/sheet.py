@@ -1,22 +1,18 @@
 """The contact sheet: one HTML file that shows what to check first, and a sample of each class."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Template
+from pandas import DataFrame
 
 from zslbench.data.formats.images import UnreadableImage, open_image
 from zslbench.data.ingest.items import Items, Photos
 from zslbench.runner.model.predictions import as_csv
 from zslbench.tools.label.checking import worth_checking
 from zslbench.tools.label.labelling import NO_LABEL, Labels
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 STRIP = 6
 THUMBNAIL = (240, 240)

@@ -13,7 +13,7 @@ from types import ModuleType
 import numpy as np
 
 from zslbench.data.checks import some
-from zslbench.data.formats.opening import check_file, reading
+from zslbench.data.formats.opening import reading
 from zslbench.data.formats.tables.table import INDEX, Choice, InputTable, MissingColumn, Wanted
 from zslbench.data.labels import as_text, folded
 from zslbench.errors import InputError
@@ -50,12 +50,11 @@ def read_table(
     find the header. `sheet` settles a workbook with several tables. With `has_row_names`, or
     if `label` is required, a pandas index of text stands in for that column.
     """
-    reader = _reader(path)
     known_names = frozenset(map(folded, [*texts, *expected]))
     has_row_names = has_row_names or "label" in required
     wanted = Wanted(texts, required, numbers, choose, known_names, sheet, has_row_names)
     with reading(path):
-        table = reader.read(path, wanted)
+        table = _reader(path).read(path, wanted)
     if not len(table.values) and not any(table.texts.values()):
         raise InputError(f"{path} has no rows of data.")
     if table.left_out:
@@ -76,7 +75,6 @@ def read_filled_rows(path: Path, sheet: str | None = None) -> dict[int, list[str
 
 def _reader(path: Path) -> ModuleType:
     """Imported on use, since each brings a large library."""
-    check_file(path)
     name = READERS.get(path.suffix.casefold())
     if name is None:
         raise InputError(f"{path} is not named as a table is. Save it as {', '.join(READERS)}.")

@@ -16,7 +16,7 @@ from zslbench.data.standard import FINGERPRINTS, standard_name
 def read_xlsa17(folder: Path, name: str, features: str | None, semantics: str) -> Dataset:
     warnings: list[str] = []
     files = find_files(folder, features, semantics, warnings)
-    lists = main_lists(files.split, files.labels.length("labels"))
+    lists = main_lists(files.split, len(files.labels.vector("labels")))
     listed = np.concatenate(lists)
     classes = read_classes_of(files, listed, warnings)
     labels, vectors, names = classes

@@ -1,6 +1,5 @@
 """The classes of an xlsa17 folder: each row's, their vectors and their names."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from zslbench.data import checks
 from zslbench.data.checks import Matrix, some
-from zslbench.data.dataset import UNLABELLED, Indices
+from zslbench.data.dataset import Indices
 from zslbench.data.formats.array_files import StoredArray, read_array
 from zslbench.data.formats.mat import MatFile
 from zslbench.data.formats.xlsa17.files import STANDARD_SPLIT, Files, split_files
@@ -34,8 +33,7 @@ def read_classes_of(files: Files, rows: Indices, warnings: list[str]) -> FolderC
     shape = bare.values.shape if bare and "att" not in split else split.shape("att")
     own_names = _names_in(split)
     largest = max(len(own_names), *shape) if bare and "att" in split else max(shape, default=0)
-    fits = "classes" if bare else f"classes that 'att' {shape} fits"
-    labels = files.labels.indices("labels", largest, fits, needed=rows)
+    labels = files.labels.indices("labels", largest, f"classes that fit {shape}", needed=rows)
     names = own_names or class_list(files.beside_split("allclasses.txt"))
     count = len(own_names) or _class_count(files, shape, labels, len(names), warnings)
     if len(names) != count:
@@ -45,12 +43,8 @@ def read_classes_of(files: Files, rows: Indices, warnings: list[str]) -> FolderC
     else:
         counted = f"length of '{NAMES}'" if own_names else "number of classes"
         vectors, where = split.items("att", count, counted, warnings), split.where("att")
-    if labels[rows].max() >= count:
-        raise InputError(
-            f"{files.labels.where('labels')} holds {labels[rows].max() + 1}; "
-            f"expected 1 to {count}, the number of classes."
-        )
-    labels[labels >= count] = UNLABELLED
+    # Only now is it known which axis counts the classes.
+    labels = files.labels.indices("labels", count, "classes", needed=rows)
     warnings += _order_warnings(files, own_names)
     needed = np.unique(labels[rows])
     return FolderClasses(labels, checks.unit_class_vectors(vectors, where, needed=needed), names)
@@ -123,7 +117,11 @@ def _order_warnings(files: Files, names: list[str]) -> list[str]:
     if not names:
         return []
     keys = list(map(loose, names))
-    for neighbour, theirs in _neighbours(files):
+    splits = split_files(files.features.path.parent) + split_files(files.split.path.parent)
+    splits = [path for path in splits if path != files.split.path]
+    splits.sort(key=lambda path: path.name != STANDARD_SPLIT)  # the most trusted first
+    for neighbour in (files.beside_split("allclasses.txt"), *splits):
+        theirs = _names_in(neighbour) if neighbour in splits else class_list(neighbour)
         other = list(map(loose, theirs))
         if other == keys:
             return []
@@ -135,13 +133,3 @@ def _order_warnings(files: Files, names: list[str]) -> list[str]:
                 "matched to labels by position, so check which order the labels count in."
             ]
     return []
-
-
-def _neighbours(files: Files) -> Iterator[tuple[Path, list[str]]]:
-    """Other files that name the classes, the most trusted first."""
-    listed = files.beside_split("allclasses.txt")
-    yield listed, class_list(listed)
-    paths = split_files(files.features.path.parent) + split_files(files.split.path.parent)
-    for path in sorted(dict.fromkeys(paths), key=lambda path: path.name != STANDARD_SPLIT):
-        if path != files.split.path:
-            yield path, _names_in(path)
