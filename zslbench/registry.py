@@ -21,12 +21,7 @@ from zslbench.errors import InputError, unknown
 from zslbench.support.loaded import remember, remember_local_modules
 
 PROJECT = "zslbench"
-HOOKS = {
-    "method": "register_methods",
-    "prior": "register_priors",
-    "study": "register_studies",
-    "logger": "register_loggers",
-}
+PLURALS = {"method": "methods", "prior": "priors", "study": "studies", "logger": "loggers"}
 BASES: dict[str, type] = {"method": Method, "prior": Prior, "study": Study, "logger": Logger}
 # Names go into comma lists, folder names and shell commands.
 NAME_RULE = "Use letters and digits, joined by - or _, with a letter first. 'none' is reserved."
@@ -64,13 +59,7 @@ class Registry:
         return self.find(name, "study")
 
     def of_kind(self, kind: str) -> dict[str, Any]:
-        kinds: dict[str, Any] = {
-            "method": self.methods,
-            "prior": self.priors,
-            "study": self.studies,
-            "logger": self.loggers,
-        }
-        return kinds[kind]
+        return getattr(self, PLURALS[kind])
 
     def find(self, name: str, *kinds: str) -> Any:
         """The plugin of the first of `kinds` that has this name."""
@@ -161,7 +150,7 @@ def _offers(module: Any) -> list[tuple[str, Any]]:
     manager.register(module)
     offers: list[tuple[str, Any]] = []
     callers = manager.get_hookcallers(module) or []
-    kinds = {hook: kind for kind, hook in HOOKS.items()}
+    kinds = {f"register_{plural}": kind for kind, plural in PLURALS.items()}
     for caller in callers:
         if caller.has_spec():
             caller(register=lambda plugin, kind=kinds[caller.name]: offers.append((kind, plugin)))

@@ -72,7 +72,7 @@ def test_set_reaches_every_plugin_that_has_the_setting_or_the_one_named(run, run
         ({"prior": Refusing}, "No share for a class"),
         ({"method": "bivaegan", "prior": "none"}, "needs a prior"),
         ({"device": "gpu"}, "Unknown device"),
-        ({"device": "mps"}, "mps is not supported.*Use --device cpu"),
+        ({"device": "mps"}, "Unknown device 'mps'.*cpu"),
         ({"device": f"cuda:{torch.cuda.device_count()}"}, "is not here"),
         ({"seeds": "0,x"}, "Bad --seeds 'x'"),
         ({"seeds": -1}, "Bad --seeds"),

@@ -30,7 +30,7 @@ def command(
     rows: Annotated[int, typer.Option(min=1, max=100, help="Multiply the shape's rows.")] = 1,
     baseline: Annotated[bool, typer.Option(help="Time plain PyTorch too.")] = True,
     seconds: Annotated[float, typer.Option(min=0, help="Least time per measurement.")] = 4,
-    format: Annotated[Literal["rich", "markdown", "latex", "csv", "json"], typer.Option()] = "rich",
+    format: Annotated[options.Format, typer.Option()] = "rich",
     set: options.Set = None,
     plugin: options.Plugin = None,
     device: options.Device = None,
@@ -55,6 +55,7 @@ def command(
         seconds=seconds,
     )
     results = list(compare(loads, baseline))
+    more_rows = f" and {rows} times its rows" if rows > 1 else ""
     table = Table(
         title="Speed",
         labels=["Method", "Engine"],
@@ -71,7 +72,7 @@ def command(
             for row in results
         ],
         caption=f"{hardware.hardware_name(device)}, {threads} threads; "
-        f"random data with {shape}'s shape{f' and {rows} times its rows' * (rows > 1)}.",
+        f"random data with {shape}'s shape{more_rows}.",
         notes=NOTES,
     )
     show([table], results, format)

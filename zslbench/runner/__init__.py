@@ -1,7 +1,6 @@
 """Grid -> runs -> records. Importing it does not import torch."""
 
-from zslbench.runner.execution.executors import execute
-from zslbench.runner.execution.store import Outcome
+from zslbench.runner.execution.executors import Outcome, execute
 from zslbench.runner.planning.grid import Execution, Grid
 from zslbench.runner.planning.planner import Planner, plan
 from zslbench.runner.planning.run import Run

@@ -18,19 +18,14 @@ def choose_device(asked: str, remote: bool = False) -> str:
     asked = asked.lower()
     if asked == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
-    if asked.partition(":")[0] == "mps":
-        raise InputError(
-            "--device mps is not supported: some methods need float64, which Apple's GPUs lack. "
-            "Use --device cpu."
-        )
+    # Apple's GPUs (mps) are left out, since they lack float64, which some methods need.
     if not re.fullmatch(r"cpu|cuda(:[0-9]+)?", asked):
         raise unknown("device", asked, ["auto", "cpu", "cuda", "cuda:N"])
     if asked != "cpu" and not remote:
         found = torch.cuda.device_count()
         if int(asked.partition(":")[2] or 0) >= found:
-            gpus = f"{found} CUDA GPUs" if found > 1 else f"{found or 'no'} CUDA GPU"
             raise InputError(
-                f"--device {asked} is not here: torch {version('torch')} finds {gpus}. "
+                f"--device {asked} is not here: torch {version('torch')} counts {found} CUDA GPUs. "
                 "Try --device cpu."
             )
     return asked

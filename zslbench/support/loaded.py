@@ -64,7 +64,8 @@ def is_local(file: Path, name: str) -> bool:
     """Whether the module is neither Python's own nor installed as a copy by pip."""
     if name.partition(".")[0] in sys.stdlib_module_names:
         return False
-    return not _holds_installed_packages(file.parent)
+    is_installed = any(folder.name in ("site-packages", "dist-packages") for folder in file.parents)
+    return not (is_installed or file.is_relative_to(STANDARD_LIBRARY))
 
 
 def instructions(code: CodeType) -> tuple[Any, ...]:
@@ -83,13 +84,6 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from nested_code(constant)
-
-
-@cache
-def _holds_installed_packages(folder: Path) -> bool:
-    if folder == STANDARD_LIBRARY or folder.name in ("site-packages", "dist-packages"):
-        return True
-    return folder != folder.parent and _holds_installed_packages(folder.parent)
 
 
 def _missing_from(source: bytes, module: ModuleType) -> list[Any]:

@@ -2,11 +2,12 @@
 
 import logging
 import multiprocessing
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
 from statistics import median
 from typing import Any
 
@@ -14,18 +15,17 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from zslbench import engine
-from zslbench.api import Method, View
+from zslbench.api import Method
 from zslbench.data.demo import tiny_dataset
 from zslbench.data.shapes import shaped_like
+from zslbench.engine.stepping import Stopwatch
 from zslbench.errors import InputError, RunError
 from zslbench.registry import load_registry
 from zslbench.runner import hardware
-from zslbench.runner.execution.estimate import peak_gb
-from zslbench.runner.model.model import build
+from zslbench.runner.execution.estimate import Phases, peak_gb
 from zslbench.runner.planning.grid import Grid
-from zslbench.runner.planning.planner import Planner, Run
-from zslbench.runner.training.evaluation import evaluate
-from zslbench.runner.training.loop import make_task
+from zslbench.runner.planning.planner import Planner
+from zslbench.runner.training.whole_run import using_hardware
 
 log = logging.getLogger("zslbench")
 
@@ -84,8 +84,8 @@ def compare(loads: list[Workload], with_plain: bool) -> Iterator[Figures]:
         label = {"method": name, "preset": preset}
         tuned = {**label, "engine": "tuned", **_alone(load, method)}
         if with_plain:
-            changes = {"set": {**load.grid.set, **method.baseline}, "precision": "fp32"}
-            plain = _alone(replace(load, grid=load.grid.model_copy(update=changes)), method)
+            grid = load.grid.changed(set={**load.grid.set, **method.baseline}, precision="fp32")
+            plain = _alone(replace(load, grid=grid), method)
             tuned["iteration_ratio"] = plain["iteration_ms"] / tuned["iteration_ms"]
             tuned["evaluation_ratio"] = plain["evaluation_seconds"] / tuned["evaluation_seconds"]
             yield {**label, "engine": "plain", **plain}
@@ -107,73 +107,46 @@ def _alone(load: Workload, method: type[Method]) -> Figures:
 def measure(load: Workload) -> Figures:
     logging.disable(logging.WARNING)  # what a method learns from random rows is no news
     data = shaped_like(load.shape, load.rows)
-    (run,) = Planner(quiet=True).plan(load.grid.model_copy(update={"dataset": (data,)}))
-    paths: dict[str, str] = {}
-    with hardware.using_threads(load.threads), engine.using_graphs(run.allows_graphs, paths):
-        return {**_measure(run, load.seconds), "graphs": paths}
+    [run] = Planner(quiet=True).plan(load.grid.changed(dataset=(data,)))
+    device, precision = torch.device(run.grid.device), run.grid.precision
+    stopwatch = Stopwatch(device, seconds_per_loop=inf)
+    graphs: dict[str, str] = {}
 
+    def times(work: Callable[[], object]) -> list[float]:
+        """Of as many calls as fill the workload's seconds, and at least one."""
+        found = [stopwatch.total(work, 1)]
+        while sum(found) < load.seconds:
+            found.append(stopwatch.total(work, 1))
+        return found
 
-def _measure(run: Run, seconds: float) -> Figures:
-    torch.manual_seed(0)
-    method = build(run.method, make_task(run), run.settings)
-    method.prepare()
-    device, precision = method.task.device, run.grid.precision
-    shares = torch.tensor(run.initial_shares, device=device) if run.initial_shares else None
-
-    with engine.products_in(precision, device):
+    with using_hardware(run, load.threads, graphs):
+        phases = Phases(run)
+        phases.method.prepare()
+        train = partial(phases.train, 0, phases.shares)
         with ProductCounter() as counter:  # which is the warm-up too
-            method.train_epoch(0, shares)
+            train()
         for _ in range(CAPTURING_EPOCHS if device.type == "cuda" else 0):
-            method.train_epoch(0, shares)
-        epoch_seconds = _time(lambda: method.train_epoch(0, shares), device, seconds)
+            train()
+        epoch_seconds = median(times(train))
+        prior_seconds = median(times(phases.estimate_prior)) if phases.prior else None
+        evaluation_seconds = median(times(phases.evaluate))
+        peak = peak_gb(device)
 
-    prior_seconds = None
-    if run.prior and run.prior.is_estimated() and shares is not None:
-        prior = run.prior(run.prior_settings)
-        with torch.no_grad():
-            prior_seconds = _time(lambda: prior.estimate(View(method, shares)), device, seconds)
-    evaluation_seconds = _time(
-        lambda: evaluate(method, run.data.features, [run.split]), device, seconds
-    )
-    peak = peak_gb(device)
-    rate = counter.flops / epoch_seconds
+        # The device's own rate is that of the fastest of many large square products.
+        size = 8192 if device.type == "cuda" else 1024
+        square = torch.randn(size, size, device=device)
+        if precision == "bf16":
+            square = square.bfloat16()
+        with engine.products_in(precision, device):
+            best_rate = 2 * size**3 / min(times(lambda: square @ square))
     return {
         "precision": precision,
-        "iteration_ms": 1000 * epoch_seconds / method.epoch_iterations(),
+        "iteration_ms": 1000 * epoch_seconds / phases.method.epoch_iterations(),
         "iteration_ratio": None,
-        "product_share": 100 * rate / _product_rate(precision, device, seconds),
+        "product_share": 100 * counter.flops / epoch_seconds / best_rate,
         "prior_seconds": prior_seconds,
         "evaluation_seconds": evaluation_seconds,
         "evaluation_ratio": None,
         "peak_gb": peak,
+        "graphs": graphs,
     }
-
-
-def _product_rate(precision: str, device: torch.device, seconds: float) -> float:
-    """Floating-point operations per second in the fastest of many large square products."""
-    size = 8192 if device.type == "cuda" else 1024
-    square = torch.randn(size, size, device=device)
-    if precision == "bf16":
-        square = square.bfloat16()
-    with engine.products_in(precision, device):
-        return 2 * size**3 / min(_times(lambda: square @ square, device, seconds))
-
-
-def _time(work: Callable[[], object], device: torch.device, seconds: float) -> float:
-    return median(_times(work, device, seconds))
-
-
-def _times(work: Callable[[], object], device: torch.device, seconds: float) -> list[float]:
-    """Of as many calls as fill `seconds`, and at least one."""
-
-    def now() -> float:
-        if device.type == "cuda":
-            torch.cuda.synchronize(device)
-        return time.perf_counter()
-
-    times: list[float] = []
-    while not times or sum(times) < seconds:
-        start = now()
-        work()
-        times.append(now() - start)
-    return times

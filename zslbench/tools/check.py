@@ -13,9 +13,14 @@ from zslbench.data.demo import tiny_dataset, tiny_names_dataset
 from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import Epoch
 from zslbench.registry import describe_error
-from zslbench.runner.model.model import MODEL_RULE, Model, TrainedModel, alike, load_model
-from zslbench.runner.model.scoring import scores_of
-from zslbench.runner.model.seeding import seed_phase
+from zslbench.runner.model.model import (
+    MODEL_RULE,
+    Model,
+    TrainedModel,
+    alike,
+    load_model,
+    probe_scores,
+)
 from zslbench.runner.planning.grid import Grid, setting_keys
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
@@ -144,18 +149,11 @@ class Check:
         return _train(self._run)
 
     def _scores(self, model: Model, rows: slice = slice(None)) -> Tensor:
-        """Over the unseen classes and over all, side by side."""
-        method, task = model.method, model.method.task
-        with torch.no_grad():
-            x = method.embed(torch.from_numpy(self._data.features[self._run.split.test[rows]]))
-            return torch.cat([scores_of(method, x, c) for c in (task.unseen, task.classes)], 1)
+        features = self._data.features[self._run.split.test[rows]]
+        return probe_scores(model, torch.from_numpy(features))
 
     def _same_scores(self, model: Model) -> bool:
-        scores = []
-        for each in (self._model, model):
-            seed_phase(0, "evaluate")  # random scores have a rule of their own
-            scores.append(self._scores(each))
-        return _alike(*scores)
+        return _alike(self._scores(self._model), self._scores(model))
 
     def _same_run(self, model: TrainedModel) -> bool:
         one, other = (
@@ -189,7 +187,8 @@ class Check:
                 )
 
     def _row_by_row(self) -> None:
-        if not _alike(self._scores(self._model)[:7], self._scores(self._model, slice(7))):
+        some = slice(1, 8)  # the very first rows would meet the same random draws again
+        if not _alike(self._scores(self._model)[some], self._scores(self._model, some)):
             raise RunError(
                 "A row's scores are random, or depend on the rows beside it. In embed and score, "
                 "use statistics fitted in prepare, and turn off dropout and batch norm with eval()."

@@ -14,7 +14,7 @@ from zslbench.data.formats.tables import InputTable, read_table
 from zslbench.data.labels import as_text, folded, match_labels, without_exponent
 from zslbench.data.split import Split, make_split
 from zslbench.errors import InputError
-from zslbench.records import RECORD_FILE, Record, Scores, check_predictions, read_record
+from zslbench.records import RECORD_FILE, Scores, check_predictions, read_record
 from zslbench.runner import metrics
 from zslbench.runner.model.predictions import PREDICTIONS_FILE
 from zslbench.runner.planning.grid import Scoring
@@ -43,29 +43,17 @@ def grade_all(source: Any, data: Dataset, flags: Mapping[str, Any]) -> tuple[lis
         recorded = record.model_dump(include=set(Scoring.model_fields))
         if path.name == PREDICTIONS_FILE:
             check_predictions(path, record)
-        _warn_of_other_data(path, record, data)
+        used, given = record.data, data.origin
+        # It is no error, since the same rows may have been given labels, or other features.
+        if (used.features_hash, used.fingerprint) != (given.features_hash, given.fingerprint):
+            log.warning(
+                f"The run beside {path} used other data: it ran on {used.name} and is scored on "
+                f"{given.name}, whose features, labels or split differ. The figures hold only if "
+                "both have the same rows in the same order."
+            )
     table = read_predictions(source)
     task = Scoring(**recorded | {name: x for name, x in flags.items() if x is not None})
     return grade_table(table, data, task), task
-
-
-def _warn_of_other_data(path: Path, record: Record, data: Dataset) -> None:
-    """It is no error, since the same rows may have been given labels, or other features."""
-    used, given = record.data, data.origin
-    if used.features_hash != given.features_hash:
-        difference = "their features or labels differ"
-    elif used.fingerprint != given.fingerprint:
-        difference = "they are split differently"
-    else:
-        return
-    log.warning(
-        "The run beside %s used other data: it ran on %s and is scored on %s, and %s. The figures "
-        "hold only if both have the same rows in the same order.",
-        path,
-        used.name,
-        given.name,
-        difference,
-    )
 
 
 def grade_table(table: InputTable, data: Dataset, task: Scoring) -> list[Graded]:
@@ -94,14 +82,20 @@ def _draws(table: InputTable) -> list[tuple[int, Sequence[int]]]:
         return [(0, range(len(table.texts["row"])))]
     places = defaultdict(list)
     for place, text in enumerate(table.texts["draw"]):
-        digits = folded(without_exponent(text))
-        if not (digits.isdecimal() and len(digits) < 10 and int(digits)):
+        draw = _whole_number(text)
+        if not draw:
             raise InputError(f"{table.where(place, 'draw')} holds {text!r}; draws count from 1.")
-        places[int(digits) - 1].append(place)
+        places[draw - 1].append(place)
     missing = set(range(len(places))) - places.keys()
     if missing:
         raise InputError(f"{table.path} has no row of draw {min(missing) + 1}.")
     return sorted(places.items()) or [(0, [])]
+
+
+def _whole_number(text: str) -> int:
+    """0 if the text is none."""
+    digits = folded(without_exponent(text))
+    return int(digits) if digits.isdecimal() and len(digits) < 20 else 0
 
 
 def _grade(table: InputTable, data: Dataset, split: Split, lines: Sequence[int]) -> Graded:
@@ -140,15 +134,15 @@ def _places(table: InputTable, data: Dataset, lines: Sequence[int]) -> Indices:
     places = np.full(count, -1)
     for place in lines:
         text = table.texts["row"][place]
-        digits = folded(without_exponent(text))
-        if not (digits.isdecimal() and len(digits) < 20 and 1 <= int(digits) <= count):
+        row = _whole_number(text)
+        if not 1 <= row <= count:
             raise InputError(
                 f"{table.where(place, 'row')} holds {text!r}; expected a row of "
                 f"{data.origin.name}, from 1 to {count}."
             )
-        if places[int(digits) - 1] >= 0:
-            raise InputError(f"{table.where(place, 'row')}: row {digits} is listed twice.")
-        places[int(digits) - 1] = place
+        if places[row - 1] >= 0:
+            raise InputError(f"{table.where(place, 'row')}: row {row} is listed twice.")
+        places[row - 1] = place
     return places
 
 

@@ -2,12 +2,13 @@
 
 import logging
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, repeat
 from math import ceil, inf
 
 from zslbench.api import View
-from zslbench.api.lazy import engine, torch
+from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.runner import hardware
 from zslbench.runner.execution.store import RunFolder
 from zslbench.runner.model.model import build
@@ -16,7 +17,7 @@ from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.evaluation import evaluate
 from zslbench.runner.training.loop import make_task
-from zslbench.runner.training.whole_run import failing_as_a_run, using_hardware, validation_of
+from zslbench.runner.training.whole_run import failing_as_a_run, using_hardware
 from zslbench.support.terminal import plain_table
 
 SECONDS_PER_LOOP = 0.5
@@ -78,17 +79,43 @@ def _due(runs: Sequence[Run], how: Execution) -> list[Run]:
     """The runs that would train, with those on validation classes that they need."""
     due = {}
     for run in runs:
-        if RunFolder(run, how).cached():
-            continue
-        due[run.id] = run
-        validation = validation_of(run) if run.grid.save_model else run.validation
-        if validation and not RunFolder(validation, how).cached():
-            due[validation.id] = validation
+        folder = RunFolder(run, how)
+        if not folder.cached():
+            due |= {each.run.id: each.run for each in folder.with_validation() if not each.cached()}
     return list(due.values())
+
+
+class Phases:
+    """The parts of a run, each of which may be repeated in order to time it."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._splits = [run.split] if run.trains_on_each_pool else run.splits()
+        seed_phase(run.seed, "build")
+        self.method = build(run.method, make_task(run), run.settings)
+        self.device = self.method.task.device
+        self.shares = torch.tensor(run.initial_shares, device=self.device) if run.prior else None
+        self.prior = None
+        if run.prior and run.prior.is_estimated():
+            self.prior = run.prior(run.prior_settings)
+
+    def train(self, epoch: int, shares: Tensor | None) -> None:
+        with engine.products_in(self._run.grid.precision, self.device):
+            self.method.train_epoch(epoch, shares)
+
+    def estimate_prior(self) -> None:
+        assert self.prior and self.shares is not None
+        with torch.no_grad():
+            self.prior.estimate(View(self.method, self.shares))
+
+    def evaluate(self) -> None:
+        evaluate(self.method, self._run.data.features, self._splits)
 
 
 def seconds_of(run: Run, threads: int, enough: float = inf) -> float:
     """The run's expected time. Later phases are left out once it is known to exceed `enough`."""
+    pools = run.grid.draws if run.trains_on_each_pool else 1
+    epochs = chain(range(run.epochs), repeat(run.epochs - 1))
     with (
         failing_as_a_run(run),
         own_randomness(),
@@ -96,43 +123,17 @@ def seconds_of(run: Run, threads: int, enough: float = inf) -> float:
         using_hardware(run, threads, {}),
         engine.short_loops(torch.device(run.grid.device), SECONDS_PER_LOOP) as stopwatch,
     ):
-        total = 0.0
-        for phase, repeats in _phases(run):
+        phases, total = Phases(run), 0.0
+        for phase, repeats in (
+            (phases.method.prepare, 1),
+            (lambda: phases.train(next(epochs), None), run.warmup),
+            (lambda: phases.train(next(epochs), phases.shares), run.epochs - run.warmup),
+            (phases.estimate_prior, run.epochs - max(run.warmup, 1) if phases.prior else 0),
+            (phases.evaluate, ceil(run.epochs / (run.grid.eval_every or run.epochs))),
+        ):
             if repeats and total <= enough:
-                total += stopwatch.total(phase, repeats)
+                total += stopwatch.total(phase, pools * repeats)
         return total
-
-
-def _phases(run: Run) -> Iterator[tuple[Callable[[], object], int]]:
-    """Each phase of the run in an order that works, and how often the run goes through it."""
-    seed_phase(run.seed, "build")
-    task = make_task(run)
-    method = build(run.method, task, run.settings)
-    shares = torch.tensor(run.initial_shares, device=task.device) if run.prior else None
-    warmup = run.warmup
-    pools = run.grid.draws if run.trains_on_each_pool else 1
-    splits = [run.split] if run.trains_on_each_pool else run.splits()
-    next_epoch = 0
-
-    def train(prior: "torch.Tensor | None") -> None:
-        nonlocal next_epoch
-        with engine.products_in(run.grid.precision, task.device):
-            method.train_epoch(min(next_epoch, run.epochs - 1), prior)
-        next_epoch += 1
-
-    @torch.no_grad()
-    def estimate_prior() -> None:
-        assert run.prior and shares is not None
-        prior.estimate(View(method, shares))
-
-    yield method.prepare, pools
-    yield lambda: train(None), pools * warmup
-    yield lambda: train(shares), pools * (run.epochs - warmup)
-    if run.prior and run.prior.is_estimated():
-        prior = run.prior(run.prior_settings)
-        yield estimate_prior, pools * (run.epochs - max(warmup, 1))
-    evaluations = ceil(run.epochs / (run.grid.eval_every or run.epochs))
-    yield lambda: evaluate(method, run.data.features, splits), pools * evaluations
 
 
 @contextmanager

@@ -1,18 +1,19 @@
 """Finish every run of a plan: in this process, in workers, or on a cluster."""
 
 import logging
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from zslbench.errors import InputError, RunError
+from zslbench.records import Record
 from zslbench.runner import hardware
 from zslbench.runner.execution.estimate import by_kind, seconds_of
 from zslbench.runner.execution.loggers import logger_classes
 from zslbench.runner.execution.progress import LONG_RUN, Display, display
 from zslbench.runner.execution.slurm import on_slurm
-from zslbench.runner.execution.store import Outcome, RunFolder, open_folder
+from zslbench.runner.execution.store import Report, RunFolder, open_folder
 from zslbench.runner.execution.workers import in_workers
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
@@ -21,6 +22,15 @@ from zslbench.runner.training.health import result_warnings
 from zslbench.support.terminal import plain_table
 
 log = logging.getLogger("zslbench")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    record: Record | None = None
+    """None if the run failed."""
+    error: str = ""
+    cached: bool = False
 
 
 def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
@@ -32,26 +42,24 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
         open_folder(how.out)
         for run in runs:
             RunFolder(run, how).force()
-        how, again = how.model_copy(update={"force": False}), "the same command without --force"
+        how, again = how.changed(force=False), "the same command without --force"
     outcomes = {}
     for run in runs:
         folder = RunFolder(run, how)
         record = folder.cached()
         if record:
             outcomes[run.id] = Outcome(run, folder.renamed(record), cached=True)
+            for warning in result_warnings(record):
+                log.warning("%s: %s", run, warning)
     if outcomes:
         log.info("Skipping %d finished %s.", len(outcomes), "runs" if len(outcomes) > 1 else "run")
-    for outcome in outcomes.values():
-        for warning in result_warnings(outcome.record) if outcome.record else ():
-            log.warning("%s: %s", outcome.run, warning)
     pending = list({run.id: run for run in runs if run.id not in outcomes}.values())
     if pending:
         open_folder(how.out)
-        executor = on_slurm if how.executor == "slurm" else in_workers if how.jobs else in_turn
         with display(len(pending), how.pdb) as shown:
             try:
                 _announce_long_runs(pending, how, shown)
-                outcomes |= {outcome.run.id: outcome for outcome in executor(pending, how, shown)}
+                outcomes |= _finish(pending, how, shown)
             except KeyboardInterrupt:
                 log.info("Finished runs are kept, and %s resumes.", again)
                 raise
@@ -66,14 +74,12 @@ def _check(runs: Sequence[Run], how: Execution) -> None:
         return
     if how.pdb:
         raise InputError("--pdb needs the run in this process: leave out --jobs and --executor.")
-    classes = {
-        p for run in runs for p in (*run.grid.method, *run.grid.prior) if isinstance(p, type)
-    }
-    for plugin in filter(has_no_file, classes):
-        raise InputError(
-            f"Another process cannot load {plugin.name}, which is not defined at the top of a "
-            "file. Leave out jobs and executor, or move it to a file and give that as plugin."
-        )
+    for plugin in {plugin for run in runs for plugin in (*run.grid.method, *run.grid.prior)}:
+        if isinstance(plugin, type) and has_no_file(plugin):
+            raise InputError(
+                f"Another process cannot load {plugin.name}, which is not defined at the top of a "
+                "file. Leave out jobs and executor, or move it to a file and give that as plugin."
+            )
 
 
 def _announce_long_runs(runs: Sequence[Run], how: Execution, shown: Display) -> None:
@@ -88,17 +94,38 @@ def _announce_long_runs(runs: Sequence[Run], how: Execution, shown: Display) -> 
                 return
 
 
-def in_turn(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Outcome]:
-    queue = deque((run, False) for run in runs)
-    while queue:
-        run, wait = queue.popleft()
-        shown.started(run)
-        outcome = RunFolder(run, how).attempt(wait, partial(shown.epoch, run))
-        shown.stopped(run, outcome)
-        if outcome:
-            yield outcome
-        else:
-            queue.append((run, True))
+def _finish(runs: Sequence[Run], how: Execution, shown: Display) -> dict[str, Outcome]:
+    """Runs that another process is at are passed over at first, and waited for at the end."""
+    outcomes = {}
+    for wait in (False, True):
+        for run, report in _attempts(runs, how, wait, shown):
+            shown.stopped(run, report)
+            if report is None:
+                continue
+            outcomes[run.id] = Outcome(run, *report)
+            stored = report.record.id if report.record else run.id
+            if stored != run.id:  # which a worker found, as it planned the run again
+                log.warning(
+                    f"{run}: its code or data changed after it was planned, so it is stored as "
+                    f"{stored}, not {run.id}."
+                )
+        runs = [run for run in runs if run.id not in outcomes]
+        if not runs:
+            break
+    return outcomes
+
+
+def _attempts(
+    runs: Sequence[Run], how: Execution, wait: bool, shown: Display
+) -> Iterator[tuple[Run, Report | None]]:
+    if how.executor == "slurm":
+        yield from on_slurm(runs, how)
+    elif how.jobs:
+        yield from in_workers(runs, how, wait, shown)
+    else:
+        for run in runs:
+            shown.started(run)
+            yield run, RunFolder(run, how).attempt(wait, partial(shown.epoch, run))
 
 
 def listing(runs: Sequence[Run], how: Execution) -> str:

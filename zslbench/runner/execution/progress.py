@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import (
@@ -16,7 +16,7 @@ from rich.progress import (
 
 from zslbench.records import Epoch, Scores
 from zslbench.runner.execution.estimate import duration
-from zslbench.runner.execution.store import Outcome
+from zslbench.runner.execution.store import Report
 from zslbench.runner.planning.run import Run
 
 log = logging.getLogger("zslbench")
@@ -64,20 +64,20 @@ class Display:
         if later:
             self.announce_if_long(run, (epoch.seconds - start) / later * _all_epochs(run))
 
-    def stopped(self, run: Run, outcome: Outcome | None) -> None:
-        """With no outcome, another process has the run, and it comes up again later."""
+    def stopped(self, run: Run, report: Report | None) -> None:
+        """With no report, another process has the run, and it comes up again later."""
         if run.id in self._active:
             self._bars.remove_task(self._active.pop(run.id))
-        if outcome is None:
+        if report is None:
             log.info("%s is running in another process.", run)
             return
         self._done += 1
         self._bars.advance(self._overall)
         count = f"[{self._done}/{self._total}]"
-        if outcome.record:
-            log.info("%s %s: %s", count, run, figures(outcome.record.last))
+        if report.record:
+            log.info("%s %s: %s", count, run, figures(report.record.last))
         else:
-            log.error("%s %s failed: %s", count, run, outcome.error)
+            log.error("%s %s failed: %s", count, run, report.error)
 
 
 def _all_epochs(run: Run) -> int:
@@ -99,11 +99,8 @@ def display(total: int, plain: bool = False) -> Iterator[Display]:
         refresh_per_second=4,
         disable=plain or not console.is_interactive,
     )
-    if bars.disable:
+    with nullcontext() if bars.disable else bars:
         yield Display(bars, total)
-    else:
-        with bars:
-            yield Display(bars, total)
 
 
 def figures(scores: Scores) -> str:

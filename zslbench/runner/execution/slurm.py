@@ -12,9 +12,8 @@ from math import ceil
 from typing import Any
 
 from zslbench.errors import InputError
-from zslbench.runner.execution.progress import Display
-from zslbench.runner.execution.store import WORK, Outcome
-from zslbench.runner.execution.workers import Report, attempt_grid, reported
+from zslbench.runner.execution.store import WORK, Report
+from zslbench.runner.execution.workers import attempt_grid
 from zslbench.runner.planning.grid import Execution, Grid
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
@@ -48,7 +47,7 @@ class Job:
         return DelayedSubmission(Job(), grid, how)
 
 
-def on_slurm(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Outcome]:
+def on_slurm(runs: Sequence[Run], how: Execution) -> Iterator[tuple[Run, Report | None]]:
     waiting: dict[Run, Any] = {}
     try:
         waiting.update(_submit(runs, how))
@@ -56,9 +55,7 @@ def on_slurm(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Ou
         if not waiting:
             raise
         for run in runs[len(waiting) :]:  # the earlier arrays run all the same
-            outcome = Outcome(run, error=str(error))
-            shown.stopped(run, outcome)
-            yield outcome
+            yield run, Report(error=str(error))
     ids = " ".join(dict.fromkeys(map(_array_id, waiting.values())))
     clusters = _clusters(sbatch_options(runs, how))
     cancel = _cancel_command(ids, clusters)
@@ -72,14 +69,10 @@ def on_slurm(runs: Sequence[Run], how: Execution, shown: Display) -> Iterator[Ou
         for run, job in list(waiting.items()):
             has_result = job.paths.result_pickle.exists()
             if has_result and not job.exception():
-                outcome = reported(run, job.result())
+                yield run, waiting.pop(run).result()
             elif has_result or (queued is not None and job.job_id not in queued):
-                outcome = Outcome(run, error=f"Its job ended early: see {job.paths.stderr}")
-            else:
-                continue
-            del waiting[run]
-            shown.stopped(run, outcome)
-            yield outcome
+                del waiting[run]
+                yield run, Report(error=f"Its job ended early: see {job.paths.stderr}")
 
 
 def _clusters(options: dict[str, Any]) -> str | None:

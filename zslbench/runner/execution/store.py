@@ -7,8 +7,8 @@ import shutil
 import traceback
 import weakref
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -24,13 +24,7 @@ from zslbench.records import (
 )
 from zslbench.registry import describe_error
 from zslbench.runner.execution.loggers import Loggers
-from zslbench.runner.model.card import (
-    CARD_FILE,
-    WEIGHTS_FILE,
-    Calibration,
-    read_card,
-    read_weights,
-)
+from zslbench.runner.model.card import Calibration, has_model, read_card, read_weights
 from zslbench.runner.model.model import TrainedModel
 from zslbench.runner.model.predictions import PREDICTIONS_FILE
 from zslbench.runner.planning.grid import Execution
@@ -51,9 +45,9 @@ log = logging.getLogger("zslbench")
 WORK = ".work"
 
 
-@dataclass(frozen=True)
-class Outcome:
-    run: Run
+class Report(NamedTuple):
+    """What became of a run. Unlike the run itself, this can be sent to another process."""
+
     record: Record | None = None
     """None if the run failed."""
     error: str = ""
@@ -65,7 +59,7 @@ class RunFolder:
 
     def __init__(self, run: Run, how: Execution, calibration_file: Path | None = None) -> None:
         """A validation run that a saved model needs also has to write `calibration_file`."""
-        self._run, self._how, self._calibration_file = run, how, calibration_file
+        self.run, self._how, self._calibration_file = run, how, calibration_file
         self.folder = how.out / run.id
         self._work = how.out / WORK / run.id
         self.checkpoint_file = self._work / "checkpoint.safetensors"
@@ -74,19 +68,23 @@ class RunFolder:
 
     def force(self) -> None:
         """Make the run due from its start. It stays due, whatever command comes next."""
-        if self._run.validation or self._saves_model():
+        for folder in self.with_validation():
+            write_text(folder._forced, "")
+
+    def with_validation(self) -> list["RunFolder"]:
+        """This folder, after that of any validation run which it needs."""
+        validation = None
+        if self.run.validation or self._saves_model():
             with suppress(InputError):  # the run itself will say why it has no validation run
-                validation = validation_of(self._run)
-                if validation:
-                    self._validation_folder(validation).force()
-        write_text(self._forced, "")
+                validation = validation_of(self.run)
+        return [self._validation_folder(validation), self] if validation else [self]
 
     def cached(self) -> Record | None:
         """The stored record, unless the run is due again or asks for more than was kept."""
         if self._how.force or self._forced.exists() or self._begun.exists():
             return None
-        grid, record = self._run.grid, self._stored()
-        if not record or (grid.save_model and not self._has_model()):
+        grid, record = self.run.grid, self._stored()
+        if not record or (grid.save_model and not has_model(self.folder)):
             return None
         if self._calibration_file and not self._calibration():
             return None
@@ -94,7 +92,7 @@ class RunFolder:
 
     def renamed(self, record: Record) -> Record:
         """Its name and where it was tuned are no part of the id, so a finished run takes them."""
-        name, tuned_on = self._run.grid.name or record.name, record.tuned_on | self._run.tuned_on
+        name, tuned_on = self.run.grid.name or record.name, record.tuned_on | self.run.tuned_on
         if (name, tuned_on) == (record.name, record.tuned_on):
             return record
         record = record.model_copy(update={"name": name, "tuned_on": tuned_on})
@@ -104,41 +102,43 @@ class RunFolder:
     def can_resume(self) -> bool:
         return self.checkpoint_file.exists() and not (self._how.force or self._forced.exists())
 
-    def attempt(self, wait: bool, on_epoch: OnEpoch | None = None) -> Outcome | None:
+    def attempt(self, wait: bool, on_epoch: OnEpoch | None = None) -> Report | None:
         """Finish the run. Without `wait`, None means that another process is at it."""
         try:
             with FileLock(f"{self._work}.lock", timeout=-1 if wait else 0):
                 self._move_in()  # in case the last process died just as it did so
                 record = self.cached()
                 if record:
-                    return Outcome(self._run, self.renamed(record), cached=True)
-                return Outcome(self._run, self._train_and_store(on_epoch))
+                    return Report(self.renamed(record), cached=True)
+                return Report(self._train_and_store(on_epoch))
         except Timeout:
             return None
         except OSError as error:
-            said = (
-                f"Cannot write to {self._how.out}: {error.strerror}." if error.strerror else error
-            )
-            return Outcome(
-                self._run, error=f"{said} The same command resumes from the last checkpoint."
-            )
-        except RunError as error:
-            return self._failure(str(error), error, error.__cause__)
+            problem = f"Cannot write to {self._how.out}: {error.strerror}."
+            advice = "The same command resumes from the last checkpoint."
+            return Report(error=f"{problem if error.strerror else error} {advice}")
         except Exception as error:  # no run's failure may end the grid
-            return self._failure(describe_error(error), error, error)
+            return Report(error=self._explain(error))
 
-    def _failure(self, message: str, error: BaseException, cause: BaseException | None) -> Outcome:
+    def _explain(self, error: Exception) -> str:
+        """The message, which says where to read more about a plugin's exception."""
+        is_ours = isinstance(error, RunError)
+        message = str(error) if is_ours else describe_error(error)
+        cause = error.__cause__ if is_ours else error
         if self._how.pdb:
             import pdb
 
-            log.error(
-                "%s failed: %s\nThe debugger's `q` goes on with the grid.", self._run, message
-            )
+            log.error("%s failed: %s\nThe debugger's `q` goes on with the grid.", self.run, message)
             pdb.post_mortem((cause or error).__traceback__)
-        return Outcome(self._run, error=message + self._keep_traceback(cause))
+        if cause and not isinstance(cause, InputError):
+            file, text = self._work / "traceback.txt", "".join(traceback.format_exception(cause))
+            with suppress(OSError):
+                file.write_text(text, "utf-8", errors="backslashreplace")
+                message += f"\nThe traceback is in {file}"
+        return message
 
     def _train_and_store(self, on_epoch: OnEpoch | None) -> Record:
-        run, how = self._run, self._how
+        run, how = self.run, self._how
         self._work.mkdir(exist_ok=True)
         if self._forced.exists():
             self.checkpoint_file.unlink(missing_ok=True)
@@ -146,7 +146,7 @@ class RunFolder:
         if self.folder.exists():  # a rerun keeps all that the folder held
             if not self._stored():
                 log.warning("%s is damaged, so it runs again.", self.folder)
-            run = run.with_extras((), self._has_model())
+            run = run.with_extras((), has_model(self.folder))
             with suppress(InputError):
                 before = read_record(self.folder / RECORD_FILE)
                 run = run.with_extras(before.diagnostics, False, before.name, before.tuned_on)
@@ -185,23 +185,23 @@ class RunFolder:
         open_folder(folder._how.out)
         if not folder.cached():
             log.info("Training %s, to calibrate the model.", validation)
-        outcome = folder.attempt(wait=True)
-        assert outcome is not None
-        if outcome.record is None:
-            raise RunError(outcome.error)
-        return ValidationResult(outcome.record, folder._calibration())
+        report = folder.attempt(wait=True)
+        assert report is not None
+        if report.record is None:
+            raise RunError(report.error)
+        return ValidationResult(report.record, folder._calibration())
 
     def _validation_folder(self, validation: Run) -> "RunFolder":
         """Only under `--calibrate` is a validation run among the results."""
         how, work = self._how, self._how.out / WORK
-        if not self._run.validation:
-            how = how.model_copy(update={"out": work / "validation", "log": ()})
+        if not self.run.validation:
+            how = how.changed(out=work / "validation", log=())
         calibration_file = work / f"{validation.id}.lesson.json" if self._saves_model() else None
         return RunFolder(validation, how, calibration_file)
 
     def _keep_calibration(self, model: TrainedModel) -> None:
         if self._calibration_file:
-            calibration = fit_calibration(self._run, model)
+            calibration = fit_calibration(self.run, model)
             if calibration:
                 write_text(self._calibration_file, sealed(calibration).decode())
 
@@ -236,27 +236,14 @@ class RunFolder:
         with suppress(InputError):
             record = read_record(self.folder / RECORD_FILE)
             check_predictions(self.folder / PREDICTIONS_FILE, record)
-            if self._has_model():
+            if has_model(self.folder):
                 read_weights(self.folder, read_card(self.folder))
-            if record.id == self._run.id:
+            if record.id == self.run.id:
                 return record
         return None
 
-    def _has_model(self) -> bool:
-        return any((self.folder / name).exists() for name in (CARD_FILE, WEIGHTS_FILE))
-
     def _saves_model(self) -> bool:
-        return self._run.grid.save_model or self._has_model()
-
-    def _keep_traceback(self, cause: BaseException | None) -> str:
-        """Where to read more about a plugin's exception."""
-        file = self._work / "traceback.txt"
-        if cause and not isinstance(cause, InputError):
-            with suppress(OSError):
-                text = "".join(traceback.format_exception(cause))
-                file.write_text(text, "utf-8", errors="backslashreplace")
-                return f"\nThe traceback is in {file}"
-        return ""
+        return self.run.grid.save_model or has_model(self.folder)
 
 
 def open_folder(out: Path) -> None:

@@ -114,10 +114,14 @@ def describe(run: Run, offset: float | None) -> Card:
     )
 
 
+def has_model(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (CARD_FILE, WEIGHTS_FILE))
+
+
 def read_card(folder: Path) -> Card:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a run's folder.")
-    if not any((folder / name).exists() for name in (CARD_FILE, WEIGHTS_FILE)):
+    if not has_model(folder):
         raise InputError(
             f"{folder} holds no saved model: name the folder of a run with --save-model."
         )

@@ -24,13 +24,7 @@ from zslbench.errors import InputError, RunError
 from zslbench.records import RECORD_FILE, Record, sealed
 from zslbench.registry import describe_error, load_registry
 from zslbench.runner.hardware import choose_device
-from zslbench.runner.model.card import (
-    CARD_FILE,
-    WEIGHTS_FILE,
-    Card,
-    read_card,
-    read_weights,
-)
+from zslbench.runner.model.card import CARD_FILE, WEIGHTS_FILE, Card, read_card, read_weights
 from zslbench.runner.model.confidence import gaps_of, logits, ranked, tempered
 from zslbench.runner.model.novelty import Novelty
 from zslbench.runner.model.predictions import PREDICTIONS_FILE, as_csv
@@ -191,7 +185,7 @@ class Model:
         own = {
             CLASS_VECTORS: task.class_vectors,
             PROBE_ROWS: probe,
-            PROBE_SCORES: _probe(self, probe),
+            PROBE_SCORES: probe_scores(self, probe),
         }
         return state | own
 
@@ -329,7 +323,8 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, RunError) else describe_error(error)
 
 
-def _probe(model: Model, rows: Tensor) -> Tensor:
+def probe_scores(model: Model, rows: Tensor) -> Tensor:
+    """Over the unseen classes and over all, side by side. Any random draws repeat."""
     scorer = model.scorer
     with torch.no_grad(), own_randomness():
         seed_phase(model.card.seed, "evaluate")
@@ -340,9 +335,9 @@ def _probe(model: Model, rows: Tensor) -> Tensor:
 def _agrees(model: Model, state: Mapping[str, Tensor]) -> bool:
     """Whether it scores the probe's rows as it did. A model of format 1 only has to score some."""
     if PROBE_ROWS not in state:
-        _probe(model, state[CLASS_VECTORS].new_ones(2, model.card.layout.dimensions))
+        probe_scores(model, state[CLASS_VECTORS].new_ones(2, model.card.layout.dimensions))
         return True
-    return alike(_probe(model, state[PROBE_ROWS]), state[PROBE_SCORES], 1e-2)
+    return alike(probe_scores(model, state[PROBE_ROWS]), state[PROBE_SCORES], 1e-2)
 
 
 def alike(one: Tensor, other: Tensor, share: float) -> bool:

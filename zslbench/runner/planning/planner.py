@@ -52,9 +52,9 @@ class Planner:
         runs: dict[str, Run] = {}
         for grid in grids:
             for run in self._runs(grid):
-                first, asked = runs.get(run.id, run), run.grid
-                extras = asked.diagnostics, asked.save_model, asked.name, run.tuned_on
-                runs[run.id] = first.with_extras(*extras)
+                runs[run.id] = runs.get(run.id, run).with_extras(
+                    grid.diagnostics, grid.save_model, grid.name, run.tuned_on
+                )
         return list(runs.values())
 
     def _runs(self, grid: Grid) -> Iterator[Run]:

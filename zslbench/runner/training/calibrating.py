@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench.data.dataset import Indices
+from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.data.split import Split
 from zslbench.runner.model.card import Calibration, Temperature
 from zslbench.runner.model.confidence import (
@@ -20,7 +22,8 @@ from zslbench.runner.model.model import Model
 from zslbench.runner.model.novelty import Novelty
 from zslbench.runner.model.scoring import choose, map_rows
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.held_out import folds_of, held_out_scores
+from zslbench.runner.training.checkpoint import Progress
+from zslbench.runner.training.loop import Training, make_task
 
 MOST_ROWS = 16_384
 """Of the pool and of the test rows. Both are shuffled, so the first ones are a fair sample."""
@@ -29,6 +32,9 @@ FAR_OUT = 3
 """Tukey's outer fence, in interquartile ranges above the upper quartile."""
 FAR_OUT_SHARE = 0.01
 """Of the rows that do have a class, up to about this share lie beyond that fence."""
+FOLDS = 4
+ENOUGH_ROWS = 500
+"""They give an accuracy to within about two points, so later folds are left out."""
 
 
 def calibration_of(run: Run, model: Model) -> Calibration:
@@ -74,12 +80,12 @@ def _with_known_rows(run: Run, model: Model, split: Split, guess: Calibration) -
     labels = torch.from_numpy(split.known_labels - split.n_seen)
     places, unseen = np.arange(len(labels)), model.method.task.unseen
     if len(run.data.known):  # which a person chose, where shots are drawn at random
-        before = held_out_scores(run, split, places)
+        before = _held_out_scores(run, split, places)
         if not is_fair_sample(guess.zsl, before, labels, _scores(run, model, split.pool, unseen)):
             return guess
     if run.uses_shots:
-        folds = folds_of(split)
-        scores = torch.cat([held_out_scores(run, split, fold) for fold in folds])
+        folds = _folds(split)
+        scores = torch.cat([_held_out_scores(run, split, fold) for fold in folds])
         labels = labels[np.concatenate(folds)]
     else:
         scores = _scores(run, model, split.known, unseen)
@@ -87,6 +93,42 @@ def _with_known_rows(run: Run, model: Model, split: Split, guess: Calibration) -
     zsl = adjusted(guess.zsl, scores, labels)
     own = {"known_rows": len(labels), "zsl": zsl, "gzsl": guess.gzsl if split.n_seen else zsl}
     return guess.model_copy(update=own)
+
+
+def _folds(split: Split) -> list[Indices]:
+    """Places in `split.known`. Each fold takes about the same share of every class."""
+    by_class = split.known_labels.argsort(kind="stable")
+    folds: list[Indices] = []
+    for first in range(min(FOLDS, len(by_class))):
+        if sum(map(len, folds)) < ENOUGH_ROWS:
+            folds.append(by_class[first::FOLDS])
+    return folds
+
+
+def _held_out_scores(run: Run, split: Split, places: Indices) -> Tensor:
+    """Among the unseen classes, after training with these known rows back in the pool."""
+    rows, counts = split.known[places], split.pool_counts
+    if counts is not None:
+        returned = np.bincount(split.known_labels[places], minlength=len(split.classes))
+        counts = counts + returned[split.pool_classes]
+    fold = replace(
+        split,
+        known=np.delete(split.known, places),
+        known_labels=np.delete(split.known_labels, places),
+        pool=np.random.default_rng(run.seed).permutation(np.concatenate([split.pool, rows])),
+        pool_counts=counts,
+        test=rows,
+        test_labels=np.full(len(rows), UNLABELLED),
+    )
+    run = replace(run, grid=run.grid.changed(eval_every=0))
+    with torch.enable_grad():
+        task = make_task(run, fold)
+        training = Training(run, task, [fold], Progress(threads=torch.get_num_threads()), offset=0)
+        for epoch in range(run.epochs):
+            training.step(epoch)
+    scorer = training.refinement or training.method
+    embedded = map_rows(scorer.embed, run.data.features, rows, task.device)
+    return gaps_of(scorer, embedded, task.unseen, offset=0)
 
 
 def _from_the_names(run: Run, model: Model, split: Split) -> Temperature:

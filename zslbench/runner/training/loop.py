@@ -73,6 +73,8 @@ class Training:
     ) -> None:
         self._run, self._splits, self._progress, self._offset = run, splits, progress, offset
         self._began = time.perf_counter()
+        self._shares: list[float] | None = None  # of the latest epoch
+        self._evaluations: list[Evaluation] = []
         seed_phase(run.seed, "build")
         self.method = build(run.method, task, run.settings)
         self.prior = run.prior(run.prior_settings) if run.prior else None
@@ -94,11 +96,9 @@ class Training:
         refinement.prepare()
         return refinement
 
-    def finish(self, after_epoch: OnEpoch) -> list[PoolResult]:
+    def results(self) -> list[PoolResult]:
+        """One for each split, once the last epoch is trained."""
         run, progress = self._run, self._progress
-        for epoch in range(len(progress.history), run.epochs):
-            shares, evaluations = self._step(epoch)
-            after_epoch(progress.history[-1])
         seed_phase(run.seed, "diagnose")
         spread, present = generator_spread(self.method), self._presence()
         return [
@@ -109,16 +109,16 @@ class Training:
                 best=best,
                 offset=each.offset if run.grid.calibrate else None,
                 relative_offset=each.relative_offset,
-                shares=shares,
+                shares=self._shares,
                 present=present,
                 spread=spread,
                 history=progress.history,
             )
-            for each, best in zip(evaluations, progress.best, strict=True)
+            for each, best in zip(self._evaluations, progress.best, strict=True)
         ]
 
-    def _step(self, epoch: int) -> tuple[list[float] | None, list[Evaluation]]:
-        """One epoch and all that follows it. Returns the shares to record, and any evaluation."""
+    def step(self, epoch: int) -> Epoch:
+        """One epoch, and all that follows it."""
         run, progress, split = self._run, self._progress, self._splits[0]
         is_last = epoch + 1 == run.epochs
         shares = progress.shares if epoch >= run.warmup else None
@@ -148,7 +148,8 @@ class Training:
                 attribute_error=error,
             )
         )
-        return shares, evaluations
+        self._shares, self._evaluations = shares, evaluations
+        return progress.history[-1]
 
     def _train(self, epoch: int, shares: list[float] | None) -> dict[str, float]:
         seed_phase(self._run.seed, "train", epoch)

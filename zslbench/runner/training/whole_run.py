@@ -2,18 +2,17 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from zslbench.api import Method, Task
+from zslbench.api import Method
 from zslbench.api.lazy import engine, torch
 from zslbench.data.dataset import UNLABELLED
-from zslbench.data.split import Split
 from zslbench.errors import InputError, RunError
-from zslbench.records import Epoch, Record
+from zslbench.records import Record
 from zslbench.registry import describe_error
 from zslbench.runner import hardware
 from zslbench.runner.diagnostics import DIAGNOSTICS
@@ -80,7 +79,7 @@ def train(
         if progress.threads > hardware.cores():
             progress.threads = threads
         with using_hardware(run, progress.threads, progress.graphs):
-            model = Attempt(run, progress, checkpoint, on_epoch, offset).finish(saved)
+            model = _train_pools(run, progress, saved, checkpoint, on_epoch, offset)
     for warning in result_warnings(model.record):
         log.warning("%s: %s", run, warning)
     return replace(model, calibrate=partial(_calibrate, run, findings, threads))
@@ -181,7 +180,7 @@ def watching_imports(run: Run) -> Iterator[None]:
     before = set(sys.modules)
     yield
     late = local_modules(sys.modules.keys() - before)
-    edited = list(run.sources.edited(local_modules()))
+    edited = run.sources.edited(local_modules())
     if edited:
         raise RunError(f"{edited[0]} was edited after the run was planned. Give the command again.")
     for file, module in late.items():
@@ -191,67 +190,50 @@ def watching_imports(run: Run) -> Iterator[None]:
             )
 
 
-@dataclass
-class Attempt:
+def _train_pools(
+    run: Run,
+    progress: Progress,
+    saved: Saved | None,
+    checkpoint: Checkpoint | None,
+    on_epoch: OnEpoch | None,
+    offset: Offset,
+) -> TrainedModel:
     """Trains and scores the pools that `progress` does not have yet."""
-
-    run: Run
-    progress: Progress
-    checkpoint: Checkpoint | None
-    on_epoch: OnEpoch | None
-    offset: Offset
-
-    def finish(self, saved: Saved | None) -> TrainedModel:
-        run, progress, splits = self.run, self.progress, self.run.splits()
-        task, noted = None, progress.seconds
-        while len(progress.finished) < len(splits):
-            done = len(progress.finished)
-            own = splits[done : done + 1] if run.trains_on_each_pool else splits
-            task = make_task(run, own[0], task)
-            training = self._train(task, own, saved)
-            if training is None:  # this pool starts again, and its task may have been written to
-                task, progress.history = None, []
-            elif len(progress.finished) < len(splits):
-                if self.checkpoint:  # between two pools, the progress is all there is to keep
-                    self.checkpoint.save_if_due(progress, lambda: Snapshot(None, {}))
-                if progress.seconds > noted + SECONDS_BETWEEN_NOTES:
-                    log.info("%s: pool %d of %d is done.", run, done + 1, len(splits))
-                    noted = progress.seconds
-        assert training is not None
-        predictions = prediction_table(
-            run.data, splits, [(r.zsl, r.gzsl) for r in progress.finished]
-        )
-        diagnostics = _diagnose(run, training.method, progress.finished[-1].shares)
-        record = make_record(run, progress, splits, predictions, diagnostics)
-        card = describe(run, progress.finished[-1].offset)
-        return TrainedModel(
-            training.method, card, record, predictions, refinement=training.refinement
-        )
-
-    def _train(self, task: Task, splits: Sequence[Split], saved: Saved | None) -> Training | None:
-        """None if the checkpoint could not be restored."""
-        run, progress, checkpoint = self.run, self.progress, self.checkpoint
-        training = Training(run, task, splits, progress, self.offset)
+    splits, task, noted = run.splits(), None, progress.seconds
+    while len(progress.finished) < len(splits):
+        done = len(progress.finished)
+        own = splits[done : done + 1] if run.trains_on_each_pool else splits
+        task = make_task(run, own[0], task)
+        training = Training(run, task, own, progress, offset)
         saver = StateSaver(run, training) if checkpoint and run.epochs > 1 else None
         if progress.history and not (saver and saved and saver.restore(saved)):
-            return None
+            task, progress.history = None, []  # the task may have been written to
+            continue
 
-        def after_epoch(epoch: Epoch) -> None:
-            if epoch.epoch == 1:
-                check_model()
-            if checkpoint and saver and epoch.epoch < run.epochs:
-                checkpoint.save_if_due(progress, saver.snapshot)
-            if self.on_epoch:
-                self.on_epoch(epoch)
-
-        def check_model() -> None:
-            if run.grid.save_model:  # so that it fails now, and not after all its training
+        for epoch in range(len(progress.history), run.epochs):
+            if run.grid.save_model and epoch <= 1:  # so that it fails now, not after its training
                 training.method.state_dict(training=False)
-
-        check_model()
-        progress.finished += training.finish(after_epoch)
+            figures = training.step(epoch)
+            if checkpoint and saver and epoch + 1 < run.epochs:
+                checkpoint.save_if_due(progress, saver.snapshot)
+            if on_epoch:
+                on_epoch(figures)
+        progress.finished += training.results()
         progress.history = []
-        return training
+
+        if len(progress.finished) < len(splits):
+            if checkpoint:  # between two pools, the progress is all there is to keep
+                checkpoint.save_if_due(progress, lambda: Snapshot(None, {}))
+            if progress.seconds > noted + SECONDS_BETWEEN_NOTES:
+                log.info("%s: pool %d of %d is done.", run, done + 1, len(splits))
+                noted = progress.seconds
+
+    last = progress.finished[-1]
+    predictions = prediction_table(run.data, splits, [(r.zsl, r.gzsl) for r in progress.finished])
+    diagnostics = _diagnose(run, training.method, last.shares)
+    record = make_record(run, progress, splits, predictions, diagnostics)
+    card = describe(run, last.offset)
+    return TrainedModel(training.method, card, record, predictions, refinement=training.refinement)
 
 
 def _diagnose(run: Run, method: Method, shares: list[float] | None) -> dict[str, Any]:
