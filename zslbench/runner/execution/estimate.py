@@ -77,7 +77,7 @@ def by_kind(runs: Sequence[Run]) -> list[list[Run]]:
 
 def _due(runs: Sequence[Run], how: Execution) -> list[Run]:
     """The runs that would train, with those on validation classes that they need."""
-    due = {}
+    due: dict[str, Run] = {}
     for run in runs:
         folder = RunFolder(run, how)
         if not folder.cached():
