@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from zslbench.report.formats.html import to_plain_html
 from zslbench.report.formats.latex import to_latex
-from zslbench.report.formats.markdown import to_markdown
+from zslbench.report.formats.markdown import to_markdown, to_plain_html
 from zslbench.report.formats.output import to_csv
 from zslbench.report.formats.terminal import to_terminal
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure
@@ -56,7 +55,7 @@ def test_names_stay_text_in_markdown(name):
 
 def test_names_stay_text_in_html():
     page = to_plain_html([table_of(NAMES)])
-    assert list(map(unescape, re.findall('<th scope="row">([^<]*)</th>', page))) == NAMES
+    assert list(map(unescape, re.findall('left">([^<]*)</td>', page))) == NAMES
     assert "<script>" not in to_plain_html([table_of(["<script>"])])
 
 

@@ -5,8 +5,6 @@ The search keeps no state. Its sampler is seeded and its runs are cached, so aft
 command replays the finished trials from their records and goes on.
 """
 
-import csv
-import io
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
@@ -18,11 +16,11 @@ import tomli_w
 
 from zslbench.errors import InputError
 from zslbench.records import Record
+from zslbench.report.formats.output import to_csv
 from zslbench.runner.execution.executors import execute
 from zslbench.runner.planning.grid import Execution, Grid, setting_keys
 from zslbench.runner.planning.planner import Planner, Run
 from zslbench.support.files import write_text
-from zslbench.support.spreadsheets import not_a_formula
 from zslbench.tools.sampler import Range, SettingChoices, next_values
 
 log = logging.getLogger("zslbench")
@@ -134,18 +132,14 @@ class Search:
                 log.warning("An earlier search keeps its files, so this one's are %s.*", stem)
 
     def _log_text(self) -> str:
-        text = io.StringIO()
-        columns = ["trial", "score", *FIGURES[self.metric], *self._space]
-        writer = csv.DictWriter(text, columns, lineterminator="\n")
-        writer.writeheader()
+        rows = []
         for number, trial in enumerate(self.trials):
             figures = {"score": trial.score, **trial.figures} if trial.figures else {}
-            writer.writerow(
-                {"trial": number}
-                | {name: f"{figure:.3f}" for name, figure in figures.items()}
-                | {k: not_a_formula(v) if type(v) is str else v for k, v in trial.values.items()}
-            )
-        return text.getvalue()
+            row: dict[str, Any] = {"trial": number}
+            for name in ("score", *FIGURES[self.metric]):
+                row[name] = f"{figures[name]:.3f}" if figures else None
+            rows.append(row | trial.values)
+        return to_csv(rows)
 
     def _grid_text(self, trial: Trial) -> str:
         blocks = [_flags(grid, runs) for grid, runs in zip(self._grids, trial.blocks, strict=True)]
@@ -244,10 +238,8 @@ def _search_space(run: Run, fixed: set[str]) -> Iterator[tuple[str, SettingChoic
                 continue
             if "choices" in notes:
                 # Neither --set nor a grid file can say None.
-                yield (
-                    key,
-                    SettingChoices([choice for choice in notes["choices"] if choice is not None]),
-                )
+                choices = [choice for choice in notes["choices"] if choice is not None]
+                yield key, SettingChoices(choices)
             elif "range" in notes:
                 is_real = float in (field.annotation, *get_args(field.annotation))
                 low, high = notes["range"]

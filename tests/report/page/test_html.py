@@ -52,7 +52,7 @@ def test_rows_with_the_same_labels_stay_apart(run, saved, cli):
 def test_measured_against_cited_figures_are_not_ranked(run, saved, cli):
     record = run("ivaegan", data={"features": "res101"})
     page = cli("table", saved(record), "--published", "--format", "html").out
-    assert 'data-sort="H against cited: Difference" data-dataset="CUB" data-csv' in page
+    assert 'data-sort="H against cited: Difference" data-dataset="CUB">' in page
 
 
 def test_report_takes_several_folders(run, saved, cli, tmp_path):

@@ -349,7 +349,7 @@ def _traits(run: Record, oracle: bool) -> dict[str, Any]:
 def common(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {
         key: value
-        for key, value in mappings[0].items()
+        for key, value in next(iter(mappings), {}).items()
         if all(key in other and other[key] == value for other in mappings)
     }
 

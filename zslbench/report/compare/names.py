@@ -42,10 +42,7 @@ class Names(dict[str, str]):
             if "=" not in typed:
                 raise InputError(f"--rename takes OLD=NEW, but got {typed!r}.")
             if before:
-                old = typed.partition("=")[0]
-                if old in dict(settings):
-                    old = "=".join(typed.split("=")[:2])
-                raise unknown("name in --rename", old, known)
+                raise unknown("name in --rename", before.rpartition("=")[0] or before, known)
             for old, new in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
                 if not new:
                     raise InputError(f"--rename gives {old!r} an empty name.")

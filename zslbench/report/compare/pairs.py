@@ -1,6 +1,6 @@
 """The two rows that `compare` was given, on each task and data set that has both."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from zslbench.report.compare.groups import (
     listed,
     resolved_settings,
     spells,
+    varying,
 )
 from zslbench.report.compare.sentence import row_name
 
@@ -32,17 +33,10 @@ def pairs(boards: Sequence[Board], first: str, second: str) -> list[Pair]:
     a, b = (_matches(boards, typed) for typed in (first, second))
     found = [Pair(boards[at[0]], _only(a[at], first), _only(b[at], second)) for at in a if at in b]
     if not found:
-        places = [
-            "; ".join(boards[at].title(dataset) for at, dataset in list(own)[:MOST_CHOICES])
-            for own in (a, b)
-        ]
-        message = (
-            f"{first} and {second} never had the same data and task. {first} ran on {places[0]}. "
-            f"{second} ran on {places[1]}."
+        raise InputError(
+            f"{first} and {second} never had the same data and task. `zslbench table` shows "
+            "where each ran."
         )
-        if places[0] == places[1]:
-            message += " Under one title, `zslbench table` shows other hashes."
-        raise InputError(message)
     if all(pair.a is pair.b for pair in found):
         raise InputError(f"{first} and {second} are the same row.")
     return [pair for pair in found if pair.a is not pair.b]
@@ -116,40 +110,29 @@ def _parse(typed: str, methods: set[str]) -> tuple[str, dict[str, str]]:
 
 
 def _facts(group: Group) -> dict[str, Any]:
-    """All that a row can be chosen by, with the likeliest first."""
+    """All that a row can be chosen by."""
+    return {**resolved_settings(group.runs[0]), **_distinctions(group)}
+
+
+def _distinctions(group: Group) -> dict[str, Any]:
+    """Any two rows of one method differ in at least one of these."""
     run = group.runs[0]
-    first = {"prior": run.prior, "external": run.external, "refined": run.refine}
-    return {**first, **group.traits, "transductive": run.transductive} | {
-        key: value for key, value in resolved_settings(run).items() if key not in first
-    }
+    kinds = {"prior": run.prior, "external": run.external, "refined": run.refine}
+    return {**kinds, "transductive": run.transductive, **group.traits}
 
 
 def _only(groups: Sequence[Group], typed: str) -> Group:
     if len(groups) == 1:
         return groups[0]
-    choices = list(_choices(groups))
+    choices = []
+    for prior, alike in bucket(groups, lambda group: group.entry.prior).items():
+        keys = sorted(varying([_distinctions(group) for group in alike]))
+        for group in alike:
+            conditions = "".join(f"@{key}={as_text(_facts(group).get(key))}" for key in keys)
+            choices.append(f"{group.entry.method}+{prior}{conditions}")
     if len(choices) > MOST_CHOICES:
         choices[MOST_CHOICES:] = ["..."]
     raise InputError(
         f"{typed} matches {len(groups)} rows on {groups[0].dataset}. "
         f"Choose one: {', '.join(choices)}"
     )
-
-
-def _choices(groups: Sequence[Group]) -> Iterator[str]:
-    """A way to write each row, with only the settings that are needed to tell them apart."""
-    rows = [_facts(group) for group in groups]
-    starts = [f"{group.entry.method}+{group.entry.prior}" for group in groups]
-    needed: list[str] = []
-
-    def kinds(keys: list[str]) -> int:
-        values = [as_text([row.get(key) for key in keys]) for row in rows]
-        return len(set(zip(starts, values, strict=True)))
-
-    # Changed settings come before those that merely follow from them or from the preset.
-    places = sorted({(at, key) for row in rows for at, key in enumerate(row)})
-    for key in dict.fromkeys(key for _, key in places):
-        if kinds([*needed, key]) > kinds(needed):
-            needed.append(key)
-    for start, row in zip(starts, rows, strict=True):
-        yield start + "".join(f"@{key}={as_text(row.get(key))}" for key in needed)

@@ -57,20 +57,14 @@ class FloatPart(NamedTuple):
 
 
 def fitted(table: Table, shapes: Sequence[Shape]) -> Iterator[FloatPart]:
-    """The table in the first shape that it fits, or else its columns shared out evenly."""
-    for shape in shapes:
-        part = _in_shape(table, shape)
-        if part.gap >= GAP:
-            break
-    spans = [list(span) for _, span in table.spans()]
-    if len(spans) == 1:
-        spans = [[at] for at in spans[0]]
-    if part.gap >= GAP or len(spans) < 2:
-        yield from _pages(part)
-        return
-    middle = (len(spans) + 1) // 2
-    for half in (spans[:middle], spans[middle:]):
-        yield from fitted(table.with_columns([at for span in half for at in span]), shapes)
+    """The table, or else each of its parts, in the first shape that it fits."""
+
+    def shaped(part: Table) -> FloatPart:
+        tries = [_in_shape(part, shape) for shape in shapes]
+        return next((each for each in tries if each.gap >= GAP), tries[-1])
+
+    for part in table.parts(lambda part: shaped(part).gap >= GAP):
+        yield from _pages(shaped(part))
 
 
 def width(text: str) -> float:

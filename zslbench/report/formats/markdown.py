@@ -1,18 +1,35 @@
-"""Tables as GitHub-flavoured Markdown."""
+"""Tables as GitHub-flavoured Markdown, and that as an HTML page with no script."""
 
 import re
 from collections.abc import Sequence
 
+from markdown_it import MarkdownIt
 from tabulate import tabulate
 
 from zslbench.report.tables.table import Cell, Table, one_line
 
 # An underscore inside a word is not emphasis, so names such as n_syn stay as they are.
 MARKUP = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])")
+HTML_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>zslbench tables</title>
+<style>
+body { font: 15px/1.4 system-ui, sans-serif; margin: 1.5em }
+table { border-collapse: collapse; border-block: 2px solid }
+tbody { border-top: 1px solid }
+th, td { padding: .15em .6em; white-space: nowrap }
+</style>
+"""
 
 
 def to_markdown(tables: Sequence[Table]) -> str:
     return "\n\n".join(map(_table, tables)) + "\n"
+
+
+def to_plain_html(tables: Sequence[Table]) -> str:
+    return HTML_HEAD + str(MarkdownIt("js-default").render(to_markdown(tables)))
 
 
 def _table(table: Table) -> str:

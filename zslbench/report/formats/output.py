@@ -11,9 +11,8 @@ from typing import Any
 
 from rich.console import Console
 
-from zslbench.report.formats.html import to_plain_html
 from zslbench.report.formats.latex import escape, to_latex
-from zslbench.report.formats.markdown import to_markdown
+from zslbench.report.formats.markdown import to_markdown, to_plain_html
 from zslbench.report.formats.terminal import to_terminal
 from zslbench.report.tables.table import Table, one_line
 from zslbench.support.files import write_text
@@ -47,9 +46,9 @@ def show_with_sentences(
 def _text(tables: Sequence[Table], rows: Rows, format: str, out: Path | None) -> str:
     if format == "rich":
         console = Console()
-        return (
-            to_terminal(tables) if out else to_terminal(tables, console.width, console.is_terminal)
-        )
+        if out:
+            return to_terminal(tables)
+        return to_terminal(tables, console.width, console.is_terminal)
     if format in ("csv", "json"):
         return to_csv(rows) if format == "csv" else to_json(rows)
     return {"markdown": to_markdown, "latex": to_latex, "html": to_plain_html}[format](tables)

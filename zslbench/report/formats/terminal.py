@@ -1,16 +1,14 @@
 """Tables for a terminal. Labels wrap and wide tables are split, so no figure is ever cut."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from io import StringIO
-from math import ceil
 
 from rich import table as rich_table
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from zslbench.report.tables.table import Cell, Column, Table, one_line
+from zslbench.report.tables.table import Cell, Table, one_line
 
 NARROWEST = 40
 GAP = 2
@@ -27,7 +25,7 @@ def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) 
         console.print(_text(table.title, "bold"))
         if table.caption:
             console.print(_text(table.caption))
-        for part in _parts(_with_room_for_headings(table), width):
+        for part in table.parts(lambda part: _fits(part, width)):
             console.print()
             for line in _lines(part, width):
                 console.print(line)
@@ -37,30 +35,10 @@ def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) 
     return "\n".join(line.rstrip() for line in screen.getvalue().splitlines())
 
 
-def _with_room_for_headings(table: Table) -> Table:
-    """Narrow columns are padded, so that the heading above them breaks only between words."""
-    columns = []
-    for name, span in table.spans():
-        word = min(LONGEST_WORD, max(map(cell_len, name.split()), default=0))
-        each = ceil((word + GAP) / len(span)) - GAP - 1  # a mark takes one more
-        columns += [Column(table.columns[at].name.rjust(each), name) for at in span]
-    return replace(table, columns=columns)
-
-
-def _parts(table: Table, width: int) -> list[Table]:
-    """Each of at most `width` characters. Labels wrap before a group of columns is broken up."""
-    labels = sum(size + GAP for size in _label_widths(table, width * 2 // 5))
-    room = width + GAP - labels
-    squeezed_room = width + GAP - min(labels, width * 3 // 10)
-    sizes = [size + GAP for size in _figure_widths(table)]
-    parts: list[list[int]] = [[]]
-    for _, span in table.spans():
-        whole = sum(sizes[at] for at in span) <= squeezed_room
-        for block in [list(span)] if whole else [[at] for at in span]:
-            if parts[-1] and sum(sizes[at] for at in parts[-1] + block) > room:
-                parts.append([])
-            parts[-1] += block
-    return [table.with_columns(part) for part in parts]
+def _fits(table: Table, width: int) -> bool:
+    """The labels may wrap into a third of the width."""
+    figures = [lines[0].cell_len for lines in _groups(table)]
+    return _spanned(_label_widths(table, width // 3) + figures) <= width
 
 
 def _label_widths(table: Table, room: int) -> list[int]:
@@ -72,16 +50,27 @@ def _label_widths(table: Table, room: int) -> list[int]:
     return widths
 
 
-def _figure_widths(table: Table) -> list[int]:
-    return [max(map(cell_len, column)) for column in _figure_columns(table)]
+def _groups(table: Table) -> Iterator[list[Text]]:
+    """Each group of columns as lines of one width, so that its heading breaks between words."""
+    for name, span in table.spans():
+        columns = [_column(table, at) for at in span]
+        lines = [Text(" " * GAP).join(cells) for cells in zip(*columns, strict=True)]
+        word = min(LONGEST_WORD, max(map(cell_len, name.split()), default=0))
+        yield _to_the_right(lines, word)
 
 
-def _figure_columns(table: Table) -> Iterator[list[str]]:
-    """Each column's texts from its heading down. The marks have room of their own."""
-    for at, column in enumerate(table.columns):
-        cells = [Cell(column.name), *(row.cells[at] for row in table.rows)]
-        room = max(1, *(len(_marks(cell)) for cell in cells))
-        yield [one_line(cell.text) + _marks(cell).ljust(room) for cell in cells]
+def _column(table: Table, at: int) -> list[Text]:
+    """From its heading down. The marks have room of their own."""
+    cells = [Cell(table.columns[at].name), *(row.cells[at] for row in table.rows)]
+    room = max(len(_marks(cell)) for cell in cells)
+    return _to_the_right(
+        [_text(cell.text + _marks(cell).ljust(room), "bold" if cell.bold else "") for cell in cells]
+    )
+
+
+def _to_the_right(lines: list[Text], least_width: int = 0) -> list[Text]:
+    width = max(least_width, *(line.cell_len for line in lines))
+    return [Text.assemble(" " * (width - line.cell_len), line) for line in lines]
 
 
 def _marks(cell: Cell) -> str:
@@ -90,25 +79,20 @@ def _marks(cell: Cell) -> str:
 
 
 def _lines(table: Table, width: int) -> Iterator[RenderableType]:
-    figures = _figure_widths(table)
-    labels = _label_widths(table, width - sum(figures) - GAP * (len(figures) - 1))
-    widths = labels + figures
+    groups = list(_groups(table))
+    figures = [lines[0].cell_len for lines in groups]
+    widths = _label_widths(table, width - _spanned(figures)) + figures
     rule = _text("─" * _spanned(widths), "dim")
     if any(name for name, _ in table.spans()):
-        spans = [_spanned([figures[at] for at in span]) for _, span in table.spans()]
         names = [Text(one_line(name), "bold", justify="center") for name, _ in table.spans()]
-        yield _grid(labels + spans, [[Text()] * len(labels) + names])
-    texts = zip(*_figure_columns(table), strict=True)
-    yield _grid(widths, [[*map(_text, table.labels), *map(_figure, next(texts, ()), figures)]])
+        yield _grid(widths, [[Text()] * len(table.labels) + names])
+    lines = zip(*groups, strict=True)
+    yield _grid(widths, [[*map(_text, table.labels), *next(lines, ())]])
     for section, rows in table.sections():
         yield rule
         if section:
             yield _text(section, "italic")
-        lines = []
-        for row in rows:
-            bold = [cell.bold for cell in row.cells]
-            lines.append([*map(_text, row.labels), *map(_figure, next(texts, ()), figures, bold)])
-        yield _grid(widths, lines)
+        yield _grid(widths, [[*map(_text, row.labels), *next(lines, ())] for row in rows])
     yield rule
 
 
@@ -129,7 +113,3 @@ def _grid(widths: list[int], rows: list[list[Text]]) -> rich_table.Table:
 
 def _text(text: str, style: str = "") -> Text:
     return Text(one_line(text), style)
-
-
-def _figure(text: str, width: int, bold: bool = False) -> Text:
-    return Text(" " * (width - cell_len(text)) + text, "bold" if bold else "")

@@ -78,9 +78,8 @@ def choices(
         if field == "dataset":
             values = _in_order(datasets)
         else:
-            values = _in_order(row[field] for row in measured) + _in_order(
-                row[field] for row in rows
-            )
+            values = _in_order(row[field] for row in measured)
+            values += _in_order(row[field] for row in rows)
         is_plugin = field in ("method", "prior")
         meanings = {value: about(field, value, installed) if is_plugin else "" for value in values}
         if len(meanings) > 1:

@@ -6,11 +6,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from zslbench.registry import load_registry
 from zslbench.report.compare.caveats import TUNED_MARK
-from zslbench.report.formats.latex import escape, page_pieces
+from zslbench.report.formats.latex import ESCAPES, page_pieces
 from zslbench.report.page.choices import choices
 from zslbench.report.page.comparisons import Texts
 from zslbench.report.page.sections import sections
-from zslbench.report.page.spellings import csv_columns, spelled
 from zslbench.report.page.terms import TERMS
 from zslbench.report.results import Results
 from zslbench.report.tables.cited import DOUBT_MARK
@@ -37,7 +36,6 @@ def to_html(results: Results) -> str:
         keep_trailing_newline=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    environment.filters |= {"spelled": spelled, "csv_columns": csv_columns}
     environment.globals |= {"asset": _asset, "zip": zip, "MARKS": MARKS, "TIE_NOTE": TIE_NOTE}
     installed, texts = load_registry(), Texts()
     parts = sections(results, installed, texts)
@@ -59,7 +57,8 @@ def to_html(results: Results) -> str:
             "tex": page_pieces(),
             "legends": LEGENDS,
             "tieMark": TIE_MARK,
-            "texMarks": {mark: escape(mark) for mark in MARKS},
+            "doubtMark": DOUBT_MARK,
+            "texEscapes": ESCAPES,
         },
     )
 

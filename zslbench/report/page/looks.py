@@ -1,8 +1,7 @@
 """One look for each row on the whole page: its method's colour, and its prior's shape and line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from itertools import chain, count, cycle
-from typing import NamedTuple
 
 from zslbench.report.compare.groups import Entry
 from zslbench.report.plots.palette import COLOURS
@@ -21,24 +20,11 @@ SHAPES = (
 GOLDEN_ANGLE = 137.508
 
 
-class Look(NamedTuple):
-    colour: str
-    shape: str
-    dashes: str
-
-
-class Looks:
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        """The entries that come first get the plainest looks."""
-        entries = list(entries)
-        priors = dict.fromkeys(e.prior for e in sorted(entries, key=lambda e: e.oracle_prior))
-        names = dict.fromkeys(e.name for e in sorted(entries, key=lambda e: bool(e.variant)))
-        self._colours = dict(zip(names, chain(COLOURS, _more_colours()), strict=False))
-        self._shapes = dict(zip(priors, cycle(SHAPES)))
-
-    def of(self, entry: Entry) -> Look:
-        return Look(self._colours[entry.name], *self._shapes[entry.prior])
-
-
-def _more_colours() -> Iterator[str]:
-    return (f"hsl({step * GOLDEN_ANGLE % 360:.1f} 85% {62 - step % 3 * 13}%)" for step in count())
+def looks(entries: Sequence[Entry]) -> dict[Entry, dict[str, str]]:
+    """The entries that come first get the plainest looks."""
+    priors = dict.fromkeys(e.prior for e in sorted(entries, key=lambda e: e.oracle_prior))
+    names = dict.fromkeys(e.name for e in sorted(entries, key=lambda e: bool(e.variant)))
+    more = (f"hsl({step * GOLDEN_ANGLE % 360:.1f} 85% {62 - step % 3 * 13}%)" for step in count())
+    colours = dict(zip(names, chain(COLOURS, more), strict=False))
+    shapes = dict(zip(priors, cycle({"shape": path, "dashes": dashes} for path, dashes in SHAPES)))
+    return {entry: {"colour": colours[entry.name], **shapes[entry.prior]} for entry in entries}

@@ -13,11 +13,11 @@ from zslbench.report.compare.published import Cited
 from zslbench.report.compare.ties import TESTABLE
 from zslbench.report.page.choices import cited_fields, measured_fields
 from zslbench.report.page.comparisons import Texts
-from zslbench.report.page.looks import Looks
+from zslbench.report.page.looks import looks
 from zslbench.report.page.series import PLOTTED, dataset_data
 from zslbench.report.page.terms import about, task_terms
 from zslbench.report.results import Results
-from zslbench.report.tables.cited import cited_tables, comparisons
+from zslbench.report.tables.cited import cited_tables, comparisons, main_lines, row_of
 from zslbench.report.tables.leaderboard import entry_labels, leaderboard, section, shown_metrics
 from zslbench.report.tables.table import Column, Table
 
@@ -67,9 +67,8 @@ class Section:
 
 
 def sections(results: Results, installed: Registry, texts: Texts) -> list[Section]:
-    looks = Looks(group.entry for board in results.boards for group in board.groups)
     measured = [
-        _measured(f"board-{number}", board, results, looks, installed, texts)
+        _measured(f"board-{number}", board, results, installed, texts)
         for number, board in enumerate(results.boards, 1)
     ]
     cited = _cited(results.cited)
@@ -77,7 +76,7 @@ def sections(results: Results, installed: Registry, texts: Texts) -> list[Sectio
 
 
 def _measured(
-    anchor: str, board: Board, results: Results, looks: Looks, installed: Registry, texts: Texts
+    anchor: str, board: Board, results: Results, installed: Registry, texts: Texts
 ) -> Section:
     by_entry = bucket(board.groups, lambda group: group.entry)
     metrics = shown_metrics(("t1", "u", "s", "h", "pb"), board.protocol)
@@ -89,6 +88,7 @@ def _measured(
         dataset, found = dataset_data(groups, tested, results.rule, installed, texts)
         datasets.append(dataset)
         figures |= {(group.entry, name): own for group, own in zip(groups, found, strict=True)}
+    look_of = looks([group.entry for each in results.boards for group in each.groups])
     namesakes = Counter(map(entry_labels, by_entry))
     rows, about_rows = [], defaultdict(list)
     for at, (entry, groups) in enumerate(by_entry.items()):
@@ -102,7 +102,7 @@ def _measured(
                 "name": f"{name} ({heading})" if namesakes[entry_labels(entry)] > 1 else name,
                 "fields": measured_fields(groups[0].runs[0]),
                 "oracle": entry.oracle_prior,
-                "look": looks.of(entry)._asdict(),
+                "look": look_of[entry],
                 "about": _about(groups[0].runs[0], installed),
                 "caveats": [(dataset_name, caveat.brief) for dataset_name, caveat in own],
                 "groups": [figures.get((entry, name)) for name in board.datasets],
@@ -150,24 +150,13 @@ def _about(run: Record, installed: Registry) -> list[tuple[str, str]]:
 
 
 def _cited(lines: Sequence[Cited]) -> Section:
-    # A table of one line shows which row of the whole table that line is in.
-    fields = {
-        key: cited_fields(line)
-        for line in lines
-        for table in cited_tables([line])
-        for key in _row_keys(table)
-    }
-    places = {key: at for at, key in enumerate(fields)}
-    tables = cited_tables(lines)
-    return Section(
-        id="cited",
-        title="Cited figures",
-        listings=[Listing(table, [places[key] for key in _row_keys(table)]) for table in tables],
-        rows=[{"fields": found, "groups": []} for found in fields.values()],
-        datasets=[{"name": name} for name in sorted({c.group for t in tables for c in t.columns})],
-    )
-
-
-def _row_keys(table: Table) -> list[tuple[str, ...]]:
-    """A paper's row has one key in both of its tables, whose titles differ before the comma."""
-    return [(table.title.partition(",")[2], row.section, *row.labels) for row in table.rows]
+    rows: list[dict[str, Any]] = []
+    listings = []
+    for paper in main_lines(lines):
+        fields = {row_of(line): cited_fields(line) for line in paper}
+        places = {(r.section, *r.labels): at for at, r in enumerate(fields, len(rows))}
+        rows += [{"fields": found, "groups": []} for found in fields.values()]
+        for table in cited_tables(paper):
+            listings.append(Listing(table, [places[r.section, *r.labels] for r in table.rows]))
+    names = sorted({column.group for listing in listings for column in listing.table.columns})
+    return Section("cited", "Cited figures", listings, rows, [{"name": name} for name in names])

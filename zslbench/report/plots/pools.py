@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 
 from matplotlib.figure import Figure
 
@@ -11,7 +10,7 @@ from zslbench.records import NO_PRIOR
 from zslbench.report.compare.columns import SideBySide, side_by_side
 from zslbench.report.compare.groups import Board, Entry
 from zslbench.report.compare.names import Names
-from zslbench.report.plots.style import legend, look, plot_paths, save_plot
+from zslbench.report.plots.style import legend, look, means_and_ranges, plot_paths, save_plot
 from zslbench.report.tables.leaderboard import SELECTION, entry_labels, label_notes, measures
 from zslbench.report.tables.paper import rows_across
 from zslbench.report.tables.paper_notes import PaperNotes
@@ -47,12 +46,10 @@ def _curves(content: SideBySide, rule: str, figure: Figure) -> str:
     for at, (entry, row) in enumerate(rows.items()):
         points = {headings.index(name): group.values(metric, rule) for name, group in row.items()}
         points = {x: values for x, values in points.items() if values}
-        x, figures = list(points), list(points.values())
-        [keys[_name(entry)]] = axes.plot(x, list(map(fmean, figures)), ms=4, **look(at))
-        axes.vlines(x, list(map(min, figures)), list(map(max, figures)), look(at)["color"])
+        keys[_name(entry)] = means_and_ranges(axes, points, look(at))
     axes.set_xticks(range(len(headings)), [name.split()[0] for name in headings])
     axes.set(xlabel=AXES[content.across], ylabel=f"{metric.upper()} (%)")
-    legend(figure, axes, keys)
+    legend(figure, keys)
     notes = PaperNotes(content.columns, rows, measures([metric], rule))
     sentences = [SELECTION[rule], f"Mean and range over n = {notes.usual_seeds.text} seeds."]
     return " ".join(dict.fromkeys([*sentences, *label_notes(rows), *notes.lines()]))

@@ -1,6 +1,6 @@
 """The kinds of plot that a study can ask for."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -17,12 +17,11 @@ from zslbench.report.plots.style import (
     HATCHES,
     dot,
     fills,
-    is_narrow,
     legend,
     look,
     marker_keys,
+    means_and_ranges,
     plot_paths,
-    resize,
     save_plot,
     wrapped,
 )
@@ -32,9 +31,8 @@ from zslbench.report.tables.table import one_line
 
 T = TypeVar("T")
 
-TALLEST = 8.5  # inches
 NAMED_CLASSES = 60
-"""Beyond this many, or half as many in a narrow figure, an axis of classes shows no names."""
+"""Beyond this many, an axis of classes shows no names."""
 
 
 def save_study_plots(found: Iterable[Findings], folder: Path) -> Iterator[Path]:
@@ -62,10 +60,8 @@ def points(figure: Figure, findings: Findings) -> str:
     results, metrics = findings.results, findings.metrics
     places = _distinct(result.place for result in results)
     arms = _distinct((result.arm.label, result.prior) for result in results)
-    width = 2.5 + len(places) * max(1, 0.17 * len(arms))
-    resize(figure, width, 1.8 + 3 * len(metrics), 2 * len(metrics))
-    panels, keys = figure.subplots(len(metrics), squeeze=False)[:, 0], {}
-    for metric, axes in zip(metrics, panels, strict=True):
+    keys = {}
+    for metric, axes in _panels(figure, metrics, height=2, columns=1):
         for result in results:
             values = findings.values(result, metric)
             if not values:
@@ -75,14 +71,13 @@ def points(figure: Figure, findings: Findings) -> str:
             name = result.arm.label
             if result.prior != NO_PRIOR:
                 name += f", {result.prior}"
-            axes.vlines(x, min(values), max(values), dot(at)["color"], linewidth=1)
-            [keys[name]] = axes.plot(x, fmean(values), **dot(at))
+            keys[name] = means_and_ranges(axes, {x: values}, dot(at))
         for at in range(1, len(places), 2):
             axes.axvspan(at - 0.5, at + 0.5, color="#f3f4f6", zorder=0)
-        _name_ticks(axes, places, 44 if is_narrow(figure) else 200)
+        _name_ticks(axes, places, 44)
         axes.set(ylabel=f"{heading(metric)} (%)", xlim=(-0.5, len(places) - 0.5))
         axes.grid(False, axis="x")
-    legend(figure, panels[0], keys)
+    legend(figure, keys)
     return _over_seeds(findings)
 
 
@@ -94,9 +89,9 @@ def prior_bias(figure: Figure, findings: Findings) -> str:
         bias, t1 = (findings.values(result, metric) for metric in ("pb", "t1"))
         if bias and t1:
             style = dot(arms[result.arm.label], **priors[result.prior])
-            axes.errorbar(fmean(bias), fmean(t1), _range(t1), _range(bias), markersize=7, **style)
+            axes.errorbar(fmean(bias), fmean(t1), _range(t1), _range(bias), markersize=6, **style)
     axes.set(xlabel="Prior bias (%)", ylabel="T1 (%)")
-    legend(figure, axes, marker_keys(arms, priors))
+    legend(figure, marker_keys(arms, priors))
     return _over_seeds(findings)
 
 
@@ -109,7 +104,7 @@ def prior(figure: Figure, findings: Findings) -> str:
         shares = 100 * np.array(result.group.runs[0].classes.prior, float)[order]
         [keys[_name(findings, result)]] = axes.plot(shares, **dot(at, fillstyle="none"))
     axes.set(ylabel="Share of the pool (%)")
-    legend(figure, axes, keys)
+    legend(figure, keys)
     return f"The prior of the last epoch, seed {first.seed}."
 
 
@@ -123,17 +118,15 @@ def ape(figure: Figure, findings: Findings) -> str:
         hatch = HATCHES[at % len(HATCHES)]
         keys[_name(findings, result)] = axes.bar(places, errors, width, hatch=hatch, ec="w", lw=0)
     axes.set(ylabel="Accumulated prior error")
-    legend(figure, axes, keys)
+    legend(figure, keys)
     return f"Lower is better; seed {findings.results[0].group.runs[0].seed}."
 
 
 def attribute_error(figure: Figure, findings: Findings) -> str:
     methods = _distinct(result.arm.method for result in findings.results)
-    resize(figure, 2.8 * len(methods), 5.5, 1.5 * len(methods))
-    narrow = is_narrow(figure)
-    shape = (len(methods), 2) if narrow else (2, len(methods))
-    panels = figure.subplots(*shape, squeeze=False)
-    for method, (first, second) in zip(methods, panels if narrow else panels.T, strict=True):
+    figure.set_figheight(1.5 * len(methods))
+    panels = figure.subplots(len(methods), 2, squeeze=False)
+    for method, (first, second) in zip(methods, panels, strict=True):
         own = [result for result in findings.results if result.arm.method == method]
         for at, result in enumerate(own):
             histories = [[e for e in run.history if e.scores] for run in result.group.runs]
@@ -143,11 +136,11 @@ def attribute_error(figure: Figure, findings: Findings) -> str:
             t1 = [mean(e.scores and e.scores.t1 for e in same) for same in epochs]
             style = look(at) | {"markersize": 3, "markevery": ceil(len(x) / 10)}
             name = _name(findings, result, with_prior=False).removeprefix(f"{method} ")
-            first.plot(x, errors, label=f" {wrapped(name, 16 if narrow else 40)}", **style)
+            first.plot(x, errors, label=f" {wrapped(name, 16)}", **style)
             second.plot(x, t1, **style)
         first.set(title=method, ylabel=HEADINGS["attribute_error"])
         second.set(ylabel="T1 (%)")
-        first.legend(fontsize=6 if narrow else None)
+        first.legend(fontsize=6)
         for axes in (first, second):
             axes.set(xlabel="Epoch")
             axes.xaxis.get_major_locator().set_params(integer=True)
@@ -159,16 +152,11 @@ def tsne(figure: Figure, findings: Findings) -> str:
     views = [(_name(findings, r), r.group.runs[0].diagnostics["tsne"]) for r in findings.results]
     if "tsne-input" in first.diagnostics:
         views.insert(0, ("Input features", first.diagnostics["tsne-input"]))
-    columns = min(2, len(views)) if is_narrow(figure) else len(views)
-    rows = ceil(len(views) / columns)
-    resize(figure, 3.8 * columns, 4.8, 3.5 * rows / columns)
-    for at, (name, view) in enumerate(views):
-        axes: Any = figure.add_subplot(rows, columns, at + 1, projection="3d")
+    for (name, view), axes in _panels(figure, views, height=1.8, subplot_kw={"projection": "3d"}):
         points, classes = np.array(view["points"]), np.array(view["classes"])
         for place, label in enumerate(np.unique(classes)):
             style = dot(place, fillstyle="none" if first.classes.seen[label] else "full")
-            size = 2 if is_narrow(figure) else 3.5
-            axes.plot(*points[classes == label].T, markersize=size, mew=size / 5, **style)
+            axes.plot(*points[classes == label].T, markersize=2, mew=0.4, **style)
         axes.set(title=wrapped(name, 26), xticklabels=[], yticklabels=[], zticklabels=[])
     return f"Test rows of some classes, by marker; hollow if seen; seed {first.seed}."
 
@@ -186,18 +174,11 @@ PLOTS: dict[str, Callable[[Figure, Findings], str]] = {
 
 
 def _bars(figure: Figure, findings: Findings) -> None:
-    results, metrics = findings.results, findings.metrics
-    narrow = is_narrow(figure)
-    names = [wrapped(_name(findings, result), 26 if narrow else 60) for result in results]
+    results = findings.results
+    names = [wrapped(_name(findings, result), 26) for result in results]
     lines = 1 + max(name.count("\n") for name in names)
     height = 0.45 + (0.06 + 0.11 * lines) * len(results)
-    if narrow and height > TALLEST / 2:  # a second row of panels would not fit on the page
-        metrics = _distinct([metrics[0], metrics[-1]])
-    columns = min(2, len(metrics)) if narrow else len(metrics)
-    rows = ceil(len(metrics) / columns)
-    resize(figure, 2.5 + 1.8 * columns, 1.8 + 0.35 * len(results), rows * height)
-    panels = _grid(figure, len(metrics), columns, sharey=True)
-    for metric, axes in zip(metrics, panels, strict=True):
+    for metric, axes in _panels(figure, findings.metrics, height, sharey=True):
         for at, result in enumerate(results):
             values = findings.values(result, metric)
             if values:
@@ -206,67 +187,47 @@ def _bars(figure: Figure, findings: Findings) -> None:
                 spread = _range(values) if len(values) > 1 else None
                 bar = axes.barh(at, fmean(values), 0.6, xerr=spread, **style)
                 axes.bar_label(bar, fmt="%.2f" if metric == "pb" else "%.1f", padding=3)
-        axes.set(title=f"{heading(metric)} (%)", xmargin=0.5 if narrow else 0.3)
+        axes.set(title=f"{heading(metric)} (%)", xmargin=0.5, ylim=(len(results) - 0.5, -0.5))
         axes.set_xlim(left=0)
+        axes.set_yticks(range(len(results)), names)
         axes.grid(False, axis="y")
-    panels[0].set_yticks(range(len(results)), names)
-    panels[0].invert_yaxis()
 
 
 def _curves(figure: Figure, findings: Findings) -> None:
     """A panel for each sweep and metric, a curve for each prior, a level for each other arm."""
-    results, metrics = findings.results, findings.metrics
+    results = findings.results
     sweeps = _distinct((r.arm.label, r.arm.along) for r in results if r.arm.along)
-    narrow, count = is_narrow(figure), len(sweeps) * len(metrics)
-    if narrow or len(sweeps) == 1:
-        places = [(sweep, metric) for sweep in sweeps for metric in metrics]
-        columns = min(2, count) if narrow else count
-        resize(figure, 3 * columns, 4, 0.4 + 1.3 * ceil(count / columns))
-    else:
-        places, columns = [(sweep, metric) for metric in metrics for sweep in sweeps], len(sweeps)
-        resize(figure, 1 + 2.5 * columns, 1.3 + 2.2 * len(metrics), 0)
-    shares = "row" if columns == len(sweeps) > 1 and not narrow else "none"
-    panels = _grid(figure, count, columns, sharey=shares)
+    subjects = [(*sweep, metric) for sweep in sweeps for metric in findings.metrics]
     names = [f"prior {r.prior}" if r.arm.along else _name(findings, r) for r in results]
     looks, keys = {name: look(at) for at, name in enumerate(_distinct(names))}, {}
-    for axes, ((label, along), metric) in zip(panels, places, strict=True):
+    for (label, along, metric), axes in _panels(figure, subjects, height=1.5):
         own = [r for r in results if (r.arm.label, r.arm.along) == (label, along)]
         points = _distinct(result.point for result in own)
-        curves: dict[str, list[tuple[int, list[float]]]] = {}
+        curves: dict[str, dict[int, list[float]]] = {}
         for result, name in zip(results, names, strict=True):
             values = findings.values(result, metric)
-            if not values:
-                continue
-            if not result.arm.along:
-                style = looks[name] | {"marker": ""}
-                keys[name] = axes.axhline(fmean(values), **style)
-            elif result in own:
-                curves.setdefault(name, []).append((points.index(result.point), values))
+            if values and not result.arm.along:
+                keys[name] = axes.axhline(fmean(values), **(looks[name] | {"marker": ""}))
+            elif values and result in own:
+                curves.setdefault(name, {})[points.index(result.point)] = values
         for name, curve in curves.items():
-            x, figures = [at for at, _ in curve], [values for _, values in curve]
-            [keys[name]] = axes.plot(x, list(map(fmean, figures)), ms=4, **looks[name])
-            axes.vlines(x, list(map(min, figures)), list(map(max, figures)), looks[name]["color"])
-        _name_ticks(axes, points, 40 // columns if narrow else 36)
-        place = axes.get_subplotspec()
-        axes.set(xlabel=along)
-        if place.is_first_col() or shares == "none":
-            axes.set(ylabel=f"{heading(metric)} (%)")
-        needs_title = len({label for label, _ in sweeps}) > 1 if narrow else place.is_first_row()
-        if needs_title:
-            axes.set(title=wrapped(label, 44 // columns if narrow else 36))
-    if not any(result.group.entry.transductive for result in results) or len(keys) == 1:
-        keys.pop(f"prior {NO_PRIOR}", None)
-    if keys:
-        legend(figure, panels[columns - 1], keys)
+            keys[name] = means_and_ranges(axes, curve, looks[name])
+        _name_ticks(axes, points, 20)
+        axes.set(title=wrapped(label, 22), xlabel=along, ylabel=f"{heading(metric)} (%)")
+    if keys.keys() - {f"prior {NO_PRIOR}"}:
+        legend(figure, keys)
 
 
-def _grid(figure: Figure, count: int, columns: int, sharey: Any) -> list[Any]:
-    panels = list(
-        figure.subplots(ceil(count / columns), columns, sharey=sharey, squeeze=False).flat
-    )
-    for spare in panels[count:]:
+def _panels(
+    figure: Figure, subjects: Sequence[T], height: float, columns: int = 2, **options: Any
+) -> Iterable[tuple[T, Any]]:
+    """Each subject with a panel of its own, `height` inches tall."""
+    rows = ceil(len(subjects) / columns)
+    figure.set_figheight(rows * height)
+    panels = figure.subplots(rows, min(columns, len(subjects)), squeeze=False, **options).flatten()
+    for spare in panels[len(subjects) :]:
         spare.remove()
-    return panels[:count]
+    return zip(subjects, panels, strict=False)
 
 
 def _name_ticks(axes: Any, names: list[str], room: int) -> None:
@@ -282,13 +243,12 @@ def _class_axis(figure: Figure, axes: Any, findings: Findings) -> list[int]:
     pooled = [at for at, share in enumerate(classes.prior) if share is not None]
     pooled = pooled or [at for at, seen in enumerate(classes.seen) if not seen]
     order = sorted(pooled, key=lambda at: -classes.test_rows[at])
-    is_named = len(order) <= NAMED_CLASSES / (2 if is_narrow(figure) else 1)
-    if is_named:
+    if len(order) <= NAMED_CLASSES:
+        figure.set_figheight(2.9)
         names = [one_line(classes.names[at])[:28] for at in order]
-        axes.set_xticks(range(len(order)), names, rotation=90, fontsize=7)
+        axes.set_xticks(range(len(order)), names, rotation=90, fontsize=min(7, 220 / len(names)))
     axes.set(xlabel="Classes, the largest first", xmargin=0.01)
     axes.grid(False, axis="x")
-    resize(figure, 10, 5.5, 2.9 if is_named else 2)
     return order
 
 

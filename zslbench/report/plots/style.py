@@ -1,16 +1,17 @@
 """The look that every saved plot shares. No window opens and no global setting changes.
 
-Each plot is drawn twice: for a screen, with its title and caption, and for one column of a paper,
-which has a caption of its own. Colour never tells series apart on its own, so grey print works.
+A plot is drawn for one column of a paper. For a screen, the same figure is enlarged and gets a
+title and a caption. Colour never tells series apart on its own, so grey print works.
 """
 
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 from math import ceil
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import matplotlib
@@ -22,7 +23,7 @@ from zslbench.report.plots.palette import COLOURS
 from zslbench.report.tables.table import one_line
 from zslbench.support.files import replacing
 
-COLUMN = 3.3  # inches
+COLUMN, SCREEN = 3.3, 5.5  # inches
 INK = "#444b55"
 MARKERS = "osD^vP<>Xhp*"
 FILLS = ("full", "left", "bottom", "right", "top")
@@ -37,17 +38,13 @@ STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.titlelocation": "left",
-    "axes.titlesize": 10,
+    "axes.titlesize": 7,
     "grid.color": "#e6e8ec",
-    "font.size": 9,
+    "font.size": 7,
     "legend.frameon": False,
-    "savefig.dpi": 160,
+    "savefig.dpi": 200,
     "text.parse_math": False,  # a $ in a name stays a $
     "svg.hashsalt": "zslbench",  # with no date either, the same plot gives the same bytes
-}
-PRINT_STYLE: dict[Any, Any] = {
-    "font.size": 7,
-    "axes.titlesize": 7,
     "lines.markersize": 4,
     "lines.linewidth": 1,
     "hatch.linewidth": 0.5,
@@ -58,34 +55,28 @@ PRINT_STYLE: dict[Any, Any] = {
 def save_plot(paths: list[Path], title: str, draw: Callable[[Figure], str]) -> None:
     """To the paths from `plot_paths`. `draw` fills an empty figure, and returns its caption."""
     png, svg, pdf = paths
-    title = one_line(title)
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(7.0, 4.2), layout="constrained")
-        caption, room = one_line(draw(figure)), int(figure.get_figwidth())
-        figure.suptitle(textwrap.fill(title, 11 * room), x=0.01, ha="left", fontsize=11)
-        figure.supxlabel(textwrap.fill(caption, 18 * room), x=0.01, ha="left", size=7, color=INK)
-        _save(figure, png, None)
-        figure.set_layout_engine("none")  # it is laid out now
-        _save(figure, svg, {"Date": None})
-    with matplotlib.rc_context(STYLE | PRINT_STYLE):
         figure = Figure(figsize=(COLUMN, 2.2), layout="constrained")
-        draw(figure)
-        _save(figure, pdf, {"Title": title, "Subject": caption, "CreationDate": None})
+        title, caption = one_line(title), one_line(draw(figure))
+        _save(figure, pdf, metadata={"Title": title, "Subject": caption, "CreationDate": None})
+        figure.set_size_inches(SCREEN, 1.25 * figure.get_figheight())
+        figure.text(0, 1, textwrap.fill(title, 80), va="bottom", size=9)
+        figure.text(0, 0, textwrap.fill(caption, 125), va="top", size=5.5, color=INK)
+        _save(figure, png, bbox_inches="tight")
+        _save(figure, svg, bbox_inches="tight", metadata={"Date": None})
 
 
-def _save(figure: Figure, path: Path, metadata: dict[str, Any] | None) -> None:
+def _save(figure: Figure, path: Path, **options: Any) -> None:
     with replacing(path) as partial:
-        figure.savefig(partial, metadata=metadata)
+        figure.savefig(partial, **options)
 
 
-def is_narrow(figure: Figure) -> bool:
-    return figure.get_figwidth() == COLUMN
-
-
-def resize(figure: Figure, width: float, height: float, narrow_height: float) -> None:
-    figure.set_size_inches(
-        *(COLUMN, narrow_height) if is_narrow(figure) else (max(7, width), height)
-    )
+def means_and_ranges(axes: Any, points: Mapping[Any, Sequence[float]], style: Any) -> Line2D:
+    """A marker at the mean of the values at each x, and a bar from their least to their most."""
+    x, samples = list(points), points.values()
+    axes.vlines(x, list(map(min, samples)), list(map(max, samples)), style["color"])
+    line: Line2D = axes.plot(x, list(map(fmean, samples)), **style)[0]
+    return line
 
 
 def look(at: int) -> dict[str, Any]:
@@ -118,13 +109,10 @@ def marker_keys(shapes: Mapping[str, int], priors: Mapping[str, Any]) -> dict[st
     return keys
 
 
-def legend(figure: Figure, axes: Any, keys: Mapping[str, Any]) -> None:
-    """Beside `axes`; or, in a narrow figure, below everything, in room of its own."""
+def legend(figure: Figure, keys: Mapping[str, Any]) -> None:
+    """Below everything, in room of its own."""
     # Matplotlib would drop a name that starts with an underscore, but not one after a space.
     names = [f" {wrapped(name, 48)}" for name in keys]
-    if not is_narrow(figure):
-        axes.legend(list(keys.values()), names, loc="upper left", bbox_to_anchor=(1, 1))
-        return
     columns = max(1, min(4, 58 // (6 + max(map(len, names)))))
     lines = ceil(sum(name.count("\n") + 1 for name in names) / columns)
     figure.set_figheight(figure.get_figheight() + 0.14 * lines + 0.1)

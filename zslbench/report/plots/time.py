@@ -3,25 +3,16 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from zslbench.report.compare.caveats import caveat_notes
 from zslbench.report.compare.groups import Board, Group
-from zslbench.report.plots.style import (
-    INK,
-    dot,
-    fills,
-    is_narrow,
-    legend,
-    marker_keys,
-    plot_paths,
-    save_plot,
-    wrapped,
-)
+from zslbench.report.plots import style
 from zslbench.report.results import Results
-from zslbench.report.tables.leaderboard import SELECTION, entry_labels, name_notes
+from zslbench.report.tables.leaderboard import SELECTION, entry_labels, label_notes, name_notes
 from zslbench.report.tables.table import run_count
 
 
@@ -35,32 +26,31 @@ def save_plots(results: Results, folder: Path) -> Iterator[Path]:
             groups = [group for group in groups if group.seconds is not None]
             if not groups:
                 continue
-            paths = plot_paths(folder, "time", board.title(dataset), taken)
+            paths = style.plot_paths(folder, "time", board.title(dataset), taken)
             title = f"Accuracy against time on {board.title(dataset)}"
-            save_plot(paths, title, partial(_accuracy_against_time, board, groups, rule))
+            style.save_plot(paths, title, partial(_accuracy_against_time, board, groups, rule))
             yield from paths
 
 
 def _accuracy_against_time(board: Board, groups: list[Group], rule: str, figure: Figure) -> str:
     axes = figure.subplots()
     methods = {name: at for at, name in enumerate(sorted({g.entry.method for g in groups}))}
-    priors = fills({entry_labels(g.entry)[1]: g.entry.oracle_prior for g in groups})
+    priors = style.fills({entry_labels(g.entry)[1]: g.entry.oracle_prior for g in groups})
     for group in groups:
-        style = dot(methods[group.entry.method], **priors[entry_labels(group.entry)[1]])
-        point = max(group.seconds or 0, 0.01), group.mean("t1", rule) or 0.0
-        values = group.values("t1", rule)
-        axes.vlines(point[0], min(values), max(values), style["color"], linewidth=1, alpha=0.5)
-        axes.plot(*point, markersize=5.5 if is_narrow(figure) else 7, mew=0.7, **style)
+        dot = style.dot(methods[group.entry.method], **priors[entry_labels(group.entry)[1]])
+        seconds, values = max(group.seconds or 0, 0.01), group.values("t1", rule)
+        style.means_and_ranges(axes, {seconds: values}, dot | {"markersize": 5.5, "mew": 0.7})
         if group.entry.variant:
-            variant = wrapped(group.entry.variant, 24)
+            variant = style.wrapped(group.entry.variant, 24)
+            point = seconds, fmean(values)
             label = axes.annotate(variant, point, (0, 6), textcoords="offset points", ha="right")
-            label.set(fontsize=6, color=INK, in_layout=False)
+            label.set(fontsize=6, color=style.INK, in_layout=False)
     axes.set(xscale="log", xlabel="Seconds per run", ylabel="T1 (%)")
     low, high = axes.get_xlim()
-    steps = (1,) if high / low > (100 if is_narrow(figure) else 10_000) else (1, 2, 5)
+    steps = (1,) if high / low > 100 else (1, 2, 5)
     axes.xaxis.set(major_locator=LogLocator(subs=steps), minor_formatter=NullFormatter())
     axes.xaxis.set_major_formatter("{x:g}")
-    legend(figure, axes, marker_keys(methods, priors))
+    style.legend(figure, style.marker_keys(methods, priors))
     return _caption(board, groups, rule)
 
 
@@ -72,7 +62,6 @@ def _caption(board: Board, groups: Sequence[Group], rule: str) -> str:
         SELECTION[rule],
         f"Mean and range over n = {counts} seeds, on {hardware}.",
     ]
-    if any(group.entry.oracle_prior for group in groups):
-        sentences.append("† Oracle prior.")
+    sentences += label_notes([group.entry for group in groups if group.entry.oracle_prior])
     sentences += name_notes(groups, board.shared)
     return " ".join([*sentences, *board.warnings(), *caveat_notes(groups)])

@@ -48,11 +48,15 @@ def comparisons(board: Board, columns: Sequence[str] = ()) -> list[Table]:
 
 
 def cited_tables(lines: Sequence[Cited], columns: Sequence[str] = ()) -> list[Table]:
-    """The papers' main figures, without their ablations. Nothing in them is ranked."""
-    papers = bucket([line for line in lines if not line.variant], lambda line: line.source)
+    """Nothing in them is ranked."""
     problems = [problem._replace(metrics=tuple(problem.among(columns))) for problem in PROBLEMS]
-    tables = [_cited(paper, problem) for paper in papers.values() for problem in problems]
+    tables = [_cited(paper, problem) for paper in main_lines(lines) for problem in problems]
     return [table for table in tables if table.rows]
+
+
+def main_lines(lines: Sequence[Cited]) -> list[list[Cited]]:
+    """Each paper's, without its ablations."""
+    return list(bucket([line for line in lines if not line.variant], lambda x: x.source).values())
 
 
 def printed(line: Cited, metric: str) -> Cell:
@@ -96,7 +100,7 @@ def _comparison(board: Board, problem: Problem) -> Table:
 def _cited(paper: list[Cited], problem: Problem) -> Table:
     lines = [line for line in paper if any(line.value(m) is not None for m in problem.metrics)]
     cells = {
-        (_row(line), Column(metric.upper(), line.dataset)): printed(line, metric)
+        (row_of(line), Column(metric.upper(), line.dataset)): printed(line, metric)
         for line in lines
         for metric in problem.metrics
         if line.value(metric) is not None
@@ -134,7 +138,7 @@ def cited_prior(line: Cited) -> str:
     return prior_label(line.prior or "unstated", line.oracle_prior)
 
 
-def _row(line: Cited) -> CitedRow:
+def row_of(line: Cited) -> CitedRow:
     inputs = f"features {line.features or 'unstated'}, class vectors {line.semantics or 'unstated'}"
     order = (not line.features, line.features, line.semantics, line.oracle_prior)
     return CitedRow(order, f"{cited_section(line)}; {inputs}", (line.method, cited_prior(line)))

@@ -62,7 +62,7 @@ class PaperNotes:
     def _usual(self) -> dict[str, Any]:
         """The commonest preset, and the changes that every row has."""
         traits = [group.traits for group in self._groups if group.traits]
-        shared = common(traits) if traits else {}
+        shared = common(traits)
         presets = [own["preset"] for own in traits if "preset" in own]
         if presets:
             shared["preset"] = min(multimode(presets))

@@ -52,9 +52,8 @@ class Result(NamedTuple):
         run, along = self.group.runs[0], self.arm.along
         if self.arm.point or not along:
             return self.arm.point
-        values = {**run.prior_settings, **resolved_settings(run), SKEW: run.skew}
         flags = {**run_flags(run), SKEW: run.skew, "seeds": self.arm.settings.get(along)}
-        return values.get(along.removeprefix(f"{run.method}."), flags.get(flag_name(along)))
+        return run.skew if along == SKEW else setting_value(run, along, flags.get(flag_name(along)))
 
     @property
     def point(self) -> str:
@@ -200,6 +199,12 @@ class Findings:
             protocol.pop(SKEW, None)
         settings = common([dict(board.shared) for board in self._boards])
         return replace(self._boards[0], protocol=Protocol(**protocol), shared=settings)
+
+
+def setting_value(run: Record, key: str, default: Any = None) -> Any:
+    """Of the method or the prior, by any name that `--set` takes."""
+    values = {**run.prior_settings, **resolved_settings(run)}
+    return values.get(key.removeprefix(f"{run.method}."), default)
 
 
 def heading(measure: str) -> str:

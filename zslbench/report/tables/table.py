@@ -1,6 +1,6 @@
 """A table as people read it, in no particular format. All its text is plain."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from statistics import fmean, stdev
@@ -71,11 +71,19 @@ class Table:
         """Each text column, from its heading down."""
         return list(zip(self.labels, *(row.labels for row in self.rows), strict=True))
 
-    def with_columns(self, kept: list[int]) -> "Table":
-        """Without the rows that have no figure in them."""
-        rows = [replace(row, cells=[row.cells[at] for at in kept]) for row in self.rows]
-        rows = [row for row in rows if not kept or any(cell != Cell() for cell in row.cells)]
-        return replace(self, columns=[self.columns[at] for at in kept], rows=rows)
+    def parts(self, fits: Callable[["Table"], bool]) -> Iterator["Table"]:
+        """It is halved until each part fits: between groups of columns, and then within one."""
+        starts = [span.start for _, span in self.spans()]
+        if len(starts) == 1:
+            starts = list(range(len(self.columns)))
+        if fits(self) or len(starts) < 2:
+            yield self
+            return
+        middle = starts[(len(starts) + 1) // 2]
+        for half in (slice(middle), slice(middle, None)):
+            rows = [replace(row, cells=row.cells[half]) for row in self.rows]
+            rows = [row for row in rows if any(cell != Cell() for cell in row.cells)]
+            yield from replace(self, columns=self.columns[half], rows=rows).parts(fits)
 
 
 def figure(values: Iterable[float | None], digits: int = 1) -> Cell:

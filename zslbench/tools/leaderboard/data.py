@@ -32,19 +32,17 @@ class TrustedData:
     def _place(self, origin: Origin) -> str | Path:
         if origin.name == DEMO:
             return DEMO
-        if self._may_fetch and _is_official(origin) and origin.name not in self._available():
+        is_missing = origin.name not in available_datasets(self._root)
+        if self._may_fetch and _is_official(origin) and is_missing:
             from zslbench.data.ingest.fetch import fetch
 
             self._may_fetch = False  # one try serves every submission
             fetch(XLSA17_URL, self._root)
         # A name is looked up, and never opened as a path.
-        folder = self._available().get(origin.name)
+        folder = available_datasets(self._root).get(origin.name)
         if folder:
             return folder
         raise InputError(f"The data set {origin.name!r} is not in {self._root}.")
-
-    def _available(self) -> dict[str, Path]:
-        return available_datasets(self._root)
 
     def _advice(self, origin: Origin) -> str:
         if _is_official(origin):

@@ -1,25 +1,51 @@
-// A table as it is shown, as LaTeX or CSV. The markup holds each text's spelling in both, and
-// formats/latex.py gives the pieces of a float.
+// A table as it is shown, as LaTeX or CSV. formats/latex.py gives the pieces of a float, and the
+// escapes.
 
 const shown = nodes => [...nodes].filter(node => !node.hidden);
-const tex = node => node.dataset.tex ?? textOf(node);
-const csv = node => node.dataset.csv ?? textOf(node);
 const titleOf = table => one("h3", table.card).textContent.trim();
 const settingOf = (table, node) => one("span", table.lines.find(line => line.node === node).heading);
 
-function toCsv(table) {
-  const task = `"${titleOf(table).replaceAll('"', '""')}"`;
-  const rows = shown(all("[data-row]", table.card)).map(node => [csv(settingOf(table, node)), ...shown(node.cells).map(csv), task]);
-  return [["Setting", ...shown(table.headings).map(csv), "Task"], ...rows].map(line => `${line.join(",")}\n`).join("");
+// An apostrophe keeps a spreadsheet from running a name as a formula.
+function csvField(text) {
+  const isFormula = /^'*[=+\-@\t\r]/.test(text) && !/^[+-][0-9.]+$/.test(text);
+  const field = isFormula ? `'${text}` : text;
+  return /[",\r\n]/.test(field) ? `"${field.replaceAll('"', '""')}"` : field;
 }
 
+// A column of the page is up to three in CSV, so that each figure stays a number.
+function csvColumns(table, heading, nodes) {
+  const column = (name, read) => [name, ...nodes.map(node => read(node.cells[heading.cellIndex]))];
+  if (!("dataset" in heading.dataset)) return [column(textOf(heading), textOf)];
+  const name = `${heading.dataset.dataset} ${textOf(heading)}`;
+  const mean = cell => (cell.dataset.value ? cell.firstChild.textContent.replace("−", "-") : "");
+  const spread = cell => cell.textContent.split(" ± ")[1] ?? "";
+  const doubt = cell => (cell.dataset.mark === DATA.doubtMark ? "yes" : "");
+  const extras = [[`${name} std`, spread], [`${name} doubtful`, doubt]]
+    .filter(([, read]) => table.lines.some(line => read(cellOf(line, heading))));
+  return [[name, mean], ...extras].map(([name, read]) => column(name, read));
+}
+
+function toCsv(table) {
+  const nodes = shown(all("[data-row]", table.card));
+  const columns = [
+    ["Setting", ...nodes.map(node => textOf(settingOf(table, node)))],
+    ...shown(table.headings).flatMap(heading => csvColumns(table, heading, nodes)),
+    ["Task", ...nodes.map(() => titleOf(table))],
+  ];
+  return columns[0].map((_, at) => `${columns.map(column => csvField(column[at])).join(",")}\n`).join("");
+}
+
+function escaped(text) {
+  const letters = [...text.replace(/[\p{C}\p{Z}]/gu, " ")];
+  return letters.map(letter => DATA.texEscapes[letter.codePointAt(0)] ?? letter).join("").replaceAll("--", "-{}-");
+}
+const tex = node => escaped(textOf(node));
 const piece = (name, blanks) => filled(DATA.tex[name], blanks);
 const texLine = cells => piece("line", { text: cells.join(DATA.tex.between) });
 
 function texCell(cell) {
   const text = cell.classList.contains("best") ? piece("bold", { text: tex(cell) }) : tex(cell);
-  const marks = [...(cell.dataset.mark ?? "")].map(mark => DATA.texMarks[mark]).join("");
-  return marks ? text + piece("mark", { text: marks }) : text;
+  return cell.dataset.mark ? text + piece("mark", { text: escaped(cell.dataset.mark) }) : text;
 }
 
 function toLatex(table) {
@@ -41,7 +67,7 @@ function toLatex(table) {
     return texLine(isSorted ? [tex(settingOf(table, node)), ...cells] : cells);
   });
   return piece("float", {
-    caption: `${all("h3 span", card).map(tex).join("")}. ${tex(one(".caption span", card))}`,
+    caption: `${escaped(titleOf(table))}. ${tex(one(".caption", card))}`,
     columns: "l".repeat(labels).padEnd(last, "r"),
     lines: [texLine(groups), `${rules}\n`, texLine(headings), isSorted ? DATA.tex.rule : "", ...body].join(""),
     notes: piece("notes", { text: shown(all(".notes li", card)).map(tex).join(" ") }),

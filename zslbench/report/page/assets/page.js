@@ -16,11 +16,8 @@ function showChoices(view) {
 
 // A title names the data sets that are left.
 function nameDatasets(title, names, section) {
-  const groups = all(".groups th", section.tables[0].card).filter(group => names.has(group.dataset.dataset));
-  for (const node of all(".datasets", title)) {
-    node.textContent = groups.map(group => group.textContent).join(", ");
-    node.dataset.tex = groups.map(tex).join(", ");
-  }
+  const left = section.datasets.map(({ name }) => name).filter(name => names.has(name));
+  for (const node of all(".datasets", title)) node.textContent = left.join(", ");
 }
 
 function updateSection(section, view, passes) {
