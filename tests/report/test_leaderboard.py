@@ -113,7 +113,7 @@ def test_n_counts_the_runs_behind_the_figures(run):
             {"method": "anchormix", "data": {"name": "birds", "features_hash": "24fc9dcec9c79d82"}},
             "method anchormix were chosen on birds",
         ),
-        ({"method": "anchormix", "data": {"name": "whu-clip-vit-l14"}}, None),
+        ({"method": "anchormix", "data": {"name": "another"}}, None),
         ({"method": "anchormix", "external": True}, None),
         ({"method": "stata"}, None),
     ],

@@ -148,11 +148,10 @@ def test_real_results_start_on_the_first_screen(visit, leaderboards, width, heig
         if shown(page, "#summary").count():
             click(page, "#summary a", "whu-clip-rn50")
     assert shown(page, "section").count() == 1
-    [caveat] = shown(page, "tbody .caveat").all()
-    assert caveat.text_content() == "constants chosen on whu-clip-rn50"
-    assert caveat.locator("..").locator("button").text_content() == "anchormix"
+    assert "constants chosen on whu-clip-rn50" in texts(page, "tbody .caveat")
+    assert "anchormix" in texts(page, "tbody th:has(.caveat) button")
     tick(page, "dataset", "whu-clip-vit-l14")
-    assert "constants" not in page.inner_text("main")
+    assert set(texts(page, "tbody .caveat")) == {"constants chosen on whu-clip-vit-l14"}
 
 
 def test_each_task_link_works_by_keyboard_and_leads_back(visit, address):

@@ -154,7 +154,8 @@ def _cited(lines: Sequence[Cited]) -> Section:
     listings = []
     for paper in main_lines(lines):
         fields = {row_of(line): cited_fields(line) for line in paper}
-        places = {(r.section, *r.labels): at for at, r in enumerate(fields, len(rows))}
+        keys = [(row.section, *row.labels) for row in fields]
+        places: dict[tuple[str, ...], int] = {key: at for at, key in enumerate(keys, len(rows))}
         rows += [{"fields": found, "groups": []} for found in fields.values()]
         for table in cited_tables(paper):
             listings.append(Listing(table, [places[r.section, *r.labels] for r in table.rows]))

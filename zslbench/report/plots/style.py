@@ -18,6 +18,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Annotation
 
 from zslbench.report.plots.palette import COLOURS
 from zslbench.report.tables.table import one_line
@@ -60,8 +61,9 @@ def save_plot(paths: list[Path], title: str, draw: Callable[[Figure], str]) -> N
         title, caption = one_line(title), one_line(draw(figure))
         _save(figure, pdf, metadata={"Title": title, "Subject": caption, "CreationDate": None})
         figure.set_size_inches(SCREEN, 1.25 * figure.get_figheight())
-        figure.text(0, 1, textwrap.fill(title, 80), va="bottom", size=9)
-        figure.text(0, 0, textwrap.fill(caption, 125), va="top", size=5.5, color=INK)
+        text = figure.text(0, 1.01, textwrap.fill(caption, 125), va="bottom", size=5.5, color=INK)
+        above = Annotation(textwrap.fill(title, 80), (0, 1.1), xycoords=text, va="bottom", size=9)
+        figure.add_artist(above)
         _save(figure, png, bbox_inches="tight")
         _save(figure, svg, bbox_inches="tight", metadata={"Date": None})
 
