@@ -110,7 +110,8 @@ def _show_findings(study: Any, finished: list[Any], select: str, format: str, ou
 
 def _show_claims(studies: Any, finished: list[Any], select: str, format: str, out: Path) -> None:
     from zslbench.report.formats.output import show, write
-    from zslbench.report.tables.claims import claim_files, claim_tables, judge
+    from zslbench.report.tables.claims import claim_tables, judge
+    from zslbench.tools.claims import claim_files
 
     verdicts = judge(studies, finished, select)
     if verdicts:

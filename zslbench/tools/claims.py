@@ -1,12 +1,15 @@
-"""Plan the runs that test every study's claims."""
+"""The runs that test every study's claims, and the files that give their verdicts."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 from zslbench.api.study import Arm, Claim, Metric, Study
 from zslbench.errors import InputError, unknown
 from zslbench.registry import Registry
+from zslbench.report.formats.markdown import to_markdown
+from zslbench.report.formats.output import to_csv
+from zslbench.report.tables.claims import Verdict, claim_tables
 from zslbench.runner.planning.grid import Grid
 from zslbench.runner.planning.planner import Planner
 from zslbench.tools.study import PlannedArm, plan_study
@@ -17,6 +20,10 @@ CLAIMS = "claims"
 DEFAULT_SEEDS = "0-4"
 UNEVEN_RATIO = 2
 """A pool is uneven if its largest class has more than this many times the rows of its smallest."""
+HEADING = (
+    "# The papers' claims\n\n"
+    "zslbench writes this page and `claims.csv` from the records of `zslbench study claims`.\n\n"
+)
 
 
 def claimed_arms(studies: Iterable[type[Study]]) -> list[Arm]:
@@ -44,6 +51,14 @@ def plan_claims(
     if not any(plans):
         raise InputError("No claim can be tested with these methods and priors on these pools.")
     return plans
+
+
+def claim_files(verdicts: Sequence[Verdict], select: str) -> dict[str, str]:
+    """Each file's text, by its name."""
+    return {
+        "claims.md": HEADING + to_markdown(claim_tables(verdicts, select)),
+        "claims.csv": to_csv([verdict.row() for verdict in verdicts]),
+    }
 
 
 def _needed(plan: list[PlannedArm], claims: list[Claim]) -> list[PlannedArm]:

@@ -1,4 +1,4 @@
-"""Whether the claims that studies declare hold: `claims.md` and `claims.csv`."""
+"""Whether the claims that studies declare hold."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,8 +10,6 @@ from zslbench.records import Record
 from zslbench.report.compare.groups import boards, bucket, resolved_settings
 from zslbench.report.compare.protocol import Protocol, dataset_name
 from zslbench.report.compare.ties import paired_interval
-from zslbench.report.formats.markdown import to_markdown
-from zslbench.report.formats.output import to_csv
 from zslbench.report.tables.leaderboard import SELECTION
 from zslbench.report.tables.study import DIGITS, heading
 from zslbench.report.tables.table import Cell, Column, Row, Table
@@ -19,10 +17,6 @@ from zslbench.report.tables.table import Cell, Column, Row, Table
 ArmRuns = Sequence[tuple[Arm, Sequence[Record]]]
 """Each arm's finished runs on one data set."""
 
-HEADING = (
-    "# The papers' claims\n\n"
-    "zslbench writes this page and `claims.csv` from the records of `zslbench study claims`.\n\n"
-)
 NOTES = [
     "A difference is signed so that a positive one supports the claim. Its arms share their seeds, "
     "pools and all other settings.",
@@ -91,14 +85,6 @@ def match_arms(arms: Sequence[Arm], records: Iterable[Record]) -> list[ArmRuns]:
         [(arm, [run for run in runs if _is_of(run, arm)]) for arm in arms]
         for runs in tasks.values()
     ]
-
-
-def claim_files(verdicts: Sequence[Verdict], select: str) -> dict[str, str]:
-    """Each file's text, by its name."""
-    return {
-        "claims.md": HEADING + to_markdown(claim_tables(verdicts, select)),
-        "claims.csv": to_csv([verdict.row() for verdict in verdicts]),
-    }
 
 
 def claim_tables(verdicts: Sequence[Verdict], select: str) -> list[Table]:

@@ -11,11 +11,11 @@ from zslbench.registry import load_registry
 from zslbench.report.compare.groups import Board, Group, boards
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.output import to_csv
-from zslbench.report.tables.claims import claim_files, judge, match_arms
+from zslbench.report.tables.claims import judge, match_arms
 from zslbench.report.tables.leaderboard import leaderboard
 from zslbench.report.tables.rows import in_order, measured_row
 from zslbench.report.tables.table import Table
-from zslbench.tools.claims import claimed_arms
+from zslbench.tools.claims import claim_files, claimed_arms
 from zslbench.tools.leaderboard.data import TrustedData
 from zslbench.tools.leaderboard.submissions import checked_submissions
 from zslbench.tools.leaderboard.summary import summaries
