@@ -1,4 +1,4 @@
-"""The `fast` presets are the best trials of the committed logs, and every log is as long."""
+"""The `fast` presets are chosen from the committed logs by one rule, and every log is as long."""
 
 import csv
 from pathlib import Path
@@ -9,16 +9,21 @@ from zslbench.registry import load_registry
 from zslbench_plugins.studies.same_embedding import METHODS
 
 LOGS = Path(__file__).parents[1] / "leaderboards/tuning"
+POOLS = ("block 1", "block 2", "block 3")
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_the_fast_preset_is_the_best_of_twelve_trials_over_the_declared_search(name):
+def test_the_fast_preset_is_the_best_of_eight_trials_over_the_declared_search(name):
     method = load_registry().method(name)
-    with (LOGS / f"CUB-{name}-{method.default_prior}.csv").open(encoding="utf-8") as file:
+    [log] = LOGS.glob(f"CUB-{name}-*.csv")
+    with log.open(encoding="utf-8") as file:
         trials = list(csv.DictReader(file))
-    assert [int(trial["trial"]) for trial in trials] == list(range(13))
+    assert [int(trial["trial"]) for trial in trials] == list(range(9))
 
-    best = max(trials, key=lambda trial: float(trial["score"] or 0))
+    def loses_little(trial):
+        return all(float(trial[pool]) >= float(trials[0][pool]) - 1.5 for pool in POOLS)
+
+    best = max(filter(loses_little, trials), key=lambda trial: float(trial["score"]))
     values = {key.removeprefix(f"{name}."): value for key, value in best.items() if "." in key}
     assert method.resolve("fast", None, values) == method.resolve("fast")
     fields = method.Settings.model_fields.items()

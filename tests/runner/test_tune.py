@@ -139,8 +139,9 @@ def test_the_blocks_of_a_grid_file_weigh_the_same(cli):
     even = [record.last.t1 for record in tuned if record.skew == 1]
     [skewed] = [record.last.t1 for record in tuned if record.skew == 10]
     assert len(even) == 3 and abs(sum(even) / 3 - skewed) > 0.1
-    score = float(read_log(RESULT.with_suffix(".csv"))[1]["score"])
-    assert score == pytest.approx((sum(even) / 3 + skewed) / 2, abs=1e-3)
+    row = read_log(RESULT.with_suffix(".csv"))[1]
+    scores = [float(row[column]) for column in ("block 1", "block 2", "score")]
+    assert scores == pytest.approx([sum(even) / 3, skewed, (sum(even) / 3 + skewed) / 2], abs=1e-3)
 
     assert cli("run", "--grid", RESULT).code == 0
     final = sorted((r.split, r.skew, r.seed) for r in read_records(Path("results"))[0])

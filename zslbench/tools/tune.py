@@ -37,6 +37,7 @@ class Trial(NamedTuple):
     """The runs of each grid."""
     figures: dict[str, float]
     """Means of the blocks' means. It is empty if the values were refused or a run failed."""
+    block_scores: Sequence[float] = ()
 
     @property
     def runs(self) -> list[Run]:
@@ -97,8 +98,11 @@ class Search:
         """`records` has the finished runs, by their ids."""
         if trial.runs and all(run.id in records for run in trial.runs):
             blocks = [[records[run.id] for run in block] for block in trial.blocks]
-            for name in FIGURES[self.metric]:
+            names = FIGURES[self.metric]
+            for name in names:
                 trial.figures[name] = fmean(_mean_figure(block, name) for block in blocks)
+            scores = [fmean(_mean_figure(block, name) for name in names) for block in blocks]
+            trial = trial._replace(block_scores=scores)
         self.trials.append(trial)
 
     @property
@@ -138,6 +142,8 @@ class Search:
             row: dict[str, Any] = {"trial": number}
             for name in ("score", *FIGURES[self.metric]):
                 row[name] = f"{figures[name]:.3f}" if figures else None
+            if len(trial.block_scores) > 1:
+                row |= {f"block {at}": f"{x:.3f}" for at, x in enumerate(trial.block_scores, 1)}
             rows.append(row | trial.values)
         return to_csv(rows)
 

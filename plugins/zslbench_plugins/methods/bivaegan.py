@@ -84,11 +84,12 @@ class BiVaeGan(BidirectionalVaeGan):
         "tiny_reconstruction": False,
         "lr_cls_gzsl": 0,
         "cls_epochs_gzsl": 0,
-        # The best trial of leaderboards/tuning.
+        # Chosen in leaderboards/tuning.
         "pca": 128,
         "whiten_shrinkage": 0.5,
         "lr": 0.002,
         "gamma": 22,
+        "linear_weight": 30,
         "w_reconstruction": 200,
         "beta": 0.3,
     }

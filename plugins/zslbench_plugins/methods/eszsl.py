@@ -30,9 +30,9 @@ class Eszsl(Embedded):
     Settings = EszslSettings
     fast = {
         "whiten": True,
-        # The best trial of leaderboards/tuning.
-        "pca": 302,
-        "whiten_shrinkage": 0.25,
+        # Chosen in leaderboards/tuning.
+        "pca": 251,
+        "whiten_shrinkage": 0.5,
     }
     map: Tensor
 

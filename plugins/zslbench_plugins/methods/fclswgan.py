@@ -32,12 +32,13 @@ class FClsWgan(Gan):
         **FAST_LINEAR,
         "iterations": 120,
         "n_critic": 3,
-        # The best trial of leaderboards/tuning.
-        "pca": 471,
-        "whiten_shrinkage": 0.25,
-        "lr": 0.0047,
-        "penalty": 0.0385,
-        "w_cls": 0.0149,
+        # Chosen in leaderboards/tuning.
+        "pca": 462,
+        "whiten_shrinkage": "auto",
+        "lr": 0.00134,
+        "penalty": 0.562,
+        "linear_weight": 48.1,
+        "w_cls": 0.219,
     }
 
     def generator_losses(self, games: Games, fakes: Named) -> Named:

@@ -57,11 +57,12 @@ class Free(RegressionVaeGan):
         "freeze_regressor": True,
         "lr_cls": 3e-3,
         "cls_epochs": 10,
-        # The best trial of leaderboards/tuning.
+        # Chosen in leaderboards/tuning.
         "pca": 429,
         "whiten_shrinkage": 0.75,
         "lr": 0.00238,
         "gamma": 20.9,
+        "linear_weight": 30,
         "w_reconstruction": 286,
     }
 

@@ -43,12 +43,13 @@ class FVaeGan(VaeGan):
         **FAST_VAE,
         **FAST_POOL,
         "iterations": 90,
-        # The best trial of leaderboards/tuning.
-        "pca": 128,
+        # Chosen in leaderboards/tuning.
+        "pca": 151,
         "whiten_shrinkage": 0.5,
-        "lr": 0.00202,
-        "gamma": 39.4,
-        "w_reconstruction": 144,
+        "lr": 0.00272,
+        "gamma": 39.5,
+        "linear_weight": 36.2,
+        "w_reconstruction": 204,
     }
 
     def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:

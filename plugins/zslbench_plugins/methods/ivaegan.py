@@ -34,7 +34,14 @@ class IVaeGan(BiVaeGan):
     )
     fast = {
         **BiVaeGan.fast,
-        # The best trial of leaderboards/tuning.
+        # Chosen in leaderboards/tuning.
+        "pca": 91,
+        "whiten_shrinkage": 0.75,
+        "lr": 0.00272,
+        "gamma": 32.5,
+        "linear_weight": 41.4,
+        "w_reconstruction": 273,
+        "beta": 0.47,
     }
 
     pseudo_critic: "engine.Critic"

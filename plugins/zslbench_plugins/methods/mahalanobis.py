@@ -72,7 +72,7 @@ class Mahalanobis(Embedded):
         "latent_dim": 64,
         "proj_dim": 64,
         "epochs": 8,
-        # The best trial of leaderboards/tuning.
+        # Chosen in leaderboards/tuning.
         "pca": 135,
         "whiten_shrinkage": 0.25,
         "lr": 0.00203,

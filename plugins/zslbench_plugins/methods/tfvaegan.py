@@ -51,13 +51,14 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
         "feedback": 0.1,
         "feedback_syn": 0.1,
         "lr_cls": 1e-2,
-        # The best trial of leaderboards/tuning.
-        "pca": 128,
-        "whiten_shrinkage": 0.5,
-        "lr": 0.003,
-        "gamma": 35,
-        "w_reconstruction": 100,
-        "w_regressor": 10,
+        # Chosen in leaderboards/tuning.
+        "pca": 106,
+        "whiten_shrinkage": 0.25,
+        "lr": 0.00409,
+        "gamma": 36.4,
+        "linear_weight": 26.7,
+        "w_reconstruction": 119,
+        "w_regressor": 5.43,
     }
 
     feedback: torch.nn.Module
