@@ -23,6 +23,7 @@ class Eszsl(Embedded):
     """A bilinear map from features to class vectors, in closed form."""
 
     name = "eszsl"
+    revision = 2
     citation = (
         "Romera-Paredes and Torr, An embarrassingly simple approach to zero-shot learning, "
         "ICML 2015"
