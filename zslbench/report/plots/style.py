@@ -4,6 +4,7 @@ A plot is drawn for one column of a paper. For a screen, the same figure is enla
 title and a caption. Colour never tells series apart on its own, so grey print works.
 """
 
+import io
 import re
 import sys
 import textwrap
@@ -69,8 +70,11 @@ def save_plot(paths: list[Path], title: str, draw: Callable[[Figure], str]) -> N
 
 
 def _save(figure: Figure, path: Path, **options: Any) -> None:
+    # In memory first: when a write fails, matplotlib's PDF writer hides the cause.
+    image = io.BytesIO()
+    figure.savefig(image, format=path.suffix.removeprefix("."), **options)
     with replacing(path) as partial:
-        figure.savefig(partial, **options)
+        partial.write_bytes(image.getvalue())
 
 
 def means_and_ranges(axes: Any, points: Mapping[Any, Sequence[float]], style: Any) -> Line2D:
