@@ -37,10 +37,7 @@ SUBMITTED_NOTE = (
 
 def read_runs(folder: Path, data: TrustedData) -> tuple[list[Record], list[Record]]:
     """The project's own runs on test classes, and the submitted ones, checked."""
-    own, problems = read_records(folder / "records")
-    if problems:
-        raise InputError("\n".join(problems))
-    own = [run for run in own if run.split == "test"]
+    own = [run for run in _undamaged_records(folder / "records") if run.split == "test"]
     submitted = checked_submissions(folder / "submissions", own, data)
     if not own and not submitted:
         raise InputError(
@@ -67,9 +64,7 @@ def claim_pages(folder: Path) -> dict[str, str]:
     """`claims.md` and `claims.csv`, if the folder has runs in `claims/`."""
     if not (folder / "claims").is_dir():
         return {}
-    records, problems = read_records(folder / "claims")
-    if problems:
-        raise InputError("\n".join(problems))
+    records = _undamaged_records(folder / "claims")
     studies = load_registry().studies.values()
     return claim_files(judge(studies, match_arms(claimed_arms(studies), records), SELECT), SELECT)
 
@@ -86,6 +81,13 @@ def check_pages(folder: Path, texts: Mapping[str, str]) -> None:
             f"Out of step with the runs: {' and '.join(stale)}. "
             "Give the command without --check, and commit what it writes."
         )
+
+
+def _undamaged_records(folder: Path) -> list[Record]:
+    records, problems = read_records(folder)
+    if problems:
+        raise InputError("\n".join(problems))
+    return records
 
 
 def _is_among(group: Group, ids: Collection[str]) -> bool:
