@@ -1,4 +1,4 @@
-"""Measures what docs/anchormix.md reports beyond the leaderboards."""
+"""Measures what leaderboards/anchormix.md reports."""
 
 import time
 from collections.abc import Iterator

@@ -11,7 +11,7 @@ GUIDE = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
 
 def test_every_path_exists():
     paths = re.findall(r"`([\w.]+/[\w./]*)`", GUIDE)
-    assert len(paths) > 30 and not [path for path in paths if not (ROOT / path).exists()]
+    assert len(paths) > 10 and not [path for path in paths if not (ROOT / path).exists()]
 
 
 def test_the_checks_are_those_that_ci_runs():

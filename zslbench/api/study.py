@@ -71,6 +71,7 @@ class Claim:
     by_more_than: tuple[Arm, Arm] | None = None
     """A higher and a lower arm, if the claim is that the difference is larger than theirs."""
     needs_uneven_pool: bool = False
+    """Whether to skip pools whose classes are about equally large, as claims about priors do."""
 
     @property
     def arms(self) -> list[Arm]:
@@ -82,12 +83,15 @@ class Study:
 
     name: ClassVar[str]
     citation: ClassVar[str] = ""
+    """Up to its first comma, it names the paper whose claims these are."""
     api_version: ClassVar[int] = 1
     """The oldest plugin API that this study works with."""
     arms: ClassVar[Sequence[Arm]] = ()
     metrics: ClassVar[Sequence[Metric]] = ("t1", "u", "s", "h")
     """The table's columns, and the panels of the `scores` plot."""
     plot: ClassVar[Plot] = "scores"
+    """`scores` draws bars, or curves for sweeps. `points` sets all arms side by side at each point
+    of a sweep. The others are those of the papers' studies."""
     claims: ClassVar[Sequence[Claim]] = ()
     """What `zslbench study claims` tests. Their arms need not be among `arms`."""
 

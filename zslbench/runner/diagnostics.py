@@ -27,7 +27,9 @@ def accumulated_prior_error(
 ) -> list[float | None]:
     """APE_c = mean |p(c|x)/π*_c − q_c(x)/Σ_j π_j q_j(x)| over the pool, for each of the classes.
 
-    p is fitted on the pool's true labels, out of fold, and q on balanced synthetic rows.
+    π* is the true prior, and π the last epoch's. p is fitted on the pool's true labels, out of
+    fold, and q on balanced synthetic rows. It is at most 2 if the generated pool is distributed as
+    the real one, and |1 − π*_c/π_c| for a perfect generator of separate classes.
     """
     classes = method.task.pool_classes
     errors: list[float | None] = [None] * len(method.task.classes)
@@ -54,7 +56,7 @@ def accumulated_prior_error(
 
 
 def tsne(method: Method, x: Tensor, y: Tensor, prior: Tensor | None) -> dict[str, Any]:
-    """The method's view of some test rows, in three dimensions."""
+    """Some test rows as the method's `visualize` gives them, by the Mahalanobis paper's t-SNE."""
     return _tsne(method.visualize, len(method.task.seen), x, y)
 
 
