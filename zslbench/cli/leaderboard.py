@@ -28,7 +28,7 @@ def command(
     from zslbench.tools.leaderboard.pages import check_pages, claim_pages, pages, read_runs
 
     own, submitted = read_runs(folder, TrustedData(data_root, may_fetch=fetch))
-    texts = pages(own, submitted) | claim_pages(folder)
+    texts = pages(folder, own, submitted) | claim_pages(folder)
     if check:
         check_pages(folder, texts)
     else:

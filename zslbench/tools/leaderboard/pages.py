@@ -15,6 +15,7 @@ from zslbench.report.tables.claims import judge, match_arms
 from zslbench.report.tables.leaderboard import leaderboard
 from zslbench.report.tables.rows import in_order, measured_row
 from zslbench.report.tables.table import Table
+from zslbench.runner.planning.grid import read_flags
 from zslbench.tools.claims import claim_files, claimed_arms
 from zslbench.tools.leaderboard.data import TrustedData
 from zslbench.tools.leaderboard.submissions import checked_submissions
@@ -47,14 +48,14 @@ def read_runs(folder: Path, data: TrustedData) -> tuple[list[Record], list[Recor
     return own, submitted
 
 
-def pages(own: list[Record], submitted: list[Record]) -> dict[str, str]:
+def pages(folder: Path, own: list[Record], submitted: list[Record]) -> dict[str, str]:
     """Each file's text, by its name."""
     ids = {run.id for run in submitted}
     marked = [
         replace(board, groups=[_marked(g) if _is_among(g, ids) else g for g in board.groups])
         for board in boards(own + submitted)
     ]
-    tables = list(summaries(boards(own)))
+    tables = list(summaries(boards(own), _tuning_sets(folder)))
     tables += [table for board in marked for table in _tables(board, ids)]
     rows = [_row(group, _is_among(group, ids)) for board in marked for group in board.groups]
     return {"tables.md": HEADING + to_markdown(tables), "results.csv": to_csv(in_order(rows))}
@@ -88,6 +89,12 @@ def _undamaged_records(folder: Path) -> list[Record]:
     if problems:
         raise InputError("\n".join(problems))
     return records
+
+
+def _tuning_sets(folder: Path) -> set[str]:
+    file = folder / "tuning/grid.toml"
+    grids = read_flags({}, file)[0] if file.is_file() else []
+    return {str(dataset) for grid in grids for dataset in grid.dataset}
 
 
 def _is_among(group: Group, ids: Collection[str]) -> bool:
