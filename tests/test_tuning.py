@@ -20,10 +20,12 @@ def test_the_fast_preset_is_the_best_of_eight_trials_over_the_declared_search(na
         trials = list(csv.DictReader(file))
     assert [int(trial["trial"]) for trial in trials] == list(range(9))
 
-    def loses_little(trial):
+    def is_eligible(trial):
+        if trials[0][f"{name}.pca"] == "auto" and trial[f"{name}.pca"] != "auto":
+            return False
         return all(float(trial[pool]) >= float(trials[0][pool]) - 1.5 for pool in POOLS)
 
-    best = max(filter(loses_little, trials), key=lambda trial: float(trial["score"]))
+    best = max(filter(is_eligible, trials), key=lambda trial: float(trial["score"]))
     values = {key.removeprefix(f"{name}."): value for key, value in best.items() if "." in key}
     assert method.resolve("fast", None, values) == method.resolve("fast")
     fields = method.Settings.model_fields.items()

@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from zslbench import Method, Settings, setting
+from zslbench import Method, Settings, Task, setting
 from zslbench.api.lazy import Tensor, engine
 
 __all__ = [
+    "Components",
     "Embedded",
     "EmbeddingSettings",
     "Shrinkage",
@@ -19,11 +20,17 @@ __all__ = [
     "whiten_setting",
 ]
 
+Components = Annotated[int, Field(ge=0)] | Literal["auto"]
 Shrinkage = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
+
+# With pca=auto. Fewer would drop what tells a few classes apart, and more would be slow.
+FEWEST_COMPONENTS, MOST_COMPONENTS = 96, 256
 
 # Each takes a default. So every method has the same bounds, and `zslbench tune` the same search.
 pca_setting = partial(
-    setting, description="Principal components kept of the rows; 0 is off", ge=0, search=(50, 512)
+    setting,
+    description="Principal components kept of the rows; 0 is off, and auto is one a class",
+    search=(50, 512),
 )
 whiten_setting = partial(setting, description="With pca: take roots, and whiten within classes")
 shrinkage_setting = partial(
@@ -34,7 +41,7 @@ shrinkage_setting = partial(
 
 
 class EmbeddingSettings(Settings):
-    pca: int = pca_setting(0)
+    pca: Components = pca_setting(0)
     whiten: bool = whiten_setting(False)
     whiten_shrinkage: Shrinkage = shrinkage_setting(0.5)
 
@@ -43,6 +50,13 @@ class Embedded(Method):
     """A method that reads rows through `project`. Its settings include EmbeddingSettings."""
 
     projection: engine.Projection | None = None
+
+    def __init__(self, task: Task, settings: Any) -> None:
+        if getattr(settings, "pca", 0) == "auto":
+            # The classes' means span that many dimensions, so further ones add mostly noise.
+            components = min(max(len(task.class_vectors), FEWEST_COMPONENTS), MOST_COMPONENTS)
+            settings = settings.model_copy(update={"pca": components})
+        super().__init__(task, settings)
 
     def build(self) -> None:
         s = self.settings

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from zslbench import engine
+from zslbench import InputError, engine
 from zslbench.runner import Grid, plan
 from zslbench.runner.model.model import build
 from zslbench.runner.training.loop import make_task
@@ -34,6 +34,17 @@ def test_the_same_settings_give_the_same_embedding_and_search(embedded, name, sh
     assert method.project(task.x).equal(expected(task.x))
     for setting, field in EmbeddingSettings.model_fields.items():
         assert method.Settings.model_fields[setting].json_schema_extra == field.json_schema_extra
+
+
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize(("classes", "components"), [(10, 96), (150, 150), (717, 256)])
+def test_auto_keeps_a_component_for_each_class_within_limits(embedded, name, classes, components):
+    small = embedded(name, pca="auto")
+    task = replace(small.task, x=torch.zeros(1, 300), class_vectors=torch.zeros(classes, 4))
+    method = type(small)(task, small.resolve("fast", None, {"pca": "auto"}))
+    assert method.projected_width == method.settings.pca == components
+    with pytest.raises(InputError, match="pca=-1"):
+        small.resolve("fast", None, {"pca": -1})
 
 
 def test_kept_moments_serve_any_pool(embedded):

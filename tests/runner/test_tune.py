@@ -184,6 +184,13 @@ def search(space, score, trials):
     return tried[1:]
 
 
+def test_trials_near_the_best_keep_its_rule_and_random_ones_do_not():
+    space = {"size": Range(16, 512, True), "rate": Range(0, 1, False)}
+    best = {"size": "auto", "rate": 0.5}
+    sizes = [next_values(space, [best] * number, best)["size"] for number in range(1, 9)]
+    assert [size == "auto" for size in sizes] == [False] * 4 + [True] * 3 + [False]
+
+
 def test_the_trials_are_the_same_everywhere():
     space = {
         "rate": Range(1e-4, 1, False),

@@ -31,8 +31,10 @@ class Range:
     high: float
     whole_numbers: bool
 
-    def draw(self, random: Random, centre: Any, reach: float) -> float:
+    def draw(self, random: Random, centre: Any, reach: float) -> float | str:
         """A value that differs from `centre` by at most the share `reach` of the range."""
+        if isinstance(centre, str) and reach < 1:  # no number is near a rule such as `auto`
+            return centre
         is_logarithmic = 0 < 10 * self.low <= self.high
         scale, unscale = (math.log, math.exp) if is_logarithmic else (float, float)
         # Each whole number stands for all that rounds to it, so that the ends get a full share.

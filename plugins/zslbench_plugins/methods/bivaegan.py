@@ -85,13 +85,13 @@ class BiVaeGan(BidirectionalVaeGan):
         "lr_cls_gzsl": 0,
         "cls_epochs_gzsl": 0,
         # Chosen in leaderboards/tuning.
-        "pca": 128,
-        "whiten_shrinkage": 0.5,
-        "lr": 0.002,
-        "gamma": 22,
-        "linear_weight": 30,
-        "w_reconstruction": 200,
-        "beta": 0.3,
+        "pca": "auto",
+        "whiten_shrinkage": 0.75,
+        "lr": 0.00336,
+        "gamma": 32.3,
+        "linear_weight": 17.9,
+        "w_reconstruction": 211,
+        "beta": 0.6,
     }
 
     # The objective. Each critic minimises its scale times `engine.Critic.loss`.

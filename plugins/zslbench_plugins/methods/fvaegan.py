@@ -44,12 +44,12 @@ class FVaeGan(VaeGan):
         **FAST_POOL,
         "iterations": 90,
         # Chosen in leaderboards/tuning.
-        "pca": 151,
+        "pca": "auto",
         "whiten_shrinkage": 0.5,
-        "lr": 0.00272,
-        "gamma": 39.5,
-        "linear_weight": 36.2,
-        "w_reconstruction": 204,
+        "lr": 0.00327,
+        "gamma": 38.1,
+        "linear_weight": 27.1,
+        "w_reconstruction": 238,
     }
 
     def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:

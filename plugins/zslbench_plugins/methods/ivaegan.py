@@ -35,11 +35,11 @@ class IVaeGan(BiVaeGan):
     fast = {
         **BiVaeGan.fast,
         # Chosen in leaderboards/tuning.
-        "pca": 91,
+        "pca": "auto",
         "whiten_shrinkage": 0.75,
         "lr": 0.00272,
         "gamma": 32.5,
-        "linear_weight": 41.4,
+        "linear_weight": 15,
         "w_reconstruction": 273,
         "beta": 0.47,
     }

@@ -94,7 +94,7 @@ Inputs = dict[str, tuple[Tensor, Tensor]]
 class Gan(Synthesis):
     """A WGAN-GP with the game `seen` and, given a pool and a prior, the game `unseen`."""
 
-    revision = 2
+    revision = 3
     low_precision = True
     counts_steps = True
     baseline = {"engine": "plain", "graphs": False}
