@@ -99,10 +99,11 @@ class Search:
         if trial.runs and all(run.id in records for run in trial.runs):
             blocks = [[records[run.id] for run in block] for block in trial.blocks]
             names = FIGURES[self.metric]
-            for name in names:
-                trial.figures[name] = fmean(_mean_figure(block, name) for block in blocks)
-            scores = [fmean(_mean_figure(block, name) for name in names) for block in blocks]
-            trial = trial._replace(block_scores=scores)
+            means = [{name: _mean_figure(block, name) for name in names} for block in blocks]
+            trial = trial._replace(
+                figures={name: fmean(block[name] for block in means) for name in names},
+                block_scores=[fmean(block.values()) for block in means],
+            )
         self.trials.append(trial)
 
     @property
