@@ -1,19 +1,22 @@
 """The committed tables are what the committed records give."""
 
-import json
+import csv
 import re
 import shlex
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import product
 from operator import attrgetter
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 from scipy.io import loadmat, savemat
 
 from zslbench.records import read_records
 from zslbench.registry import load_registry
+from zslbench.report.compare.groups import boards
+from zslbench.report.compare.ties import difference
 from zslbench.runner.planning.grid import read_flags
 
 ROOT = Path(__file__).parents[1]
@@ -21,6 +24,22 @@ FOLDER = ROOT / "leaderboards"
 TABLES = re.findall(
     r"^zslbench (table .+) --out (\S+)$", (FOLDER / "README.md").read_text("utf-8"), re.M
 )
+FAIRNESS = (ROOT / "docs/fairness.md").read_text("utf-8")
+DEFAULT_PRIORS = ("none", "cpe")
+
+
+@pytest.fixture(scope="module")
+def records():
+    found, problems = read_records(FOLDER / "records")
+    assert not problems
+    return found
+
+
+@pytest.fixture(scope="module")
+def standard(records):
+    """The groups of runs on whole test sets without calibration, by data set."""
+    whole = [board for board in boards(records) if not board.protocol.departures()]
+    return {name: board.on(name) for board in whole for name in board.datasets}
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +56,14 @@ def test_a_table_matches_its_records(cli, tmp_path, command, file):
 
 def test_every_table_has_its_command():
     files = {path.name for kind in ("md", "csv") for path in FOLDER.glob(f"*.{kind}")}
-    others = files - {"README.md", "tables.md", "results.csv", "claims.md", "claims.csv"}
+    others = files - {
+        "README.md",
+        "anchormix.md",
+        "tables.md",
+        "results.csv",
+        "claims.md",
+        "claims.csv",
+    }
     assert others == {Path(file).name for _, file in TABLES}
 
 
@@ -49,45 +75,83 @@ def test_the_main_tables_match_their_runs(cli):
     assert result.code == 0, result.err
 
 
-def test_the_records_are_the_grids_runs():
+def test_the_records_are_the_grids_runs(records):
     flags = attrgetter("pool", "present", "pool_rows", "draws", "refine")
     methods, expected = load_registry().methods, Counter()
     for grid in read_flags({}, FOLDER / "grid.toml")[0]:
         for name in grid.method:
             priors = grid.prior or [methods[name].default_prior]
-            runs = product(grid.dataset, priors, grid.skew, grid.seeds)
+            runs = product(grid.dataset, priors, grid.skew, grid.shots, grid.seeds)
             expected.update((name, *run, grid.calibrate, *flags(grid)) for run in runs)
-    records, problems = read_records(FOLDER / "records")
-    assert not problems
     assert expected == Counter(
-        (r.method, r.data.name, r.prior, r.skew, r.seed, r.offset is not None, *flags(r))
+        (r.method, r.data.name, r.prior, r.skew, r.shots, r.seed, r.offset is not None, *flags(r))
         for r in records
     )
 
 
-def test_the_readmes_figures_are_the_records(cli):
+def test_the_readmes_table_is_the_records(standard):
+    t1 = {
+        (group.entry.method, group.entry.prior, name): f"{fmean(group.values('t1')):.1f}"
+        for name, groups in standard.items()
+        for group in groups
+        if not group.runs[0].refine
+    }
     readme = Path("README.md").read_text("utf-8")
-    [command] = re.findall(r"^zslbench (table leaderboards.+)$", readme, re.M)
-    measured = json.loads(cli(*shlex.split(command), "--format", "json").out)
-
-    def cell(key, **wanted):
-        wanted |= {"skew": 1, "pool": "unseen", "draws": 1, "preset": "fast"}
-        found = [row[key] for row in measured if wanted.items() <= row.items()]
-        return " and ".join(f"{value:.1f}" for value in found) or "–"
-
     rows = re.findall(r"^\| `(\w+)`[^|]*\| `(\w+)` \| (.+) \|$", readme, re.M)
-    assert len(rows) >= 9
+    assert len(rows) == 9
     for method, prior, cells in rows:
-        run = {"method": method, "prior": prior}
-        refined = cell("t1", **run, dataset="CUB", refine=True)
-        calibrated = [
-            cell(key, **run, dataset=name, calibrate=True)
-            for name in ("CUB", "FLO", "AWA1")
-            for key in ("t1", "h")
-        ]
-        assert cells.split(" | ") == [*calibrated, refined]
-    [large] = [row for row in measured if row["preset"] == "paper"]
-    assert f"T1 {large['t1']:.1f} and H {large['h']:.1f}" in readme
+        expected = [t1[method, prior, name] for name in ("CUB", "FLO", "Caltech", "AWA1")]
+        assert cells.split(" | ") == expected
+
+
+def test_the_readmes_claims_are_the_verdicts():
+    readme = " ".join(Path("README.md").read_text("utf-8").split())
+    holding = defaultdict(dict)
+    for line in csv.DictReader((FOLDER / "claims.csv").read_text("utf-8").splitlines()):
+        if line["verdict"] == "holds":
+            holding[line["claim"]][line["dataset"]] = f"{float(line['difference']):.1f}"
+    assert (
+        "adds {CUB} points on CUB and {Caltech} on Caltech".format(**holding["PFA helps"]) in readme
+    )
+    assert "adds {CUB} points on CUB,".format(**holding["L_VAE matters"]) in readme
+    [(pool, lead)] = holding["I-VAEGAN beats Bi-VAEGAN"].items()
+    assert pool == "CUB, skew 10" and f"uneven pool of CUB (by {lead})" in readme
+    assert len(holding["L_M matters"]) == 4
+    unsupported = "VER|loses less|Euclidean|branches|L_MSE"
+    assert not [claim for claim in holding if re.search(unsupported, claim)]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "refine"),
+    [("CUB", False), ("CUB", True), ("FLO", False), ("Caltech", False), ("AWA1", False)],
+)
+def test_the_fairness_page_has_the_lead_over_the_best_other_method(standard, dataset, refine):
+    groups = [group for group in standard[dataset] if group.runs[0].refine == refine]
+    [ours] = [g for g in groups if (g.entry.method, g.entry.prior) == ("anchormix", "none")]
+    others = [
+        g for g in groups if g.entry.method != "anchormix" and g.entry.prior in DEFAULT_PRIORS
+    ]
+    best = max(others, key=lambda group: fmean(group.values("t1")))
+    lead, low, high, *_ = difference(ours, best, "t1")
+    name = f"{dataset}, each with `--refine`" if refine else dataset
+    line = f"| {name} | `{best.entry.method}` | {lead:.1f} | {low:.1f} to {high:.1f} |"
+    assert line.replace(" -", " −") in FAIRNESS
+
+
+def test_the_fairness_page_has_the_runs_in_one_embedding():
+    records = read_records(FOLDER / "studies")[0]
+    t1 = {(run.method, run.settings["pca"]): run.last.t1 for run in records}
+    assert len(t1) == 6
+    for method, _ in t1:
+        assert f"| `{method}` | {t1[method, 192]:.1f} | {t1[method, 512]:.1f} |" in FAIRNESS
+
+
+def test_the_paper_size_figures_are_the_records():
+    [record], _ = read_records(FOLDER / "paper-size")
+    page = (FOLDER / "README.md").read_text("utf-8")
+    for metric in ("t1", "h"):
+        figures = [f"{getattr(e.scores, metric):.1f}" for e in record.history if e.scores]
+        assert f"| {metric.upper()} | {' | '.join(figures)} |" in page
 
 
 def test_the_papers_grid_prints_measured_beside_cited(cli, real_data, tmp_path):

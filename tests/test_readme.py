@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text("utf-8")
-SETUP, TESTS, REAL_DATA, LABEL = re.findall(r"^```sh\n(.*?)^```", README, re.M | re.S)
+SETUP, TESTS = re.findall(r"^```sh\n(.*?)^```", README, re.M | re.S)
 
 
 def commands(block):
@@ -32,17 +32,3 @@ def test_the_first_command_ends_in_a_table(cli, tmp_path, monkeypatch):
 def test_ci_installs_and_tests_as_the_readme_says():
     ci = (ROOT / ".ci/run").read_text("utf-8").replace(" --quiet", "")
     assert all(step.strip() in ci for step in TESTS.split("&&"))
-
-
-def test_the_real_data_commands(cli, real_data, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ZSLBENCH_DATA", str(real_data))
-    fetch, *steps = commands(REAL_DATA)
-    assert fetch == ["zslbench", "data", "fetch"]  # which has its own tests, on a local server
-    follow(cli, steps)
-    assert r"\toprule" in Path("table.tex").read_text("utf-8")
-    assert "anchormix" in Path("report.html").read_text("utf-8")
-
-
-def test_labelling_takes_the_guides_three_lines():
-    assert len(LABEL.splitlines()) == 3 and LABEL in (ROOT / "docs/label.md").read_text("utf-8")
