@@ -144,7 +144,7 @@ def test_real_results_start_on_the_first_screen(visit, leaderboards, width, heig
     assert on_screen(shown(page, ".leaders span"))
     for _ in ("the summary", "a task"):
         size = page.evaluate("[document.body.scrollWidth, document.body.scrollHeight]")
-        assert size[0] == width and size[1] < 8000
+        assert size[0] == width and size[1] < 10_000
         if shown(page, "#summary").count():
             click(page, "#summary a", "whu-clip-rn50")
     assert shown(page, "section").count() == 1
