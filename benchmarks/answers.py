@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score
 import zslbench
 from zslbench.cli.data import NAMES_MODEL, SENTENCE_MODEL
 from zslbench.data import Dataset
-from zslbench.data.ingest.extracting import Encoding
-from zslbench.data.ingest.items import labelled_photos, labelled_texts
+from zslbench.labelling.checking import worth_checking
+from zslbench.labelling.extracting import Encoding
+from zslbench.labelling.items import labelled_photos, labelled_texts
+from zslbench.labelling.labelling import label_items
 from zslbench.registry import load_registry
-from zslbench.tools.label.checking import worth_checking
-from zslbench.tools.label.labelling import label_items
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 

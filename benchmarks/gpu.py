@@ -22,10 +22,10 @@ from typing import Any
 
 from zslbench.data.demo import tiny_dataset, tiny_names_dataset
 from zslbench.data.shapes import shaped_like
+from zslbench.experiments import bench
 from zslbench.registry import load_registry
 from zslbench.runner import Grid, hardware, plan, train
 from zslbench.runner.execution.estimate import seconds_of
-from zslbench.tools import bench
 
 ROOT = Path(__file__).parents[1]
 TEST_SECONDS = 240

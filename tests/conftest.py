@@ -10,6 +10,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.pop("COLUMNS", None)
 os.unsetenv("COLUMNS")
 
+TOYS = Path(__file__).with_name("toys.py")
 REAL_DATA = Path(os.environ.get("ZSLBENCH_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 
 
@@ -53,3 +54,43 @@ def tiny_dataset():
     from zslbench.data.demo import tiny_dataset
 
     return tiny_dataset()
+
+
+@pytest.fixture(scope="session")
+def toys():
+    return TOYS
+
+
+@pytest.fixture(scope="session")
+def toy():
+    """The class, for tests to subclass."""
+    from zslbench.registry import load_registry
+
+    return load_registry([TOYS]).method("toy")
+
+
+@pytest.fixture
+def runs(tiny_dataset):
+    """Plans a grid, by default of `toy` on the tiny data set."""
+    from zslbench.runner import Grid, plan
+
+    def make(**flags):
+        defaults = {"method": "toy", "dataset": tiny_dataset, "plugin": TOYS, "device": "cpu"}
+        return plan(Grid(**defaults | flags))
+
+    return make
+
+
+@pytest.fixture
+def run(runs):
+    def make(**flags):
+        [only] = runs(**flags)
+        return only
+
+    return make
+
+
+@pytest.fixture
+def toy_command(tmp_path):
+    """`zslbench run`'s arguments for the toys on the demo data, into `tmp_path/out`."""
+    return ["run", "--plugin", TOYS, "--device", "cpu", "--out", tmp_path / "out"]

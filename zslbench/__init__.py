@@ -30,22 +30,22 @@ if TYPE_CHECKING:
     from zslbench.data.class_values import read_class_values
     from zslbench.data.labels import match_labels
     from zslbench.errors import RunError
+    from zslbench.experiments.library import fit, results, run, score
     from zslbench.runner.model.model import load_model
-    from zslbench.tools.library import fit, results, run, score
 
 # Every name is imported on first use, so that a plugin's `import zslbench` stays light and the
 # program can answer Ctrl-C from its start. Those that are not listed here are in zslbench.api.
 _LAZY = {
     "RunError": "zslbench.errors",
-    "fit": "zslbench.tools.library",
+    "fit": "zslbench.experiments.library",
     "from_arrays": "zslbench.data",
     "load_dataset": "zslbench.data",
     "load_model": "zslbench.runner.model.model",
     "match_labels": "zslbench.data.labels",
     "read_class_values": "zslbench.data.class_values",
-    "results": "zslbench.tools.library",
-    "run": "zslbench.tools.library",
-    "score": "zslbench.tools.library",
+    "results": "zslbench.experiments.library",
+    "run": "zslbench.experiments.library",
+    "score": "zslbench.experiments.library",
 }
 
 

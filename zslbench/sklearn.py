@@ -18,10 +18,10 @@ from zslbench.data.arrays import as_array
 from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.data.known import with_known
 from zslbench.errors import InputError
+from zslbench.experiments.library import fit
 from zslbench.registry import load_registry
 from zslbench.runner.model.seeding import own_randomness
 from zslbench.runner.planning.grid import Grid
-from zslbench.tools.library import fit
 
 try:
     from sklearn.utils.validation import check_is_fitted, validate_data

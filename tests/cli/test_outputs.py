@@ -11,7 +11,7 @@ from PIL import Image
 import zslbench
 from zslbench.cli.outputs import DATA_SET_FILES, RUN_FILES
 from zslbench.data.formats.stored import write_stored
-from zslbench.tools.label.labelling import Labels
+from zslbench.labelling.labelling import Labels
 
 PREDICT = ("predict", "run", "rows.npy")
 LABEL = ("label", "photos", "--classes", "names.txt")
@@ -53,7 +53,7 @@ def labelled(monkeypatch):
             pd.DataFrame({"id": ["a.png"], "label": ["owl"]}), {"owl": "owl"}, {}, None, None
         )
 
-    monkeypatch.setattr("zslbench.tools.label.labelling.label_items", label_items)
+    monkeypatch.setattr("zslbench.labelling.labelling.label_items", label_items)
     return calls
 
 

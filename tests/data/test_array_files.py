@@ -13,7 +13,8 @@ from safetensors.torch import save_file
 from scipy.io import savemat
 
 from zslbench import InputError, from_arrays
-from zslbench.data import load_dataset, read_rows
+from zslbench.data import load_dataset
+from zslbench.labelling.new_rows import read_rows
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.integers(1, 9, (7, 5)).astype(np.float32), np.array([0, 1, 2, 2, 1, 0, 0])

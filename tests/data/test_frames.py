@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from zslbench import InputError
-from zslbench.data import from_arrays, read_rows
+from zslbench.data import from_arrays
 from zslbench.data.frames import columns_in_order
+from zslbench.labelling.new_rows import read_rows
 
 RNG = np.random.default_rng(0)
 NAMES = ["owl", "gull", "wren", "tern"]

@@ -105,7 +105,7 @@ def test_pool_shapes_takes_any_method_and_prior(study):
         return Counter(re.findall(r"tiny-(\w+-\w+)-s5", listing))
 
     assert planned() == {"eszsl-none": 3, "anchormix-none": 3}
-    toys = Path(__file__).parents[1] / "runner/toys.py"
+    toys = Path(__file__).parents[1] / "toys.py"
     found = planned("--plugin", toys, "--method", "toy,closed", "--prior", "gt,votes")
     assert found == {"toy-gt": 3, "toy-votes": 3, "closed-none": 3}
 

@@ -1,5 +1,5 @@
+from zslbench.experiments.leaderboard.summary import summaries
 from zslbench.report.compare.groups import boards
-from zslbench.tools.leaderboard.summary import summaries
 
 SUN = {"name": "SUN"}
 

@@ -38,10 +38,10 @@ def command(
     threads: options.Threads = None,
 ) -> None:
     """Time the tuned engine against plain PyTorch, on random data of a standard set's shape."""
+    from zslbench.experiments.bench import compare, workloads
     from zslbench.report.formats.output import show
     from zslbench.report.tables.table import Cell, Column, Row, Table
     from zslbench.runner import Execution, hardware
-    from zslbench.tools.bench import compare, workloads
 
     device = hardware.choose_device(device or "auto")
     threads = Execution(threads=threads).threads or hardware.threads_per_job(1)

@@ -20,9 +20,9 @@ def command(
     plugin: options.Plugin = None,
 ) -> None:
     """Test a method or a prior in seconds, and say what to change."""
+    from zslbench.experiments.check import Check, settings_for
     from zslbench.registry import load_registry
     from zslbench.runner.planning.grid import read_flags
-    from zslbench.tools.check import Check, settings_for
 
     logging.getLogger("zslbench").setLevel(logging.WARNING)  # the runner's notes on resuming
     is_file = target.endswith(".py")

@@ -148,9 +148,9 @@ def extract(
 ) -> None:
     """Make a data set from photos or texts, and their classes. If interrupted, it resumes."""
     from zslbench.data.formats.stored import check_free, write_stored
-    from zslbench.data.ingest.extracting import Encoding, extract
-    from zslbench.data.ingest.items import labelled_photos, labelled_texts
-    from zslbench.data.ingest.prompts import read_prompts
+    from zslbench.labelling.extracting import Encoding, extract
+    from zslbench.labelling.items import labelled_photos, labelled_texts
+    from zslbench.labelling.prompts import read_prompts
     from zslbench.runner.hardware import choose_device
 
     if label_column and not text_column:

@@ -53,16 +53,16 @@ def command(
     """Label photos or texts from a list of class names, with a confidence for each."""
     from zslbench.data.formats.class_files import read_classes
     from zslbench.data.formats.literals import file_and_key
-    from zslbench.data.ingest.extracting import Encoding
-    from zslbench.data.ingest.items import Photos, photos_in, texts_in
-    from zslbench.data.ingest.prompts import read_prompts
+    from zslbench.labelling.extracting import Encoding
+    from zslbench.labelling.items import Photos, photos_in, texts_in
+    from zslbench.labelling.known import read_known
+    from zslbench.labelling.labelling import label_items
+    from zslbench.labelling.prompts import read_prompts
+    from zslbench.labelling.sheet import contact_sheet
     from zslbench.registry import load_registry
     from zslbench.runner.hardware import choose_device
     from zslbench.runner.model.model import check_requests
     from zslbench.runner.model.predictions import as_csv
-    from zslbench.tools.label.known import read_known
-    from zslbench.tools.label.labelling import label_items
-    from zslbench.tools.label.sheet import contact_sheet
 
     items = texts_in(source, text_column) if text_column else photos_in(source.resolve())
     files = [source, classes, known, prompts, *map(Path, prompt or ()), *(plugin or ())]

@@ -23,9 +23,9 @@ def command(
     ] = False,
 ) -> None:
     """Check submitted runs against their predictions, and write the leaderboard's tables."""
+    from zslbench.experiments.leaderboard.data import TrustedData
+    from zslbench.experiments.leaderboard.pages import check_pages, claim_pages, pages, read_runs
     from zslbench.support.files import write_text
-    from zslbench.tools.leaderboard.data import TrustedData
-    from zslbench.tools.leaderboard.pages import check_pages, claim_pages, pages, read_runs
 
     own, submitted = read_runs(folder, TrustedData(data_root, may_fetch=fetch))
     texts = pages(folder, own, submitted) | claim_pages(folder)

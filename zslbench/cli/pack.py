@@ -20,7 +20,7 @@ def command(
     ] = None,
 ) -> None:
     """Copy the records of many runs into one file."""
-    from zslbench.tools.pack import pack
+    from zslbench.experiments.pack import pack
 
     before, now = pack(folders, out, split)
     say(f"Records in {out}: {now}, of which {now - before} are new.")

@@ -23,8 +23,8 @@ def command(
     plugin: options.Plugin = None,
 ) -> None:
     """Classify new rows with a saved model: zsl among its unseen classes, gzsl among all."""
-    from zslbench.data import read_rows
-    from zslbench.data.formats.images import list_images
+    from zslbench.labelling.images import list_images
+    from zslbench.labelling.new_rows import read_rows
     from zslbench.runner.model.card import read_card
     from zslbench.runner.model.model import check_requests, load_model
     from zslbench.runner.model.predictions import as_csv

@@ -71,12 +71,12 @@ def command(
     """Train and score every combination of methods, priors, data sets, pools and seeds."""
     started = time.perf_counter()  # importing and planning take a part of the estimated time
 
+    from zslbench.experiments.sweep import plot_sweeps
     from zslbench.runner import Planner, execute
     from zslbench.runner.execution.earlier import mention_other_code
     from zslbench.runner.execution.estimate import estimate as estimated_cost
     from zslbench.runner.execution.executors import listing
     from zslbench.runner.planning.grid import read_flags
-    from zslbench.tools.sweep import plot_sweeps
 
     grids, how = read_flags(options.given(flags), grid)
     if estimate and dry_run:

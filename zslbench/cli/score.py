@@ -43,9 +43,9 @@ def command(
         raise InputError("To store a record, give its --name too.")
 
     from zslbench.data import load_dataset
+    from zslbench.experiments.external import store
+    from zslbench.experiments.scoring import grade_all
     from zslbench.runner.metrics import mean_scores
-    from zslbench.tools.external import store
-    from zslbench.tools.scoring import grade_all
 
     data = load_dataset(
         dataset, data_root=data_root, features=features, semantics=semantics or "att"

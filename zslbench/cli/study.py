@@ -60,11 +60,11 @@ def command(
     given = {key: value for key, value in locals().items() if value is not None}
     del given["name"]  # the study's, where a grid's would rename every run
 
+    from zslbench.experiments.claims import CLAIMS, plan_claims
+    from zslbench.experiments.study import distinct_runs, plan_study
     from zslbench.registry import load_registry
     from zslbench.runner import Execution, Grid, Planner, execute
     from zslbench.runner.execution.executors import listing
-    from zslbench.tools.claims import CLAIMS, plan_claims
-    from zslbench.tools.study import distinct_runs, plan_study
 
     how = Execution(**{key: given[key] for key in given if key in Execution.model_fields})
     flags = {k: v for k, v in given.items() if k in Grid.model_fields and v is not False}
@@ -109,9 +109,9 @@ def _show_findings(study: Any, finished: list[Any], select: str, format: str, ou
 
 
 def _show_claims(studies: Any, finished: list[Any], select: str, format: str, out: Path) -> None:
+    from zslbench.experiments.claims import claim_files
     from zslbench.report.formats.output import show, write
     from zslbench.report.tables.claims import claim_tables, judge
-    from zslbench.tools.claims import claim_files
 
     verdicts = judge(studies, finished, select)
     if verdicts:

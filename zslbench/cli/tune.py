@@ -12,7 +12,7 @@ from zslbench.errors import RunError
 from zslbench.support.terminal import figure, plain_table, say
 
 if TYPE_CHECKING:
-    from zslbench.tools.tune import Search
+    from zslbench.experiments.tune import Search
 
 Prior = Annotated[
     str | None, flag("--prior", "NAME", "Tuned with it. Default: the method's own.", WHAT)
@@ -40,8 +40,8 @@ def command(
     Every method gets the same budget, and the blocks of a grid file weigh the same. On names-only
     data the test labels serve instead, and tables then mark the tuned method's figures there.
     """
+    from zslbench.experiments.tune import tune
     from zslbench.runner.planning.grid import read_flags
-    from zslbench.tools.tune import tune
 
     grids, how = read_flags(options.given(flags), grid)
     if "out" not in how.model_fields_set:

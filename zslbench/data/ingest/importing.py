@@ -22,10 +22,10 @@ from zslbench.data.formats.class_files import read_classes
 from zslbench.data.formats.literals import file_and_key
 from zslbench.data.formats.tables import InputTable, read_table
 from zslbench.data.frames import matching_order
-from zslbench.data.ingest.extracting import vectors_of
 from zslbench.data.labels import as_text, folded, match_labels, valid_text, without_exponent
 from zslbench.data.orientation import Axis, Direction, direction_of
 from zslbench.errors import InputError
+from zslbench.labelling.extracting import vectors_of
 
 ROW_TEXTS = ("label", "id")
 

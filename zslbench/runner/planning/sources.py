@@ -19,7 +19,13 @@ from zslbench.support.loaded import file_of, instructions, is_local, nested_code
 
 CORE, BUILT_IN = "zslbench", "zslbench_plugins"
 # The runner imports none of these, so they cannot move a result.
-ABOVE_THE_RUNNER = ("zslbench.cli.", "zslbench.tools.", "zslbench.report.", "zslbench.sklearn")
+ABOVE_THE_RUNNER = (
+    "zslbench.cli.",
+    "zslbench.experiments.",
+    "zslbench.labelling.",
+    "zslbench.report.",
+    "zslbench.sklearn",
+)
 
 
 class Sources:

@@ -1,0 +1,125 @@
+"""The leaderboard's files, from a folder's `records/`, `submissions/` and `claims/`."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from zslbench.errors import InputError
+from zslbench.experiments.claims import claim_files, claimed_arms
+from zslbench.experiments.leaderboard.data import TrustedData
+from zslbench.experiments.leaderboard.submissions import checked_submissions
+from zslbench.experiments.leaderboard.summary import summaries
+from zslbench.records import Record, read_records
+from zslbench.registry import load_registry
+from zslbench.report.compare.groups import Board, Group, boards
+from zslbench.report.formats.markdown import to_markdown
+from zslbench.report.formats.output import to_csv
+from zslbench.report.tables.claims import judge, match_arms
+from zslbench.report.tables.leaderboard import leaderboard
+from zslbench.report.tables.rows import in_order, measured_row
+from zslbench.report.tables.table import Table
+from zslbench.runner.planning.grid import read_flags
+
+SELECT = "last"
+FULL_SEEDS = 3
+SUBMITTED = "submitted"
+HEADING = (
+    "# Leaderboard tables\n\n"
+    "`zslbench leaderboard` writes this page and `results.csv` from the runs on test classes in\n"
+    "`records/` and `submissions/`. Do not edit either by hand.\n\n"
+)
+SUBMITTED_NOTE = (
+    "A row marked as submitted was not run by the project. Its accuracies are recomputed from its "
+    "predictions, and figures that those cannot give are left out. How it was trained, with what "
+    "prior and calibration, is its submitter's word."
+)
+
+
+def read_runs(folder: Path, data: TrustedData) -> tuple[list[Record], list[Record]]:
+    """The project's own runs on test classes, and the submitted ones, checked."""
+    own = [run for run in _undamaged_records(folder / "records") if run.split == "test"]
+    submitted = checked_submissions(folder / "submissions", own, data)
+    if not own and not submitted:
+        raise InputError(
+            f"There is no run on test classes in {folder / 'records'} or {folder / 'submissions'}. "
+            "Give the folder that holds those two."
+        )
+    return own, submitted
+
+
+def pages(folder: Path, own: list[Record], submitted: list[Record]) -> dict[str, str]:
+    """Each file's text, by its name."""
+    ids = {run.id for run in submitted}
+    marked = [
+        replace(board, groups=[_marked(g) if _is_among(g, ids) else g for g in board.groups])
+        for board in boards(own + submitted)
+    ]
+    tables = list(summaries(boards(own), _tuning_sets(folder)))
+    tables += [table for board in marked for table in _tables(board, ids)]
+    rows = [_row(group, _is_among(group, ids)) for board in marked for group in board.groups]
+    return {"tables.md": HEADING + to_markdown(tables), "results.csv": to_csv(in_order(rows))}
+
+
+def claim_pages(folder: Path) -> dict[str, str]:
+    """`claims.md` and `claims.csv`, if the folder has runs in `claims/`."""
+    if not (folder / "claims").is_dir():
+        return {}
+    records = _undamaged_records(folder / "claims")
+    studies = load_registry().studies.values()
+    return claim_files(judge(studies, match_arms(claimed_arms(studies), records), SELECT), SELECT)
+
+
+def check_pages(folder: Path, texts: Mapping[str, str]) -> None:
+    """Line endings aside, which git may change."""
+    stale = []
+    for name, text in texts.items():
+        path = folder / name
+        if not path.is_file() or path.read_bytes().splitlines() != text.encode().splitlines():
+            stale.append(str(path))
+    if stale:
+        raise InputError(
+            f"Out of step with the runs: {' and '.join(stale)}. "
+            "Give the command without --check, and commit what it writes."
+        )
+
+
+def _undamaged_records(folder: Path) -> list[Record]:
+    records, problems = read_records(folder)
+    if problems:
+        raise InputError("\n".join(problems))
+    return records
+
+
+def _tuning_sets(folder: Path) -> set[str]:
+    file = folder / "tuning/grid.toml"
+    grids = read_flags({}, file)[0] if file.is_file() else []
+    return {str(dataset) for grid in grids for dataset in grid.dataset}
+
+
+def _is_among(group: Group, ids: Collection[str]) -> bool:
+    return any(run.id in ids for run in group.runs)
+
+
+def _marked(group: Group) -> Group:
+    variant = ", ".join(filter(None, [SUBMITTED, group.entry.variant]))
+    return replace(group, entry=group.entry._replace(variant=variant))
+
+
+def _tables(board: Board, submitted: Collection[str]) -> list[Table]:
+    notes = []
+    if any(_is_among(group, submitted) for group in board.groups):
+        notes.append(SUBMITTED_NOTE)
+    for dataset in board.datasets:
+        short = [len(group.runs) < FULL_SEEDS for group in board.on(dataset)]
+        if any(short):
+            rows = "every row has" if all(short) else "some rows have"
+            notes.append(f"On {dataset}, {rows} fewer than three seeds: n counts them.")
+    return [replace(table, notes=[*notes, *table.notes]) for table in leaderboard(board, SELECT)]
+
+
+def _row(group: Group, is_submitted: bool) -> dict[str, Any]:
+    row = measured_row(group, SELECT, published=False) | {SUBMITTED: is_submitted}
+    if is_submitted:  # predictions cannot confirm these
+        row |= {"seconds": None, "offset": None}
+    return row

@@ -1,0 +1,139 @@
+"""What is to be encoded: the photos of a folder, or the texts in a table's column."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from zslbench.data.checks import some
+from zslbench.data.classes import ClassList, are_whole_numbers
+from zslbench.data.dataset import UNLABELLED, Indices
+from zslbench.data.formats.class_files import read_classes
+from zslbench.data.formats.name_lists import read_list
+from zslbench.data.formats.split_files import is_split_file, read_test_part
+from zslbench.data.formats.tables import read_table
+from zslbench.data.labels import all_matched, as_text, folded, positions_of
+from zslbench.errors import InputError
+from zslbench.labelling.images import id_of, list_images
+
+log = logging.getLogger("zslbench")
+
+UNLABELLED_FOLDERS = ("unlabelled", "unlabeled")
+
+
+class Photos(NamedTuple):
+    source: Path
+    ids: list[str]
+    paths: list[Path]
+
+
+class TextRows(NamedTuple):
+    source: Path
+    ids: list[str]
+    texts: list[str]
+    column: str
+    labels: list[str]
+    """From the column of labels, or all empty."""
+
+
+Items = Photos | TextRows
+LabelledItems = tuple[Items, Indices, ClassList]
+
+
+def photos_in(folder: Path) -> Photos:
+    images = list_images(folder, notify=True)
+    return Photos(folder, list(map(id_of, images)), [folder / image for image in images])
+
+
+def labelled_photos(
+    folder: Path, split_file: Path | None, classes: Path | None, names_only: bool
+) -> LabelledItems:
+    """Their classes come from a split file, or else from their subfolders."""
+    classes = classes or split_file
+    if classes is None:
+        raise InputError("Give --classes, a file of the classes.")
+    if is_split_file(classes):
+        split_file, names_only = split_file or classes, True
+    listed = read_classes(classes, names_only=names_only, with_vectors=not names_only)
+    if split_file:
+        return _photos_of_split(folder, split_file, listed)
+    photos = photos_in(folder)
+    return photos, _labels_from_folders(photos, listed), listed
+
+
+def _labels_from_folders(photos: Photos, listed: ClassList) -> Indices:
+    """A photo's class is named by its top folder or, as in SUN's "a/abbey", by all of them."""
+    folders = [as_text(id_.rpartition("/")[0]) for id_ in photos.ids]
+    tops = [folder.partition("/")[0] for folder in folders]
+    tops = ["" if top.casefold() in UNLABELLED_FOLDERS else top for top in tops]
+    found = positions_of(tops, listed.numbers) | listed.find([*tops, *folders])
+    labels = [folder if folder in found else top for folder, top in zip(folders, tops, strict=True)]
+    if listed.names_only and any(labels) and found.keys().isdisjoint(labels):
+        log.warning(
+            "No subfolder of %s is named after a class, so all images are unlabelled.",
+            photos.source,
+        )
+        return np.full(len(labels), UNLABELLED, np.int64)
+
+    def where(row: int) -> str:
+        return f"{listed.where} has no class for the folder {photos.source / labels[row]}"
+
+    return all_matched(labels, found, listed.labels, where)
+
+
+def _photos_of_split(folder: Path, file: Path, listed: ClassList) -> LabelledItems:
+    paths, numbers, names = zip(*read_test_part(file), strict=True)
+    ids = [path.replace("\\", "/") for path in paths]
+    missing = [id_ for id_ in ids if not (folder / id_).exists()]
+    if missing:
+        raise InputError(
+            f"{folder} lacks {len(missing):,} of the {len(ids):,} test photos of {file}: "
+            f"{some(missing, 3)}. Give the folder in which these paths start."
+        )
+    log.info("The %d photos of the test part of %s are used, as in papers.", len(ids), file)
+    # A name may stand for two classes, which only the split's own numbers tell apart.
+    labels = list(map(str, numbers)) if listed.where == str(file) else names
+    found = listed.find(labels) | positions_of(labels, listed.numbers)
+    classes = all_matched(labels, found, listed.labels, lambda row: f"{file}, {ids[row]}")
+    return Photos(folder, ids, [folder / id_ for id_ in ids]), classes, listed
+
+
+def labelled_texts(
+    path: Path, column: str, label_column: str | None, classes: Path | None, names_only: bool
+) -> LabelledItems:
+    """One model encodes texts and names alike, so a plain list means names only."""
+    texts = texts_in(path, column, label_column)
+    if classes:
+        names_only = names_only or read_list(classes) is not None
+        listed = read_classes(classes, names_only=names_only, with_vectors=not names_only)
+    elif any(texts.labels) and not are_whole_numbers(texts.labels):
+        listed = ClassList.of(str(path), sorted(set(texts.labels) - {""}), names_only=True)
+    else:
+        raise InputError("Give --classes, or a --label-column that has the classes' names.")
+    labels = listed.match(texts.labels, lambda row: f"{path}, the text with id {texts.ids[row]}")
+    return texts, labels, listed
+
+
+def texts_in(path: Path, column: str, label_column: str | None = None) -> TextRows:
+    """Without an `id` column, a row's id is its number from 0."""
+    required = [folded(as_text(name)) for name in filter(None, (column, label_column))]
+    table = read_table(path, [*required, "id"], required=required, numbers=False)
+    texts = table.texts[required[0]]
+    labels = table.texts[required[1]] if label_column else [""] * len(texts)
+    ids = table.texts.get("id") or list(map(str, range(len(texts))))
+    if "id" not in table.texts and table.lines and table.lines[-1] - table.lines[0] >= len(ids):
+        log.warning("%s has empty rows. They are not counted in the ids, which start at 0.", path)
+    kept = [row for row, text in enumerate(texts) if text]
+    first_with: dict[str, int] = {}
+    for row in kept:
+        if not ids[row] or first_with.setdefault(ids[row], row) != row:
+            problem = f"repeats {ids[row]!r}" if ids[row] else "is empty"
+            raise InputError(f"{table.where(row, 'id')} {problem}; each text needs its own id.")
+    if not kept:
+        raise InputError(f"{path} has no text in the column {column!r}.")
+    if len(kept) < len(texts):
+        empty = [id_ for id_, text in zip(ids, texts, strict=True) if not text]
+        log.warning("%s: rows with no text are left out. Their ids: %s.", path, some(empty))
+    ids, texts, labels = ([cells[row] for row in kept] for cells in (ids, texts, labels))
+    return TextRows(path, ids, texts, column, labels)

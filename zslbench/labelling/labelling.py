@@ -1,0 +1,116 @@
+"""Photos or texts, a list of classes and any known labels become a table of labels."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+import numpy as np
+from pandas import DataFrame
+from platformdirs import user_cache_path
+
+from zslbench.api import Method
+from zslbench.data.checks import Matrix
+from zslbench.data.classes import ClassList
+from zslbench.data.dataset import UNLABELLED
+from zslbench.data.known import with_known
+from zslbench.labelling.extracting import Encoding, extract
+from zslbench.labelling.items import Items, TextRows
+from zslbench.runner import Grid, Planner, train
+from zslbench.runner.model.model import Model
+from zslbench.runner.planning.identity import digest
+
+log = logging.getLogger("zslbench")
+
+NO_LABEL = "(no label)"
+
+
+class Labels(NamedTuple):
+    table: DataFrame
+    """`id,label,confidence,novelty`, and then any runners-up and any `text`."""
+    titles: dict[str, str]
+    """What to call each class for a reader, by its id and in the list's order."""
+    known: Mapping[str, str]
+    features: Matrix
+    model: Model
+
+    def counts(self) -> str:
+        """A line for each class, and one for any rejected rows."""
+        found = self.table.label.value_counts()
+        lines = [(found.get(id_, 0), title) for id_, title in self.titles.items()]
+        if "" in found:
+            lines.append((found[""], NO_LABEL))
+        width = len(str(len(self.table)))
+        return "\n".join(f"{count:>{width}}  {name}" for count, name in lines)
+
+
+def label_items(
+    items: Items,
+    listed: ClassList,
+    known: Mapping[str, str],
+    how: Encoding,
+    *,
+    method: type[Method],
+    plugin: list[Path],
+    top: int,
+    reject: float | None,
+) -> Labels:
+    how = replace(how, cache=_cache_for(items.source))
+    data = extract("label", items, np.full(len(items.ids), UNLABELLED), listed, how)
+    for warning in data.warnings:
+        log.warning("%s", warning)
+    known = {id_: known[id_] for id_ in data.ids or () if id_ in known}  # some may be unreadable
+    data = with_known(data, known)
+    if not len(data.unlabelled):  # a method needs a pool
+        data = replace(data, unlabelled=data.known)
+    # One preset, so that the labels do not depend on whether there is a GPU.
+    grid = Grid(
+        method=(method,),
+        dataset=(data,),
+        preset="fast",
+        device=how.device or "auto",
+        plugin=tuple(plugin),
+        eval_every=0,
+    )
+    if known and not method.uses_shots:
+        log.warning(
+            "%s does not learn from known rows, so they change no other label.", method.name
+        )
+    [run] = Planner(quiet=True).plan(grid)
+    model = train(run).calibrated
+    answers = model.predict(data.features, top, reject)
+    table = answers.drop(columns=["row", *answers.filter(like="gzsl")])
+    table = table.rename(columns=lambda name: name.replace("zsl", "label"))
+    table.insert(0, "id", data.ids)
+    _put_back(known, table)
+    if isinstance(items, TextRows):
+        table["text"] = items.texts
+    titles = {each.id: _title(each.id, each.names) for each in listed.classes}
+    return Labels(table, titles, known, data.features, model)
+
+
+def _put_back(known: Mapping[str, str], table: DataFrame) -> None:
+    """A known row keeps its label, is sure of it and has no runner-up."""
+    rows = table.id.isin(known)
+    table.loc[rows, "label"] = table.id[rows].map(known)
+    table.loc[rows, "confidence"] = 1.0
+    table.loc[rows, table.filter(like="label_").columns] = ""
+    table.loc[rows, table.filter(like="confidence_").columns] = 0.0
+
+
+def _title(id_: str, names: tuple[str, ...]) -> str:
+    return f"{id_} ({names[0]})" if names and names[0] != id_ else id_
+
+
+def _cache_for(source: Path) -> Path | None:
+    """The folder that keeps the vectors of these photos or texts, if it can be written."""
+    folder = user_cache_path("zslbench") / "label" / digest(str(source.resolve()))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        log.warning("Cannot keep the features in %s: %s.", folder, error.strerror)
+        return None
+    return folder
