@@ -1,15 +1,15 @@
 """Which rows and classes of a data set one run trains on, pools and scores."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
+from zslbench.data.pool import PoolName as PoolName
+from zslbench.data.pool import PoolShape
+from zslbench.data.pool import SplitName as SplitName
 from zslbench.errors import InputError, UnsuitedData
-
-SplitName = Literal["test", "val"]
-PoolName = Literal["unseen", "mixed"]
 
 
 @dataclass(frozen=True)
@@ -43,20 +43,14 @@ class Split:
 
 
 def make_split(
-    data: Dataset,
-    split: SplitName = "test",
-    pool: PoolName = "unseen",
-    skew: float = 1,
-    seed: int = 0,
-    present: tuple[int, int] | None = None,
-    pool_rows: int | None = None,
-    draw: int = 0,
-    shots: int = 0,
+    data: Dataset, split: SplitName = "test", *, seed: int = 0, draw: int = 0, **flags: Any
 ) -> Split:
-    """`present` (the fewest and the most classes) and `pool_rows` shape pool number `draw`.
+    return split_rows(data, PoolShape(split, **flags), seed, draw)
 
-    Then `shots` rows of each of its classes leave it, to be known.
-    """
+
+def split_rows(data: Dataset, shape: PoolShape, seed: int = 0, draw: int = 0) -> Split:
+    """`draw` counts the shape's pools from 0."""
+    split, pool = shape.split, shape.pool
     if data.origin.names_only and (split == "val" or pool == "mixed"):
         flag = "--split val" if split == "val" else "--pool mixed"
         raise InputError(f"{flag} needs seen classes, and {data.origin.name} has class names only.")
@@ -82,15 +76,15 @@ def make_split(
     renumbered[classes] = np.arange(len(classes))
     labels = renumbered[data.labels]
 
-    unseen_rows = np.union1d(skewed_rows(data, skew, seed), data.unlabelled)
+    unseen_rows = np.union1d(skewed_rows(data, shape.skew, seed), data.unlabelled)
     if not len(unseen_rows):
         raise InputError(f"{data.origin.name} has no unlabelled row and none of an unseen class.")
     rng = np.random.default_rng([seed, 4, draw])
-    if present is not None:
-        unseen_rows = rows_of_some_classes(data, unseen_rows, present, rng)
-    if pool_rows is not None and pool_rows < len(unseen_rows):
-        unseen_rows = np.sort(rng.choice(unseen_rows, pool_rows, replace=False))
-    known = drawn_shots(data, unseen_rows, shots, np.random.default_rng([seed, 5, draw]))
+    if shape.present:
+        unseen_rows = rows_of_some_classes(data, unseen_rows, shape.present, rng)
+    if shape.pool_rows and shape.pool_rows < len(unseen_rows):
+        unseen_rows = np.sort(rng.choice(unseen_rows, shape.pool_rows, replace=False))
+    known = drawn_shots(data, unseen_rows, shape.shots, np.random.default_rng([seed, 5, draw]))
     unseen_rows, known = np.setdiff1d(unseen_rows, known), np.union1d(known, data.known)
     known = np.random.default_rng([seed, 6]).permutation(known)
     test_rows = np.union1d(unseen_rows, data.test_seen)
