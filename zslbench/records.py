@@ -14,6 +14,7 @@ from zslbench.data.dataset import Origin
 from zslbench.errors import InputError
 
 RECORD_FILE = "record.json"
+FAILURE_FILE = "failure.json"
 PACK_ENDING = "records.jsonl"
 NO_PRIOR = "none"
 COLLAPSED_SPREAD = 0.2
@@ -84,6 +85,10 @@ class Record(Part):
     format: Literal[1, 2, 3] = 3
     id: str
     finished: datetime
+    revised: datetime | None = None
+    """When `run` last renamed it, or went back to its code after runs of other code."""
+    failure: str | None = None
+    """Why the run ended early. It is then stored as `failure.json`, with no figures."""
 
     method: str
     prior: str
@@ -98,6 +103,8 @@ class Record(Part):
     """Of the shares that a prior starts from, unless it is an oracle. It may have read them."""
     source_hash: str
     """Of zslbench's results version, its plugins' revisions, and the source of any other code."""
+    code: dict[str, str] = {}
+    """The same for the `method` alone and the `prior` alone, whatever the data and the task."""
 
     data: Origin
     split: str
@@ -105,6 +112,10 @@ class Record(Part):
     skew: float
     """1 is the split as it stands."""
     seed: int
+    random_training: bool = True
+    """Whether training drew random numbers, so that one seed says little."""
+    own_seed: bool = False
+    """Whether the method's code set a seed of its own, in place of the run's."""
     eval_every: int
     validation: list[str] | None = None
     """The labels of the data set's validation classes. Format 1 does not have them."""
@@ -126,6 +137,8 @@ class Record(Part):
     """What calibration took from the seen classes' scores, or None without it."""
     relative_offset: float | None = None
     """The same in a unit that carries over to another model: see docs/reference/runs.md."""
+    uncalibrated: str | None = None
+    """Why the data was too small to calibrate, where the run would have been."""
 
     versions: dict[str, str]
     device: str
