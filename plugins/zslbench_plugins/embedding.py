@@ -10,16 +10,6 @@ from pydantic import Field
 from zslbench import Method, Settings, Task, setting
 from zslbench.api.lazy import Tensor, engine
 
-__all__ = [
-    "Components",
-    "Embedded",
-    "EmbeddingSettings",
-    "Shrinkage",
-    "pca_setting",
-    "shrinkage_setting",
-    "whiten_setting",
-]
-
 Components = Annotated[int, Field(ge=0)] | Literal["auto"]
 Shrinkage = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 

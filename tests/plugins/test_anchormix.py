@@ -10,8 +10,8 @@ from zslbench.data.demo import tiny_names_dataset
 from zslbench.runner import Grid, plan, train
 from zslbench.runner.model.model import build
 from zslbench_plugins.methods import anchormix, anchormix_anchors, anchormix_pool
-from zslbench_plugins.methods.anchormix import AnchorMix, balance, class_kernel, leave_one_out
-from zslbench_plugins.methods.anchormix_anchors import regress
+from zslbench_plugins.methods.anchormix import AnchorMix, balance
+from zslbench_plugins.methods.anchormix_anchors import class_kernel, leave_one_out, regress
 from zslbench_plugins.priors.anchor import AnchorPrior
 
 

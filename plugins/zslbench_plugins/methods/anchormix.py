@@ -9,22 +9,14 @@ rows.
 """
 
 import logging
+from collections.abc import Mapping
 from copy import copy
 from math import ceil
 
 from zslbench import Losses, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins import embedding
-from zslbench_plugins.methods.anchormix_anchors import (  # noqa: F401 (some were released here)
-    ANCHOR_REACH,
-    ATTRIBUTE_SCALE,
-    NAME_SCALE,
-    ROWS_FOR_DOUBLE_NOISE,
-    AttributeAnchors,
-    NameAnchors,
-    class_kernel,
-    leave_one_out,
-)
+from zslbench_plugins.methods.anchormix_anchors import AttributeAnchors, NameAnchors
 from zslbench_plugins.methods.anchormix_pool import (
     LEAST,
     Chunk,
@@ -36,8 +28,6 @@ from zslbench_plugins.methods.anchormix_pool import (
     cosines_without_self,
     steps_within_classes,
 )
-
-__all__ = ["AnchorMix", "AnchorMixSettings", "balance", "class_kernel", "leave_one_out"]
 
 log = logging.getLogger("zslbench")
 
@@ -53,7 +43,6 @@ CHUNK_ROWS, CHUNK_CELLS = 32768, 2**24
 BALANCING_STEPS = 20
 # A pool below this share of the labelled rows would hardly move the embedding.
 SMALL_POOL = 0.05
-SHRINKAGE_ROWS_PER_DIMENSION = 2  # unused, but a released name
 NEED_SEEN_CLASSES = ("pca", "whiten", "whiten_shrinkage", "gamma", "ridge", "doubt", "head_start")
 
 
@@ -108,10 +97,6 @@ class AnchorMix(embedding.Embedded):
     # Only names-only data has these two parts.
     whitening: Whitening | None = None
     voters: Voters | None = None
-    # A model of format 1 has neither of these. There, the nearest of `centres` wins.
-    anchor_weights: Tensor | None = None
-    presence: Tensor | None = None
-    vote_weight = 0.0  # as in a model that was saved without voters
     _anchors: AttributeAnchors | NameAnchors
     _tally: Tally
 
@@ -130,6 +115,7 @@ class AnchorMix(embedding.Embedded):
         self.centres = self._anchors.first_centres()
         self.row_weights = torch.zeros_like(self._anchors.directions)
         self.bias = self._offsets = torch.zeros_like(self._known.counts)
+        self.vote_weight = 0.0
         self._fit_offsets()
         # Anchors from attributes err too often for their answers to show that a class is present.
         self._coverage = 0.0 if len(self.task.seen) else self._share_of_classes_named()
@@ -192,7 +178,6 @@ class AnchorMix(embedding.Embedded):
 
     def _correct_anchors(self) -> None:
         """A few known rows could not outvote a whole cluster that began with the wrong name."""
-        assert self.anchor_weights is not None
         tally = Tally(self._anchors.directions)
         for chunk in self._chunks:
             chunk.keep((chunk.x @ self.anchor_weights.T).softmax(1))
@@ -216,7 +201,6 @@ class AnchorMix(embedding.Embedded):
 
     def _share_of_classes_named(self) -> Tensor:
         """The mean over classes of the highest probability that the anchors alone give a row."""
-        assert self.anchor_weights is not None
         highest = self._known.counts.clamp(max=1)
         for chunk in self._chunks:
             probabilities = (chunk.x @ self.anchor_weights.T).softmax(1)
@@ -277,7 +261,6 @@ class AnchorMix(embedding.Embedded):
 
     def _fixed_terms(self, chunk: Chunk, progress: float) -> Tensor:
         """Those that do not depend on z. Known rows guide the start, before the classes form."""
-        assert self.anchor_weights is not None
         logits = torch.addmm(self._offsets, chunk.x, self.anchor_weights.T)
         if len(self.task.known_y):
             logits += (1 - progress) * self._root_dimension * self._known.likeness(chunk.whitened)
@@ -347,8 +330,6 @@ class AnchorMix(embedding.Embedded):
         return self.project(x) if self.projection else engine.unit(x)
 
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
-        if self.anchor_weights is None:
-            return x @ (self.settings.sharpness * self.centres[classes]).T
         rows = self._whitened(x)
         logits = x @ self.anchor_weights.T + rows @ self.row_weights.T + self.bias
         if self.voters and self.vote_weight:
@@ -362,5 +343,17 @@ class AnchorMix(embedding.Embedded):
     def estimate_prior(self) -> Tensor:
         return self.sizes / self.sizes.sum()
 
-    def estimate_presence(self) -> Tensor | None:
+    def estimate_presence(self) -> Tensor:
         return self.presence
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
+        """Earlier releases' models lack some terms, which get values that change no score."""
+        super().load_state_dict(state)
+        if "anchor_weights.@tensor" not in state:  # the nearest centre won
+            centres = self.centres[self.task.unseen]
+            self.anchor_weights = SCORE_TEMPERATURE * self.settings.sharpness * centres
+            self.row_weights, self.bias = 0 * centres, 0 * centres[:, 0]
+        if self.whitening and "whitening.centring.@number" not in state:
+            self.whitening.centring = 0
+        if "voters.rows.@tensor" not in state:
+            self.voters = None

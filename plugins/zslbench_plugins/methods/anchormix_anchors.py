@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.methods.anchormix_pool import LEAST, Tally
 
-__all__ = ["class_kernel", "leave_one_out", "regress", "trust"]
-
 ATTRIBUTE_SCALE, NAME_SCALE = 0.05, 0.6
 CLIP_SCALE, SHOTS_FOR_HALF_NAME = 100, 4
 ANCHOR_REACH = 0.45

@@ -5,8 +5,6 @@ from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import SAME_ROW
 from zslbench_plugins.names.neighbours import nearest
 
-__all__ = ["Chunk", "Steps", "Tally", "Whitening", "cosines_without_self"]
-
 SAMPLED_ROWS = 1000
 WHITENED_AXES, WHITENING_PER_STEP = 64, 0.3
 CENTRING = 0.5
@@ -50,15 +48,12 @@ class Whitening(Stateful):
     It stands in for the within-class whitening that labelled rows would give.
     """
 
-    centring = 0.0
-    """The share of the rows' mean that is taken away. A model that was saved without it has 0."""
-
     def fit(self, rows: Tensor, steps: Tensor) -> None:
         _, lengths, axes = torch.linalg.svd(steps, full_matrices=False)
         shares = lengths[:WHITENED_AXES].square() / (steps.square().sum() + LEAST)
         self.cuts = 1 - (1 + WHITENING_PER_STEP * len(steps) * shares).rsqrt()
         self.axes, self.mean = axes[:WHITENED_AXES].clone(), rows.mean(0)
-        self.centring = CENTRING
+        self.centring = CENTRING  # the share of the mean that is taken away
 
     def __call__(self, x: Tensor) -> Tensor:
         cut = ((x - self.mean) @ self.axes.T * self.cuts) @ self.axes

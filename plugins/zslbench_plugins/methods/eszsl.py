@@ -4,8 +4,6 @@ from zslbench import InputError, Losses, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.embedding import Embedded, EmbeddingSettings
 
-__all__ = ["Eszsl", "EszslSettings"]
-
 EXPONENTS = range(-3, 4)
 CHUNK_ROWS = 4096
 

@@ -9,8 +9,6 @@ from zslbench import setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import NamesMethod, NamesSettings
 
-__all__ = ["Gda", "GdaSettings"]
-
 # A smaller scatter is rounding: no class has two different known rows.
 LEAST_SCATTER = 1e-8
 

@@ -16,8 +16,6 @@ from zslbench_plugins.names.mixture import (
     weighted_means,
 )
 
-__all__ = ["Moon", "MoonSettings", "concentration"]
-
 
 class MoonSettings(MixtureSettings):
     sweeps: int = setting(1, "Updates of the rows' class probabilities in a round", "code", ge=1)

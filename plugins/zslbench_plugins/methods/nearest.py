@@ -3,8 +3,6 @@
 from zslbench.api.lazy import Tensor
 from zslbench_plugins.names.base import NamesMethod
 
-__all__ = ["Nearest"]
-
 
 class Nearest(NamesMethod):
     """Each row takes the class whose name lies nearest. It needs names-only data."""

@@ -14,8 +14,6 @@ from zslbench import TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import NamesMethod, NamesSettings
 
-__all__ = ["Otter", "OtterSettings", "transport_offsets"]
-
 # Smoothed problems lead to the exact one, each starting from the last one's offsets.
 SMOOTHINGS = [10 ** (-half / 2) for half in range(2, 13)]
 MAX_STEPS, MISPLACED_ROWS = 100, 0.01

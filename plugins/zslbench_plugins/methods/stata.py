@@ -15,8 +15,6 @@ from zslbench_plugins.names.mixture import (
     weighted_means,
 )
 
-__all__ = ["StatA", "StatASettings"]
-
 
 class StatASettings(MixtureSettings):
     anchor_rows: float = setting(

@@ -8,8 +8,6 @@ from zslbench import setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import NamesMethod, NamesSettings
 
-__all__ = ["Tip", "TipSettings"]
-
 
 class TipSettings(NamesSettings):
     alpha: float = setting(

@@ -15,8 +15,6 @@ from zslbench_plugins.names.mixture import (
 )
 from zslbench_plugins.names.neighbours import nearest
 
-__all__ = ["TransClip", "TransClipSettings"]
-
 NAME_WEIGHT_WITH_SHOTS = 0.5
 
 

@@ -14,8 +14,6 @@ from zslbench_plugins.names.base import PoolMethod, PoolSettings
 from zslbench_plugins.names.graph import LinkMatrix
 from zslbench_plugins.names.neighbours import nearest
 
-__all__ = ["Zlap", "ZlapSettings", "conjugate_gradients"]
-
 MAX_STEPS, TOLERANCE = 200, 1e-9
 # The zero-shot answer decides for a row that no label reaches, and is too faint to move another.
 LOG_FAINT = -80

@@ -9,8 +9,6 @@ from zslbench import Method, Settings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.neighbours import StoredPool, nearest
 
-__all__ = ["NamesMethod", "NamesSettings", "PoolMethod", "PoolSettings"]
-
 # Rows this close differ by rounding alone, as when a photo is encoded again in another batch.
 SAME_ROW = 1 - 1e-5
 

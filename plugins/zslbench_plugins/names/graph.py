@@ -2,8 +2,6 @@
 
 from zslbench.api.lazy import Tensor, torch
 
-__all__ = ["LinkMatrix"]
-
 
 class LinkMatrix:
     """W + Wᵀ, where W[i, targets[i, j]] = weights[i, j]. Nodes after the last i link to none."""

@@ -15,8 +15,6 @@ from zslbench.api.lazy import Tensor
 from zslbench_plugins.names.base import PoolMethod, PoolSettings
 from zslbench_plugins.names.graph import LinkMatrix
 
-__all__ = ["MixtureMethod", "MixtureSettings", "predicted_counts", "weighted_means"]
-
 # So that a class with no rows has a mean, and a pool of one row a likelihood.
 LEAST_WEIGHT, LEAST_VARIANCE = 1e-30, 1e-8
 

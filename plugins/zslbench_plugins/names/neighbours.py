@@ -6,8 +6,6 @@ import sys
 from zslbench import InputError, Stateful
 from zslbench.api.lazy import Tensor, engine, torch
 
-__all__ = ["StoredPool", "nearest", "nearest_by_faiss"]
-
 CHUNK_ROWS = 256
 SLOW_EXACT_ROWS = 200_000
 HNSW_LINKS, HNSW_CANDIDATES = 16, 48
