@@ -3,10 +3,11 @@
 import pytest
 import typer
 
-from zslbench.cli import build_app
+from zslbench import cli as program
 from zslbench.errors import InputError
 
-ROOT = typer.main.get_command(build_app())
+NAMES = [name for commands in program.COMMANDS.values() for name in commands]
+ROOT = typer.main.get_command(program.build_app(NAMES))
 COMMANDS = ROOT.commands | {f"data {n}": c for n, c in ROOT.commands["data"].commands.items()}
 del COMMANDS["data"]
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.api.method import Method
 from zslbench.api.settings import Plugin
-from zslbench.api.state import Stateful
+from zslbench.support.state import Stateful
 
 
 class ClassName(NamedTuple):

@@ -4,12 +4,11 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from zslbench.cli.parsing import Command, CommandGroup
+from zslbench.cli.parsing import Command
 from zslbench.errors import InputError, RunError
 from zslbench.support.streams import outliving_the_terminal
 from zslbench.support.terminal import say
@@ -20,17 +19,13 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 # By the user's job. Each names a module here that has a function `command`, or a Typer `app`.
 COMMANDS = {
-    "Label your own data": {
-        "label": "Label a folder of photos from a list of class names.",
-        "data": "Download, check or make a data set.",
-        "predict": "Classify new rows or photos with a saved model.",
-    },
     "Run experiments": {
+        "run": "Train and score methods.",
         "list": "List the methods, priors, studies and data sets.",
         "show": "Show a plugin's settings and citation.",
-        "run": "Train and score methods.",
         "tune": "Search a method's settings on validation classes.",
         "study": "Repeat the experiment behind a paper's table or figure.",
+        "data": "Download, check, make or export a data set.",
     },
     "Read and share results": {
         "table": "Print or export the tables of finished runs.",
@@ -45,6 +40,10 @@ COMMANDS = {
         "check": "Test a method or a prior in seconds.",
         "bench": "Time the engine against plain PyTorch.",
     },
+    "Label your own data": {
+        "label": "Label photos or texts from a list of class names.",
+        "predict": "Classify new rows or photos with a saved model.",
+    },
 }
 
 
@@ -53,37 +52,36 @@ class Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         level = "" if record.levelno < logging.WARNING else f"{record.levelname.capitalize()}: "
-        say(level + self.format(record), sys.stderr, indent=2)
+        say(level + self.format(record), sys.stderr)
 
 
 def show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print("zslbench", version("zslbench"))
         raise typer.Exit
 
 
 def root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=show_version, is_eager=True),
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", metavar="", callback=show_version)] = False,
 ) -> None:
     """A benchmark for transductive zero-shot learning."""
 
 
-def build_app() -> typer.Typer:
+def build_app(words: Sequence[str]) -> typer.Typer:
+    """For a quick start, a command that is not among `words` is listed but not imported."""
     app = typer.Typer(
-        cls=CommandGroup, callback=root, add_completion=False, pretty_exceptions_enable=False
+        callback=root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
     for job, commands in COMMANDS.items():
         for name, summary in commands.items():
-            module = import_module(f"{__name__}.{name}")
-            if hasattr(module, "app"):
+            module = import_module(f"{__name__}.{name}") if name in words else None
+            if module and hasattr(module, "app"):
                 app.add_typer(module.app, name=name, short_help=summary, rich_help_panel=job)
             else:
-                app.command(name, cls=Command, short_help=summary, rich_help_panel=job)(
-                    module.command
-                )
+                command = module.command if module else lambda: None
+                app.command(name, cls=Command, short_help=summary, rich_help_panel=job)(command)
     return app
 
 
@@ -94,7 +92,7 @@ def main(args: Sequence[str] | None = None) -> int:
     log.addHandler(messages)
     try:
         with outliving_the_terminal() as out:
-            status = _status_of(args)
+            status = _status_of(sys.argv[1:] if args is None else args)
             out.flush()
             # A reader such as `head` closes its pipe on purpose.
             if out.failure and not isinstance(out.failure, BrokenPipeError):
@@ -105,9 +103,9 @@ def main(args: Sequence[str] | None = None) -> int:
         log.removeHandler(messages)
 
 
-def _status_of(args: Sequence[str] | None) -> int:
+def _status_of(args: Sequence[str]) -> int:
     try:
-        build_app()(args, prog_name="zslbench")
+        build_app(args)(args, prog_name="zslbench")
     except SystemExit as stop:
         if isinstance(stop.code, str):
             raise

@@ -35,7 +35,7 @@ def command(plugin: options.Plugin = None, data_root: options.DataRoot = None) -
         ("Data set", "Where"): _datasets(data_root),
     }
     for header, rows in tables.items():
-        print(plain_table(header, rows, rule=False), end="\n\n")
+        print(plain_table(header, rows), end="\n\n")
     for failure in registry.failures:
         say(failure)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -14,17 +14,14 @@ def flag(name: str, placeholder: str, text: str, section: str | None = None) -> 
 
 
 def taking(*options: Any) -> Callable[[Any], Any]:
-    """Give a command these options, which it receives through its `**flags`."""
+    """Give a command these options in its `**flags`, where one that was not typed is None."""
 
     def decorate(command: Any) -> Any:
         added = []
         for option in options:
-            kind, declaration = get_args(option)
-            name = declaration.default.removeprefix("--").replace("-", "_")
-            default = False if kind is bool else None
-            added.append(
-                Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=option)
-            )
+            spelling = option.__metadata__[0].default.partition("/")[0]
+            name = spelling.removeprefix("--").replace("-", "_")
+            added.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=option))
         *own, _ = signature(command).parameters.values()
         own = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in own]
         command.__signature__ = signature(command).replace(parameters=added + own)
@@ -35,9 +32,7 @@ def taking(*options: Any) -> Callable[[Any], Any]:
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were typed, which win over a grid file."""
-    return {
-        name: value for name, value in flags.items() if value is not None and value is not False
-    }
+    return {name: value for name, value in flags.items() if value is not None}
 
 
 WHAT, DATA, HOW = "What to run", "Data", "How to run it"
@@ -63,7 +58,16 @@ Plugin = Annotated[
     list[Path] | None, flag("--plugin", "FILE.py", "Load a plugin file. Repeatable.", WHAT)
 ]
 Calibrate = Annotated[
-    bool, flag("--calibrate", "", "Offset the seen classes, as suits validation classes.", WHAT)
+    bool | None,
+    flag(
+        "--calibrate/--no-calibrate",
+        "",
+        "Offset the seen classes, as suits validation classes. Default: on, but for preset paper.",
+        WHAT,
+    ),
+]
+KeepRows = Annotated[
+    bool, flag("--keep-rows", "", "Let a saved model hold rows of the data.", WHAT)
 ]
 Refine = Annotated[bool, flag("--refine", "", "Finish by k-means on the pool.", WHAT)]
 GridFile = Annotated[

@@ -54,7 +54,7 @@ def _print_arms(study: Any) -> None:
         label = f"{arm.label}, {arm.point}" if arm.point else arm.label
         settings = " ".join(_assignments(arm.settings))
         rows.append((label, arm.method, arm.prior or "default", settings))
-    print(plain_table(["Arm", "Method", "Prior", "Settings"], rows, rule=False), end="\n\n")
+    print(plain_table(["Arm", "Method", "Prior", "Settings"], rows), end="\n\n")
 
 
 def _assignments(settings: Any) -> Iterator[str]:
@@ -80,7 +80,7 @@ def _print_settings(plugin: Any, standard: str | None) -> None:
         values = [_text(getattr(preset, name)) for preset in presets]
         rows.append((name, *values, notes.get("source", "ours"), search, description))
     header = ["Setting", "paper", "fast", "Source", "Search", "Description"]
-    print(plain_table(header, rows, rule=False), end="\n\n")
+    print(plain_table(header, rows), end="\n\n")
     if plugin.paper:
         say(f"paper: {_whose_values(plugin.paper, standard)}.")
     say("Source: the paper, its authors' code, or ours. Search: what `zslbench tune` tries.")
