@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from math import ceil
 from typing import Any
 
 import torch
@@ -43,12 +44,16 @@ class Adam(Stateful):
         return self._weights
 
     def _start(self) -> None:
-        sizes = [weight.numel() for weight in self._weights]
+        # CUDA's kernel leaves its vector path unless each tensor starts at a multiple of 4 values.
+        sizes = [4 * ceil(weight.numel() / 4) for weight in self._weights]
         self.moments = self._weights[0].new_zeros(2, sum(sizes))
         self.steps = self.moments.new_zeros((), dtype=torch.float32)
         self.rate = self.steps.new_full((), self._lr)
         self._first, self._second = (
-            [part.view_as(w) for part, w in zip(moment.split(sizes), self._weights, strict=True)]
+            [
+                part[: weight.numel()].view_as(weight)
+                for part, weight in zip(moment.split(sizes), self._weights, strict=True)
+            ]
             for moment in self.moments
         )
 

@@ -47,6 +47,7 @@ class BiVaeGan(BidirectionalVaeGan):
     """Bi-VAEGAN: generates features and regresses attributes, both adversarially, on a sphere."""
 
     name = "bivaegan"
+    revision = 2
     citation = (
         "Wang et al., Bi-directional Distribution Alignment for Transductive Zero-Shot Learning, "
         "CVPR 2023"

@@ -395,7 +395,8 @@ class RegressionVaeGan(VaeGan):
         super().prepare()
         checks.refuse_own_forward("regressor", self.regressor)
         if self.ver:
-            self.ver.fit([x for x in (self._x, self._pool) if x is not None], self._kit)
+            with engine.products_in(self.task.precision, self.task.device):
+                self.ver.fit([x for x in (self._x, self._pool) if x is not None], self._kit)
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
         losses = super().train_epoch(epoch, prior)

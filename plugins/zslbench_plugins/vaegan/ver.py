@@ -56,8 +56,8 @@ class VariationalEmbedding(Stateful):
             batches = rows.draw(s.iterations or ceil(len(x) / s.batch_size))
             for step in engine.steps(len(batches)):
                 target = engine.unit(engine.take_rows(x, batches[step]))
-                posterior = self.encoder(target).chunk(2, -1)
-                error = engine.unit(decoder(draw_latent(*posterior))) - target
+                posterior = self.encoder(target).to(x.dtype).chunk(2, -1)
+                error = engine.unit(decoder(draw_latent(*posterior)).to(x.dtype)) - target
                 loss = kl_divergence(*posterior) + weight * error.square().sum(1).mean()
                 optimiser.minimise(loss)
         self.encoder.requires_grad_(False)
