@@ -155,8 +155,8 @@ def test_a_plugins_claim_is_judged_alike_from_the_command_and_from_stored_runs(o
 @pytest.mark.parametrize(
     ("claim", "message"),
     [
-        ("'text'", "must be a list of Claim"),
-        ("Claim('x', arms[0], 'B')", "must compare pairs of Arm"),
+        ("'text'", "an instance of Claim"),
+        ("Claim('x', arms[0], 'B')", "an instance of Arm"),
         ("Claim('x', *arms, metric='t2')", "t2"),
     ],
 )

@@ -200,15 +200,15 @@ def test_bad_flags(study, args, message):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("arms = []", "must be a list of Arm"),
-        ('arms = [Arm("a", "eszsl").sweep("alpha", [1])]', "must be a list of Arm"),
+        ("arms = []", "has no arm"),
+        ('arms = [Arm("a", "eszsl").sweep("alpha", [1])]', "an instance of Arm"),
         ('arms = [Arm("a", "eszl")]', "Did you mean 'eszsl'"),
-        ('arms = [Arm("a", "eszsl", {"alpha": 1})]', "settings="),
+        ('arms = [Arm("a", "eszsl", {"alpha": 1})]', "valid string"),
         ('arms = [Arm("a", "eszsl", settings={"alpah": 1})]', "Did you mean 'alpha'"),
         ('arms = [Arm("a", "mahalanobis", settings={"fusion": Times(2)})]', "numeric setting"),
         ('arms = [Arm("a", "eszsl")] * 2', "twice"),
-        ('arms = [Arm("a", "eszsl")]; metrics = ["T1"]', "Did you mean 't1'"),
-        ('arms = [Arm("a", "eszsl")]; plot = "score"', "Did you mean 'scores'"),
+        ('arms = [Arm("a", "eszsl")]; metrics = ["T1"]', "should be 't1', 'u'"),
+        ('arms = [Arm("a", "eszsl")]; plot = "score"', "should be 'scores'"),
         ('arms = [Arm("a", "eszsl")]; plot = "ape"', "needs a generator"),
     ],
 )

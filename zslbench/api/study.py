@@ -1,8 +1,13 @@
 """A study declares which runs to compare, and how to show them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, ClassVar, Literal, NamedTuple
+
+from pydantic import ConfigDict, TypeAdapter
+from pydantic.dataclasses import dataclass
+
+from zslbench.errors import InputError
 
 Metric = Literal["t1", "u", "s", "h", "pb", "acc", "ausuc"]
 Plot = Literal["scores", "prior-bias", "prior", "attribute-error", "ape", "tsne", "points"]
@@ -20,6 +25,9 @@ class Times(NamedTuple):
     """A multiple of the preset's value, so that one sweep suits models of any size."""
 
     factor: float
+
+    def __str__(self) -> str:
+        return f"{self.factor:g}×preset"
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,11 @@ class Arm:
     """The setting that this arm is a point of a curve over; see `sweep`."""
     point: str | None = None
     """Its name along that curve, if it is not a setting's value; see `across`."""
+
+    @property
+    def _place(self) -> tuple[Any, ...]:
+        """What tells it from the others in a table."""
+        return self.label, self.prior, self.along, self.point, self.settings.get(self.along or "")
 
     def sweep(self, setting: str, values: Iterable[Any]) -> list["Arm"]:
         """This arm at each value of a setting, or of a flag such as `skew`."""
@@ -94,6 +107,16 @@ class Study:
     of a sweep. The others are those of the papers' studies."""
     claims: ClassVar[Sequence[Claim]] = ()
     """What `zslbench study claims` tests. Their arms need not be among `arms`."""
+
+    def __init_subclass__(cls) -> None:
+        for name in vars(cls).keys() & {"arms", "metrics", "plot", "claims"}:
+            [kind] = Study.__annotations__[name].__args__
+            check = TypeAdapter(kind, config=ConfigDict(title=name)).validate_python
+            setattr(cls, name, check(getattr(cls, name)))
+        places = [arm._place for arm in cls.arms]
+        for arm in cls.arms:
+            if places.count(arm._place) > 1:
+                raise InputError(f"The arm {arm.label!r} is there twice: change one's label.")
 
     @classmethod
     def arms_for(cls, method: str) -> Sequence[Arm]:

@@ -2,13 +2,15 @@
 
 import inspect
 import re
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
+from zslbench.api.settings import OTHER_DATA
 from zslbench.cli import options
+from zslbench.data.standard import COUNTS, standard_name
 from zslbench.errors import unknown
+from zslbench.registry import BASES, load_registry
 from zslbench.support.terminal import plain_table, say
 
 
@@ -20,12 +22,8 @@ def command(
     plugin: options.Plugin = None,
 ) -> None:
     """Show a plugin's settings, their sources and its citation."""
-    from zslbench.data.load import DEMO
-    from zslbench.data.standard import COUNTS, standard_name
-    from zslbench.registry import BASES, load_registry
-
     standard = standard_name(dataset or "")
-    if dataset and not standard and dataset.casefold() != DEMO:
+    if dataset and not standard and dataset.casefold() != "demo":
         raise unknown("standard data set", dataset, COUNTS)
     registry = load_registry(plugin or ())
     registry.find(name, *BASES)
@@ -52,16 +50,9 @@ def _print_arms(study: Any) -> None:
     rows = []
     for arm in study.arms:
         label = f"{arm.label}, {arm.point}" if arm.point else arm.label
-        settings = " ".join(_assignments(arm.settings))
+        settings = " ".join(f"{name}={_text(value)}" for name, value in arm.settings.items())
         rows.append((label, arm.method, arm.prior or "default", settings))
     print(plain_table(["Arm", "Method", "Prior", "Settings"], rows), end="\n\n")
-
-
-def _assignments(settings: Any) -> Iterator[str]:
-    from zslbench.api.study import Times
-
-    for name, value in settings.items():
-        yield f"{name}×{value.factor:g}" if isinstance(value, Times) else f"{name}={_text(value)}"
 
 
 def _print_settings(plugin: Any, standard: str | None) -> None:
@@ -87,8 +78,6 @@ def _print_settings(plugin: Any, standard: str | None) -> None:
 
 
 def _whose_values(paper: Any, standard: str | None) -> str:
-    from zslbench.api.settings import OTHER_DATA
-
     column = paper.get(standard, paper.get(OTHER_DATA))
     lender = getattr(column, "published_for", None)
     if not standard:

@@ -8,67 +8,38 @@ import typer
 
 from zslbench.cli import options
 from zslbench.cli.options import WHAT, flag
-from zslbench.errors import RunError
+from zslbench.errors import InputError, RunError
 
 log = logging.getLogger("zslbench")
 
+Methods = Annotated[str | None, flag("--method", "A,B", "Only these of its methods.", WHAT)]
+Priors = Annotated[str | None, flag("--prior", "A,B", "Only these of its priors.", WHAT)]
 
+
+@options.taking(Methods, Priors, *options.EXPERIMENT, options.Shots)
 def command(
     name: Annotated[str, typer.Argument(help="A study from `zslbench list`, or claims.")],
-    format: Annotated[
-        Literal["rich", "markdown", "latex", "csv", "json"], typer.Option(help="Of the table.")
-    ] = "rich",
+    format: Annotated[options.Format, typer.Option(help="Of the table.")] = "rich",
     select: Annotated[
         Literal["last", "oracle"],
         typer.Option(help="The final epoch, or the best epoch on test data."),
     ] = "last",
-    method: Annotated[
-        str | None, flag("--method", "A,B", "Only these methods; pool-shapes takes any.", WHAT)
-    ] = None,
-    prior: Annotated[
-        str | None, flag("--prior", "A,B", "Only these priors; pool-shapes takes any.", WHAT)
-    ] = None,
-    seeds: options.Seeds = None,
-    preset: options.Preset = None,
-    set: options.Set = None,
-    eval_every: options.EvalEvery = None,
-    calibrate: options.Calibrate = False,
-    refine: options.Refine = False,
-    plugin: options.Plugin = None,
-    dataset: options.Datasets = None,
-    data_root: options.DataRoot = None,
-    features: options.Features = None,
-    semantics: options.Semantics = None,
-    split: options.Split = None,
-    pool: options.Pool = None,
-    skew: options.Skew = None,
-    present: options.Present = None,
-    pool_rows: options.PoolRows = None,
-    shots: options.Shots = None,
-    draws: options.Draws = None,
-    device: options.Device = None,
-    precision: options.Precision = None,
-    jobs: options.Jobs = None,
-    threads: options.Threads = None,
-    executor: options.Executor = None,
-    slurm: options.Slurm = None,
-    out: options.Out = None,
-    force: options.Force = False,
     dry_run: options.DryRun = False,
+    **flags: Any,
 ) -> None:
     """Run the experiment behind a paper's table or figure; print its table and save its plot."""
-    given = {key: value for key, value in locals().items() if value is not None}
-    del given["name"]  # the study's, where a grid's would rename every run
-
     from zslbench.experiments.claims import CLAIMS, plan_claims
     from zslbench.experiments.study import distinct_runs, plan_study
     from zslbench.registry import load_registry
-    from zslbench.runner import Execution, Grid, Planner, execute
+    from zslbench.runner import Execution, Planner, execute
     from zslbench.runner.execution.executors import listing
 
-    how = Execution(**{key: given[key] for key in given if key in Execution.model_fields})
-    flags = {k: v for k, v in given.items() if k in Grid.model_fields and v is not False}
-    registry = load_registry(plugin or ())
+    how = Execution(**{key: flags.pop(key, None) for key in Execution.model_fields})
+    flags = options.given(flags)
+    registry = load_registry(flags.get("plugin", ()))
+    for failure in registry.failures:
+        if failure.source in map(str, flags.get("plugin", ())):
+            raise InputError(str(failure))  # or its claims would be left out
     planner = Planner(remote=how.executor == "slurm")
     study = None if name == CLAIMS and name not in registry.studies else registry.study(name)
     if study:

@@ -102,6 +102,4 @@ class Tsne(Study):
     plot = "tsne"
 
 
-Metric = Distances  # its name in release 0.1.0
-
 STUDIES = [Distances, Branches, Fusion, EachLoss, LossWeights, Dimensions, Tsne]

@@ -3,8 +3,6 @@ from typing import Any
 
 from zslbench import Arm, Study
 
-__all__ = ["PoolShapes", "in_each_shape"]
-
 # The dashes keep these flags apart from any method's settings of the same names.
 SHAPES: dict[str, dict[str, Any]] = {
     "all": {},

@@ -2,8 +2,6 @@ from collections.abc import Sequence
 
 from zslbench import Arm, Study
 
-__all__ = ["Shots"]
-
 SHOTS = (0, 1, 2, 4, 8, 16)
 # stata and eszsl do not use known rows. They show what the others have to beat.
 METHODS = ("tip", "gda", "transclip", "stata", "eszsl", "anchormix")
