@@ -1,9 +1,8 @@
 """`record.json`: all that is known about one finished run. Figures are in percent."""
 
-import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeVar
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from zslbench.data.dataset import Origin
 from zslbench.errors import InputError
+from zslbench.support.hashes import text_hash
 
 RECORD_FILE = "record.json"
 FAILURE_FILE = "failure.json"
@@ -163,6 +163,10 @@ class Record(Part):
     """Whether other code made the predictions. Then nothing is known of its training."""
     predictions_hash: str | None = None
 
+    @property
+    def updated(self) -> float:
+        return (self.revised or self.finished).timestamp()
+
 
 class PackHeader(Part):
     """The first line of a *pack*: a file in which each further line is a record."""
@@ -190,11 +194,6 @@ def with_checksum(values: dict[str, Any]) -> dict[str, Any]:
     return {**others, "checksum": text_hash(json.dumps(plain, sort_keys=True).encode())}
 
 
-def text_hash(content: bytes) -> str:
-    """Line endings aside, which git may change."""
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()[:32]
-
-
 def read_sealed(path: Path, kind: type[Content]) -> Content:
     return _parse(_read(path), kind, str(path))[0]
 
@@ -217,6 +216,20 @@ def read_records(path: Path) -> tuple[list[Record], list[str]]:
     """Every finished run in a file or below a folder, and a message for each that is damaged."""
     problems: list[str] = []
     return [stored.record for stored in stored_records(path, problems)], problems
+
+
+def whole_records(path: Path) -> list[Stored]:
+    """Raises InputError if any is damaged."""
+    problems: list[str] = []
+    found = list(stored_records(path, problems))
+    if problems:
+        raise InputError("\n".join(problems))
+    return found
+
+
+def latest_copies(runs: Iterable[Record]) -> list[Record]:
+    """A run that is found twice counts once, in its later copy."""
+    return list({run.id: run for run in sorted(runs, key=lambda run: run.updated)}.values())
 
 
 def stored_records(path: Path, problems: list[str]) -> Iterator[Stored]:

@@ -149,7 +149,7 @@ def test_a_plugins_claim_is_judged_alike_from_the_command_and_from_stored_runs(o
 
     studies = [load_registry([tmp_path / "own.py"]).study("own")]
     stored = match_arms(claimed_arms(studies), read_records(tmp_path)[0])
-    assert claim_files(judge(studies, stored, "last"), "last")["claims.csv"] == written
+    assert claim_files(judge(studies, stored, "last"))["claims.csv"] == written
 
 
 @pytest.mark.parametrize(

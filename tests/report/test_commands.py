@@ -34,9 +34,8 @@ def test_rows_have_the_documented_keys(rows, cli, saved, records):
     assert [list(line) for line in lines] == [list(row) for row in rows()]
 
 
-def test_later_keys_come_last_and_are_empty_for_older_records(rows, cli, saved, run):
+def test_later_keys_are_empty_for_older_records(rows, cli, saved, run):
     old = rows("--published")[0]
-    assert list(old)[list(old).index("acc") - 1] == "note"
     assert [old[key] for key in ("acc", "ausuc", "offset", "spread", "present")] == [None] * 5
     facts = {"refine": True, "spread": 0.5, "present": (1, 4), "pool_rows": 64, "draws": 3}
     runs = [run(seed=n, offset=n, also={"acc": 50 + n, "ausuc": 40}, **facts) for n in (0, 1)]
@@ -49,7 +48,6 @@ def test_each_figure_has_its_own_count(cli, saved, run):
     folder = saved(run(last={"t1": 50}), run(seed=1))
     [row] = json.loads(cli("table", folder, "--format", "json").out)
     assert [row[key] for key in ("n", "t1_n", "h_n", "acc_n")] == [2, 2, 1, 0]
-    assert list(row)[list(row).index("external") + 1] == "shots"
 
 
 @pytest.mark.parametrize("change", [{"refine": True}, {"offset": 0}, {"pool_rows": 9}], ids=str)

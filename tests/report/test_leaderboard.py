@@ -1,7 +1,7 @@
 import pytest
 
 from zslbench.report.compare.groups import boards
-from zslbench.report.tables.leaderboard import EXTERNAL_NOTE, SKEW_NOTE, leaderboard
+from zslbench.report.tables.leaderboard import leaderboard
 
 
 def column(table, name):
@@ -50,8 +50,8 @@ def test_tables_say_what_they_rest_on(run):
     assert "synthetic" in notes(run(data={"synthetic": True}))
     assert "different code" in notes(run(), run(source_hash="6" * 16))
     assert "different code" not in notes(run(), run("b", source_hash="6" * 16))
-    assert SKEW_NOTE in notes(run("a", skew=3), run("b", skew=3, seed=1))
-    assert SKEW_NOTE not in notes(run("a", skew=3), run("b", skew=3))
+    assert "same seeds" in notes(run("a", skew=3), run("b", skew=3, seed=1))
+    assert "same seeds" not in notes(run("a", skew=3), run("b", skew=3))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_external_rows_are_marked_and_ranked_but_have_no_oracle_figure(run):
         "a‡ none": True,
     }
     assert [column(tzsl, name)["a‡ none"].text for name in ("T1 oracle", "n")] == ["–", "2"]
-    assert "preset fast; lr=1." in tzsl.caption and EXTERNAL_NOTE in tzsl.notes
+    assert "preset fast; lr=1." in tzsl.caption and "‡ External" in " ".join(tzsl.notes)
     assert "preset" not in boards(theirs)[0].caption()
 
 

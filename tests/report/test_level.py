@@ -66,6 +66,7 @@ def record(seed, right, held):
     last = {"t1": u, "u": u, "s": s, "h": h}
     return SimpleNamespace(
         seed=seed,
+        external=False,
         last=SimpleNamespace(**{key: float(values.mean()) for key, values in last.items()}),
         by_draw=pools if len(pools) > 1 else [],
         classes=SimpleNamespace(labels=labels, seen=seen, zsl=means, gzsl=means, test_rows=rows),

@@ -14,8 +14,7 @@ NARROW_PAGE = r"\documentclass[twocolumn]{article}\textwidth16cm\columnsep6mm\te
 
 
 def tables(*records, select="last", across="dataset", average=False, **options):
-    papers = Results(boards(records), [], select, False, **options).papers(across, average)
-    return [paper.table() for paper in papers]
+    return Results(boards(records), [], select, False, **options).papers(across, average=average)
 
 
 def shown(table, name="T1"):

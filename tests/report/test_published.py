@@ -3,7 +3,7 @@ import pytest
 from zslbench.registry import load_registry
 from zslbench.report.compare.groups import boards, bucket
 from zslbench.report.compare.published import cited_figures, counterpart
-from zslbench.report.tables.cited import cited_tables, comparisons
+from zslbench.report.tables.cited import against_cited, cited_tables
 
 RES101 = {"features": "res101"}
 
@@ -40,8 +40,8 @@ def test_only_the_same_experiment_is_compared(run, method, fields, metric, expec
 
 
 def test_the_difference_is_of_the_oracle_figure(run):
-    tzsl, _ = comparisons(boards([run("ivaegan", (60, 70, 80), data=RES101)])[0])
-    assert [cell.text for cell in tzsl.rows[0].cells] == ["72.0", "1", "74.5", "−2.5"]
+    tzsl, _ = against_cited(boards([run("ivaegan", (60, 70, 80), data=RES101)])[0])
+    assert [cell.text for cell in tzsl.rows[0].cells] == ["72.0", "74.5", "−2.5", "1"]
     assert "only oracle figures are comparable" in " ".join(tzsl.notes)
 
 

@@ -16,7 +16,7 @@ def test_it_averages_the_shapes_that_all_rows_have_and_then_the_data_sets(run):
         *(at("a", 99, prior="gt"), at("a", 99, prior="gt", data=SUN)),
     ]
     table, _ = summaries(boards(records), tuned_on={"CUB"})
-    assert [column.name for column in table.columns] == ["CUB (tuned)", "SUN", "Average"]
+    assert [column.group for column in table.columns] == ["CUB (tuned)", "SUN", "Average"]
     assert {row.labels[0]: [cell.text + cell.mark for cell in row.cells] for row in table.rows} == {
         "a": ["50.0", "80.0◊", "65.0◊"],
         "b": ["60.0", "20.0", "40.0"],

@@ -35,7 +35,7 @@ def command(
     **filters: list[str] | None,
 ) -> None:
     """Test the difference between two rows, and say it in a sentence for a paper."""
-    from zslbench.report.compare.pairs import pairs
+    from zslbench.report.compare.pairs import tests
     from zslbench.report.formats.output import show_with_sentences
     from zslbench.report.results import load_results
     from zslbench.report.tables.differences import TESTABLE, difference_rows, difference_table
@@ -44,6 +44,6 @@ def command(
     metrics = wanted_metrics(columns or (), TESTABLE)
     results = load_results(folders or RESULTS, "last", False, filters)
     names = results.read_names(rename or ())
-    rows = difference_rows(pairs(results.boards, first, second), metrics, names, average)
+    rows = difference_rows(tests(results.boards, first, second, average), metrics, names)
     table, raw = difference_table(rows, first, second), list(names.values()) if raw_latex else []
     show_with_sentences(table, rows, format or format_of(out), out, raw)

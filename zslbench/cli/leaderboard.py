@@ -24,11 +24,11 @@ def command(
 ) -> None:
     """Check submitted runs against their predictions, and write the leaderboard's tables."""
     from zslbench.experiments.leaderboard.data import TrustedData
-    from zslbench.experiments.leaderboard.pages import check_pages, claim_pages, pages, read_runs
+    from zslbench.experiments.leaderboard.pages import check_pages, pages, read_runs
     from zslbench.support.files import write_text
 
     own, submitted = read_runs(folder, TrustedData(data_root, may_fetch=fetch))
-    texts = pages(folder, own, submitted) | claim_pages(folder)
+    texts = pages(folder, own, submitted)
     if check:
         check_pages(folder, texts)
     else:

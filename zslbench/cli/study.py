@@ -67,13 +67,12 @@ def command(
 def _show_findings(study: Any, finished: list[Any], select: str, format: str, out: Path) -> None:
     from zslbench.report.formats.output import show
     from zslbench.report.plots.studies import save_study_plots
-    from zslbench.report.tables.rows import in_order
     from zslbench.report.tables.study import Findings
 
     found = [Findings.of(study, arms, select) for arms in finished]
     found = [findings for findings in found if findings.results]
     if found:
-        rows = in_order([row for findings in found for row in findings.rows()])
+        rows = [row for findings in found for row in findings.rows()]
         show([findings.table() for findings in found], rows, format)
     for path in save_study_plots(found, out / "studies"):
         log.info("Plot: %s", path)
@@ -86,7 +85,7 @@ def _show_claims(studies: Any, finished: list[Any], select: str, format: str, ou
 
     verdicts = judge(studies, finished, select)
     if verdicts:
-        show(claim_tables(verdicts, select), [verdict.row() for verdict in verdicts], format)
-        for name, text in claim_files(verdicts, select).items():
+        show(claim_tables(verdicts), [verdict.row() for verdict in verdicts], format)
+        for name, text in claim_files(verdicts).items():
             write(text, out / name)
             log.info("Wrote %s.", out / name)

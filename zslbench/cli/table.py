@@ -87,8 +87,8 @@ def command(
     from zslbench.records import Scores
     from zslbench.report.formats.latex import to_latex, to_paper_latex
     from zslbench.report.formats.output import show, write
-    from zslbench.report.page.html import to_html
     from zslbench.report.results import load_results
+    from zslbench.report.tables.rows import table_rows
 
     if layout is None and (across or average):
         layout = "paper"
@@ -102,13 +102,14 @@ def command(
     chosen = format or format_of(out)
     raw = list(results.names.values()) if raw_latex else []
     if layout == "paper":
-        papers = results.papers(across or "dataset", average)
-        tables = [paper.table(title) for paper in papers]
+        tables = results.papers(across or "dataset", average=average, title=title)
         if chosen == "latex":
             write(to_paper_latex(tables, out.stem if out else "", raw), out)
         else:
-            show(tables, [row for paper in papers for row in paper.rows(title)], chosen, out)
+            show(tables, [row for table in tables for row in table_rows(table)], chosen, out)
     elif chosen == "html" and not (columns or rename):
+        from zslbench.report.page.html import to_html
+
         write(to_html(results), out)
     elif chosen in ("csv", "json"):
         show([], results.rows(), chosen, out)

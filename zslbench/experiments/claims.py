@@ -53,10 +53,10 @@ def plan_claims(
     return plans
 
 
-def claim_files(verdicts: Sequence[Verdict], select: str) -> dict[str, str]:
+def claim_files(verdicts: Sequence[Verdict]) -> dict[str, str]:
     """Each file's text, by its name."""
     return {
-        "claims.md": HEADING + to_markdown(claim_tables(verdicts, select)),
+        "claims.md": HEADING + to_markdown(claim_tables(verdicts)),
         "claims.csv": to_csv([verdict.row() for verdict in verdicts]),
     }
 

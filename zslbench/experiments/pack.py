@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from zslbench.errors import InputError
-from zslbench.records import PACK_ENDING, PackHeader, Stored, is_pack, stored_records, with_checksum
+from zslbench.records import PACK_ENDING, PackHeader, is_pack, whole_records, with_checksum
 from zslbench.support.files import write_text
 
 
@@ -18,14 +18,14 @@ def pack(sources: Sequence[Path], out: Path, split: str | None = None) -> tuple[
         )
     added = []
     for source in sources:
-        found = [each for each in _whole(source) if split in (None, each.record.split)]
+        found = [each for each in whole_records(source) if split in (None, each.record.split)]
         if not found:
             kind = f" with --split {split}" if split else ""
             raise InputError(f"There is no finished run{kind} in {source}.")
         added += found
-    held = _whole(out)
+    held = whole_records(out)
     # As in tables, a run that is found twice counts once, in its later copy.
-    in_time_order = sorted(held + added, key=lambda each: each.record.finished.timestamp())
+    in_time_order = sorted(held + added, key=lambda each: each.record.updated)
     by_id = {each.record.id: each.values for each in in_time_order}
     lines = [PackHeader(records=len(by_id)).model_dump_json()]
     for run_id in sorted(by_id):
@@ -33,11 +33,3 @@ def pack(sources: Sequence[Path], out: Path, split: str | None = None) -> tuple[
         lines.append(json.dumps(values, ensure_ascii=False, separators=(",", ":")))
     write_text(out, "\n".join(lines) + "\n")
     return len(held), len(by_id)
-
-
-def _whole(path: Path) -> list[Stored]:
-    problems: list[str] = []
-    found = list(stored_records(path, problems))
-    if problems:
-        raise InputError("\n  ".join(["Nothing was packed:", *problems]))
-    return found

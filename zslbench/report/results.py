@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from zslbench.errors import InputError
-from zslbench.records import Record, read_records
+from zslbench.records import Record, latest_copies, read_records
 from zslbench.report.compare.columns import heading, side_by_side
 from zslbench.report.compare.filters import FILTERS, wanted_values
 from zslbench.report.compare.groups import Board, boards, log
 from zslbench.report.compare.names import Names, names_in
 from zslbench.report.compare.protocol import dataset_name
 from zslbench.report.compare.published import Cited, cited_figures
-from zslbench.report.tables.cited import cited_tables, comparisons
-from zslbench.report.tables.leaderboard import leaderboard, main_rule
-from zslbench.report.tables.paper import Paper, is_standard
-from zslbench.report.tables.rows import cited_row, in_order, measured_row, only_columns
+from zslbench.report.tables.build import main_rule
+from zslbench.report.tables.cited import against_cited, cited_tables
+from zslbench.report.tables.leaderboard import leaderboard
+from zslbench.report.tables.paper import Style, paper_table
+from zslbench.report.tables.rows import Plain, cited_row, group_row, only_columns
 from zslbench.report.tables.table import Table
 
 
@@ -37,13 +38,8 @@ class Results:
     def renamed(self, pairs: Sequence[str]) -> "Results":
         """With each OLD=NEW applied."""
         names = self.read_names(pairs)
-        return replace(
-            self,
-            boards=[names.board(board) for board in self.boards],
-            cited=[names.cited(line) for line in self.cited],
-            names=names,
-            order=[names[name] for name in self.order],
-        )
+        renamed = [names.board(board) for board in self.boards]
+        return replace(self, boards=renamed, cited=list(map(names.cited, self.cited)), names=names)
 
     def read_names(self, pairs: Sequence[str]) -> Names:
         groups = [group for board in self.boards for group in board.groups]
@@ -60,32 +56,28 @@ class Results:
         return main_rule(self.select)
 
     def tables_of(self, board: Board) -> list[Table]:
-        beside = comparisons(board, self.columns) if self.published else []
+        beside = against_cited(board, self.columns) if self.published else []
         return leaderboard(board, self.select, self.columns) + beside
 
     def tables(self) -> list[Table]:
         measured = [table for board in self.boards for table in self.tables_of(board)]
         return measured + cited_tables(self.cited, self.columns)
 
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[Plain]:
         groups = [group for board in self.boards for group in board.groups]
-        measured = [measured_row(group, self.select, self.published) for group in groups]
-        rows = measured + [cited_row(line) for line in self.cited]
-        return in_order([only_columns(row, self.columns) for row in rows])
+        rows = [group_row(group, self.select, self.published) for group in groups]
+        return [only_columns(row, self.columns) for row in [*rows, *map(cited_row, self.cited)]]
 
-    def papers(self, across: str = "dataset", average: bool = False) -> list[Paper]:
-        """Cited rows join each table that has the papers' task and their data set."""
-        papers = []
-        for content in side_by_side(self.boards, across):
-            datasets = {column.dataset for column in content.columns if is_standard(column)}
-            cited = [line for line in self.cited if line.dataset in datasets and not line.variant]
-            shown = self.select, self.columns, self.names, self.order, average
-            papers.append(Paper(content, cited, *shown))
-        if not papers:
+    def papers(self, across: str = "dataset", **asked: Any) -> list[Table]:
+        """The paper layout, with the fields of its `Style`."""
+        style = Style(cited=self.cited, names=self.names, order=self.order, **asked)
+        contents = side_by_side(self.boards, across)
+        tables = [paper_table(content, self.select, self.columns, style) for content in contents]
+        if not tables:
             raise InputError("--layout paper needs a measured run to set the cited rows beside.")
-        if self.published and not any(paper.cited for paper in papers):
+        if self.cited and not any(isinstance(row.key, Cited) for t in tables for row in t.rows):
             log.warning("No table has a paper's task and data set, so no row is cited.")
-        return papers
+        return tables
 
 
 def load_results(
@@ -95,7 +87,7 @@ def load_results(
     filters: Mapping[str, Sequence[str] | None],
 ) -> Results:
     """`filters` holds, under the name of each filter in use, one or more comma lists."""
-    runs = _read(folders, may_be_empty=published)
+    runs = latest_copies(run for path in dict.fromkeys(folders) for run in _read(path, published))
     cited = cited_figures() if published else []
     all_runs, all_cited = runs, cited
     order: list[str] = []
@@ -117,20 +109,13 @@ def load_results(
         measured = {dataset_name(run) for run in runs}
         cited = [line for line in cited if line.dataset in measured] or cited
     found = boards(runs, oracle=select != "last" or published)
-    if published and found and not any(map(comparisons, found)):
+    if published and found and not any(map(against_cited, found)):
         log.warning("No run repeats a published experiment, so no difference is shown.")
     known = {name for run in all_runs for name in (run.method, run.prior, dataset_name(run))}
     return Results(found, cited, select, published, order=order, known=known)
 
 
-def _read(folders: Sequence[Path], may_be_empty: bool) -> list[Record]:
-    """A run that is found twice counts once, in its later copy."""
-    runs = [run for folder in dict.fromkeys(folders) for run in _runs_in(folder, may_be_empty)]
-    runs.sort(key=lambda run: run.finished.timestamp())
-    return list({run.id: run for run in runs}.values())
-
-
-def _runs_in(folder: Path, may_be_empty: bool) -> list[Record]:
+def _read(folder: Path, may_be_empty: bool) -> list[Record]:
     runs, problems = read_records(folder)
     for problem in problems:
         log.warning(f"Skipped a run: {problem}")

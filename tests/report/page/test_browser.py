@@ -13,6 +13,7 @@ from zslbench.records import Scores, read_records
 from zslbench.report.compare.groups import boards
 from zslbench.report.compare.published import cited_figures
 from zslbench.report.compare.sentence import sentence
+from zslbench.report.compare.ties import difference
 from zslbench.report.formats.latex import to_latex
 from zslbench.report.page import comparisons
 from zslbench.report.page.command import repeat_command
@@ -482,7 +483,8 @@ def test_any_two_rows_compare_as_in_python(visit, run, tmp_path):
         for (a, b), verdicts in zip(places, found, strict=True):
             for headline, text in verdicts:
                 metric, figure, verdict = re.fullmatch(HEADLINE, headline).groups()
-                assert text == sentence(board.groups[a], board.groups[b], metric.lower())
+                pair, name = (board.groups[a], board.groups[b]), metric.lower()
+                assert text == sentence([pair], name, difference(*pair, name))
                 assert f" {verdict} " in text and f"of {figure} points" in text
                 sentences.append(text)
         assert not NEVER_SHOWN.search(page.inner_html("main"))

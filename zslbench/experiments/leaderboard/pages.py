@@ -1,23 +1,22 @@
 """The leaderboard's files, from a folder's `records/`, `submissions/` and `claims/`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from zslbench.errors import InputError
 from zslbench.experiments.claims import claim_files, claimed_arms
 from zslbench.experiments.leaderboard.data import TrustedData
 from zslbench.experiments.leaderboard.submissions import checked_submissions
 from zslbench.experiments.leaderboard.summary import summaries
-from zslbench.records import Record, read_records
+from zslbench.records import Record, whole_records
 from zslbench.registry import load_registry
 from zslbench.report.compare.groups import Board, Group, boards
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.output import to_csv
 from zslbench.report.tables.claims import judge, match_arms
 from zslbench.report.tables.leaderboard import leaderboard
-from zslbench.report.tables.rows import in_order, measured_row
+from zslbench.report.tables.rows import Plain, group_row
 from zslbench.report.tables.table import Table
 from zslbench.runner.planning.grid import read_flags
 
@@ -38,7 +37,7 @@ SUBMITTED_NOTE = (
 
 def read_runs(folder: Path, data: TrustedData) -> tuple[list[Record], list[Record]]:
     """The project's own runs on test classes, and the submitted ones, checked."""
-    own = [run for run in _undamaged_records(folder / "records") if run.split == "test"]
+    own = [run for run, _ in whole_records(folder / "records") if run.split == "test"]
     submitted = checked_submissions(folder / "submissions", own, data)
     if not own and not submitted:
         raise InputError(
@@ -50,24 +49,18 @@ def read_runs(folder: Path, data: TrustedData) -> tuple[list[Record], list[Recor
 
 def pages(folder: Path, own: list[Record], submitted: list[Record]) -> dict[str, str]:
     """Each file's text, by its name."""
+    tables, rows = list(summaries(boards(own), _tuning_sets(folder))), []
     ids = {run.id for run in submitted}
-    marked = [
-        replace(board, groups=[_marked(g) if _is_among(g, ids) else g for g in board.groups])
-        for board in boards(own + submitted)
-    ]
-    tables = list(summaries(boards(own), _tuning_sets(folder)))
-    tables += [table for board in marked for table in _tables(board, ids)]
-    rows = [_row(group, _is_among(group, ids)) for board in marked for group in board.groups]
-    return {"tables.md": HEADING + to_markdown(tables), "results.csv": to_csv(in_order(rows))}
-
-
-def claim_pages(folder: Path) -> dict[str, str]:
-    """`claims.md` and `claims.csv`, if the folder has runs in `claims/`."""
-    if not (folder / "claims").is_dir():
-        return {}
-    records = _undamaged_records(folder / "claims")
-    studies = load_registry().studies.values()
-    return claim_files(judge(studies, match_arms(claimed_arms(studies), records), SELECT), SELECT)
+    for board in boards(own + submitted):
+        groups = [_marked(g) if any(run.id in ids for run in g.runs) else g for g in board.groups]
+        tables += _tables(replace(board, groups=groups))
+        rows += map(_row, groups)
+    texts = {"tables.md": HEADING + to_markdown(tables), "results.csv": to_csv(rows)}
+    if (folder / "claims").is_dir():
+        runs = [run for run, _ in whole_records(folder / "claims")]
+        studies = load_registry().studies.values()
+        texts |= claim_files(judge(studies, match_arms(claimed_arms(studies), runs), SELECT))
+    return texts
 
 
 def check_pages(folder: Path, texts: Mapping[str, str]) -> None:
@@ -84,32 +77,19 @@ def check_pages(folder: Path, texts: Mapping[str, str]) -> None:
         )
 
 
-def _undamaged_records(folder: Path) -> list[Record]:
-    records, problems = read_records(folder)
-    if problems:
-        raise InputError("\n".join(problems))
-    return records
-
-
 def _tuning_sets(folder: Path) -> set[str]:
     file = folder / "tuning/grid.toml"
     grids = read_flags({}, file)[0] if file.is_file() else []
     return {str(dataset) for grid in grids for dataset in grid.dataset}
 
 
-def _is_among(group: Group, ids: Collection[str]) -> bool:
-    return any(run.id in ids for run in group.runs)
-
-
 def _marked(group: Group) -> Group:
     variant = ", ".join(filter(None, [SUBMITTED, group.entry.variant]))
-    return replace(group, entry=group.entry._replace(variant=variant))
+    return replace(group.relabelled(variant=variant), traits={**group.traits, SUBMITTED: True})
 
 
-def _tables(board: Board, submitted: Collection[str]) -> list[Table]:
-    notes = []
-    if any(_is_among(group, submitted) for group in board.groups):
-        notes.append(SUBMITTED_NOTE)
+def _tables(board: Board) -> list[Table]:
+    notes = [SUBMITTED_NOTE] if any(SUBMITTED in group.traits for group in board.groups) else []
     for dataset in board.datasets:
         short = [len(group.runs) < FULL_SEEDS for group in board.on(dataset)]
         if any(short):
@@ -118,8 +98,8 @@ def _tables(board: Board, submitted: Collection[str]) -> list[Table]:
     return [replace(table, notes=[*notes, *table.notes]) for table in leaderboard(board, SELECT)]
 
 
-def _row(group: Group, is_submitted: bool) -> dict[str, Any]:
-    row = measured_row(group, SELECT, published=False) | {SUBMITTED: is_submitted}
-    if is_submitted:  # predictions cannot confirm these
+def _row(group: Group) -> Plain:
+    row = group_row(group, SELECT, submitted=SUBMITTED in group.traits)
+    if row[SUBMITTED]:  # predictions cannot confirm these
         row |= {"seconds": None, "offset": None}
     return row

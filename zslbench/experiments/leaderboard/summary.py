@@ -1,30 +1,23 @@
 """The leaderboard's first tables: averages over pool shapes and data sets, and by shots."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from zslbench.report.compare.caveats import caveat_notes
-from zslbench.report.compare.columns import side_by_side
+from zslbench.report.compare.columns import rows_across, side_by_side
 from zslbench.report.compare.groups import Board, Entry, Group, listed
 from zslbench.report.compare.names import Names
-from zslbench.report.tables.leaderboard import (
-    LABELS,
-    LEGENDS,
-    Measure,
-    entry_labels,
-    label_notes,
-    measured_cell,
-    section,
-)
-from zslbench.report.tables.paper import AVERAGE, average_cell, mark_ranks, rows_across
-from zslbench.report.tables.table import Cell, Column, Row, Table
+from zslbench.report.tables.build import build, entry_row, mean_cell, measured_cell
+from zslbench.report.tables.notes import LABELS, LEGENDS, shared_notes
+from zslbench.report.tables.table import Cell, Column, Table
 
-Rows = dict[Entry, dict[str, Group]]
+Rows = Mapping[Entry, Mapping[str, Group]]
 """One data set's groups, by their row and the heading of their column."""
 
 KINDS = ((False, "seen classes", "t1"), (True, "class names alone", "acc"))
-SHAPES_CAPTION = (
-    "Percent, at the final epoch. Each figure is a mean over seeds and over the pool shapes that "
-    "all these rows have on that data set. A row that lacks a data set is left out."
+CAPTION = "Percent, at the final epoch. Each figure is a mean over seeds and over"
+SHAPES = (
+    "the pool shapes that all these rows have on that data set. A row that lacks a data set is "
+    "left out."
 )
 TUNED_NOTE = "Tuned: every method's preset was chosen on the validation classes of these sets."
 
@@ -34,14 +27,14 @@ def summaries(boards: Sequence[Board], tuned_on: Collection[str] = ()) -> Iterat
     plain = [b for b in boards if not (b.protocol.mixed_pool or b.protocol.calibrated)]
     for names_only, kind, metric in KINDS:
         own = [board for board in plain if board.protocol.names_only == names_only]
-        title, measure = f"{metric.upper()} with {kind}", Measure(metric, "last", metric.upper())
+        title = f"Summary: {metric.upper()} with {kind}"
         without_shots = [board for board in own if not board.protocol.shots]
-        by_dataset = _by_dataset(without_shots, title, measure, tuned_on)
-        yield from filter(None, [by_dataset, _by_shots(own, title, measure)])
+        tables = _by_dataset(without_shots, title, metric, tuned_on), _by_shots(own, title, metric)
+        yield from filter(None, tables)
 
 
 def _by_dataset(
-    boards: Sequence[Board], title: str, measure: Measure, tuned_on: Collection[str]
+    boards: Sequence[Board], title: str, metric: str, tuned_on: Collection[str]
 ) -> Table | None:
     datasets: dict[str, Rows] = {}
     for content in side_by_side(boards, "shape"):
@@ -49,48 +42,39 @@ def _by_dataset(
         heading = content.task.title(name) if name in datasets else name
         datasets[heading] = rows_across(content.columns, Names())
     entries = _common_entries(datasets.values())
-    if not entries:
+    shapes = {
+        name: [shape for shape in rows[entries[0]] if all(shape in rows[e] for e in entries)]
+        for name, rows in datasets.items()
+        if entries
+    }
+    if not shapes or not all(shapes.values()):
         return None
-    cells: dict[Entry, list[Cell]] = {entry: [] for entry in entries}
-    groups: list[Group] = []
-    datasets_by_shapes: dict[str, list[str]] = {}
-    for name, rows in datasets.items():
-        shapes = [shape for shape in rows[entries[0]] if all(shape in rows[e] for e in entries)]
-        if not shapes:
-            return None
-        datasets_by_shapes.setdefault("; ".join(shapes), []).append(name)
-        for entry in entries:
-            used = [rows[entry][shape] for shape in shapes]
-            cells[entry].append(_mean_cell(used, measure))
-            groups += used
-    for own in cells.values():
-        own.append(average_cell(own, measure))
-    notes = [f"{listed(names)}: {shapes}." for shapes, names in datasets_by_shapes.items()]
+    rows = [
+        entry_row(e, [_mean([datasets[d][e][s] for s in shapes[d]], metric) for d in datasets])
+        for e in entries
+    ]
+    columns = [Column("", f"{d} (tuned)" if d in tuned_on else d, metric) for d in datasets]
+    table = build(Table(title, LABELS, columns, rows, f"{CAPTION} {SHAPES}"), "second", True)
+    notes = [LEGENDS[metric], *shared_notes((d, "; ".join(own)) for d, own in shapes.items())]
     if any(name in tuned_on for name in datasets):
         notes.append(TUNED_NOTE)
-    headings = [f"{name} (tuned)" if name in tuned_on else name for name in datasets]
-    return _table(title, SHAPES_CAPTION, [*headings, AVERAGE], cells, measure, notes, groups)
+    return replace(table, notes=[*notes, *table.notes])
 
 
-def _by_shots(boards: Sequence[Board], title: str, measure: Measure) -> Table | None:
+def _by_shots(boards: Sequence[Board], title: str, metric: str) -> Table | None:
     contents = [content for content in side_by_side(boards, "shots") if len(content.columns) > 1]
-    datasets = [rows_across(content.columns, Names()) for content in contents]
-    if not datasets:
+    if not contents:
         return None
-    headings = [column.heading for column in contents[0].columns]
-    cells: dict[Entry, list[Cell]] = {}
-    groups: list[Group] = []
-    for entry in _common_entries(datasets):
-        line = []
-        for heading in headings:
-            used = [rows[entry][heading] for rows in datasets if heading in rows[entry]]
-            line.append(_mean_cell(used, measure) if len(used) == len(datasets) else Cell())
-            groups += used
-        if any(cell.value is not None for cell in line[1:]):
-            cells[entry] = line
-    names = listed(dict.fromkeys(content.columns[0].dataset for content in contents))
-    caption = f"Percent, at the final epoch. Each figure is a mean over seeds and over {names}."
-    return _table(f"{title}, by shots", caption, headings, cells, measure, [], groups)
+    datasets = [rows_across(content.columns, Names()) for content in contents]
+    columns = [Column("", column.heading, metric) for column in contents[0].columns]
+    rows = [
+        entry_row(e, [_mean([own[e].get(c.group) for own in datasets], metric) for c in columns])
+        for e in _common_entries(datasets)
+    ]
+    with_shots = [row for row in rows if any(cell.samples for cell in row.cells[1:])]
+    caption = f"{CAPTION} {listed(dict.fromkeys(each.columns[0].dataset for each in contents))}."
+    table = build(Table(f"{title}, by shots", LABELS, columns, with_shots, caption), "second")
+    return replace(table, notes=[LEGENDS[metric], *table.notes])
 
 
 def _common_entries(datasets: Collection[Rows]) -> list[Entry]:
@@ -99,36 +83,6 @@ def _common_entries(datasets: Collection[Rows]) -> list[Entry]:
     return [entry for entry in every if all(entry in rows for rows in datasets)]
 
 
-def _mean_cell(groups: Sequence[Group], measure: Measure) -> Cell:
-    return average_cell([measured_cell(group, measure) for group in groups], measure)
-
-
-def _table(
-    title: str,
-    caption: str,
-    headings: Sequence[str],
-    cells: Mapping[Entry, list[Cell]],
-    measure: Measure,
-    notes: Sequence[str],
-    groups: Sequence[Group],
-) -> Table:
-    for at in range(len(headings)):
-        mark_ranks(list(cells.values()), at, measure.metric)
-    return Table(
-        title=f"Summary: {title}",
-        caption=caption,
-        labels=LABELS,
-        columns=[Column(heading) for heading in headings],
-        rows=[
-            Row(entry_labels(entry), line, section(False, entry.transductive))
-            for entry, line in cells.items()
-        ],
-        notes=[
-            LEGENDS[measure.metric],
-            *notes,
-            *label_notes(cells),
-            *caveat_notes(groups, marked=True),
-        ],
-        bold="the best",
-        second="the second best",
-    )
+def _mean(groups: Sequence[Group | None], metric: str) -> Cell:
+    column = Column("", metric=metric)
+    return mean_cell([measured_cell(g, column) if g else Cell() for g in groups], metric)

@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from zslbench.records import COLLAPSED_SPREAD, Record
-from zslbench.report.compare.groups import Group, listed
+from zslbench.report.compare.groups import Group, known, listed
 
 TUNED_MARK = "◊"
 
@@ -64,7 +64,7 @@ def _ran_on(run: Record, name: str, features_hash: str) -> bool:
 
 def _collapse_notes(groups: Iterable[Group]) -> Iterator[str]:
     for group in groups:
-        spread = min(group.facts("spread"), default=1)
+        spread = min(known(run.spread for run in group.runs), default=1)
         if spread < COLLAPSED_SPREAD:
             yield (
                 f"The generator of {group.entry.name} with prior {group.entry.prior} has collapsed "

@@ -1,10 +1,13 @@
 """Which results may stand side by side: those that differ only in what the columns are."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
 
-from zslbench.report.compare.groups import Board, Group, bucket
+from zslbench.report.compare.groups import Board, Entry, Group, bucket, varying
+from zslbench.report.compare.names import Names
 from zslbench.report.compare.protocol import Protocol, shots_text
 
 ACROSS = {
@@ -35,6 +38,9 @@ class SideBySide(NamedTuple):
     """With the defaults in the fields that differ."""
     columns: list[ColumnGroup]
 
+    def metrics(self, usual: Sequence[str]) -> list[str]:
+        return max((column.board.protocol.metrics(usual) for column in self.columns), key=len)
+
 
 def side_by_side(boards: Sequence[Board], across: str) -> list[SideBySide]:
     """A second column group with the same heading, such as other features, starts another."""
@@ -54,6 +60,29 @@ def side_by_side(boards: Sequence[Board], across: str) -> list[SideBySide]:
             blocks = [[column] for column in same_data]
             found += [SideBySide(across, task, columns) for columns in _packed(blocks)]
     return found
+
+
+def rows_across(columns: Sequence[ColumnGroup], names: Names) -> dict[Entry, dict[str, Group]]:
+    """Each row's groups by heading. Only a setting that varies under one heading makes rows.
+
+    The groups keep those of their traits that the row's label leaves unsaid.
+    """
+    placed = [(column.heading, group) for column in columns for group in column.groups]
+    by_method = bucket(placed, lambda pair: pair[1].entry._replace(variant="", ignores_shots=False))
+    rows: dict[Entry, dict[str, Group]] = {}
+    for method, alike in by_method.items():
+        rivals = bucket(alike, lambda pair: (pair[0], pair[1].is_labelled_refined)).values()
+        telling = {key for same in rivals for key in varying([group.traits for _, group in same])}
+        by_variant = defaultdict(list)
+        for heading, group in alike:
+            by_variant[group.variant(telling)].append((heading, group))
+        for variant, row in by_variant.items():
+            ignores_shots = any(group.entry.ignores_shots for _, group in row)
+            entry = method._replace(variant=names.variant(variant), ignores_shots=ignores_shots)
+            for heading, group in row:
+                left = {key: value for key, value in group.traits.items() if key not in telling}
+                rows.setdefault(entry, {})[heading] = replace(group, entry=entry, traits=left)
+    return rows
 
 
 def heading(protocol: Protocol, across: str) -> str:

@@ -1,6 +1,5 @@
 """Which runs are averaged together, and which are ranked together."""
 
-import hashlib
 import json
 import logging
 import re
@@ -15,6 +14,7 @@ from pydantic import TypeAdapter
 
 from zslbench.records import Record
 from zslbench.report.compare.protocol import Protocol, dataset_name
+from zslbench.support.hashes import bytes_hash
 
 log = logging.getLogger("zslbench")
 
@@ -54,12 +54,8 @@ class Group:
     runs: Sequence[Record]
     traits: Mapping[str, Any]
     """The preset, the changed settings, and whatever else tells it from a row like it."""
-
-    @property
-    def given_name(self) -> str | None:
-        """From `run --name`, which need not have been given for every seed."""
-        named = [run for run in self.runs if run.name]
-        return max(named, key=lambda run: run.finished.timestamp()).name if named else None
+    given_name: str | None = None
+    """From `run --name`, which need not have been given for every seed."""
 
     @property
     def is_labelled_refined(self) -> bool:
@@ -68,20 +64,17 @@ class Group:
 
     def variant(self, keys: Collection[str]) -> str:
         """A label from these of its traits."""
-        shown = {key: value for key, value in self.traits.items() if key in keys}
-        return _variant(shown, self.is_labelled_refined)
+        shown = describe({key: value for key, value in self.traits.items() if key in keys})
+        return ", ".join(filter(None, ["refined" * self.is_labelled_refined, shown]))
+
+    def relabelled(self, **changes: Any) -> "Group":
+        return replace(self, entry=self.entry._replace(**changes))
 
     def values(self, metric: str, select: str = "last") -> list[float]:
-        if self.entry.external and select != "last":  # its other epochs are not known
-            return []
-        return known(getattr(getattr(run, select), metric) for run in self.runs)
+        return known(figure_of(run, metric, select) for run in self.runs)
 
     def mean(self, metric: str, select: str = "last") -> float | None:
         return mean(self.values(metric, select))
-
-    def facts(self, field: str) -> list[float]:
-        """A figure of the whole run, such as `offset`, from each record that has it."""
-        return known(getattr(run, field) for run in self.runs)
 
     @property
     def seconds(self) -> float | None:
@@ -171,6 +164,18 @@ def boards(records: Iterable[Record], oracle: bool = False) -> list[Board]:
     ]
 
 
+def figure_of(run: Record, metric: str, select: str = "last") -> float | None:
+    """A score, or a diagnostic that a study asked for."""
+    if metric == "ape":
+        return mean(run.diagnostics["ape"])
+    if metric == "attribute_error":
+        return run.history[-1].attribute_error
+    if run.external and select != "last":  # its other epochs are not known
+        return None
+    figure: float | None = getattr(getattr(run, select), metric)
+    return figure
+
+
 def bucket(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     """The items by key, with the keys in order."""
     buckets: dict[Any, list[Item]] = defaultdict(list)
@@ -223,11 +228,7 @@ def describe(settings: Mapping[str, Any]) -> str:
 
 def _short(text: str) -> str:
     """A hash stands for a long value, so that values that differ still get other labels."""
-    return text if len(text) <= LONGEST_VALUE else f"#{_digest(text)[:6]}"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+    return text if len(text) <= LONGEST_VALUE else f"#{bytes_hash(text.encode(), 6)}"
 
 
 def validation_hash(run: Record) -> str | None:
@@ -236,7 +237,7 @@ def validation_hash(run: Record) -> str | None:
     if run.split == "val":
         pairs = zip(run.classes.labels, run.classes.seen, strict=True)
         labels = [label for label, seen in pairs if not seen]
-    return _digest(as_text(sorted(labels))) if labels else None
+    return bytes_hash(as_text(sorted(labels)).encode(), 12) if labels else None
 
 
 def _by_content(runs: list[Record]) -> dict[str, list[Record]]:
@@ -263,66 +264,47 @@ def _content(run: Record, with_validation: bool) -> str:
 
 
 def _board(protocol: Protocol, content: str, runs: list[Record], oracle: bool) -> Board:
-    shared = {}
-    trained = [run for run in runs if not run.external]
-    if trained:
-        preset = min(multimode(run.preset for run in trained))
-        shared = {**common([_asked(run) for run in trained]), "preset": preset}
+    asked = [_asked(run) for run in runs if not run.external]
+    shared = common(asked)
+    if asked:
+        shared["preset"] = min(multimode(own["preset"] for own in asked))
     requests = bucket(runs, lambda run: (run.method, run.prior, run.refine, as_text(_asked(run))))
-    groups = [group for alike in requests.values() for group in _groups(alike, shared, oracle)]
-    groups = sorted(_under_given_names(groups), key=lambda group: (group.entry, group.dataset))
-    return Board(protocol, content, shared, groups)
-
-
-def _under_given_names(groups: list[Group]) -> Iterator[Group]:
-    """A name stands for the method and its settings, except those that tell namesakes apart."""
-
-    def named(group: Group) -> Group:
-        if not group.given_name:
-            return group
-        traits = {PLUGIN: group.entry.method, **group.traits}
-        if group.runs[0].refine:
-            traits["refined"] = True
-        return replace(group, entry=group.entry._replace(method=group.given_name), traits=traits)
-
-    by_name = bucket(map(named, groups), lambda g: (g.entry.method, g.entry.prior, g.dataset))
-    for namesakes in by_name.values():
+    found = [group for alike in requests.values() for group in _groups(alike, oracle)]
+    groups = []
+    for namesakes in bucket(found, lambda g: (g.entry.method, g.entry.prior, g.dataset)).values():
+        # A given name stands for the settings, except those that tell namesakes apart.
         telling = varying([group.traits for group in namesakes])
         for group in namesakes:
-            variant = group.variant(telling) if group.given_name else group.entry.variant
-            yield replace(group, entry=group.entry._replace(variant=variant))
+            keys = telling if group.given_name else beyond(group.traits, shared)
+            groups.append(group.relabelled(variant=group.variant(keys)))
+    return Board(protocol, content, shared, sorted(groups, key=lambda g: (g.entry, g.dataset)))
 
 
-def _groups(runs: list[Record], shared: dict[str, Any], oracle: bool) -> Iterator[Group]:
-    """Rows for runs that were asked for in the same way, told apart by whatever else differs."""
-    asked = _asked(runs[0])
-    unshared = dict(item for item in asked.items() if item not in shared.items())
+def _groups(runs: list[Record], oracle: bool) -> Iterator[Group]:
+    """Of runs that were asked for in the same way, told apart by whatever else differs."""
     one_source = runs[0].external or len({run.source_hash for run in runs}) == 1
     # A preset's values depend on the data set, so they are compared within one.
-    for dataset, same_data in bucket(runs, dataset_name).items():
-        usual = common([_traits(run, oracle) for run in same_data])
-        members, traits = defaultdict(list), {}
+    for same_data in bucket(runs, dataset_name).values():
+        usual = common([run_traits(run, oracle) for run in same_data])
+        members: dict[str, tuple[dict[str, Any], list[Record]]] = {}
         for run in same_data:
-            own = {key: value for key, value in _traits(run, oracle).items() if key not in usual}
+            traits = _asked(run) | beyond(run_traits(run, oracle), usual)
             if not one_source:
-                own[SOURCE] = run.source_hash[:8]
-            entry = Entry(
-                run.oracle_prior,
-                run.transductive,
-                run.method,
-                run.prior,
-                _variant({**unshared, **own}, run.refine),
-                run.external,
-                ignores_shots=run.shots > 0 and not run.uses_shots,
-            )
-            members[entry].append(run)
-            traits[entry] = {**asked, **own}
-        for entry, found in members.items():
-            yield Group(entry, dataset, _one_per_seed(found), traits[entry])
+                traits[SOURCE] = run.source_hash[:8]
+            key = as_text([traits, run.transductive, run.oracle_prior, run.uses_shots])
+            members.setdefault(key, (traits, []))[1].append(run)
+        yield from (_group(_one_per_seed(own), traits) for traits, own in members.values())
 
 
-def _variant(traits: Mapping[str, Any], refined: bool) -> str:
-    return ", ".join(filter(None, ["refined" if refined else "", describe(traits)]))
+def _group(runs: list[Record], traits: dict[str, Any]) -> Group:
+    run = runs[0]
+    named = [each for each in runs if each.name]
+    name = max(named, key=lambda each: each.updated).name if named else None
+    if name:
+        traits = {PLUGIN: run.method, **traits, **({"refined": True} if run.refine else {})}
+    kind = run.external, run.shots > 0 and not run.uses_shots
+    entry = Entry(run.oracle_prior, run.transductive, name or run.method, run.prior, "", *kind)
+    return Group(entry, dataset_name(run), runs, traits, name)
 
 
 def _asked(run: Record) -> dict[str, Any]:
@@ -334,7 +316,7 @@ def resolved_settings(run: Record) -> dict[str, Any]:
     return dict(sorted({**run.settings, **of_prior}.items()))
 
 
-def _traits(run: Record, oracle: bool) -> dict[str, Any]:
+def run_traits(run: Record, oracle: bool) -> dict[str, Any]:
     if run.external:
         return {}
     # The dashes keep flags apart from a plugin's settings of the same names.
@@ -352,6 +334,10 @@ def common(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         for key, value in next(iter(mappings), {}).items()
         if all(key in other and other[key] == value for other in mappings)
     }
+
+
+def beyond(traits: Mapping[str, Any], stated: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(item for item in traits.items() if item not in stated.items())
 
 
 def varying(mappings: Sequence[Mapping[str, Any]]) -> set[str]:

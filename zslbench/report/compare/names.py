@@ -68,18 +68,16 @@ class Names(dict[str, str]):
 
     def group(self, group: Group) -> Group:
         old = group.entry
-        entry = old._replace(
-            method=self[old.method], prior=self[old.prior], variant=self.variant(old.variant)
-        )
-        return replace(group, entry=entry, dataset=self[group.dataset])
+        labels = {"method": self[old.method], "prior": self[old.prior]}
+        group = group.relabelled(**labels, variant=self.variant(old.variant))
+        return replace(group, dataset=self[group.dataset])
 
     def board(self, board: Board) -> Board:
         return replace(board, groups=[self.group(group) for group in board.groups])
 
     def cited(self, line: Cited) -> Cited:
-        return replace(
-            line, method=self[line.method], prior=self[line.prior], dataset=self[line.dataset]
-        )
+        keys = ("method", "prior", "dataset")
+        return line.model_copy(update={key: self[getattr(line, key)] for key in keys})
 
 
 def names_in(group: Group) -> Iterator[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -53,6 +54,19 @@ class Protocol(NamedTuple):
     def shows_acc(self) -> bool:
         """Work on such tasks reports accuracy over rows."""
         return self.names_only or self.is_drawn
+
+    def metrics(self, usual: Sequence[str]) -> list[str]:
+        """The usual ones, with those that the task adds and without those that it lacks."""
+        metrics = []
+        for metric in usual:
+            metrics.append(metric)
+            if metric == "t1" and self.shows_acc:
+                metrics.append("acc")
+            if metric == "h" and self.calibrated:
+                metrics.append("ausuc")
+        if self.names_only:
+            metrics = [metric for metric in metrics if metric in ("t1", "acc", "pb")]
+        return list(dict.fromkeys(metrics))
 
     def title(self, datasets: str) -> str:
         source = "synthetic" if self.synthetic else f"{self.features}, {self.semantics}"

@@ -2,18 +2,16 @@
 
 import csv
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
 from zslbench.data.standard import FINGERPRINTS
-from zslbench.records import Record, Scores
-from zslbench.report.compare.groups import as_text
+from zslbench.records import Part, Record, Scores
+from zslbench.report.compare.groups import PAPER_FEATURES, Entry, as_text
 from zslbench.report.compare.protocol import Protocol, dataset_name
 
 
-@dataclass(frozen=True)
-class Cited:
+class Cited(Part):
     """One line of published.csv. Text is empty where the paper does not say."""
 
     source: str
@@ -34,6 +32,24 @@ class Cited:
     note: str
     oracle_prior: bool
     scores: Scores
+
+    @property
+    def inputs(self) -> str:
+        features, semantics = self.features or "unstated", self.semantics or "unstated"
+        return f"features {features}, class vectors {semantics}"
+
+    @property
+    def entry(self) -> Entry:
+        """Its row, labelled with any unusual features and class vectors."""
+        inputs = self.features, self.semantics
+        variant = ", ".join(part for part in inputs if part not in ("", PAPER_FEATURES, "att"))
+        is_transductive = self.setting == "transductive"
+        return Entry(self.oracle_prior, is_transductive, self.method, self.prior, variant)
+
+    @property
+    def experiment(self) -> tuple[object, ...]:
+        """The lines that agree in this make one row."""
+        return self.source, self.oracle_prior, self.setting, self.entry
 
     def value(self, metric: str) -> float | None:
         return getattr(self.scores, metric)

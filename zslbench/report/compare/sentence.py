@@ -7,34 +7,21 @@ from zslbench.records import NO_PRIOR
 from zslbench.report.compare.caveats import tuning_notes
 from zslbench.report.compare.groups import Group, mean
 from zslbench.report.compare.protocol import Protocol
-from zslbench.report.compare.ties import LEVEL, Difference, average_difference, difference
+from zslbench.report.compare.ties import LEVEL, Difference
 
 SMALLEST_P = 0.001
 
 
-def sentence(a: Group, b: Group, metric: str) -> str:
-    """Both groups must have the metric, and lie on one board and data set."""
-    found = difference(a, b, metric)
-    test = evidence_text(found, (len(a.values(metric)), len(b.values(metric))))
-    return _filled([(a, b)], metric, found, test, data_name(a))
-
-
-def average_sentence(pairs: Sequence[tuple[Group, Group]], metric: str) -> str:
-    """Of the same two rows on several data sets."""
-    if len(pairs) == 1:
-        return sentence(*pairs[0], metric)
-    wins = sum((a.mean(metric) or 0) > (b.mean(metric) or 0) for a, b in pairs)
-    test = f"t-test paired over the data sets; $a is ahead on {wins} of them"
-    task = Protocol.of(pairs[0][0].runs[0]).departures()
-    data = _with_task(f"average over {len(pairs)} data sets", task)
-    return _filled(pairs, metric, average_difference(pairs, metric), test, data)
-
-
-def _filled(
-    pairs: Sequence[tuple[Group, Group]], metric: str, found: Difference, test: str, data: str
-) -> str:
+def sentence(pairs: Sequence[tuple[Group, Group]], metric: str, found: Difference) -> str:
+    """Of the same two rows on one data set, or on several."""
     firsts, seconds = zip(*pairs, strict=True)
-    blanks = {"data": data, "a": row_name(*firsts), "b": row_name(*seconds)}
+    if len(pairs) == 1:
+        seeds = len(firsts[0].values(metric)), len(seconds[0].values(metric))
+        test = evidence_text(found, seeds)
+    else:
+        wins = sum((a.mean(metric) or 0) > (b.mean(metric) or 0) for a, b in pairs)
+        test = f"t-test paired over the data sets; $a is ahead on {wins} of them"
+    blanks = {"data": data_name(*firsts), "a": row_name(*firsts), "b": row_name(*seconds)}
     blanks |= {"first": mean_text(firsts, metric), "second": mean_text(seconds, metric)}
     blanks |= {"difference": signed(found.difference), "p": p_clause(found.p)}
     if found.low is not None and found.high is not None:
@@ -80,15 +67,10 @@ def row_name(group: Group, *elsewhere: Group) -> str:
     return name
 
 
-def data_name(group: Group) -> str:
-    protocol = Protocol.of(group.runs[0])
-    task = protocol.departures()
-    if protocol.synthetic:
-        task.insert(0, "synthetic")
-    return _with_task(group.dataset, task)
-
-
-def _with_task(data: str, task: list[str]) -> str:
+def data_name(*row: Group) -> str:
+    protocol = Protocol.of(row[0].runs[0])
+    data = row[0].dataset if len(row) == 1 else f"average over {len(row)} data sets"
+    task = ["synthetic"] * protocol.synthetic + protocol.departures()
     return f"{data} ({', '.join(task)})" if task else data
 
 

@@ -88,10 +88,13 @@ def paired_interval(gaps: Sequence[float]) -> tuple[float, float] | None:
     return gap - reach, gap + reach
 
 
-def tied_with(best: Group, others: Sequence[Group], metric: str) -> list[Group]:
-    """Those of `others` that are not significantly below the best."""
-    adjusted = holm([found.p for found in next(pairwise([best, *others], metric))])
-    return [other for other, p in zip(others, adjusted, strict=True) if p >= LEVEL]
+def tied_with(best: Sequence[Group], others: Sequence[Sequence[Group]], metric: str) -> list[bool]:
+    """Whether each other row is not significantly below the best. Rows may span data sets."""
+    if len(best) == 1:
+        found = next(pairwise([*best, *(group for [group] in others)], metric))
+    else:
+        found = [average_difference(list(zip(best, row, strict=True)), metric) for row in others]
+    return [p >= LEVEL for p in holm([each.p for each in found])]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

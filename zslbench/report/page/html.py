@@ -12,18 +12,19 @@ from zslbench.report.page.comparisons import Texts
 from zslbench.report.page.sections import sections
 from zslbench.report.page.terms import TERMS
 from zslbench.report.results import Results
-from zslbench.report.tables.cited import DOUBT_MARK
-from zslbench.report.tables.leaderboard import (
+from zslbench.report.tables.notes import (
+    DOUBT_MARK,
     EXTERNAL_MARK,
     LEGENDS,
+    MARK_NOTES,
     ORACLE_MARK,
     SELECTION,
     SHOTS_MARK,
     TIE_MARK,
-    TIE_NOTE,
 )
 
 MARKS = (TIE_MARK, ORACLE_MARK, EXTERNAL_MARK, DOUBT_MARK, SHOTS_MARK, TUNED_MARK)
+TIE_NOTE = f"{TIE_MARK} {MARK_NOTES[TIE_MARK]}"
 
 
 def to_html(results: Results) -> str:

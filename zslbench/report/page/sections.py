@@ -17,8 +17,9 @@ from zslbench.report.page.looks import looks
 from zslbench.report.page.series import PLOTTED, dataset_data
 from zslbench.report.page.terms import about, task_terms
 from zslbench.report.results import Results
-from zslbench.report.tables.cited import cited_tables, comparisons, main_lines, row_of
-from zslbench.report.tables.leaderboard import entry_labels, leaderboard, section, shown_metrics
+from zslbench.report.tables.cited import against_cited, cited_tables
+from zslbench.report.tables.leaderboard import leaderboard
+from zslbench.report.tables.notes import entry_labels, section
 from zslbench.report.tables.table import Column, Table
 
 
@@ -79,7 +80,7 @@ def _measured(
     anchor: str, board: Board, results: Results, installed: Registry, texts: Texts
 ) -> Section:
     by_entry = bucket(board.groups, lambda group: group.entry)
-    metrics = shown_metrics(("t1", "u", "s", "h", "pb"), board.protocol)
+    metrics = board.protocol.metrics(("t1", "u", "s", "h", "pb"))
     tested = [metric for metric in TESTABLE if metric in metrics]
     datasets = []
     figures: dict[tuple[Entry, str], dict[str, Any]] = {}
@@ -114,7 +115,7 @@ def _measured(
         return Listing(table, [places[(row.section, *row.labels)] for row in table.rows], **roles)
 
     listings = [listing(table, ranked=True) for table in leaderboard(board, results.select)]
-    for table in comparisons(board) if results.published else []:
+    for table in against_cited(board) if results.published else []:
         listings.append(listing(table, sort_prefix=f"{table.columns[0].name} against cited: "))
     priors = {name: about("prior", name, installed) for name in sorted(e.prior for e in by_entry)}
     return Section(
@@ -152,12 +153,13 @@ def _about(run: Record, installed: Registry) -> list[tuple[str, str]]:
 def _cited(lines: Sequence[Cited]) -> Section:
     rows: list[dict[str, Any]] = []
     listings = []
-    for paper in main_lines(lines):
-        fields = {row_of(line): cited_fields(line) for line in paper}
-        keys = [(row.section, *row.labels) for row in fields]
-        places: dict[tuple[str, ...], int] = {key: at for at, key in enumerate(keys, len(rows))}
-        rows += [{"fields": found, "groups": []} for found in fields.values()]
-        for table in cited_tables(paper):
-            listings.append(Listing(table, [places[r.section, *r.labels] for r in table.rows]))
+    places: dict[tuple[object, ...], int] = {}
+    for table in cited_tables(lines):
+        found = []
+        for line in (row.key for row in table.rows if isinstance(row.key, Cited)):
+            found.append(places.setdefault((line.experiment, line.inputs), len(rows)))
+            if found[-1] == len(rows):
+                rows.append({"fields": cited_fields(line), "groups": []})
+        listings.append(Listing(table, found))
     names = sorted({column.group for listing in listings for column in listing.table.columns})
     return Section("cited", "Cited figures", listings, rows, [{"name": name} for name in names])

@@ -11,7 +11,7 @@ from zslbench.report.compare.groups import Group, as_text, mean, resolved_settin
 from zslbench.report.compare.sentence import data_name, mean_text, reservations, row_name
 from zslbench.report.page.command import repeat_command, what_to_add
 from zslbench.report.page.comparisons import Texts, best_first, comparisons
-from zslbench.report.tables.leaderboard import digits
+from zslbench.report.tables.build import digits
 
 Item = TypeVar("Item")
 

@@ -7,13 +7,12 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from zslbench.records import NO_PRIOR
-from zslbench.report.compare.columns import SideBySide, side_by_side
+from zslbench.report.compare.columns import SideBySide, rows_across, side_by_side
 from zslbench.report.compare.groups import Board, Entry
 from zslbench.report.compare.names import Names
 from zslbench.report.plots.style import legend, look, means_and_ranges, plot_paths, save_plot
-from zslbench.report.tables.leaderboard import SELECTION, entry_labels, label_notes, measures
-from zslbench.report.tables.paper import rows_across
-from zslbench.report.tables.paper_notes import PaperNotes
+from zslbench.report.tables.notes import entry_labels
+from zslbench.report.tables.paper import paper_table
 
 AXES = {"pool_rows": "Rows in the pool", "skew": "Skew", "shots": "Shots"}
 
@@ -50,9 +49,8 @@ def _curves(content: SideBySide, rule: str, figure: Figure) -> str:
     axes.set_xticks(range(len(headings)), [name.split()[0] for name in headings])
     axes.set(xlabel=AXES[content.across], ylabel=f"{metric.upper()} (%)")
     legend(figure, keys)
-    notes = PaperNotes(content.columns, rows, measures([metric], rule))
-    sentences = [SELECTION[rule], f"Mean and range over n = {notes.usual_seeds.text} seeds."]
-    return " ".join(dict.fromkeys([*sentences, *label_notes(rows), *notes.lines()]))
+    table = paper_table(content, rule, [metric])
+    return " ".join([table.caption, "The bars are ranges.", *table.notes])
 
 
 def _name(entry: Entry) -> str:

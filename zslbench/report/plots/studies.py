@@ -25,9 +25,10 @@ from zslbench.report.plots.style import (
     save_plot,
     wrapped,
 )
-from zslbench.report.tables.leaderboard import prior_label
-from zslbench.report.tables.study import HEADINGS, Findings, Result, heading
-from zslbench.report.tables.table import one_line
+from zslbench.report.tables.build import heading
+from zslbench.report.tables.notes import prior_label
+from zslbench.report.tables.study import Findings, Result
+from zslbench.report.tables.table import one_line, run_count
 
 T = TypeVar("T")
 
@@ -46,7 +47,7 @@ def save_study_plots(found: Iterable[Findings], folder: Path) -> Iterator[Path]:
 
 def _draw(findings: Findings, figure: Figure) -> str:
     explanation = PLOTS[findings.study.plot](figure, findings)
-    return " ".join([explanation, findings.caption, *findings.notes])
+    return " ".join([explanation, findings.caption, *findings.table().notes])
 
 
 def scores(figure: Figure, findings: Findings) -> str:
@@ -63,7 +64,7 @@ def points(figure: Figure, findings: Findings) -> str:
     keys = {}
     for metric, axes in _panels(figure, metrics, height=2, columns=1):
         for result in results:
-            values = findings.values(result, metric)
+            values = result.group.values(metric, findings.select)
             if not values:
                 continue
             at = arms.index((result.arm.label, result.prior))
@@ -86,7 +87,7 @@ def prior_bias(figure: Figure, findings: Findings) -> str:
     arms = {label: at for at, label in enumerate(_distinct(r.arm.label for r in findings.results))}
     priors = fills({r.prior: r.group.entry.oracle_prior for r in findings.results})
     for result in findings.results:
-        bias, t1 = (findings.values(result, metric) for metric in ("pb", "t1"))
+        bias, t1 = (result.group.values(metric, findings.select) for metric in ("pb", "t1"))
         if bias and t1:
             style = dot(arms[result.arm.label], **priors[result.prior])
             axes.errorbar(fmean(bias), fmean(t1), _range(t1), _range(bias), markersize=6, **style)
@@ -138,7 +139,7 @@ def attribute_error(figure: Figure, findings: Findings) -> str:
             name = _name(findings, result, with_prior=False).removeprefix(f"{method} ")
             first.plot(x, errors, label=f" {wrapped(name, 16)}", **style)
             second.plot(x, t1, **style)
-        first.set(title=method, ylabel=HEADINGS["attribute_error"])
+        first.set(title=method, ylabel=heading("attribute_error"))
         second.set(ylabel="T1 (%)")
         first.legend(fontsize=6)
         for axes in (first, second):
@@ -180,7 +181,7 @@ def _bars(figure: Figure, findings: Findings) -> None:
     height = 0.45 + (0.06 + 0.11 * lines) * len(results)
     for metric, axes in _panels(figure, findings.metrics, height, sharey=True):
         for at, result in enumerate(results):
-            values = findings.values(result, metric)
+            values = result.group.values(metric, findings.select)
             if values:
                 oracle = int(result.group.entry.oracle_prior)
                 style = {"color": COLOURS[oracle], "hatch": HATCHES[oracle], "ec": "w", "lw": 0}
@@ -205,7 +206,7 @@ def _curves(figure: Figure, findings: Findings) -> None:
         points = _distinct(result.point for result in own)
         curves: dict[str, dict[int, list[float]]] = {}
         for result, name in zip(results, names, strict=True):
-            values = findings.values(result, metric)
+            values = result.group.values(metric, findings.select)
             if values and not result.arm.along:
                 keys[name] = axes.axhline(fmean(values), **(looks[name] | {"marker": ""}))
             elif values and result in own:
@@ -260,7 +261,8 @@ def _name(findings: Findings, result: Result, with_prior: bool = True) -> str:
 
 
 def _over_seeds(findings: Findings) -> str:
-    return f"Mean and range over n = {findings.run_count(findings.results).text} seeds."
+    seeds = run_count(result.group.runs for result in findings.results)
+    return f"Mean and range over n = {seeds.text} seeds."
 
 
 def _range(values: list[float]) -> list[list[float]]:

@@ -1,6 +1,7 @@
 """Accuracy against time as image files, for a README or a paper."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -8,11 +9,11 @@ from statistics import fmean
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from zslbench.report.compare.caveats import caveat_notes
 from zslbench.report.compare.groups import Board, Group
 from zslbench.report.plots import style
 from zslbench.report.results import Results
-from zslbench.report.tables.leaderboard import SELECTION, entry_labels, label_notes, name_notes
+from zslbench.report.tables.leaderboard import leaderboard
+from zslbench.report.tables.notes import SELECTION, TIE_MARK, entry_labels
 from zslbench.report.tables.table import run_count
 
 
@@ -62,6 +63,5 @@ def _caption(board: Board, groups: Sequence[Group], rule: str) -> str:
         SELECTION[rule],
         f"Mean and range over n = {counts} seeds, on {hardware}.",
     ]
-    sentences += label_notes([group.entry for group in groups if group.entry.oracle_prior])
-    sentences += name_notes(groups, board.shared)
-    return " ".join([*sentences, *board.warnings(), *caveat_notes(groups)])
+    [table] = leaderboard(replace(board, groups=groups), rule, ["t1"])
+    return " ".join([*sentences, *(note for note in table.notes if TIE_MARK not in note)])

@@ -1,29 +1,16 @@
-"""Tables of the papers' figures, and of measured figures beside them."""
+"""The papers' figures as rows: alone, or beside measured figures."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from statistics import fmean
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from zslbench.report.compare.groups import Board, Entry, bucket
+from zslbench.report.compare.groups import Board, Group, bucket
 from zslbench.report.compare.published import Cited, counterpart
 from zslbench.report.compare.sentence import signed
-from zslbench.report.tables.leaderboard import (
-    LABELS,
-    ORACLE_NOTE,
-    PROBLEMS,
-    SELECTION,
-    SPREAD,
-    Problem,
-    entry_rows,
-    label_notes,
-    prior_label,
-    section,
-)
-from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count
+from zslbench.report.tables.build import build, entry_row, measured_cell, metric_columns
+from zslbench.report.tables.leaderboard import by_problem
+from zslbench.report.tables.notes import DOUBT_MARK, LABELS, SELECTION, SPREAD, prior_label, section
+from zslbench.report.tables.table import Cell, Column, Row, Table, figure
 
-DOUBT_MARK = "?"
-DOUBT_NOTE = f"{DOUBT_MARK} Printed so, but probably wrong; --format csv gives the reason."
 SPARSE_NOTE = "Some runs had fewer epochs to select from than in the papers: use --eval-every 1."
 ONLY_ORACLE = (
     "The papers select the epoch by test accuracy, so only oracle figures are comparable with "
@@ -31,121 +18,98 @@ ONLY_ORACLE = (
 )
 
 
-class CitedRow(NamedTuple):
-    order: tuple[bool, str, str, bool]
-    section: str
-    labels: tuple[str, str]
-
-
-def comparisons(board: Board, columns: Sequence[str] = ()) -> list[Table]:
-    """Measured beside published figures, for the runs that repeat a paper's experiment."""
-    tables = [
-        _comparison(board, problem)
-        for problem in PROBLEMS
-        if problem.headline in problem.among(columns)
-    ]
-    return [table for table in tables if table.rows]
-
-
-def cited_tables(lines: Sequence[Cited], columns: Sequence[str] = ()) -> list[Table]:
-    """Nothing in them is ranked."""
-    problems = [problem._replace(metrics=tuple(problem.among(columns))) for problem in PROBLEMS]
-    tables = [_cited(paper, problem) for paper in main_lines(lines) for problem in problems]
-    return [table for table in tables if table.rows]
-
-
-def main_lines(lines: Sequence[Cited]) -> list[list[Cited]]:
-    """Each paper's, without its ablations."""
-    return list(bucket([line for line in lines if not line.variant], lambda x: x.source).values())
-
-
-def printed(line: Cited, metric: str) -> Cell:
-    value = line.value(metric)
-    return Cell(str(value), value, mark=DOUBT_MARK if line.is_doubtful(metric) else "")
-
-
-def _comparison(board: Board, problem: Problem) -> Table:
-    metric = problem.headline
-    columns: dict[Column, dict[Entry, Cell]] = defaultdict(dict)
-    groups, lines = [], []
-    for group in sorted(board.groups, key=lambda group: group.dataset):
-        measured, line = group.values(metric, "oracle"), counterpart(group.runs[0], metric)
-        if not (measured and line):
-            continue
-        groups.append(group)
-        lines.append(line)
-        gap = fmean(measured) - (line.value(metric) or 0.0)
+def cited_rows(
+    lines: Sequence[Cited], columns: Sequence[Column], headings: Mapping[str, str]
+) -> Iterator[Row]:
+    """One for each experiment, without ablations. `headings` has each data set's column group."""
+    # The papers' figures are oracle ones, so they go in a metric's last column.
+    homes = {(column.group, column.metric): column for column in columns}
+    main = [line for line in lines if not line.variant and line.dataset in headings]
+    for same in bucket(main, lambda line: line.experiment).values():
         cells = {
-            metric.upper(): figure(measured),
-            "n": run_count([measured]),
-            "Cited": figure([line.value(metric)]),
-            "Difference": Cell(signed(gap), gap),
+            homes.get((headings[line.dataset], metric)): _printed(line, metric)
+            for line in same
+            for metric, value in line.scores
+            if value is not None
         }
-        for name, cell in cells.items():
-            columns[Column(name, group.dataset)][group.entry] = cell
-    notes = list(label_notes([group.entry for group in groups]))
-    notes += [f"Difference: measured minus cited. {sources(lines)}", ONLY_ORACLE]
-    if any(group.runs[0].eval_every != 1 for group in groups):
-        notes.append(SPARSE_NOTE)
-    return Table(
-        title=f"{problem.name} on {board.title()}, measured against cited",
-        caption=f"{board.caption()} {SELECTION['oracle']} {SPREAD}",
-        labels=LABELS,
-        columns=list(columns),
-        rows=entry_rows(columns),
-        notes=notes,
-    )
+        if cells.keys() & set(columns):
+            line = same[0]
+            labels = line.method, prior_label(line.prior or "unstated", line.oracle_prior)
+            kind = section(line.oracle_prior, line.setting == "transductive")
+            row = [cells.get(column, Cell()) for column in columns]
+            yield Row(labels, row, kind if line.setting else "Other setting", line)
 
 
-def _cited(paper: list[Cited], problem: Problem) -> Table:
-    lines = [line for line in paper if any(line.value(m) is not None for m in problem.metrics)]
-    cells = {
-        (row_of(line), Column(metric.upper(), line.dataset)): printed(line, metric)
-        for line in lines
-        for metric in problem.metrics
-        if line.value(metric) is not None
-    }
-    datasets = sorted({line.dataset for line in lines})
-    columns = [Column(metric.upper(), data) for data in datasets for metric in problem.metrics]
-    filled = {column for _, column in cells}
-    columns = [column for column in columns if column in filled]
-    rows = [
-        Row(row.labels, [cells.get((row, column), Cell()) for column in columns], row.section)
-        for row in sorted({row for row, _ in cells})
+def cited_tables(lines: Sequence[Cited], metrics: Sequence[str] = ()) -> list[Table]:
+    """For each paper. Nothing in them is ranked."""
+    tables = [
+        _cited_table(paper, problem, own)
+        for paper in bucket([line for line in lines if not line.variant], _source).values()
+        for problem, own in by_problem(metrics or ("t1", "acc", "pb", "u", "s", "h")).items()
     ]
-    notes = []
-    if any(cell.mark for cell in cells.values()):
-        notes.append(DOUBT_NOTE)
-    if any(line.oracle_prior for line in lines):
-        notes.append(ORACLE_NOTE)
-    return Table(
-        title=f"{problem.name}, cited from the {paper[0].source} paper",
-        caption=f"Not measured here. Percent, as printed. {sources(lines)}",
-        labels=LABELS,
-        columns=columns,
-        rows=rows,
-        notes=[*notes, ONLY_ORACLE],
-    )
+    return [table for table in tables if table.rows]
 
 
-def cited_section(line: Cited) -> str:
-    if not line.setting:
-        return "Other setting"
-    return section(line.oracle_prior, line.setting == "transductive")
-
-
-def cited_prior(line: Cited) -> str:
-    return prior_label(line.prior or "unstated", line.oracle_prior)
-
-
-def row_of(line: Cited) -> CitedRow:
-    inputs = f"features {line.features or 'unstated'}, class vectors {line.semantics or 'unstated'}"
-    order = (not line.features, line.features, line.semantics, line.oracle_prior)
-    return CitedRow(order, f"{cited_section(line)}; {inputs}", (line.method, cited_prior(line)))
+def against_cited(board: Board, metrics: Sequence[str] = ()) -> list[Table]:
+    """Measured beside published figures, for the runs that repeat a paper's experiment."""
+    headlines = [metric for metric in ("t1", "h") if metric in metrics or not metrics]
+    tables = [_against(board, name, metric) for name, [metric] in by_problem(headlines).items()]
+    return [table for table in tables if table.rows]
 
 
 def sources(lines: Sequence[Cited]) -> str:
     return " ".join(
         f"Source: {source} (Table {', '.join(sorted({line.table for line in found}))})."
-        for source, found in bucket(lines, lambda line: line.source).items()
+        for source, found in bucket(lines, _source).items()
     )
+
+
+def _source(line: Cited) -> str:
+    return line.source
+
+
+def _printed(line: Cited, metric: str) -> Cell:
+    value = line.value(metric)
+    return Cell(str(value), value, mark=DOUBT_MARK if line.is_doubtful(metric) else "")
+
+
+def _cited_table(paper: list[Cited], problem: str, metrics: list[str]) -> Table:
+    filled = {(line.dataset, m): line for line in paper for m in metrics if line.value(m)}
+    datasets = {name: name for name, _ in sorted(filled)}
+    columns = metric_columns(datasets, metrics, "oracle")
+    columns = [column for column in columns if (column.group, column.metric) in filled]
+    rows = [
+        replace(row, section=f"{row.section}; {inputs}")
+        for inputs, lines in bucket(paper, lambda line: line.inputs).items()
+        for row in cited_rows(lines, columns, datasets)
+    ]
+    title = f"{problem}, cited from the {paper[0].source} paper"
+    used = [line for line in paper if any(map(line.value, metrics))]
+    caption = f"Not measured here. Percent, as printed. {sources(used)}"
+    return build(Table(title, LABELS, columns, rows, caption, [ONLY_ORACLE]))
+
+
+def _against(board: Board, problem: str, metric: str) -> Table:
+    found = [(group, counterpart(group.runs[0], metric)) for group in board.groups]
+    pairs = [(group, line) for group, line in found if line and group.values(metric, "oracle")]
+    own = metric_columns(sorted({group.dataset for group, _ in pairs}), [metric], "oracle")
+
+    def cells(row: Sequence[tuple[Group, Cited]], column: Column) -> list[Cell]:
+        for group, line in row:
+            if group.dataset == column.group:
+                ours, theirs = measured_cell(group, column), figure([line.value(metric)])
+                gap = (ours.value or 0) - (theirs.value or 0)
+                return [ours, theirs, Cell(signed(gap), gap)]
+        return [Cell()] * 3
+
+    rows = [
+        entry_row(entry, [cell for column in own for cell in cells(row, column)])
+        for entry, row in bucket(pairs, lambda pair: pair[0].entry).items()
+    ]
+    columns = [c for m in own for c in (m, Column("Cited", m.group), Column("Difference", m.group))]
+    notes = [f"Difference: measured minus cited. {sources([c for _, c in pairs])}", ONLY_ORACLE]
+    if any(group.runs[0].eval_every != 1 for group, _ in pairs):
+        notes.append(SPARSE_NOTE)
+    title = f"{problem} on {board.title()}, measured against cited"
+    caption = f"{board.caption()} {SELECTION['oracle']} {SPREAD}"
+    return build(Table(title, LABELS, columns, rows, caption, notes), counts=True)

@@ -1,17 +1,15 @@
 """What `compare` says of its pairs of rows: a table, plain rows and sentences."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from zslbench.errors import InputError
 from zslbench.report.compare.groups import Group, listed, mean
 from zslbench.report.compare.names import Names
-from zslbench.report.compare.pairs import Pair, by_task
-from zslbench.report.compare.sentence import average_sentence, p_text, row_name, signed
+from zslbench.report.compare.pairs import Pair
+from zslbench.report.compare.sentence import p_text, row_name, sentence, signed
 from zslbench.report.compare.ties import TESTABLE, average_difference
-from zslbench.report.tables.leaderboard import shown_metrics
-from zslbench.report.tables.paper import AVERAGE
-from zslbench.report.tables.rows import rounded
+from zslbench.report.tables.build import AVERAGE
+from zslbench.report.tables.rows import Plain, rounded
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure
 
 CAPTION = (
@@ -21,12 +19,12 @@ CAPTION = (
 
 
 def difference_rows(
-    pairs: Sequence[Pair], columns: Sequence[str], names: Names, average: bool = False
-) -> list[dict[str, Any]]:
-    """One for each metric that both rows have: for each pair, or for each task's `average`."""
+    tests: Sequence[Sequence[Pair]], columns: Sequence[str], names: Names
+) -> list[Plain]:
+    """For each test, one for each metric that both rows have."""
     rows = []
-    for together in by_task(pairs) if average else [[pair] for pair in pairs]:
-        for metric in columns or shown_metrics(("t1", "h"), together[0].board.protocol):
+    for together in tests:
+        for metric in columns or together[0].board.protocol.metrics(("t1", "h")):
             having = [pair for pair in together if pair.a.values(metric) and pair.b.values(metric)]
             if metric in TESTABLE and having:
                 rows.append(_row(having, metric, names))
@@ -36,17 +34,13 @@ def difference_rows(
     return rows
 
 
-def difference_table(rows: Sequence[dict[str, Any]], first: str, second: str) -> Table:
-    def cells(row: dict[str, Any]) -> list[Cell]:
-        figures = [
-            figure([row["a_mean"]]),
-            figure([row["b_mean"]]),
-            Cell(signed(row["difference"])),
-        ]
+def difference_table(rows: Sequence[Plain], first: str, second: str) -> Table:
+    def cells(row: Plain) -> list[Cell]:
+        means = [figure([row["a_mean"]]), figure([row["b_mean"]]), Cell(signed(row["difference"]))]
         if row["low"] is None:
-            return [*figures, Cell(), Cell()]
+            return [*means, Cell(), Cell()]
         interval = f"{signed(row['low'])} to {signed(row['high'])}"
-        return [*figures, Cell(interval), Cell(p_text(row["p"]))]
+        return [*means, Cell(interval), Cell(p_text(row["p"]))]
 
     return Table(
         title=f"A: {first}, against B: {second}",
@@ -57,7 +51,7 @@ def difference_table(rows: Sequence[dict[str, Any]], first: str, second: str) ->
     )
 
 
-def _row(pairs: Sequence[Pair], metric: str, names: Names) -> dict[str, Any]:
+def _row(pairs: Sequence[Pair], metric: str, names: Names) -> Plain:
     groups = [(names.group(pair.a), names.group(pair.b)) for pair in pairs]
     firsts, seconds = zip(*groups, strict=True)
     found = average_difference(groups, metric)
@@ -78,12 +72,12 @@ def _row(pairs: Sequence[Pair], metric: str, names: Names) -> dict[str, Any]:
         "classes": found.classes,
         "draws": found.draws,
         "task": task,
-        "sentence": average_sentence(groups, metric),
+        "sentence": sentence(groups, metric, found),
         "datasets": len(pairs),
     }
 
 
-def _side(key: str, groups: Sequence[Group], metric: str) -> dict[str, Any]:
+def _side(key: str, groups: Sequence[Group], metric: str) -> Plain:
     return {
         key: row_name(*groups),
         f"{key}_mean": rounded(mean(group.mean(metric) for group in groups)),

@@ -3,39 +3,39 @@
 A row is a method and prior, whatever its features and tuned settings in each column group.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import product
-from statistics import fmean
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from statistics import multimode
+from typing import Any
 
 from zslbench.errors import InputError
 from zslbench.records import NO_PRIOR
-from zslbench.report.compare.caveats import tuned_parts
-from zslbench.report.compare.columns import ColumnGroup, SideBySide
+from zslbench.report.compare.columns import ColumnGroup, SideBySide, rows_across
 from zslbench.report.compare.groups import (
-    PAPER_FEATURES,
     Entry,
     Group,
     bucket,
+    common,
+    describe,
     listed,
     natural,
+    resolved_settings,
     varying,
 )
 from zslbench.report.compare.names import Names
+from zslbench.report.compare.protocol import dataset_name
 from zslbench.report.compare.published import Cited
-from zslbench.report.tables import cited as citing
-from zslbench.report.tables import leaderboard as usual
-from zslbench.report.tables.leaderboard import Measure
-from zslbench.report.tables.paper_notes import PaperNotes
-from zslbench.report.tables.rows import rounded
-from zslbench.report.tables.table import Cell, Column, Row, Table
+from zslbench.report.tables.build import AVERAGE, build, measured_row, metric_columns
+from zslbench.report.tables.cited import ONLY_ORACLE, cited_rows, sources
+from zslbench.report.tables.notes import LABELS, by_place, entry_labels, shared_notes, task_notes
+from zslbench.report.tables.table import Column, Row, Table, run_count
 
-METRICS = ("t1", "u", "s", "h")
-AVERAGE = "Average"
-TITLE_ENDINGS = {"dataset": "", "shape": " by the pool's shape", "shots": " by shots"}
+TITLE_ENDINGS = {"shape": " by the pool's shape", "shots": " by shots"}
+EPOCH = {
+    "last": "at the final epoch",
+    "oracle": "at the best epoch by test accuracy (oracle)",
+    "both": "at the final epoch, or at the best epoch by test accuracy (oracle)",
+}
 AVERAGE_NOTE = f"{AVERAGE}: the mean of a row's figures in the other columns, if it has them all."
 CITED_MARK = "§"
 CITED_NOTE = (
@@ -43,226 +43,146 @@ CITED_NOTE = (
     "features are ResNet-101 or unstated."
 )
 
-
-class Line(NamedTuple):
-    """A row, and what its marks stand for as plain values."""
-
-    row: Row
-    facts: Mapping[str, Any]
-    groups: Sequence[Group] = ()
+Rows = Mapping[Entry, Mapping[str, Group]]
+"""Each row's groups, by the heading that they stand under."""
 
 
 @dataclass(frozen=True)
-class Paper:
-    content: SideBySide
-    cited: Sequence[Cited]
-    select: str
-    metrics: Sequence[str]
-    """Those asked for, if any."""
-    names: Names
-    order: Sequence[str]
-    """Methods and data sets that come first, in this order."""
+class Style:
+    """What was asked of a paper's table."""
+
     average: bool = False
+    title: str | None = None
+    cited: Sequence[Cited] = ()
+    names: Names = field(default_factory=Names)
+    order: Sequence[str] = ()
+    """The methods and data sets that come first, in this order."""
 
-    def table(self, title: str | None = None) -> Table:
-        rows = [line.row for line in self._lines]
-        has_prior = any(line.facts["prior"] != self.names[NO_PRIOR] for line in self._lines)
-        labels = usual.LABELS if has_prior else usual.LABELS[:1]
-        cells = [cell for row in rows for cell in row.cells]
-        notes = PaperNotes(self._columns, self._entries, self._measures)
-        return Table(
-            title=", ".join([(title or self._title).rstrip("."), *self.content.task.departures()]),
-            caption=notes.caption(self.select),
-            labels=labels,
-            columns=[Column(m.heading, name) for name in self._headings for m in self._measures],
-            rows=[replace(row, labels=row.labels[: len(labels)]) for row in rows],
-            notes=list(dict.fromkeys([*self._mark_notes(), *notes.lines()])),
-            bold="the best" if any(cell.bold for cell in cells) else "",
-            second="the second best" if any(cell.second for cell in cells) else "",
-        )
-
-    def rows(self, title: str | None = None) -> list[dict[str, Any]]:
-        """The table itself, with a key such as `CUB_t1` for each column."""
-        table, rows = self.table(title), []
-        note = " ".join([table.caption, *table.notes])
-        keys = [f"{c.group}_{c.name.lower().replace(' ', '_')}" for c in table.columns]
-        for row, facts, groups in self._lines:
-            figures: dict[str, Any] = {}
-            for key, cell in zip(keys, row.cells, strict=True):
-                figures |= {key: rounded(cell.value), f"{key}_std": rounded(cell.spread)}
-            tuned = dict.fromkeys(group.dataset for group in groups if tuned_parts(group))
-            marks = {
-                "uses_shots": any(group.runs[0].uses_shots for group in groups),
-                "tuned_on": "; ".join(tuned),
-            }
-            rows.append({**facts, **figures, "table": table.title, "note": note, **marks})
-        return rows
-
-    @property
-    def _title(self) -> str:
-        datasets = listed(dict.fromkeys(column.dataset for column in self._columns))
-        return f"Accuracy on {datasets}{TITLE_ENDINGS[self.content.across]}"
-
-    @cached_property
-    def _columns(self) -> list[ColumnGroup]:
-        columns = self.content.columns
-        if self.content.across == "dataset":
-            return sorted(columns, key=lambda column: self._place(column.dataset))
-        return [column._replace(heading=self.names[column.heading]) for column in columns]
-
-    @cached_property
-    def _headings(self) -> list[str]:
-        headings = [column.heading for column in self._columns]
-        if self.average:
-            headings.append(AVERAGE)
-        for heading in headings:
-            if headings.count(heading) > 1:
-                raise InputError(f"Two columns would be called {heading!r}. Use --rename.")
-        return headings
-
-    def _place(self, name: str) -> tuple[int, str]:
-        return self.order.index(name) if name in self.order else len(self.order), name.casefold()
-
-    @cached_property
-    def _measures(self) -> list[Measure]:
-        shown = [usual.shown_metrics(METRICS, column.board.protocol) for column in self._columns]
-        metrics = self.metrics or [metric for metric in max(shown, key=len) if metric != "ausuc"]
-        return usual.measures(metrics, self.select)
-
-    @cached_property
-    def _entries(self) -> dict[Entry, dict[str, Group]]:
-        rows = rows_across(self._columns, self.names)
-
-        def place(entry: Entry) -> tuple[Any, ...]:
-            method = next(iter(rows[entry].values())).runs[0].method  # which --method takes
-            section = entry.oracle_prior, entry.transductive
-            name = self._place(self.names[method])[0], entry.method.casefold()
-            return section, name, entry.prior, natural(entry.variant)
-
-        return {entry: rows[entry] for entry in sorted(rows, key=place)}
-
-    @cached_property
-    def _lines(self) -> list[Line]:
-        rows = []
-        for groups in self._entries.values():
-            cells = {
-                (heading, measure): usual.measured_cell(group, measure)
-                for heading, group in groups.items()
-                for measure in self._measures
-            }
-            rows.append(self._in_order(cells))
-        rivals = [row for row, e in zip(rows, self._entries, strict=True) if not e.oracle_prior]
-        for at, (_, measure) in enumerate(product(self._headings, self._measures)):
-            mark_ranks(rivals, at, measure.metric)
-        lines = []
-        for (entry, groups), row in zip(self._entries.items(), rows, strict=True):
-            section = usual.section(entry.oracle_prior, entry.transductive)
-            facts = {
-                "method": entry.method,
-                "prior": entry.prior,
-                "variant": entry.variant,
-                "setting": "transductive" if entry.transductive else "inductive",
-                "oracle_prior": entry.oracle_prior,
-                "external": entry.external,
-                "cited": False,
-            }
-            labels = usual.entry_labels(entry)
-            lines.append(Line(Row(labels, row, section), facts, list(groups.values())))
-        return lines + list(self._cited_lines())
-
-    def _in_order(self, cells: Mapping[tuple[str, Measure], Cell]) -> list[Cell]:
-        """A row's cells from those that it has, with its averages if they are wanted."""
-        groups = [
-            [cells.get((column.heading, measure), Cell()) for measure in self._measures]
-            for column in self._columns
-        ]
-        if self.average:
-            by_measure = zip(*groups, strict=True)
-            groups.append(list(map(average_cell, by_measure, self._measures)))
-        return [cell for group in groups for cell in group]
-
-    def _cited_lines(self) -> Iterator[Line]:
-        """In the column groups that have the papers' task."""
-
-        def kind(line: Cited) -> tuple[Any, ...]:
-            inputs = [line.features, line.semantics]
-            unusual = ", ".join(part for part in inputs if part not in ("", PAPER_FEATURES, "att"))
-            return line.source, line.oracle_prior, line.setting, line.method, line.prior, unusual
-
-        headings = {c.dataset: c.heading for c in self._columns if is_standard(c)}
-        # The papers' figures are oracle ones, so they go in a metric's last column.
-        homes = {measure.metric: measure for measure in self._measures}.values()
-        by_kind = bucket(self.cited, kind)
-        for (source, oracle, setting, method, prior, inputs), lines in by_kind.items():
-            printed = {
-                (headings[line.dataset], measure): citing.printed(line, measure.metric)
-                for line in lines
-                for measure in homes
-                if line.value(measure.metric) is not None
-            }
-            if not printed:
-                continue
-            name = f"{method} ({inputs})" if inputs else method
-            labels = (name + CITED_MARK, citing.cited_prior(lines[0]))
-            section = f"{citing.cited_section(lines[0])}, cited from the {source} paper"
-            facts = {"method": method, "prior": prior, "variant": inputs, "setting": setting}
-            facts |= {"oracle_prior": oracle, "external": False, "cited": True}
-            yield Line(Row(labels, self._in_order(printed), section), facts)
-
-    def _mark_notes(self) -> Iterator[str]:
-        if any(line.facts["oracle_prior"] for line in self._lines):
-            yield usual.ORACLE_NOTE
-        yield from usual.label_notes(self._entries)
-        if any(line.facts["cited"] for line in self._lines):
-            yield f"{CITED_NOTE} {citing.sources(self.cited)} {citing.ONLY_ORACLE}"
-        if any(citing.DOUBT_MARK in cell.mark for line in self._lines for cell in line.row.cells):
-            yield f"{citing.DOUBT_MARK} Printed so, but probably wrong."
-        if self.average:
-            yield AVERAGE_NOTE
+    def place(self, name: str) -> int:
+        return self.order.index(name) if name in self.order else len(self.order)
 
 
-def is_standard(column: ColumnGroup) -> bool:
-    return not column.board.protocol.departures()
+def paper_table(
+    content: SideBySide, select: str, metrics: Sequence[str] = (), style: Style | None = None
+) -> Table:
+    style = style or Style()
+    parts = _column_groups(content, style)
+    metrics = metrics or [m for m in content.metrics(("t1", "u", "s", "h")) if m != "ausuc"]
+    columns = metric_columns([part.heading for part in parts], metrics, select)
+    groups = _in_order(rows_across(parts, style.names), style)
+    rows = [measured_row(entry, row, columns) for entry, row in groups.items()]
+    cited, cited_notes = _cited(parts, columns, style.cited)
+    seeds = _usual_seeds(groups, columns)
+    notes = [*cited_notes, *[AVERAGE_NOTE] * style.average]
+    notes += [note for part in parts for note in task_notes(part.board, metrics)]
+    notes += [*_input_notes(parts), *_setting_notes(groups, columns, seeds)]
+    if content.task.names_only:
+        notes += parts[0].board.warnings()
+    has_prior = any(row.labels[1] != style.names[NO_PRIOR] for row in rows + cited)
+    labels = LABELS if has_prior else LABELS[:1]
+    datasets = listed(dict.fromkeys(part.dataset for part in parts))
+    title = style.title or f"Accuracy on {datasets}{TITLE_ENDINGS.get(content.across, '')}"
+    spread = "one seed" if seeds == "1" else f"mean ± standard deviation over {seeds} seeds"
+    table = Table(
+        title=", ".join([title.rstrip("."), *content.task.departures()]),
+        caption=f"Percent, {EPOCH[select]}; {spread}.",
+        labels=labels,
+        columns=columns,
+        rows=[replace(row, labels=row.labels[: len(labels)]) for row in rows + cited],
+        notes=notes,
+    )
+    return build(table, "second", style.average)
 
 
-def rows_across(columns: Sequence[ColumnGroup], names: Names) -> dict[Entry, dict[str, Group]]:
-    """Each row's groups by heading. Only a setting that varies under one heading makes rows.
+def _column_groups(content: SideBySide, style: Style) -> list[ColumnGroup]:
+    def place(part: ColumnGroup) -> tuple[int, str]:
+        return style.place(dataset_name(part.groups[0].runs[0])), part.dataset.casefold()
 
-    The groups keep those of their traits that the row's label leaves unsaid.
-    """
-    placed = [(column.heading, group) for column in columns for group in column.groups]
-    by_method = bucket(placed, lambda pair: pair[1].entry._replace(variant="", ignores_shots=False))
-    rows: dict[Entry, dict[str, Group]] = {}
-    for method, alike in by_method.items():
-        rivals = bucket(alike, lambda pair: (pair[0], pair[1].is_labelled_refined)).values()
-        telling = {key for same in rivals for key in varying([group.traits for _, group in same])}
-        by_variant = defaultdict(list)
-        for heading, group in alike:
-            by_variant[group.variant(telling)].append((heading, group))
-        for variant, row in by_variant.items():
-            ignores_shots = any(group.entry.ignores_shots for _, group in row)
-            entry = method._replace(variant=names.variant(variant), ignores_shots=ignores_shots)
-            for heading, group in row:
-                left = {key: value for key, value in group.traits.items() if key not in telling}
-                rows.setdefault(entry, {})[heading] = replace(group, entry=entry, traits=left)
-    return rows
+    if content.across == "dataset":
+        parts = sorted(content.columns, key=place)
+    else:
+        parts = [part._replace(heading=style.names[part.heading]) for part in content.columns]
+    headings = [part.heading for part in parts] + [AVERAGE] * style.average
+    for heading in headings:
+        if headings.count(heading) > 1:
+            raise InputError(f"Two columns would be called {heading!r}. Use --rename.")
+    return parts
 
 
-def average_cell(cells: Sequence[Cell], measure: Measure) -> Cell:
-    """It carries the marks of all that it averages."""
-    values = [cell.value for cell in cells if cell.value is not None]
-    if len(values) < len(cells):
-        return Cell()
-    mean, marks = fmean(values), "".join(dict.fromkeys(cell.mark for cell in cells))
-    return Cell(f"{mean:.{usual.digits(measure.metric)}f}", mean, mark=marks)
+def _in_order(rows: Rows, style: Style) -> Rows:
+    def place(entry: Entry) -> tuple[Any, ...]:
+        asked = min(style.place(group.runs[0].method) for group in rows[entry].values())
+        name = entry.method.casefold(), entry.prior, natural(entry.variant)
+        return entry.oracle_prior, entry.transductive, asked, name
+
+    return {entry: rows[entry] for entry in sorted(rows, key=place)}
 
 
-def mark_ranks(rows: Sequence[list[Cell]], at: int, metric: str) -> None:
-    """By the figures as they are printed, so that equal ones are marked alike."""
-    having = [row for row in rows if row[at].value is not None]
-    if len(having) < 2:
-        return
-    places = usual.best_first(having, lambda row: row[at].value, metric, usual.digits(metric))
-    for place, equals in enumerate(places[:2]):
-        for row in equals:
-            row[at] = replace(row[at], bold=place == 0, second=place == 1)
+def _cited(
+    parts: Sequence[ColumnGroup], columns: Sequence[Column], lines: Sequence[Cited]
+) -> tuple[list[Row], list[str]]:
+    """Rows under the column groups that have the papers' task, and their note."""
+    headings = {p.dataset: p.heading for p in parts if not p.board.protocol.departures()}
+    rows = []
+    for row in cited_rows(lines, columns, headings):
+        assert isinstance(row.key, Cited)
+        labels = row.key.entry.name + CITED_MARK, row.labels[1]
+        section = f"{row.section}, cited from the {row.key.source} paper"
+        rows.append(replace(row, labels=labels, section=section))
+    used = [line for line in lines if line.dataset in headings and not line.variant]
+    return rows, [f"{CITED_NOTE} {sources(used)} {ONLY_ORACLE}"] if rows else []
+
+
+def _seeds(group: Group, columns: Sequence[Column]) -> str:
+    return run_count(group.values(c.metric, c.select) for c in columns).text
+
+
+def _usual_seeds(rows: Rows, columns: Sequence[Column]) -> str:
+    counts = [_seeds(group, columns) for row in rows.values() for group in row.values()]
+    return max(multimode(count for count in counts if count != "0"), key=natural, default="1")
+
+
+def _input_notes(parts: Sequence[ColumnGroup]) -> list[str]:
+    inputs = []
+    for _, board, dataset in parts:
+        task = board.protocol
+        text = f"features {task.features}, class vectors {task.semantics}"
+        texts = ["synthetic data" if task.synthetic else text, board.content]
+        inputs.append((dataset, "; ".join(filter(None, texts))))
+    return shared_notes(inputs)
+
+
+def _setting_notes(rows: Rows, columns: Sequence[Column], seeds: str) -> Iterator[str]:
+    """All that the rows' labels leave unsaid. Rows of one method that agree are named once."""
+    traits = [group.traits for row in rows.values() for group in row.values() if group.traits]
+    usual, presets = common(traits), [own["preset"] for own in traits if "preset" in own]
+    if presets:
+        usual["preset"] = min(multimode(presets))
+    if usual:
+        yield f"Unless stated, {describe(usual)}."
+    stated = [*usual.items(), ("seeds", seeds), ("seeds", "0")]
+    said = {entry: _unsaid(row, columns, stated) for entry, row in rows.items()}
+    named = []
+    for own in bucket(said, lambda entry: (entry.method, entry.external)).values():
+        if len({said[entry] for entry in own}) == 1:
+            named.append((entry_labels(own[0]._replace(variant=""))[0], said[own[0]]))
+        else:
+            named += [(" + ".join(entry_labels(entry)), said[entry]) for entry in own]
+    yield from shared_notes(named)
+
+
+def _unsaid(
+    row: Mapping[str, Group], columns: Sequence[Column], stated: Sequence[tuple[str, Any]]
+) -> str:
+    changes = []
+    for heading, group in row.items():
+        own = {**group.traits, "seeds": _seeds(group, columns)}
+        changes.append((heading, describe(dict(i for i in own.items() if i not in stated))))
+    parts = [by_place(changes)]
+    chosen = varying([resolved_settings(group.runs[0]) for group in row.values()])
+    preset = sorted(chosen - {key for group in row.values() for key in group.traits})
+    if preset and len({group.dataset for group in row.values()}) > 1:
+        parts.append(f"the preset sets {listed(preset)} for each data set")
+    elif preset:
+        parts.append(f"the columns differ in {listed(preset)}")
+    return "; ".join(filter(None, parts))

@@ -1,7 +1,6 @@
-"""One plain row per group of seeds, for CSV and JSON. Scripts rely on the keys."""
+"""Plain rows, for CSV and JSON. Scripts rely on the keys."""
 
-from collections.abc import Sequence
-from statistics import stdev
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from zslbench.records import Scores
@@ -9,21 +8,19 @@ from zslbench.report.compare.caveats import tuned_parts
 from zslbench.report.compare.groups import Group, as_text, mean, validation_hash
 from zslbench.report.compare.protocol import run_flags
 from zslbench.report.compare.published import Cited, counterpart
-from zslbench.report.tables.leaderboard import main_rule
+from zslbench.report.tables.build import groups_in, main_rule
+from zslbench.report.tables.table import Table, figure
 
-METRICS = ("t1", "u", "s", "h", "pb")
+CITED_METRICS = ("t1", "u", "s", "h", "pb")
 DIGITS = 4
-# Each release's keys follow those of the one before, which so keep their places.
-SECOND_RELEASE = (
-    *("acc", "ausuc", "offset", "present", "pool_rows", "draws", "refine", "calibrate"),
-    *("spread", "names_only", "validation_hash", "external"),
-)
-THIRD_RELEASE = ("shots", "uses_shots", "name", "tuned_here")
+
+Plain = dict[str, Any]
 
 
-def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
-    run = group.runs[0]
-    rule = main_rule(select)
+def group_row(group: Group, select: str, published: bool = False, **marks: bool) -> Plain:
+    run, rule = group.runs[0], main_rule(select)
+    flags = run_flags(run)
+    shots = flags.pop("shots")
     row = {
         "dataset": group.dataset,
         "method": run.method if group.given_name else group.entry.method,
@@ -31,7 +28,7 @@ def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
         "pool": run.pool,
         "skew": run.skew,
         "n": len(group.runs),
-        **_figures(group, rule),
+        **_figures(group, CITED_METRICS, rule),
         "seconds": rounded(group.seconds),
         "select": rule,
         "variant": group.entry.variant,
@@ -49,68 +46,77 @@ def measured_row(group: Group, select: str, published: bool) -> dict[str, Any]:
         "semantics_hash": run.data.semantics_hash,
         "source_hash": run.source_hash,
         "cited": False,
-        "offset": rounded(mean(group.facts("offset"))),
-        **run_flags(run),
-        "spread": rounded(mean(group.facts("spread"))),
+        **marks,
+        **_figures(group, ("acc", "ausuc"), rule),
+        "offset": rounded(mean(run.offset for run in group.runs)),
+        **flags,
+        "spread": rounded(mean(run.spread for run in group.runs)),
         "names_only": run.data.names_only,
         "validation_hash": validation_hash(run),
         "external": run.external,
+        "shots": shots,
         "uses_shots": run.uses_shots,
         "name": group.entry.method if group.given_name else None,
         "tuned_here": bool(tuned_parts(group)),
         **{f"{metric}_n": len(group.values(metric, rule)) for metric in Scores.model_fields},
     }
     if select == "both" or published:
-        row |= _figures(group, "oracle", "_oracle")
-    if published:
-        for metric in METRICS:
-            line, ours = counterpart(run, metric), group.mean(metric, "oracle")
-            theirs = line.value(metric) if line else None
-            gap = None if ours is None or theirs is None else round(ours - theirs, DIGITS)
-            row |= {f"{metric}_cited": theirs, f"{metric}_difference": gap}
+        row |= _figures(group, Scores.model_fields, "oracle", "_oracle")
+    for metric in CITED_METRICS if published else ():
+        line, ours = counterpart(run, metric), group.mean(metric, "oracle")
+        theirs = line.value(metric) if line else None
+        gap = None if ours is None or theirs is None else ours - theirs
+        row |= {f"{metric}_cited": theirs, f"{metric}_difference": rounded(gap)}
     return row
 
 
-def cited_row(line: Cited) -> dict[str, Any]:
-    copied = ("dataset", "method", "prior", "variant", "setting", "features", "semantics")
-    return {
-        **{key: getattr(line, key) for key in copied},
-        **line.scores.model_dump(include=set(METRICS)),
-        "select": "oracle",
-        "oracle_prior": line.oracle_prior,
-        "cited": True,
-        "external": False,
-        **{key: getattr(line, key) for key in ("source", "table", "plugin", "doubtful", "note")},
-    }
+def cited_row(line: Cited) -> Plain:
+    scores = line.scores.model_dump(exclude_none=True)
+    facts = line.model_dump(exclude={"scores", "overrides"})
+    return {**facts, **scores, "select": "oracle", "cited": True, "external": False}
 
 
-def only_columns(row: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
+def table_rows(table: Table) -> list[Plain]:
+    """A paper's table itself, with a key such as `CUB_t1` for each column."""
+    rows, note = [], " ".join([table.caption, *table.notes])
+    keys = [f"{c.group}_{c.name.lower().replace(' ', '_')}" for c in table.columns]
+    for row in table.rows:
+        assert row.key is not None
+        is_cited, groups = isinstance(row.key, Cited), groups_in([row])
+        entry = row.key.entry if isinstance(row.key, Cited) else row.key
+        setting = "transductive" if entry.transductive else "inductive"
+        plain = {
+            "method": entry.method,
+            "prior": entry.prior,
+            "variant": entry.variant,
+            "setting": getattr(row.key, "setting", setting),
+            "oracle_prior": entry.oracle_prior,
+            "external": entry.external,
+            "cited": is_cited,
+        }
+        for key, cell in zip(keys, row.cells, strict=True):
+            plain |= {key: rounded(cell.value), f"{key}_std": rounded(cell.spread)}
+        marks = {
+            "uses_shots": any(group.runs[0].uses_shots for group in groups),
+            "tuned_on": "; ".join(dict.fromkeys(g.dataset for g in groups if tuned_parts(g))),
+        }
+        rows.append({**plain, "table": table.title, "note": note, **marks})
+    return rows
+
+
+def only_columns(row: Plain, columns: Sequence[str]) -> Plain:
     """Without the keys of the other metrics, if any columns were asked for."""
     others = Scores.model_fields.keys() - columns if columns else ()
     return {key: value for key, value in row.items() if key.partition("_")[0] not in others}
 
 
-def in_order(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The rows, each with every key."""
-    keys = list(dict.fromkeys(key for row in rows for key in row))
-    keys.sort(key=_release)
-    return [{key: row.get(key) for key in keys} for row in rows]
-
-
-def _release(key: str) -> int:
-    if key in THIRD_RELEASE or key.endswith("_n"):
-        return 3
-    return 2 if key.startswith(SECOND_RELEASE) else 1
-
-
-def _figures(group: Group, select: str, suffix: str = "") -> dict[str, float | None]:
-    figures = {}
-    for metric in Scores.model_fields:
-        values = group.values(metric, select)
-        figures[f"{metric}{suffix}"] = rounded(mean(values))
-        figures[f"{metric}{suffix}_std"] = rounded(stdev(values)) if len(values) > 1 else None
-    return figures
-
-
 def rounded(value: float | None) -> float | None:
     return None if value is None else round(value, DIGITS)
+
+
+def _figures(group: Group, metrics: Iterable[str], select: str, suffix: str = "") -> Plain:
+    figures = {}
+    for metric in metrics:
+        cell, key = figure(group.values(metric, select)), metric + suffix
+        figures |= {key: rounded(cell.value), f"{key}_std": rounded(cell.spread)}
+    return figures

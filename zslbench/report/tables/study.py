@@ -1,39 +1,29 @@
 """A study's records as a table and as plain rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 from zslbench.api.study import SKEW, Arm, Study, flag_name
 from zslbench.records import Record
 from zslbench.registry import summary
-from zslbench.report.compare.caveats import caveat_notes
 from zslbench.report.compare.groups import (
     Board,
     Group,
     as_text,
     boards,
     common,
-    known,
-    listed,
-    mean,
     resolved_settings,
 )
 from zslbench.report.compare.protocol import Protocol, run_flags
-from zslbench.report.tables.leaderboard import (
-    LEGENDS,
-    ORACLE_MARK,
-    SELECTION,
-    SPREAD,
-    entry_labels,
-    shown_metrics,
-)
-from zslbench.report.tables.rows import measured_row
-from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count
+from zslbench.report.tables.build import build, measured_row, metric_columns
+from zslbench.report.tables.notes import SELECTION, SPREAD, entry_labels, shared_notes, task_notes
+from zslbench.report.tables.rows import Plain, group_row
+from zslbench.report.tables.table import Table
 
-HEADINGS = {"ape": "APE", "attribute_error": "Attribute error"}
-DIGITS = {"pb": 2, "ape": 3, "attribute_error": 4}
+DIAGNOSTICS = ("ape", "attribute_error")
 
 
 class Result(NamedTuple):
@@ -93,98 +83,67 @@ class Findings:
         return f"{self._shared.caption()} {SELECTION[self.select]}"
 
     @property
-    def notes(self) -> list[str]:
-        notes = []
-        if any(result.group.entry.oracle_prior for result in self.results):
-            notes.append(f"{ORACLE_MARK} An oracle prior, taken from test labels.")
-        notes += [LEGENDS[metric] for metric in ("acc", "ausuc") if metric in self.metrics]
-        refined = [result for result in self.results if result.group.runs[0].refine]
-        if refined:
-            names = (" ".join(filter(None, [r.arm.label, r.place])) for r in refined)
-            every = len(refined) == sum(r.group.entry.transductive for r in self.results)
-            notes.append(f"Refined: {'every transductive arm' if every else ', '.join(names)}.")
-        ignoring = dict.fromkeys(r.arm.label for r in self.results if r.group.entry.ignores_shots)
-        if ignoring:
-            notes.append(f"The shots are not used by {listed(ignoring)}.")
-        shared = self._shared.protocol.departures()
-        points = {r.arm.point: Protocol.of(r.group.runs[0]) for r in self.results if r.arm.point}
-        for point, protocol in points.items():
-            task = [part for part in protocol.departures() if part not in shared]
-            if task:
-                notes.append(f"{point}: {', '.join(task)}.")
-        notes += [warning for board in self._boards for warning in board.warnings()]
-        notes += caveat_notes([result.group for result in self.results])
-        return list(dict.fromkeys(notes))
-
-    @property
     def metrics(self) -> list[str]:
-        return shown_metrics(self.study.metrics, self._shared.protocol) or ["t1", "acc"]
-
-    @property
-    def measures(self) -> list[str]:
-        extra = self.study.plot.replace("-", "_")
-        return [*self.metrics, extra] if extra in HEADINGS else self.metrics
-
-    def values(self, result: Result, measure: str) -> list[float]:
-        """One figure for each seed that has it."""
-        runs = result.group.runs
-        if measure == "ape":
-            return known(mean(run.diagnostics["ape"]) for run in runs)
-        if measure == "attribute_error":
-            return known(run.history[-1].attribute_error for run in runs)
-        return result.group.values(measure, self.select)
-
-    def run_count(self, results: Iterable[Result]) -> Cell:
-        return run_count(self.values(r, measure) for r in results for measure in self.measures)
+        return self._shared.protocol.metrics(self.study.metrics) or ["t1", "acc"]
 
     def table(self) -> Table:
         """A row for each arm; but curves over one setting are rows, with its values across."""
         curves = {(result.arm.label, result.prior) for result in self.results}
         [along, *others] = {result.arm.along for result in self.results}
         across = bool(along) and not others and len(curves) > 1
-        rows: dict[tuple[str, ...], dict[str, Result]] = {}
+        arms: dict[tuple[str, ...], dict[str, Group]] = {}
         for result in self.results:
-            labels = (result.arm.label, result.prior, "" if across else result.place)
-            rows.setdefault(labels, {})[result.place if across else ""] = result
-        groups = list(dict.fromkeys(group for row in rows.values() for group in row))
-        shown = [0]
-        if any(result.group.entry.transductive for result in self.results):
-            shown.append(1)
-        if any(setting for _, _, setting in rows):
-            shown.append(2)
-        columns = [Column(heading(name), group) for group in groups for name in self.measures]
-        return Table(
-            title=f"{summary(self.study).rstrip('.') or self.study.name}: {self.subject}",
-            labels=[("Arm", "Prior", "Setting")[at] for at in shown],
-            columns=[*columns, Column("n")],
-            rows=[
-                Row([labels[at] for at in shown], self._cells(row, groups))
-                for labels, row in rows.items()
-            ],
-            caption=self.caption,
-            notes=[SPREAD, *self.notes],
-        )
+            key = (result.arm.label, result.prior, "" if across else result.place)
+            arms.setdefault(key, {})[result.place if across else ""] = result.group
+        places = dict.fromkeys(place for arm in arms.values() for place in arm)
+        columns = metric_columns(places, [*self.metrics, *self._diagnostics], self.select)
+        shown = [True, any(r.group.entry.transductive for r in self.results)]
+        shown.append(any(setting for *_, setting in arms))
+        rows = []
+        for (label, _, setting), groups in arms.items():
+            entry = max(group.entry for group in groups.values())
+            row = measured_row(entry._replace(method=label, variant=""), groups, columns)
+            labels = list(compress([*row.labels, setting], shown))
+            rows.append(replace(row, labels=labels, section=""))
+        title = f"{summary(self.study).rstrip('.') or self.study.name}: {self.subject}"
+        labels = list(compress(["Arm", "Prior", "Setting"], shown))
+        caption = f"{self.caption} {SPREAD}"
+        return build(Table(title, labels, columns, rows, caption, self._notes()), counts=True)
 
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[Plain]:
         return [
             {
                 "study": self.study.name,
                 "arm": result.arm.label,
                 "along": result.arm.along,
                 "value": as_text(result.value) if isinstance(result.value, dict) else result.value,
-                **measured_row(result.group, self.select, published=False),
-                **{m: mean(self.values(result, m)) for m in self.measures if m in HEADINGS},
+                **group_row(result.group, self.select),
+                **{name: result.group.mean(name) for name in self._diagnostics},
             }
             for result in self.results
         ]
 
-    def _cells(self, row: dict[str, Result], groups: list[str]) -> list[Cell]:
-        cells = [
-            figure(self.values(row[group], name) if group in row else [], DIGITS.get(name, 1))
-            for group in groups
-            for name in self.measures
+    @property
+    def _diagnostics(self) -> list[str]:
+        return [name for name in DIAGNOSTICS if name == self.study.plot.replace("-", "_")]
+
+    def _notes(self) -> list[str]:
+        """First how each arm's task differs from the one in the title."""
+        stated, tasks = self._shared.protocol.departures(), []
+        for arm, group in self.results:
+            run = group.runs[0]
+            if arm.point:
+                own = [part for part in Protocol.of(run).departures() if part not in stated]
+                tasks.append((arm.point, ", ".join(own)))
+        tasks += [
+            (f"{r.arm.label} {r.place}".strip(), "refined")
+            for r in self.results
+            if r.group.runs[0].refine
         ]
-        return [*cells, self.run_count(row.values())]
+        notes = shared_notes(tasks)
+        for board in self._boards:
+            notes += [*task_notes(board, self.metrics), *board.warnings()]
+        return notes
 
     @cached_property
     def _boards(self) -> list[Board]:
@@ -197,7 +156,7 @@ class Findings:
         protocol = common([board.protocol._asdict() for board in self._boards])
         if any(result.arm.along == SKEW for result in self.results):
             protocol.pop(SKEW, None)
-        settings = common([dict(board.shared) for board in self._boards])
+        settings = common([board.shared for board in self._boards])
         return replace(self._boards[0], protocol=Protocol(**protocol), shared=settings)
 
 
@@ -205,7 +164,3 @@ def setting_value(run: Record, key: str, default: Any = None) -> Any:
     """Of the method or the prior, by any name that `--set` takes."""
     values = {**run.prior_settings, **resolved_settings(run)}
     return values.get(key.removeprefix(f"{run.method}."), default)
-
-
-def heading(measure: str) -> str:
-    return HEADINGS.get(measure, measure.upper())

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from statistics import fmean, stdev
 
-from zslbench.report.compare.groups import known
+from zslbench.report.compare.groups import Entry, Group, known
+from zslbench.report.compare.published import Cited
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,12 @@ class Cell:
     second: bool = False
     spread: float | None = field(default=None, compare=False)
     """The standard deviation in its text."""
+    samples: Sequence[float] = field(default=(), compare=False)
+    """What its value is the mean of."""
+    groups: Sequence[Group] = field(default=(), compare=False)
+    """The runs behind it."""
+    competes: bool = field(default=False, compare=False)
+    """Whether it may be ranked."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,8 @@ class Column:
     name: str
     group: str = ""
     """A heading that spans neighbouring columns, such as a data set."""
+    metric: str = ""
+    select: str = "last"
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Row:
     cells: Sequence[Cell]
     section: str = ""
     """A heading over neighbouring rows."""
+    key: Entry | Cited | None = None
 
 
 @dataclass(frozen=True)
@@ -91,11 +101,9 @@ def figure(values: Iterable[float | None], digits: int = 1) -> Cell:
     figures = known(values)
     if not figures:
         return Cell()
-    mean = fmean(figures)
-    if len(figures) == 1:
-        return Cell(f"{mean:.{digits}f}", mean)
-    spread = stdev(figures)
-    return Cell(f"{mean:.{digits}f} ± {spread:.{digits}f}", mean, spread=spread)
+    mean, spread = fmean(figures), stdev(figures) if len(figures) > 1 else None
+    text = " ± ".join(f"{part:.{digits}f}" for part in known([mean, spread]))
+    return Cell(text, mean, spread=spread, samples=figures)
 
 
 def run_count(samples: Iterable[Sized]) -> Cell:

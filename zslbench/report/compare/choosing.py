@@ -1,0 +1,70 @@
+"""Rows as users write them: METHOD or METHOD+PRIOR, and then any number of @SETTING=VALUE."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from zslbench.errors import InputError, unknown
+from zslbench.report.compare.groups import (
+    Group,
+    as_text,
+    bucket,
+    resolved_settings,
+    spells,
+    varying,
+)
+
+
+def matching(groups: Sequence[Group], typed: str) -> list[Group]:
+    """A row that `run --name` named also answers to its method, unless another row is called so."""
+    names = {name for group in groups for name in (group.entry.method, group.runs[0].method)}
+    name, wanted = _parse(typed, names)
+    found = [group for group in groups if group.entry.method == name]
+    found = found or [group for group in groups if group.runs[0].method == name]
+    keys = {key for group in found for key in _facts(group)}
+    for key, text in wanted.items():
+        if key not in keys:
+            raise unknown(f"setting of {name}", key, keys)
+        values = [_facts(group).get(key) for group in found]
+        found = [group for group, value in zip(found, values, strict=True) if spells(text, value)]
+        if not found:
+            raise unknown(f"{key} of {name}", text, map(as_text, values))
+    return found
+
+
+def spellings(groups: Sequence[Group]) -> list[str]:
+    """How to write each of these rows, so that it matches none of the others."""
+    choices = []
+    for prior, alike in bucket(groups, lambda group: group.entry.prior).items():
+        keys = sorted(varying([_distinctions(group) for group in alike]))
+        for group in alike:
+            conditions = "".join(f"@{key}={as_text(_facts(group).get(key))}" for key in keys)
+            choices.append(f"{group.entry.method}+{prior}{conditions}")
+    return choices
+
+
+def _parse(typed: str, names: set[str]) -> tuple[str, dict[str, str]]:
+    # A name may itself hold + or @, so the longest that fits is taken.
+    fitting = [name for name in names if f"{typed}@".startswith((f"{name}+", f"{name}@"))]
+    if not fitting:
+        raise unknown("method", typed.partition("@")[0].partition("+")[0], names)
+    name = max(fitting, key=len)
+    prior, *conditions = typed.removeprefix(name).split("@")
+    wanted = {"prior": prior[1:]} if prior else {}
+    for condition in conditions:
+        key, equals, text = condition.partition("=")
+        if not equals:
+            raise InputError(f"After @, {typed} needs SETTING=VALUE, but has {condition!r}.")
+        wanted[key] = text
+    return name, wanted
+
+
+def _facts(group: Group) -> dict[str, Any]:
+    """All that a row can be chosen by."""
+    return {**resolved_settings(group.runs[0]), **_distinctions(group)}
+
+
+def _distinctions(group: Group) -> dict[str, Any]:
+    """Any two rows of one method differ in at least one of these."""
+    run = group.runs[0]
+    kinds = {"prior": run.prior, "external": run.external, "refined": run.refine}
+    return {**kinds, "transductive": run.transductive, **group.traits}
