@@ -16,6 +16,7 @@ from zslbench.labelling.checking import worth_checking
 from zslbench.labelling.extracting import Encoding
 from zslbench.labelling.items import labelled_photos, labelled_texts
 from zslbench.labelling.labelling import label_items
+from zslbench.labelling.model import ConfidentModel
 from zslbench.registry import load_registry
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -50,7 +51,8 @@ def confidence(dataset: str, method: str, shots: int = 0) -> None:
     model = zslbench.fit(data, method, shots=shots, device="cpu", precision="fp32", eval_every=0)
     scored = np.intersect1d(data.test_unseen, model.predictions.row - 1)
     rows = np.concatenate([scored, data.test_seen])
-    for name, each in (("fitted", model), ("method's own", replace(model, calibrate=None))):
+    uncalibrated = ConfidentModel(model.method, model.card)
+    for name, each in (("fitted", model), ("method's own", uncalibrated)):
         found = answers(each, data, rows, top=1)
         unseen = found[: len(scored)]
         print(f"{name}, zsl: {summary(unseen.confidence, unseen.zsl == unseen.truth)}")

@@ -22,9 +22,9 @@ from .data.labels import match_labels as match_labels
 from .data.load import load_dataset as load_dataset
 from .errors import InputError as InputError
 from .errors import RunError as RunError
-from .experiments.library import fit as fit
 from .experiments.library import results as results
-from .experiments.library import run as run
 from .experiments.library import score as score
-from .runner.model.model import load_model as load_model
+from .labelling.library import fit as fit
+from .labelling.library import run as run
+from .labelling.model import load_model as load_model
 from .support.state import Stateful as Stateful

@@ -18,7 +18,7 @@ from zslbench.data.arrays import as_array
 from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.data.known import with_known
 from zslbench.errors import InputError
-from zslbench.experiments.library import fit
+from zslbench.labelling.library import fit
 from zslbench.registry import load_registry
 from zslbench.runner.model.seeding import own_randomness
 from zslbench.runner.planning.grid import Grid

@@ -3,7 +3,9 @@
 import io
 import json
 import logging
+import signal
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +18,16 @@ from torch.overrides import TorchFunctionMode
 import zslbench
 from zslbench import InputError
 from zslbench.data.demo import tiny_names_dataset
-from zslbench.runner import Execution, execute, train
-from zslbench.runner.model.card import read_card
-from zslbench.runner.model.confidence import best_temperature, guessed_temperature
+from zslbench.labelling.confidence import best_temperature, guessed_temperature
+from zslbench.labelling.model import FittedModel, save_run
+from zslbench.runner import Execution, execute
+from zslbench.runner import train as train_plain
 
 ADDED = ["confidence", "gzsl_confidence", "novelty"]
+
+
+def train(run):
+    return FittedModel.of(train_plain(run))
 
 
 @pytest.fixture
@@ -185,7 +192,7 @@ def test_fit_validates_once_on_first_need_and_leaves_the_random_state(
     with torch.inference_mode():
         found = model.predict(x, top=2)
     assert torch.get_rng_state().equal(before[0]) and (np.random.get_state()[1] == before[1]).all()
-    model.save(tmp_path / "model")
+    model.save(tmp_path / "model", keep_rows=True)
     loaded = zslbench.load_model(tmp_path / "model", method=toy, device="cpu")
     pd.testing.assert_frame_equal(loaded.predict(x, top=2), found)
     assert epochs_trained() == 12 and "calibrated on 4 validation classes" in loaded.basis()
@@ -196,18 +203,6 @@ def test_one_validation_run_gives_a_fitted_model_its_offset_and_confidence(run, 
     assert epochs_trained() == 12
 
 
-def test_a_finished_validation_run_is_repeated_for_its_calibration(run, epochs_trained, tmp_path):
-    how = Execution(out=tmp_path / "out")
-    execute([run(calibrate=True)], how)
-    [saved] = execute([run(calibrate=True, save_model=True)], how)
-    assert read_card(how.out / saved.run.id).calibration.validation_classes == 4
-    [kept] = (how.out / ".work").glob("*.lesson.json")
-    kept.write_text("{")
-    [other] = execute([run(calibrate=True, save_model=True, eval_every=1)], how)
-    assert read_card(how.out / other.run.id).calibration.validation_classes == 4
-    assert epochs_trained() == 6 * 6
-
-
 def test_no_test_label_reaches_the_calibration(run, tiny_dataset):
     labels = tiny_dataset.labels.copy()
     for rows in (tiny_dataset.test_seen, tiny_dataset.test_unseen):
@@ -215,12 +210,12 @@ def test_no_test_label_reaches_the_calibration(run, tiny_dataset):
     one, other = (
         train(run(dataset=d)) for d in (tiny_dataset, replace(tiny_dataset, labels=labels))
     )
-    assert one.calibrated.card.calibration == other.calibrated.card.calibration
+    assert one.calibration == other.calibration
 
 
 def test_a_stored_validation_run_is_hidden_shared_and_moves_nothing(run, epochs_trained, tmp_path):
     how, runs = (
-        Execution(out=tmp_path / "out"),
+        Execution(out=tmp_path / "out", saver=save_run),
         [run(save_model=True, eval_every=n) for n in (0, 1)],
     )
     [first, _] = execute(runs, how)
@@ -236,11 +231,14 @@ def test_a_stored_validation_run_is_hidden_shared_and_moves_nothing(run, epochs_
         plain.record.predictions_hash,
     )
     card = json.loads((how.out / first.run.id / "model.json").read_text())
-    assert card["calibration"] == plain.calibrated.card.calibration.model_dump()
+    assert card["calibration"] == plain.calibration.model_dump()
 
 
-def test_an_interrupted_validation_run_resumes(run, epochs_trained, tmp_path, monkeypatch):
-    how = Execution(out=tmp_path / "out", checkpoint_every=0)
+def test_an_interrupted_validation_run_resumes(run, epochs_trained, tmp_path, monkeypatch, request):
+    how = Execution(out=tmp_path / "out", saver=save_run, checkpoint_every=0)
+    # A shell makes its background jobs ignore the signal.
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setenv("TOY_FAULT", "interrupt:4")
         execute([run(save_model=True)], how)
@@ -253,11 +251,13 @@ def test_a_failed_validation_run_loses_no_run(run, toy, tiny_dataset, tmp_path, 
             super().prepare()
             assert len(self.task.seen) == 12, "too few classes"
 
-    [outcome] = execute([run(method=Fussy, save_model=True)], Execution(out=tmp_path))
+    [outcome] = execute(
+        [run(method=Fussy, save_model=True)], Execution(out=tmp_path, saver=save_run)
+    )
     assert outcome.record and "too few classes" in caplog.text
     model = zslbench.load_model(tmp_path / outcome.run.id, method=Fussy, device="cpu")
     assert model.predict(tiny_dataset.features, reject=0.1).confidence.between(0, 1).all()
-    assert "not calibrated, since it had no run on validation classes" in caplog.text
+    assert "not calibrated" in model.basis()
 
 
 def test_names_alone_say_what_they_rest_on(caplog):

@@ -81,13 +81,12 @@ def test_a_card_of_format_1_must_agree_with_itself(tmp_path):
         zslbench.load_model(folder, device="cpu")
 
 
-def test_a_model_whose_code_has_changed_says_so(run, toy, tmp_path, caplog):
+def test_a_model_whose_code_has_changed_is_refused(run, toy, tmp_path):
     train(run()).save(tmp_path)
     changed = type("Changed", (toy,), {"embed": lambda self, x: 2 * x})
     zslbench.load_model(tmp_path, method=toy, device="cpu")
-    assert "no longer gives" not in caplog.text
-    zslbench.load_model(tmp_path, method=changed, device="cpu")
-    assert "no longer gives the scores" in caplog.text
+    with pytest.raises(RunError, match="no longer gives the scores"):
+        zslbench.load_model(tmp_path, method=changed, device="cpu")
 
 
 def test_a_model_that_would_not_load_whole_replaces_nothing(run, toy, tmp_path):
@@ -117,15 +116,17 @@ def test_an_array_of_text_fails_its_run_early_and_no_other(run, toy, tmp_path):
     assert "Named.names is an array of <U1" in failed.error and other.record
 
 
-@pytest.mark.parametrize("stored", ["Infinity", None])
-def test_a_setting_whose_default_is_infinite_loads(run, toy, tmp_path, stored):
+@pytest.mark.parametrize("old", [{}, {"format": 1, "settings": {"limit": None}}])
+def test_a_setting_whose_default_is_infinite_loads(run, toy, tmp_path, old):
     class Unbounded(toy):
         class Settings(toy.Settings):
             limit: float = zslbench.setting(math.inf, "No limit")
 
     train(run(method=Unbounded)).save(tmp_path)
+    card = json.loads((tmp_path / "model.json").read_text())
+    del card["checksum"]
+    (tmp_path / "model.json").write_text(json.dumps(card | old))
     loaded = zslbench.load_model(tmp_path, method=Unbounded, device="cpu")
-    assert loaded.method.settings.limit == Unbounded.Settings.parse({"limit": stored}).limit
     assert loaded.method.settings.limit == math.inf
 
 

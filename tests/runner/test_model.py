@@ -40,7 +40,7 @@ def test_a_data_frames_columns_are_matched_by_name(tiny_dataset, tmp_path):
         rows, tiny_dataset.labels, tiny_dataset.class_vectors, unseen=tiny_dataset.unseen
     )
     model = zslbench.fit(data, "eszsl", device="cpu")
-    model.save(tmp_path)
+    model.save(tmp_path, keep_rows=True)
     expected = model.predict(tiny_dataset.features, top=2)
     for each in (model, zslbench.load_model(tmp_path, device="cpu")):
         found = each.predict(rows[sorted(rows)].assign(note="text"), top=2)
@@ -89,7 +89,7 @@ def test_bad_rows_are_refused(saved, toys, rows, message):
     ("file", "change", "message"),
     [
         ("model.json", lambda text: text[:40], "is damaged"),
-        ("model.json", lambda text: text.replace(b'"format": 2', b'"format": 3'), "upgrade"),
+        ("model.json", lambda text: text.replace(b'"format": 3', b'"format": 4'), "upgrade"),
         ("model.safetensors", lambda content: content[:-8], "missing or damaged"),
     ],
 )

@@ -12,6 +12,7 @@ from zslbench import InputError, Method
 from zslbench.data.demo import tiny_names_dataset
 from zslbench.data.known import with_known
 from zslbench.data.split import make_split
+from zslbench.labelling.model import FittedModel
 from zslbench.records import read_records
 from zslbench.runner import train
 from zslbench.runner.training.loop import make_task, tensors_of
@@ -212,8 +213,8 @@ def test_known_rows_calibrate_the_confidence(noisy, method, tmp_path):
 def test_no_label_of_a_scored_row_reaches_the_confidence(run, noisy):
     planned = run(method=Overconfident, dataset=noisy, shots=2)
     wrong = replace(planned.split, test_labels=planned.split.test_labels[::-1].copy())
-    one, other = (train(each).calibrated.card for each in (planned, replace(planned, split=wrong)))
-    assert one == other
+    one, other = (FittedModel.of(train(each)) for each in (planned, replace(planned, split=wrong)))
+    assert one.calibration == other.calibration
 
 
 def test_corrections_and_doubtful_rows_are_no_fair_sample(noisy):
@@ -224,9 +225,9 @@ def test_corrections_and_doubtful_rows_are_no_fair_sample(noisy):
     for rows, used in [(mistakes, 0), (doubtful, 0), (np.arange(100), 100)]:
         known = dict(zip(rows, noisy.labels[rows], strict=True))
         model = zslbench.fit(noisy, "nearest", known=known)
-        assert model.calibrated.card.calibration.known_rows == used
+        assert model.calibration.known_rows == used
 
 
 def test_with_seen_classes_known_rows_add_to_the_validation_classes(run):
-    model = train(run(method=PooledMeanShot, prior="gt", shots=3))
+    model = FittedModel.of(train(run(method=PooledMeanShot, prior="gt", shots=3)))
     assert model.basis().endswith("validation classes and 12 known rows.")

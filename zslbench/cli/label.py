@@ -57,11 +57,11 @@ def command(
     from zslbench.labelling.items import Photos, photos_in, texts_in
     from zslbench.labelling.known import read_known
     from zslbench.labelling.labelling import label_items
+    from zslbench.labelling.model import check_requests
     from zslbench.labelling.prompts import read_prompts
     from zslbench.labelling.sheet import contact_sheet
     from zslbench.registry import load_registry
     from zslbench.runner.hardware import choose_device
-    from zslbench.runner.model.model import check_requests
     from zslbench.runner.model.predictions import as_csv
 
     items = texts_in(source, text_column) if text_column else photos_in(source.resolve())

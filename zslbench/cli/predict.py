@@ -24,9 +24,9 @@ def command(
 ) -> None:
     """Classify new rows with a saved model: zsl among its unseen classes, gzsl among all."""
     from zslbench.labelling.images import list_images
+    from zslbench.labelling.model import check_requests, load_model
     from zslbench.labelling.new_rows import read_rows
     from zslbench.runner.model.card import read_card
-    from zslbench.runner.model.model import check_requests, load_model
     from zslbench.runner.model.predictions import as_csv
 
     check_requests(top, reject)

@@ -72,6 +72,7 @@ def command(
     started = time.perf_counter()  # importing and planning take a part of the estimated time
 
     from zslbench.experiments.sweep import plot_sweeps
+    from zslbench.labelling.model import save_run
     from zslbench.runner import Planner, execute
     from zslbench.runner.execution.earlier import mention_other_code
     from zslbench.runner.execution.estimate import estimate as estimated_cost
@@ -92,7 +93,7 @@ def command(
     if estimate:
         say(estimated_cost(runs, how, time.perf_counter() - started))
         return
-    outcomes = execute(runs, how)
+    outcomes = execute(runs, how.changed(saver=save_run))
     if any(outcome.record for outcome in outcomes):
         say(summary(outcomes, how.out))
         if published:

@@ -13,12 +13,12 @@ from zslbench.data.demo import tiny_dataset, tiny_names_dataset
 from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import Epoch
 from zslbench.registry import describe_error
+from zslbench.runner.model.loading import load_model
 from zslbench.runner.model.model import (
     MODEL_RULE,
     Model,
     TrainedModel,
     alike,
-    load_model,
     probe_scores,
 )
 from zslbench.runner.planning.grid import Grid, setting_keys
@@ -272,7 +272,7 @@ class Check:
 
     def _saves(self) -> None:
         with TemporaryDirectory() as folder:
-            self._model.save(folder)
+            self._model.save(folder, keep_rows=True)
             if not self._same_scores(load_model(folder, device="cpu", method=self._run.method)):
                 raise RunError(f"The loaded model gives other scores.\n{MODEL_RULE}")
 

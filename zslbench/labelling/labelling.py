@@ -18,8 +18,8 @@ from zslbench.data.dataset import UNLABELLED
 from zslbench.data.known import with_known
 from zslbench.labelling.extracting import Encoding, extract
 from zslbench.labelling.items import Items, TextRows
+from zslbench.labelling.model import ConfidentModel, FittedModel
 from zslbench.runner import Grid, Planner, train
-from zslbench.runner.model.model import Model
 from zslbench.runner.planning.identity import digest
 
 log = logging.getLogger("zslbench")
@@ -34,7 +34,7 @@ class Labels(NamedTuple):
     """What to call each class for a reader, by its id and in the list's order."""
     known: Mapping[str, str]
     features: Matrix
-    model: Model
+    model: ConfidentModel
 
     def counts(self) -> str:
         """A line for each class, and one for any rejected rows."""
@@ -79,7 +79,7 @@ def label_items(
             "%s does not learn from known rows, so they change no other label.", method.name
         )
     [run] = Planner(quiet=True).plan(grid)
-    model = train(run).calibrated
+    model = FittedModel.of(train(run))
     answers = model.predict(data.features, top, reject)
     table = answers.drop(columns=["row", *answers.filter(like="gzsl")])
     table = table.rename(columns=lambda name: name.replace("zsl", "label"))

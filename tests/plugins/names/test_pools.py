@@ -64,7 +64,7 @@ def test_a_saved_model_labels_pool_rows_and_new_ones_as_before(tmp_path, name):
     x, y, t = data.features, data.labels, data.class_vectors
     half = zslbench.from_arrays(x[::2], y[::2], t, names_only=True)
     model = zslbench.fit(half, name, "gt" if name == "otter" else None)
-    model.save(tmp_path)
+    model.save(tmp_path, keep_rows=True)
     answers = zslbench.load_model(tmp_path).predict(x).zsl.to_numpy()
     assert answers[::2].tolist() == model.predictions.sort_values("row").zsl.tolist()
     assert answers.tolist() == model.predict(x).zsl.tolist()
@@ -78,7 +78,7 @@ def test_a_saved_model_keeps_its_scale_and_what_known_rows_taught_it(tmp_path, n
     model = zslbench.fit(
         zslbench.from_arrays(x, data.labels, spread_out, names_only=True), name, shots=3
     )
-    model.save(tmp_path)
+    model.save(tmp_path, keep_rows=True)
     assert model.record.uses_shots
     assert zslbench.load_model(tmp_path).predict(x, top=2).equals(model.predict(x, top=2))
 

@@ -7,6 +7,7 @@ import shutil
 import traceback
 import weakref
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,12 +20,12 @@ from zslbench.records import (
     Record,
     check_predictions,
     read_record,
-    read_sealed,
     sealed,
 )
 from zslbench.registry import describe_error
 from zslbench.runner.execution.loggers import Loggers
-from zslbench.runner.model.card import Calibration, has_model, read_card, read_weights
+from zslbench.runner.model.card import has_model, read_card, read_weights
+from zslbench.runner.model.loading import load_model
 from zslbench.runner.model.model import TrainedModel
 from zslbench.runner.model.predictions import PREDICTIONS_FILE
 from zslbench.runner.planning.grid import Execution
@@ -33,7 +34,6 @@ from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.loop import OnEpoch
 from zslbench.runner.training.whole_run import (
     ValidationResult,
-    fit_calibration,
     run_validation,
     train,
     validation_of,
@@ -57,9 +57,8 @@ class Report(NamedTuple):
 class RunFolder:
     """One run's place in the results folder."""
 
-    def __init__(self, run: Run, how: Execution, calibration_file: Path | None = None) -> None:
-        """A validation run that a saved model needs also has to write `calibration_file`."""
-        self.run, self._how, self._calibration_file = run, how, calibration_file
+    def __init__(self, run: Run, how: Execution) -> None:
+        self.run, self._how = run, how
         self.folder = how.out / run.id
         self._work = how.out / WORK / run.id
         self.checkpoint_file = self._work / "checkpoint.safetensors"
@@ -85,8 +84,6 @@ class RunFolder:
             return None
         grid, record = self.run.grid, self._stored()
         if not record or (grid.save_model and not has_model(self.folder)):
-            return None
-        if self._calibration_file and not self._calibration():
             return None
         return record if record.diagnostics.keys() >= set(grid.diagnostics) else None
 
@@ -156,8 +153,6 @@ class RunFolder:
         if run.validation or run.grid.save_model:
             findings = run_validation(run, how.threads, cache=self._stored_validation)
         with_weights = run.grid.save_model
-        if self._calibration_file:  # a method that cannot be saved then fails before it trains
-            run = run.with_extras((), save_model=True)
         with closing(Loggers(run, how)) as loggers:
 
             def report(epoch: Epoch) -> None:
@@ -167,7 +162,6 @@ class RunFolder:
                     on_epoch(epoch)
 
             model = train(run, checkpoint, report, how.threads, findings=findings)
-            self._keep_calibration(model)
             self._stage(model, with_weights)
             self._move_in()
             if run.grid.draws > 1:
@@ -189,34 +183,33 @@ class RunFolder:
         assert report is not None
         if report.record is None:
             raise RunError(report.error)
-        return ValidationResult(report.record, folder._calibration())
+        if not self._saves_model():
+            return ValidationResult(report.record)
+        model = load_model(folder.folder, device=self.run.grid.device, method=self.run.method)
+        return ValidationResult(report.record, model)
 
     def _validation_folder(self, validation: Run) -> "RunFolder":
         """Only under `--calibrate` is a validation run among the results."""
         how, work = self._how, self._how.out / WORK
         if not self.run.validation:
             how = how.changed(out=work / "validation", log=())
-        calibration_file = work / f"{validation.id}.lesson.json" if self._saves_model() else None
-        return RunFolder(validation, how, calibration_file)
-
-    def _keep_calibration(self, model: TrainedModel) -> None:
-        if self._calibration_file:
-            calibration = fit_calibration(self.run, model)
-            if calibration:
-                write_text(self._calibration_file, sealed(calibration).decode())
-
-    def _calibration(self) -> Calibration | None:
-        if self._calibration_file:
-            with suppress(InputError):
-                return read_sealed(self._calibration_file, Calibration)
-        return None
+        if self._saves_model():
+            validation = replace(
+                validation, grid=validation.grid.changed(save_model=True, keep_rows=True)
+            )
+        return RunFolder(validation, how.changed(saver=None))
 
     def _stage(self, model: TrainedModel, with_weights: bool) -> None:
         staging = self._work / "staging"
         _remove(staging)
         staging.mkdir()
         try:
-            (model.save if with_weights else model.save_results)(staging)
+            if not with_weights:
+                model.save_results(staging)
+            elif self._how.saver:
+                self._how.saver(model, staging)
+            else:
+                model.save(staging, self.run.grid.keep_rows)
             staging.rename(self._work / "complete")
         finally:
             _remove(staging)

@@ -1,1 +1,1 @@
-"""A trained model: its files, its predictions and their confidence."""
+"""A trained model: its predictions and its files."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, model_validator
 
 from zslbench.api.lazy import Tensor
 from zslbench.data.dataset import Layout
@@ -15,31 +15,10 @@ from zslbench.runner.planning.run import Run
 CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
 
 
-class Temperature(BaseModel):
-    """A row's scores are divided by value × (their standard deviation / spread) ** power."""
-
-    value: float = Field(default=1, gt=0)
-    spread: float = Field(default=1, gt=0)
-    power: float = 0
-
-
-class Calibration(BaseModel):
-    """What turns scores into confidence, and a rate of rejection into a threshold."""
-
-    validation_classes: int = 0
-    """How many it was fitted on. With none, the percentiles are those of the pool."""
-    known_rows: int = 0
-    """How many known rows then adjusted the confidence among the unseen classes."""
-    zsl: Temperature = Temperature()
-    gzsl: Temperature = Temperature()
-    novelty_percentiles: list[float] = Field(min_length=101, max_length=101)
-    """0 to 100, among rows that have a class."""
-
-
 class Card(BaseModel):
     """`model.json`: with the class vectors, all that rebuilds a Task with no rows."""
 
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     method: str
     settings: dict[str, Any]
     seed: int
@@ -51,7 +30,10 @@ class Card(BaseModel):
     pool: Literal["unseen", "mixed"]
     offset: float = 0
     """Taken from the seen classes' scores."""
-    calibration: Calibration | None = None
+    calibration: dict[str, Any] | None = None
+    """Of its confidence, which `zslbench.labelling` writes and reads."""
+    keeps_rows: bool = True
+    """Whether it may hold rows of the user's, as every model before format 3 may."""
     weights_checksum: str | None = None
 
     @model_validator(mode="after")
@@ -60,42 +42,6 @@ class Card(BaseModel):
         if len(self.class_names) != count or not 0 <= self.n_seen < count:
             raise ValueError(f"n_seen or class_names does not fit its {count} class labels")
         return self
-
-    @property
-    def temperatures(self) -> tuple[Temperature, Temperature]:
-        """Among the unseen classes, and among all."""
-        if self.calibration is None:
-            return Temperature(), Temperature()
-        return self.calibration.zsl, self.calibration.gzsl
-
-    @property
-    def is_calibrated(self) -> bool:
-        """As well as its data allows."""
-        fitted = self.calibration
-        return fitted is not None and (not self.n_seen or fitted.validation_classes > 0)
-
-    def basis(self, reject: float | None) -> str:
-        """What the confidence rests on and, with `reject`, the threshold."""
-        fitted = self.calibration
-        own = f"The confidence is {self.method}'s own, and is not calibrated"
-        threshold = "the rows that it was fitted on, most of which are taken to have a class"
-        if fitted is None:
-            said = f"{own}, and novelty is minus its best score. A new run's model does better."
-            threshold = "the given rows alone: that share of them is rejected"
-        elif fitted.validation_classes:
-            also = f" and {fitted.known_rows} known rows" if fitted.known_rows else ""
-            said = f"The confidence is calibrated on {fitted.validation_classes} validation classes"
-            said, threshold = f"{said}{also}.", "the rows of the validation classes"
-        elif fitted.known_rows:
-            said = f"The confidence is calibrated on {fitted.known_rows} known rows."
-        elif self.n_seen:
-            said = f"{own}, since it had no run on validation classes."
-        else:
-            said = (
-                "With no fair sample of labelled rows, the confidence is an estimate: it rests on "
-                f"{self.method}'s scores, and on how clearly the names alone tell the rows apart."
-            )
-        return f"{said} The threshold for rejecting rests on {threshold}." if reject else said
 
 
 def describe(run: Run, offset: float | None) -> Card:

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -167,6 +167,7 @@ class Grid(Flags):
     plugin: Annotated[tuple[UserPath, ...], BeforeValidator(_as_paths)] = ()
     diagnostics: Several[str] = ()
     save_model: bool = False
+    keep_rows: bool = False
     present: Present | None = None
     pool_rows: Annotated[PoolRows | tuple[PoolRows, ...], BeforeValidator(_as_pool_sizes)] = None
     shots: Several[Shots] = Field(default=(0,), min_length=1)
@@ -218,6 +219,8 @@ class Execution(Flags):
     slurm: Assignments = {}
     log: Several[str | type[Logger]] = ()
     pdb: bool = False
+    saver: Callable[..., None] | None = None
+    """Writes a trained model into a folder, in place of its own `save`."""
 
     @property
     def in_this_process(self) -> bool:

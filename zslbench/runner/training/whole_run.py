@@ -3,27 +3,26 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 from zslbench.api import Method
 from zslbench.api.lazy import engine, torch
 from zslbench.data.dataset import UNLABELLED
+from zslbench.data.split import Split
 from zslbench.errors import InputError, RunError
 from zslbench.records import Record
 from zslbench.registry import describe_error
 from zslbench.runner import hardware
 from zslbench.runner.diagnostics import DIAGNOSTICS
-from zslbench.runner.model.card import Calibration, describe
+from zslbench.runner.model.card import describe
 from zslbench.runner.model.model import Model, TrainedModel
 from zslbench.runner.model.predictions import prediction_table
 from zslbench.runner.model.scoring import on_device
 from zslbench.runner.model.seeding import own_randomness, seed_phase
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.calibrating import calibrated, calibration_of
 from zslbench.runner.training.checkpoint import Checkpoint, Progress, Saved
 from zslbench.runner.training.evaluation import Offset, RelativeOffset
 from zslbench.runner.training.health import result_warnings
@@ -42,7 +41,7 @@ class ValidationResult(NamedTuple):
     """What a run takes from its validation run, which is the same run on validation classes."""
 
     record: Record | None = None
-    calibration: Calibration | None = None
+    model: Model | None = None
 
     @property
     def offset(self) -> Offset:
@@ -78,18 +77,20 @@ def train(
         # Sums round differently under another thread count, so a run keeps its first if it can.
         if progress.threads > hardware.cores():
             progress.threads = threads
-        with using_hardware(run, progress.threads, progress.graphs):
+        with using_hardware(run, progress.threads, progress.graphs), own_randomness():
             model = _train_pools(run, progress, saved, checkpoint, on_epoch, offset)
     for warning in result_warnings(model.record):
         log.warning("%s: %s", run, warning)
-    return replace(model, calibrate=partial(_calibrate, run, findings, threads))
+    return replace(model, validation=findings and findings.model)
 
 
 def validation_of(run: Run) -> Run | None:
-    """None for data without seen classes, and for a validation run itself. Raises InputError."""
+    """None without seen classes, for a validation run itself, and if the data is too small."""
     if not run.split.n_seen or run.grid.split == "val":
         return None
-    return run.validation or Planner(quiet=True).validation_of(run)
+    with suppress(InputError):
+        return run.validation or Planner(quiet=True).validation_of(run)
+    return None
 
 
 def run_validation(
@@ -108,7 +109,7 @@ def run_validation(
                 return cache(validation)
             log.info("Training %s, to calibrate the model.", validation)
             model = train(validation, threads=threads)
-            return ValidationResult(model.record, fit_calibration(validation, model))
+            return ValidationResult(model.record, model)
     except RunError as error:
         failure = f"Its run on the validation classes failed: {error}"
         if run.validation:
@@ -117,34 +118,14 @@ def run_validation(
         return ValidationResult()
 
 
-def fit_calibration(validation: Run, model: Model) -> Calibration | None:
-    """From a run on validation classes and its model. None if that fails."""
-    with _calibrating(validation):
-        return calibration_of(validation, model)
-    return None
-
-
-def _calibrate(run: Run, findings: ValidationResult | None, threads: int, model: Model) -> Model:
-    if run.grid.split == "val":
-        findings = ValidationResult(calibration=fit_calibration(run, model))
-    elif findings is None:
-        # The caller asked only for answers, and may have switched gradients off.
-        with own_randomness(), torch.inference_mode(False), torch.enable_grad():
-            findings = run_validation(run, threads)
-    with _calibrating(run), using_hardware(run, threads, {}):
-        return calibrated(run, model, findings.calibration)
-    return model
-
-
-@contextmanager
-def _calibrating(run: Run) -> Iterator[None]:
-    """A failure in here is only a warning, so that the model can still be saved and used."""
-    try:
-        with failing_as_a_run(run), own_randomness(), torch.inference_mode(False), torch.no_grad():
-            seed_phase(run.seed, "evaluate")
-            yield
-    except RunError as error:
-        log.warning("%s: its confidence and novelty could not be calibrated. %s", run, error)
+def train_on(run: Run, split: Split) -> Model:
+    """The run's method, trained on other rows and not evaluated."""
+    run, threads = replace(run, grid=run.grid.changed(eval_every=0)), torch.get_num_threads()
+    with using_hardware(run, threads, {}), own_randomness():
+        training = Training(run, make_task(run, split), [split], Progress(threads=threads), 0)
+        for epoch in range(run.epochs):
+            training.step(epoch)
+    return Model(training.method, describe(run, 0), refinement=training.refinement)
 
 
 @contextmanager
@@ -233,7 +214,9 @@ def _train_pools(
     diagnostics = _diagnose(run, training.method, last.shares)
     record = make_record(run, progress, splits, predictions, diagnostics)
     card = describe(run, last.offset)
-    return TrainedModel(training.method, card, record, predictions, refinement=training.refinement)
+    return TrainedModel(
+        training.method, card, record, predictions, run=run, refinement=training.refinement
+    )
 
 
 def _diagnose(run: Run, method: Method, shares: list[float] | None) -> dict[str, Any]:

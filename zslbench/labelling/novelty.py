@@ -10,6 +10,8 @@ there, which should lie near that core too, and fit its anchor as well as any ro
 
 from __future__ import annotations
 
+from copy import copy
+
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.support.state import Stateful
 
@@ -78,6 +80,16 @@ class Novelty(Stateful):
         places, neighbours = self._find_in_pool(x)
         likeness = self._likeness(x, _mean_rows(self.blurred, neighbours), places)
         return self._novelty(likeness, places)
+
+    def without_rows(self) -> Novelty:
+        """A copy to which every row is new."""
+        bare = copy(self)
+        bare.n_neighbours, bare.core_of = 0, torch.tensor([-1])
+        bare.pool = bare.blurred = torch.zeros_like(self.pool[:1])
+        # A core of one row would give that row away.
+        sizes = torch.bincount(self.core_of + 1, minlength=len(self.cores) + 1)[1:]
+        bare.cores = self.cores.where(sizes[:, None] != 1, self.anchors)
+        return bare
 
     def _novelty(self, likeness: Tensor, places: Tensor) -> Tensor:
         alone, together, seen = ((self.typical - likeness) / self.deviations).T
