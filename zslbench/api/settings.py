@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
@@ -109,16 +109,9 @@ class Settings(BaseModel):
     def _is_endless(cls, name: str, value: Any) -> bool:
         """Whether the value spells a default with inf or NaN in it, as no other value may."""
         default = cls.model_fields[name].default
-        as_text, as_null = (
-            to_json(default, inf_nan_mode=mode, serialize_unknown=True)
-            for mode in ("strings", "null")
-        )
-        if as_text == as_null:
-            return False
-        # Models of format 1 have null in its place.
-        takes_none = type(None) in get_args(cls.model_fields[name].annotation)
-        spellings = [default, str(default), json.loads(as_text)]
-        return value in spellings or (value == json.loads(as_null) and not takes_none)
+        stored = to_json(default, inf_nan_mode="strings", serialize_unknown=True)
+        is_endless = stored != to_json(default, inf_nan_mode="null", serialize_unknown=True)
+        return is_endless and value in (default, str(default), json.loads(stored))
 
 
 class TrainingSettings(Settings):

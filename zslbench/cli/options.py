@@ -36,113 +36,88 @@ def given(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 
 WHAT, DATA, HOW = "What to run", "Data", "How to run it"
+Text = str | None
+Repeatable = list[str] | None
 
-Methods = Annotated[str | None, flag("--method", "A,B", "Methods; see `zslbench list`.", WHAT)]
-Priors = Annotated[str | None, flag("--prior", "A,B", "Priors. Default: each method's own.", WHAT)]
-Seeds = Annotated[
-    str | None, flag("--seeds", "0,1|0-4", "Seeds, or a range of them. Default: 0.", WHAT)
-]
-Preset = Annotated[
-    str | None,
-    flag("--preset", "paper|fast", "Default: paper on CUDA; fast on the CPU or for demo.", WHAT),
-]
+Methods = Annotated[Text, flag("--method", "A,B", "Methods; see `zslbench list`.", WHAT)]
+Priors = Annotated[Text, flag("--prior", "A,B", "Priors. Default: each method's own.", WHAT)]
 Set = Annotated[
-    list[str] | None,
-    flag("--set", "NAME=VALUE", "Change a setting, or PLUGIN.NAME. Repeatable.", WHAT),
-]
-EvalEvery = Annotated[
-    int | None,
-    flag("--eval-every", "N", "In epochs; 0 is only the last. Default: a fifth.", WHAT),
+    Repeatable, flag("--set", "NAME=VALUE", "Change a setting, or PLUGIN.NAME. Repeatable.", WHAT)
 ]
 Plugin = Annotated[
     list[Path] | None, flag("--plugin", "FILE.py", "Load a plugin file. Repeatable.", WHAT)
 ]
-Calibrate = Annotated[
-    bool | None,
-    flag(
-        "--calibrate/--no-calibrate",
-        "",
-        "Offset the seen classes, as suits validation classes. Default: on, but for preset paper.",
-        WHAT,
-    ),
-]
-KeepRows = Annotated[
-    bool, flag("--keep-rows", "", "Let a saved model hold rows of the data.", WHAT)
-]
-Refine = Annotated[bool, flag("--refine", "", "Finish by k-means on the pool.", WHAT)]
+KeepRows = Annotated[bool, flag("--keep-rows", "", "Let a saved model hold your rows.", WHAT)]
 GridFile = Annotated[
     Path | None, flag("--grid", "FILE.toml", "Read flags from a file; those here win.", WHAT)
 ]
 
-Datasets = Annotated[
-    str | None, flag("--dataset", "A,B", "Standard names or folders. Default: demo.", DATA)
-]
-DataRoot = Annotated[
-    Path | None, flag("--data-root", "DIR", "Where the standard data sets are.", DATA)
-]
+DataRoot = Annotated[Path | None, flag("--data-root", "DIR", "Where the standard sets are.", DATA)]
 Features = Annotated[
-    str | None, flag("--features", "NAME", "Feature file. Default: res101 or the only one.", DATA)
+    Text, flag("--features", "NAME", "Feature file. Default: res101 or the only one.", DATA)
 ]
-Semantics = Annotated[str | None, flag("--semantics", "NAME", "Class vectors. Default: att.", DATA)]
-Split = Annotated[
-    str | None, flag("--split", "test|val", "Which classes are scored. Default: test.", DATA)
-]
+Semantics = Annotated[Text, flag("--semantics", "NAME", "Class vectors. Default: att.", DATA)]
+Split = Annotated[Text, flag("--split", "test|val", "The classes to score. Default: test.", DATA)]
 Pool = Annotated[
-    str | None,
-    flag("--pool", "unseen|mixed", "Which test rows are pooled. Default: unseen.", DATA),
+    Text, flag("--pool", "unseen|mixed", "Default: mixed if the data has unlabelled rows.", DATA)
 ]
-Skew = Annotated[
-    str | None, flag("--skew", "R,S", "Thin the unseen classes, the rarest to 1/R.", DATA)
-]
-Present = Annotated[
-    str | None, flag("--present", "K|A-B", "Keep only this many unseen classes in the pool.", DATA)
-]
-PoolRows = Annotated[
-    str | None, flag("--pool-rows", "N,M", "Keep only this many rows of the pool, or all.", DATA)
-]
-Shots = Annotated[
-    str | None, flag("--shots", "K,L", "Give K rows of each unseen class their labels.", DATA)
-]
-Draws = Annotated[int | None, flag("--draws", "N", "Average over N such pools. Default: 1.", DATA)]
+Present = Annotated[Text, flag("--present", "K|A-B", "Keep only this many unseen classes.", DATA)]
+PoolRows = Annotated[Text, flag("--pool-rows", "N,M", "Keep only this many rows, or all.", DATA)]
+Shots = Annotated[Text, flag("--shots", "K,L", "Label K rows of each unseen class.", DATA)]
+Draws = Annotated[Text, flag("--draws", "N", "Average over N such pools. Default: 1.", DATA)]
 
 Device = Annotated[
-    str | None, flag("--device", "NAME", "cpu, cuda or cuda:N. Default: CUDA if present.", HOW)
+    Text, flag("--device", "NAME", "cpu, cuda or cuda:N. Default: CUDA if present.", HOW)
 ]
 Precision = Annotated[
-    str | None, flag("--precision", "NAME", "fp32, tf32 or bf16. Default: the fastest here.", HOW)
+    Text, flag("--precision", "NAME", "fp32, tf32 or bf16. Default: the fastest here.", HOW)
 ]
-Jobs = Annotated[int | None, flag("--jobs", "N", "Runs at once, in worker processes.", HOW)]
 Threads = Annotated[
     int | None, flag("--threads", "N", "Threads per run. Default: the cores, shared out.", HOW)
 ]
-Executor = Annotated[str | None, flag("--executor", "local|slurm", "Default: local.", HOW)]
-Slurm = Annotated[
-    list[str] | None, flag("--slurm", "NAME=VALUE", "An option for sbatch. Repeatable.", HOW)
-]
-Out = Annotated[Path | None, flag("--out", "DIR", "The results folder. Default: results.", HOW)]
-Force = Annotated[bool, flag("--force", "", "Repeat finished runs.", HOW)]
 DryRun = Annotated[bool, flag("--dry-run", "", "List what would run and what is cached.", HOW)]
 
 TRAINING = (
-    Seeds,
-    Preset,
+    Annotated[Text, flag("--seeds", "0,1|0-4", "Seeds, or a range of them. Default: 0.", WHAT)],
+    Annotated[
+        Text,
+        flag(
+            "--preset", "paper|fast", "Default: paper for a standard set on CUDA, else fast.", WHAT
+        ),
+    ],
     Set,
-    Calibrate,
-    Refine,
+    Annotated[
+        bool,
+        flag("--calibrate/--no-calibrate", "", "Balance U and S. Off under preset paper.", WHAT),
+    ],
+    Annotated[bool, flag("--refine", "", "Finish by k-means on the pool.", WHAT)],
     Plugin,
-    Datasets,
+    Annotated[Text, flag("--dataset", "A,B", "Standard names or folders. Default: demo.", DATA)],
     DataRoot,
     Features,
     Semantics,
     Pool,
-    Skew,
+    Annotated[Text, flag("--skew", "R,S", "Thin the unseen classes, the rarest to 1/R.", DATA)],
+    Present,
+    PoolRows,
+    Draws,
     Device,
     Precision,
-    Jobs,
+    Annotated[Text, flag("--jobs", "N", "Runs at once, in worker processes.", HOW)],
     Threads,
 )
 """What `tune`, `study` and `run` all take."""
-EXPERIMENT = (*TRAINING, EvalEvery, Split, Present, PoolRows, Draws, Executor, Slurm, Out, Force)
+EXPERIMENT = (
+    *TRAINING,
+    Annotated[
+        Text, flag("--eval-every", "N", "In epochs; 0 is only the last. Default: a fifth.", WHAT)
+    ],
+    Split,
+    Annotated[Text, flag("--executor", "local|slurm", "Default: local.", HOW)],
+    Annotated[Repeatable, flag("--slurm", "NAME=VALUE", "An option for sbatch. Repeatable.", HOW)],
+    Annotated[Path | None, flag("--out", "DIR", "The results folder. Default: results.", HOW)],
+    Annotated[bool, flag("--force", "", "Repeat finished runs.", HOW)],
+)
 """What `study` and `run` both take."""
 
 Format = Literal["rich", "markdown", "latex", "csv", "json"]

@@ -20,10 +20,7 @@ Prior = Annotated[
 Out = Annotated[Path | None, flag("--out", "DIR", "For all that it writes. Default: tuning.", HOW)]
 
 
-POOLS = (options.Present, options.PoolRows, options.Draws, options.Shots)
-
-
-@options.taking(options.Methods, Prior, *options.TRAINING, *POOLS, Out)
+@options.taking(options.Methods, Prior, *options.TRAINING, options.Shots, Out)
 def command(
     trials: Annotated[
         int, typer.Option(min=1, help="Settings to try beside the preset's.", rich_help_panel=WHAT)
