@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, get_args
+from typing import Any
 
-from zslbench.api.study import Arm, Claim, Metric, Study
-from zslbench.errors import InputError, unknown
+from zslbench.api.study import Arm, Claim, Study
+from zslbench.errors import InputError
 from zslbench.experiments.study import PlannedArm, plan_study
+from zslbench.records import Scores
 from zslbench.registry import Registry
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.output import to_csv
@@ -28,12 +29,8 @@ HEADING = (
 
 def claimed_arms(studies: Iterable[type[Study]]) -> list[Arm]:
     """The distinct arms of the studies' claims."""
-    arms: list[Arm] = []
-    for study in studies:
-        _check_claims(study)
-        for claim in study.claims:
-            arms += [arm for arm in claim.arms if arm not in arms]
-    return arms
+    arms = [arm for study in studies for claim in study.claims for arm in claim.arms]
+    return [arm for at, arm in enumerate(arms) if arm not in arms[:at]]
 
 
 def plan_claims(
@@ -42,12 +39,13 @@ def plan_claims(
     """For each data set and skew, the arms of the claims that apply there, and their runs."""
     studies = registry.studies.values()
     arms = claimed_arms(studies)
-    study = type("Claims", (Study,), {"name": CLAIMS, "arms": arms})
     claims = [claim for each in studies for claim in each.claims]
+    metrics = [metric for metric in Scores.model_fields if any(c.metric == metric for c in claims)]
+    study = type("Claims", (Study,), {"name": CLAIMS, "arms": arms, "metrics": metrics or ["t1"]})
     plans = []
     for skew in Grid(**{"method": arms[0].method, **flags}).skew:
         given = {"seeds": DEFAULT_SEEDS, **flags, "skew": skew}
-        plans += [_needed(plan, claims) for plan in plan_study(study, given, registry, planner)]
+        plans += [needed_arms(plan, claims) for plan in plan_study(study, given, registry, planner)]
     if not any(plans):
         raise InputError("No claim can be tested with these methods and priors on these pools.")
     return plans
@@ -61,7 +59,7 @@ def claim_files(verdicts: Sequence[Verdict]) -> dict[str, str]:
     }
 
 
-def _needed(plan: list[PlannedArm], claims: list[Claim]) -> list[PlannedArm]:
+def needed_arms(plan: list[PlannedArm], claims: list[Claim]) -> list[PlannedArm]:
     planned = [arm for arm, _ in plan]
     claims = [claim for claim in claims if all(arm in planned for arm in claim.arms)]
     run = plan[0].runs[0]
@@ -72,14 +70,3 @@ def _needed(plan: list[PlannedArm], claims: list[Claim]) -> list[PlannedArm]:
         log.info("Left out: the claims about priors, since %s is even. Try --skew 10.", name)
         claims = [claim for claim in claims if not claim.needs_uneven_pool]
     return [each for each in plan if any(each.arm in claim.arms for claim in claims)]
-
-
-def _check_claims(study: type[Study]) -> None:
-    claims, metrics = study.claims, [*get_args(Metric), "attribute_error"]
-    if not isinstance(claims, list | tuple) or not all(isinstance(c, Claim) for c in claims):
-        raise InputError(f"{study.name}: `claims` must be a list of Claim.")
-    for claim in claims:
-        if len(claim.arms) not in (2, 4) or not all(isinstance(arm, Arm) for arm in claim.arms):
-            raise InputError(f"{study.name}: the claim {claim.text!r} must compare pairs of Arm.")
-        if claim.metric not in metrics:
-            raise InputError(f"{study.name}: {unknown('metric', str(claim.metric), metrics)}")

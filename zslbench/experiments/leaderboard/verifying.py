@@ -1,6 +1,6 @@
 """One submitted record, held against its data and its predictions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import isclose
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from zslbench.errors import InputError
 from zslbench.experiments.external import TRUE_PRIOR
 from zslbench.experiments.scoring import Graded, grade_table, read_predictions
 from zslbench.records import NO_PRIOR, Record, check_predictions
+from zslbench.report.compare.groups import known
 from zslbench.runner.metrics import mean_scores
 from zslbench.runner.planning.grid import Scoring
 from zslbench.runner.planning.identity import digest, run_id
@@ -128,7 +129,7 @@ def alike(one: Any, other: Any) -> bool:
 def _sign_of_an_oracle(record: Record) -> str | None:
     if folded(record.prior) == TRUE_PRIOR:
         return f"its prior is {TRUE_PRIOR}"
-    truth, used = _known(record.classes.true_prior), _known(record.classes.prior)
+    truth, used = known(record.classes.true_prior), known(record.classes.prior)
     count = len(truth)
     has_prior = record.prior != NO_PRIOR and not record.external
     if count and has_prior and record.shares_hash != digest([1 / count] * count):
@@ -138,7 +139,3 @@ def _sign_of_an_oracle(record: Record) -> str | None:
     if (is_true or alike(record.last.pb, 0.0)) and not is_even:
         return "its class shares are exactly the pool's true ones"
     return None
-
-
-def _known(shares: Sequence[float | None]) -> list[float]:
-    return [share for share in shares if share is not None]

@@ -1,60 +1,57 @@
 """What a reader must know before trusting a row's figures on one data set."""
 
 import csv
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
 from zslbench.records import COLLAPSED_SPREAD, Record
-from zslbench.report.compare.groups import Group, known, listed
+from zslbench.report.compare.groups import Group, by_text, known
 
 TUNED_MARK = "◊"
+OPTIMISTIC = ", so its figures there are optimistic."
 
 
 class Caveat(NamedTuple):
     brief: str
     """To stand beside the row's name."""
-    note: str
+    start: str
+    end: str
+    """Its note is these two, with the data sets between them."""
+    mark: str = ""
 
 
 def caveats(group: Group) -> Iterator[Caveat]:
-    for note in _collapse_notes([group]):
-        yield Caveat(f"generator collapsed on {group.dataset}", note)
-    for (kind, _), note in zip(tuned_parts(group), tuning_notes([group]), strict=True):
-        yield Caveat(f"{kind} chosen on {group.dataset}", note)
+    entry, run = group.entry, group.runs[0]
+    spread = min(known(each.spread for each in group.runs), default=1)
+    if spread < COLLAPSED_SPREAD:
+        start = f"The generator of {entry.name} with prior {entry.prior} has collapsed"
+        end = f": within a class, its rows have {spread:.1%} of real rows' variance."
+        yield Caveat(f"generator collapsed on {group.dataset}", start, end)
+    chosen = [
+        ("constants", f"the {kind} {getattr(entry, kind)}")
+        for kind, name, *data in _development_sets()
+        if getattr(run, kind) == name and not run.external and _ran_on(run, *data)
+    ]
+    if any(_ran_on(run, *data) for each in group.runs for data in each.tuned_on.items()):
+        chosen.append(("settings", entry.name))
+    for kind, owner in dict.fromkeys(chosen):
+        start = f"The {kind} of {owner} were chosen"
+        yield Caveat(f"{kind} chosen on {group.dataset}", start, OPTIMISTIC, TUNED_MARK)
 
 
-def caveat_notes(groups: Sequence[Group], marked: bool = False) -> list[str]:
-    """`marked` is for a table, whose figures carry the mark."""
-    tuning = [f"{TUNED_MARK} {note}" if marked else note for note in tuning_notes(groups)]
-    return [*dict.fromkeys(_collapse_notes(groups)), *tuning]
+def is_tuned(group: Group) -> bool:
+    """Whether anything was chosen on the very labels that score the group."""
+    return any(caveat.mark == TUNED_MARK for caveat in caveats(group))
 
 
-def tuned_parts(group: Group) -> list[tuple[str, str]]:
-    """What was chosen on the very labels that score the group, and whose it is."""
-    first, entry = group.runs[0], group.entry
-    parts = []
-    for line in _development_sets():
-        kind = line["kind"]
-        is_its_plugin = getattr(first, kind) == line["name"] and not first.external
-        if is_its_plugin and _ran_on(first, line["dataset"], line["hash"]):
-            parts.append(("constants", f"the {kind} {getattr(entry, kind)}"))
-    if any(_ran_on(run, *data) for run in group.runs for data in run.tuned_on.items()):
-        parts.append(("settings", entry.name))
-    return list(dict.fromkeys(parts))
-
-
-def tuning_notes(groups: Iterable[Group]) -> list[str]:
-    datasets = defaultdict(list)
-    for group in groups:
-        for part in tuned_parts(group):
-            datasets[part].append(group.dataset)
+def caveat_notes(groups: Iterable[Group], marked: bool = False) -> list[str]:
+    """`marked` is for a table, whose figures carry the marks."""
+    found = by_text((g.dataset, caveat._replace(brief="")) for g in groups for caveat in caveats(g))
     return [
-        f"The {kind} of {owner} were chosen on {listed(dict.fromkeys(names))}, "
-        "so its figures there are optimistic."
-        for (kind, owner), names in datasets.items()
+        f"{caveat.mark * marked} {caveat.start} on {datasets}{caveat.end}".strip()
+        for caveat, datasets in found.items()
     ]
 
 
@@ -62,19 +59,8 @@ def _ran_on(run: Record, name: str, features_hash: str) -> bool:
     return name == run.data.name or features_hash == run.data.features_hash
 
 
-def _collapse_notes(groups: Iterable[Group]) -> Iterator[str]:
-    for group in groups:
-        spread = min(known(run.spread for run in group.runs), default=1)
-        if spread < COLLAPSED_SPREAD:
-            yield (
-                f"The generator of {group.entry.name} with prior {group.entry.prior} has collapsed "
-                f"on {group.dataset}: within a class, its rows have {spread:.1%} of real rows' "
-                "variance."
-            )
-
-
 @cache
-def _development_sets() -> list[dict[str, str]]:
-    """The data sets on whose test labels a method's or a prior's constants were chosen."""
+def _development_sets() -> list[list[str]]:
+    """Each kind and name of a plugin whose constants were chosen on a set, and that set."""
     text = files(__package__).joinpath("development.csv").read_text(encoding="utf-8")
-    return list(csv.DictReader(text.splitlines()))
+    return list(csv.reader(text.splitlines()))[1:]

@@ -195,6 +195,14 @@ def listed(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def by_text(pairs: Iterable[tuple[str, Key]]) -> dict[Key, str]:
+    """From pairs of a subject and a text: each text once, with a list of its subjects."""
+    subjects: dict[Key, dict[str, None]] = defaultdict(dict)
+    for subject, text in pairs:
+        subjects[text][subject] = None
+    return {text: listed(names) for text, names in subjects.items()}
+
+
 def known(values: Iterable[float | None]) -> list[float]:
     return [value for value in values if value is not None]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from string import Template
 
 from zslbench.records import NO_PRIOR
-from zslbench.report.compare.caveats import tuning_notes
+from zslbench.report.compare.caveats import caveat_notes
 from zslbench.report.compare.groups import Group, mean
 from zslbench.report.compare.protocol import Protocol
 from zslbench.report.compare.ties import LEVEL, Difference
@@ -32,7 +32,7 @@ def sentence(pairs: Sequence[tuple[Group, Group]], metric: str, found: Differenc
 
 def reservations(row: Sequence[Group]) -> list[str]:
     """What a table would mark, so that the sentence claims no more than the table."""
-    notes = tuning_notes(row)
+    notes = caveat_notes(row)
     if row[0].entry.ignores_shots:
         notes.append(f"{row[0].entry.method} does not use the shots.")
     return notes

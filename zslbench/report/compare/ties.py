@@ -69,23 +69,19 @@ def average_difference(pairs: Sequence[tuple[Group, Group]], metric: str) -> Dif
     found = [difference(a, b, metric) for a, b in pairs]
     if len(found) == 1:
         return found[0]
-    count, gaps = len(found), [each.difference for each in found]
-    within = sum(each.variance for each in found) / count**2
-    gap, variance = statistics.fmean(gaps), max(statistics.variance(gaps) / count, within)
-    sizes = sum(each.classes for each in found), sum(each.draws for each in found)
+    luck = sum(each.variance for each in found) / len(found) ** 2
+    classes, draws = sum(each.classes for each in found), sum(each.draws for each in found)
+    return paired([each.difference for each in found], luck)._replace(classes=classes, draws=draws)
+
+
+def paired(gaps: Sequence[float], least_variance: float = 0) -> Difference:
+    """Student's test of the mean of paired differences."""
+    gap, count = statistics.fmean(gaps), len(gaps)
+    variance = max(statistics.variance(gaps) / count, least_variance) if count > 1 else 0
     if variance < ROUNDING_NOISE:
-        return Difference(gap, None, None, 1.0, *sizes, NO_SPREAD)
+        return Difference(gap, None, None, 1.0, 0, 0, NO_SPREAD)
     reach, p = map(float, _student(gap, variance, count - 1))
-    return Difference(gap, gap - reach, gap + reach, p, *sizes, variance=variance)
-
-
-def paired_interval(gaps: Sequence[float]) -> tuple[float, float] | None:
-    """Student's interval for the mean of paired differences, if they have a spread to judge by."""
-    if len(gaps) < 2 or statistics.variance(gaps) < ROUNDING_NOISE:
-        return None
-    gap, variance = statistics.fmean(gaps), statistics.variance(gaps) / len(gaps)
-    reach = float(_student(gap, variance, len(gaps) - 1)[0])
-    return gap - reach, gap + reach
+    return Difference(gap, gap - reach, gap + reach, p, 0, 0, variance=variance)
 
 
 def tied_with(best: Sequence[Group], others: Sequence[Sequence[Group]], metric: str) -> list[bool]:

@@ -6,7 +6,7 @@ from itertools import product
 from statistics import fmean
 from typing import Literal
 
-from zslbench.report.compare.caveats import TUNED_MARK, caveat_notes, tuned_parts
+from zslbench.report.compare.caveats import caveat_notes, caveats
 from zslbench.report.compare.groups import Entry, Group, bucket, known
 from zslbench.report.compare.ties import TESTABLE, tied_with
 from zslbench.report.tables.notes import TIE_MARK, entry_labels, mark_notes, section
@@ -24,14 +24,13 @@ def build(
     table: Table, ranking: Ranking | None = None, average: bool = False, counts: bool = False
 ) -> Table:
     """With its ranks and the notes for its marks, and any averages and numbers of seeds."""
-    caveats = caveat_notes(groups_in(table.rows), marked=True)
     if average:
         table = _with_average(table)
     if ranking:
         table = _with_ranks(table, ranking)
     if counts:
         table = _with_counts(table)
-    notes = [*mark_notes(table.rows), *table.notes, *caveats]
+    notes = [*mark_notes(table.rows), *table.notes, *caveat_notes(groups_in(table.rows), True)]
     return replace(table, notes=list(dict.fromkeys(notes)))
 
 
@@ -57,7 +56,7 @@ def entry_row(entry: Entry, cells: Sequence[Cell]) -> Row:
 
 def measured_cell(group: Group, column: Column) -> Cell:
     cell = figure(group.values(column.metric, column.select), digits(column.metric))
-    mark = TUNED_MARK if cell.samples and tuned_parts(group) else ""
+    mark = "".join(dict.fromkeys(caveat.mark for caveat in caveats(group) if cell.samples))
     competes = bool(cell.samples) and not group.entry.oracle_prior
     return replace(cell, mark=mark, groups=[group], competes=competes)
 

@@ -1,14 +1,13 @@
 """Whether the claims that studies declare hold."""
 
 from collections.abc import Iterable, Sequence
-from statistics import fmean
 from typing import Any
 
 from zslbench.api.study import Arm, Claim, Study
 from zslbench.records import Part, Record
 from zslbench.report.compare.groups import boards, bucket, figure_of, known, resolved_settings
 from zslbench.report.compare.protocol import Protocol, dataset_name
-from zslbench.report.compare.ties import paired_interval
+from zslbench.report.compare.ties import paired
 from zslbench.report.tables.build import digits, heading
 from zslbench.report.tables.notes import SELECTION
 from zslbench.report.tables.table import Cell, Column, Row, Table
@@ -42,13 +41,11 @@ class Verdict(Part):
     warnings: list[str]
 
     def row(self) -> dict[str, Any]:
+        difference, low, high, *_ = paired(self.differences)
+        verdict = "holds" if (low or 0) > 0 else "reversed" if (high or 0) < 0 else "undecided"
         row = self.model_dump(include={"paper", "claim", "published", "dataset"})
-        row |= {"difference": fmean(self.differences), "low": None, "high": None}
-        row |= {"seeds": len(self.differences), "verdict": "undecided"}
-        if interval := paired_interval(self.differences):
-            row["low"], row["high"] = interval
-            if min(interval) > 0 or max(interval) < 0:
-                row["verdict"] = "holds" if row["low"] > 0 else "reversed"
+        row |= {"difference": difference, "low": low, "high": high}
+        row |= {"seeds": len(self.differences), "verdict": verdict}
         # Rounded, so that the files do not depend on the last digits of a library's arithmetic.
         return {key: round(v, 5) if isinstance(v, float) else v for key, v in row.items()}
 

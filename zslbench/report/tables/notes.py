@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from zslbench.report.compare.groups import SOURCE, Board, Entry, listed
+from zslbench.report.compare.groups import SOURCE, Board, Entry, by_text
 from zslbench.report.compare.ties import LEVEL
 from zslbench.report.tables.table import Row
 
@@ -77,14 +77,6 @@ def task_notes(board: Board, metrics: Sequence[str]) -> Iterator[str]:
     if protocol.calibrated and protocol.split == "val" and {"u", "s", "h"} & set(metrics):
         yield "The offset was chosen on these same rows, so U, S and H are optimistic."
     yield from (LEGENDS[metric] for metric in metrics if metric in LEGENDS)
-
-
-def by_text(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """From pairs of a subject and a text: each text once, with a list of its subjects."""
-    subjects: dict[str, dict[str, None]] = {}
-    for subject, text in pairs:
-        subjects.setdefault(text, {})[subject] = None
-    return {text: listed(names) for text, names in subjects.items()}
 
 
 def shared_notes(pairs: Iterable[tuple[str, str]]) -> list[str]:

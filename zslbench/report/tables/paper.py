@@ -14,6 +14,7 @@ from zslbench.report.compare.columns import ColumnGroup, SideBySide, rows_across
 from zslbench.report.compare.groups import (
     Entry,
     Group,
+    beyond,
     bucket,
     common,
     describe,
@@ -72,16 +73,17 @@ def paper_table(
     groups = _in_order(rows_across(parts, style.names), style)
     rows = [measured_row(entry, row, columns) for entry, row in groups.items()]
     cited, cited_notes = _cited(parts, columns, style.cited)
-    seeds = _usual_seeds(groups, columns)
+    usual = _usual([_traits(g, columns) for row in groups.values() for g in row.values()])
     notes = [*cited_notes, *[AVERAGE_NOTE] * style.average]
     notes += [note for part in parts for note in task_notes(part.board, metrics)]
-    notes += [*_input_notes(parts), *_setting_notes(groups, columns, seeds)]
+    notes += [*_input_notes(parts), *_setting_notes(groups, columns, usual)]
     if content.task.names_only:
         notes += parts[0].board.warnings()
     has_prior = any(row.labels[1] != style.names[NO_PRIOR] for row in rows + cited)
     labels = LABELS if has_prior else LABELS[:1]
     datasets = listed(dict.fromkeys(part.dataset for part in parts))
     title = style.title or f"Accuracy on {datasets}{TITLE_ENDINGS.get(content.across, '')}"
+    seeds = usual.get("seeds", "1")
     spread = "one seed" if seeds == "1" else f"mean ± standard deviation over {seeds} seeds"
     table = Table(
         title=", ".join([title.rstrip("."), *content.task.departures()]),
@@ -133,13 +135,18 @@ def _cited(
     return rows, [f"{CITED_NOTE} {sources(used)} {ONLY_ORACLE}"] if rows else []
 
 
-def _seeds(group: Group, columns: Sequence[Column]) -> str:
-    return run_count(group.values(c.metric, c.select) for c in columns).text
+def _traits(group: Group, columns: Sequence[Column]) -> dict[str, Any]:
+    seeds = run_count(group.values(column.metric, column.select) for column in columns)
+    return {**group.traits, "seeds": seeds.text} if seeds.value else dict(group.traits)
 
 
-def _usual_seeds(rows: Rows, columns: Sequence[Column]) -> str:
-    counts = [_seeds(group, columns) for row in rows.values() for group in row.values()]
-    return max(multimode(count for count in counts if count != "0"), key=natural, default="1")
+def _usual(traits: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The changes that every trained row has, and the commonest preset and number of seeds."""
+    usual = common([own for own in traits if own.keys() - {"seeds"}])
+    for key, choose in (("preset", min), ("seeds", max)):
+        if commonest := multimode(own[key] for own in traits if key in own):
+            usual[key] = choose(commonest, key=natural)
+    return usual
 
 
 def _input_notes(parts: Sequence[ColumnGroup]) -> list[str]:
@@ -152,16 +159,11 @@ def _input_notes(parts: Sequence[ColumnGroup]) -> list[str]:
     return shared_notes(inputs)
 
 
-def _setting_notes(rows: Rows, columns: Sequence[Column], seeds: str) -> Iterator[str]:
+def _setting_notes(rows: Rows, columns: Sequence[Column], usual: dict[str, Any]) -> Iterator[str]:
     """All that the rows' labels leave unsaid. Rows of one method that agree are named once."""
-    traits = [group.traits for row in rows.values() for group in row.values() if group.traits]
-    usual, presets = common(traits), [own["preset"] for own in traits if "preset" in own]
-    if presets:
-        usual["preset"] = min(multimode(presets))
-    if usual:
-        yield f"Unless stated, {describe(usual)}."
-    stated = [*usual.items(), ("seeds", seeds), ("seeds", "0")]
-    said = {entry: _unsaid(row, columns, stated) for entry, row in rows.items()}
+    if settings := {key: value for key, value in usual.items() if key != "seeds"}:
+        yield f"Unless stated, {describe(settings)}."
+    said = {entry: _unsaid(row, columns, usual) for entry, row in rows.items()}
     named = []
     for own in bucket(said, lambda entry: (entry.method, entry.external)).values():
         if len({said[entry] for entry in own}) == 1:
@@ -171,14 +173,9 @@ def _setting_notes(rows: Rows, columns: Sequence[Column], seeds: str) -> Iterato
     yield from shared_notes(named)
 
 
-def _unsaid(
-    row: Mapping[str, Group], columns: Sequence[Column], stated: Sequence[tuple[str, Any]]
-) -> str:
-    changes = []
-    for heading, group in row.items():
-        own = {**group.traits, "seeds": _seeds(group, columns)}
-        changes.append((heading, describe(dict(i for i in own.items() if i not in stated))))
-    parts = [by_place(changes)]
+def _unsaid(row: Mapping[str, Group], columns: Sequence[Column], usual: dict[str, Any]) -> str:
+    changes = {name: beyond(_traits(group, columns), usual) for name, group in row.items()}
+    parts = [by_place((name, describe(own)) for name, own in changes.items())]
     chosen = varying([resolved_settings(group.runs[0]) for group in row.values()])
     preset = sorted(chosen - {key for group in row.values() for key in group.traits})
     if preset and len({group.dataset for group in row.values()}) > 1:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from zslbench.records import Scores
-from zslbench.report.compare.caveats import tuned_parts
+from zslbench.report.compare.caveats import is_tuned
 from zslbench.report.compare.groups import Group, as_text, mean, validation_hash
 from zslbench.report.compare.protocol import run_flags
 from zslbench.report.compare.published import Cited, counterpart
@@ -57,7 +57,7 @@ def group_row(group: Group, select: str, published: bool = False, **marks: bool)
         "shots": shots,
         "uses_shots": run.uses_shots,
         "name": group.entry.method if group.given_name else None,
-        "tuned_here": bool(tuned_parts(group)),
+        "tuned_here": is_tuned(group),
         **{f"{metric}_n": len(group.values(metric, rule)) for metric in Scores.model_fields},
     }
     if select == "both" or published:
@@ -98,7 +98,7 @@ def table_rows(table: Table) -> list[Plain]:
             plain |= {key: rounded(cell.value), f"{key}_std": rounded(cell.spread)}
         marks = {
             "uses_shots": any(group.runs[0].uses_shots for group in groups),
-            "tuned_on": "; ".join(dict.fromkeys(g.dataset for g in groups if tuned_parts(g))),
+            "tuned_on": "; ".join(dict.fromkeys(g.dataset for g in groups if is_tuned(g))),
         }
         rows.append({**plain, "table": table.title, "note": note, **marks})
     return rows
