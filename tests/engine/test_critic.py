@@ -15,7 +15,7 @@ def make_critic(condition_width, radius, dtype=torch.float64):
 
 def autograd_gradients(critic, batch):
     loss, penalty = critic.loss(*batch)
-    return list(torch.autograd.grad(loss, critic.net.weights)), penalty.detach()
+    return list(torch.autograd.grad(loss, critic.net.weights)), loss.detach(), penalty.detach()
 
 
 @pytest.mark.parametrize("radius", [None, 1.0, 5.0])
@@ -33,7 +33,7 @@ def test_a_zero_centred_penalty_is_the_gradients_squared_length():
     between = fake.lerp(real, mix).requires_grad_()
     [slope] = torch.autograd.grad(critic(between).sum(), between)
     expected = autograd_gradients(critic, batch)
-    torch.testing.assert_close(expected[1], slope.square().sum(1).mean())
+    torch.testing.assert_close(expected[2], slope.square().sum(1).mean())
     torch.testing.assert_close(critic.gradients(*batch), expected, rtol=1e-10, atol=1e-10)
 
 
@@ -46,9 +46,9 @@ def test_a_head_weight_of_zero_still_gets_its_gradient():
 
 def test_bf16_products_give_fp32_gradients_that_point_the_same_way():
     critic, (real, fake, condition, mix) = make_critic(4, 1.0, torch.float32)
-    expected, _ = autograd_gradients(critic, (real, fake, condition, mix))
+    expected, *_ = autograd_gradients(critic, (real, fake, condition, mix))
     with engine.products_in("bf16", real.device):
-        found, _ = critic.gradients(real, fake.bfloat16(), condition, mix)
+        found, *_ = critic.gradients(real, fake.bfloat16(), condition, mix)
     for ours, theirs in zip(found[:3], expected[:3], strict=True):
         assert ours.dtype == torch.float32
         assert not torch.equal(ours, theirs)

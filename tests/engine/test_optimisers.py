@@ -28,7 +28,14 @@ def test_fused_steps_equal_torch_optim(weight_decay):
     torch.testing.assert_close(tuned, plain)
 
 
-@pytest.mark.parametrize("kit", engine.KITS)
-def test_state_resumes_exactly(kit):
-    kit = engine.KITS[kit]
+def test_state_resumes_exactly():
+    kit = engine.KITS["tuned"]
     torch.testing.assert_close(train(kit, 0.1, resume_at=3), train(kit, 0.1), rtol=0, atol=0)
+
+
+def test_every_moment_is_aligned_for_cudas_vector_path(monkeypatch):
+    critic, given = engine.MLP(3, 5, 1), []
+    monkeypatch.setattr(torch, "_fused_adamw_", lambda *lists, **_: given.extend(lists))
+    engine.Adam(critic, lr=0.1).minimise(critic(torch.ones(3)).sum())
+    _, _, first, second, *_ = given
+    assert [moment.data_ptr() % 16 for moment in first + second] == [0] * 8

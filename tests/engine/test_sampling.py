@@ -27,3 +27,14 @@ def test_classes_follow_the_shares_and_never_come_from_a_zero():
     labels, counts = classes.draw(100, 100).unique(return_counts=True)
     assert labels.tolist() == [5, 7]
     assert counts[0].item() == pytest.approx(7500, abs=150)
+
+
+def test_an_own_stream_restores_the_generator_of_every_gpu(monkeypatch):
+    states = {0: "first", 1: "second"}
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", states.get)
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, gpu: states.update({gpu: state}))
+    with engine.own_random_stream():
+        states.update({0: "seeded", 1: "seeded"})
+    assert states == {0: "first", 1: "second"}

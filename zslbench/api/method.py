@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from zslbench.api.lazy import Tensor
 from zslbench.api.settings import Plugin
-from zslbench.api.state import Stateful
 from zslbench.api.task import Task
+from zslbench.support.state import Stateful
 
 if TYPE_CHECKING:
     from zslbench.api.prior import Prior
@@ -38,6 +38,8 @@ class Method(Plugin, Stateful, ABC):
     """Whether it compares rows with class vectors directly, as only names-only data allows."""
     uses_shots: ClassVar[bool] = False
     """Whether it learns from `task.known_x` and `task.known_y`, which are otherwise empty."""
+    needs_rows: bool = False
+    """Whether it cannot answer without the rows that it was given, and so is saved with them."""
     low_precision: ClassVar[bool] = False
     """Whether `train_epoch` may run with bf16 or TF32 products."""
     counts_steps: ClassVar[bool] = False
@@ -63,8 +65,8 @@ class Method(Plugin, Stateful, ABC):
 
     @classmethod
     def warmup_epochs(cls, settings: Any, prior: type[Prior]) -> int:
-        """How many of the first epochs get no prior."""
-        return getattr(settings, "warmup", 0) if prior.warms_up else 0
+        """How many of the first epochs get no prior. By default, the same under every prior."""
+        return getattr(settings, "warmup", 0)
 
     @classmethod
     def memory_advice(cls, settings: Any, n_rows: int, n_classes: int) -> str:

@@ -1,5 +1,6 @@
 """The calls to CUDA that record a step as a graph."""
 
+import gc
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,6 +33,8 @@ def capture(step: Callable[[], Result], device: torch.device) -> Callable[[], Re
     with (
         torch.cuda.stream(torch.cuda.current_stream(device)),
         _generator_restored_on_failure(device),
+        _own_workspace(),
+        _collector_suspended(),
         torch.cuda.graph(graph, stream=_side_stream(device)),
         _syncs_refused(),
     ):
@@ -46,8 +49,33 @@ def capture(step: Callable[[], Result], device: torch.device) -> Callable[[], Re
 
 @cache
 def _side_stream(device: torch.device) -> torch.cuda.Stream:
-    """Shared by all steps, because cuBLAS keeps a workspace for each stream."""
+    """CUDA cannot capture on the default stream."""
     return torch.cuda.Stream(device)
+
+
+@contextmanager
+def _own_workspace() -> Iterator[None]:
+    """Makes cuBLAS take its workspace from the graph's own memory, and forget it afterwards.
+
+    Otherwise graphs share one, which the first of them to die frees (pytorch/pytorch#193402).
+    """
+    torch._C._cuda_clearCublasWorkspaces()
+    try:
+        yield
+    finally:
+        torch._C._cuda_clearCublasWorkspaces()
+
+
+@contextmanager
+def _collector_suspended() -> Iterator[None]:
+    """Collecting an old graph during a capture would abort it (pytorch/pytorch#161037)."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

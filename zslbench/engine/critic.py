@@ -4,8 +4,9 @@ from functools import cached_property
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import leaky_relu
 
-from zslbench.engine.networks import MLP, SLOPE, overrides
+from zslbench.engine.networks import MLP, SLOPE
 from zslbench.engine.optimisers import Adam
 from zslbench.engine.preprocess import unit
 from zslbench.support.state import Stateful
@@ -61,11 +62,13 @@ class Critic(Stateful):
     def __call__(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
         return self.net(x if condition is None else torch.cat([x, condition], -1))
 
-    def step(self, real: Tensor, fake: Tensor, condition: Tensor | None = None) -> Tensor:
-        """One update on detached batches. Returns the unweighted penalty."""
+    def step(
+        self, real: Tensor, fake: Tensor, condition: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """One update on detached batches. Returns the loss and the unweighted penalty."""
         loss, penalty = self.loss(real, fake, condition, torch.rand_like(real[:, :1]))
         self.optimiser.minimise(loss)
-        return penalty.detach()
+        return loss.detach(), penalty.detach()
 
     def loss(
         self, real: Tensor, fake: Tensor, condition: Tensor | None, mix: Tensor
@@ -85,7 +88,7 @@ class TunedCritic(Critic):
 
     D(x, a) = w · LeakyReLU(W_x x + W_a a + b). Write v for w times the activation's slopes at a
     row. Then ∇ₓD = v W_x, and v is piecewise constant, so each gradient is a matrix product.
-    Any other network, loss or optimiser is trained by autograd, as `Critic` does it.
+    A subclass, or any other network or optimiser, is trained by autograd as `Critic` does it.
     """
 
     _gradient: Tensor | None = None  # reused, because fresh pages cost half as much as the product
@@ -93,27 +96,29 @@ class TunedCritic(Critic):
     @cached_property
     def _has_closed_form(self) -> bool:
         net = self.net
-        return overrides(self, TunedCritic, "gradients") or (
-            isinstance(net, MLP)
+        return (
+            (type(self), type(self.optimiser)) == (TunedCritic, Adam)
+            and isinstance(net, MLP)
             and net.is_plain()
             and [len(weight) for weight in net.weights[2:]] == [1, 1]  # the head, and no more
             and list(map(id, net.weights)) == list(map(id, self.optimiser.weights))
-            and not overrides(self, Critic, "loss", "__call__")
-            and not overrides(self.optimiser, Adam, "minimise")
         )
 
-    def step(self, real: Tensor, fake: Tensor, condition: Tensor | None = None) -> Tensor:
+    def step(
+        self, real: Tensor, fake: Tensor, condition: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         if not self._has_closed_form:
             return super().step(real, fake, condition)
-        gradients, penalty = self.gradients(real, fake, condition, torch.rand_like(real[:, :1]))
+        mix = torch.rand_like(real[:, :1])
+        gradients, loss, penalty = self.gradients(real, fake, condition, mix)
         self.optimiser.step(gradients)
-        return penalty
+        return loss, penalty
 
     @torch.no_grad()
     def gradients(
         self, real: Tensor, fake: Tensor, condition: Tensor | None, mix: Tensor
-    ) -> tuple[list[Tensor], Tensor]:
-        """The gradients of `loss`, in the order of the network's weights, and the penalty."""
+    ) -> tuple[list[Tensor], Tensor, Tensor]:
+        """The gradients of `loss` in the order of the network's weights, and its two values."""
         assert isinstance(self.net, MLP)
         weight, bias, head, head_bias = self.net.weights
         batch, width = real.shape
@@ -132,6 +137,8 @@ class TunedCritic(Critic):
             at_between.mul_(self._radius / _lengths(rows[batch : 2 * batch].lerp(real, mix)).T)
         shift = bias[:, None] if condition is None else torch.addmm(bias[:, None], w_a, condition.T)
         pre.unflatten(1, (3, batch)).add_(shift[:, None])
+        gaps = (leaky_relu(at_fake, SLOPE) - leaky_relu(at_real, SLOPE)).mean(1, dtype=head.dtype)
+        distance = (gaps * head.T).sum()
         torch.ops.aten.leaky_relu_backward(head.to(pre.dtype), pre, SLOPE, False, grad_input=pre)
         v, v_real, v_fake, v_between = pre, at_real, at_fake, at_between  # overwritten in place
 
@@ -155,7 +162,10 @@ class TunedCritic(Critic):
         with torch.autocast(weight.device.type if weight.is_cuda else "cpu", enabled=False):
             along_weight = torch.bmm(weight[:, None], d_weight[:, None].mT).flatten()
         d_head = along_weight.addcmul_(bias, d_bias) / head.T
-        return [d_weight, d_bias, d_head, torch.zeros_like(head_bias)], excess.square().mean()
+
+        penalty = excess.square().mean()
+        loss = self._scale * (distance + self.penalty.weight * penalty)
+        return [d_weight, d_bias, d_head, torch.zeros_like(head_bias)], loss, penalty
 
 
 def _lengths(x: Tensor) -> Tensor:

@@ -4,13 +4,14 @@ import torch
 from torch import Tensor
 
 from zslbench.engine.chunks import in_chunks
+from zslbench.engine.preprocess import add_by_class, class_sums
 
 
 def kmeans(x: Tensor, centres: Tensor, iterations: int = 300, tolerance: float = 1e-4) -> Tensor:
     """Each row's cluster, starting from `centres`. A cluster that empties keeps its centre."""
     threshold = tolerance * x.var(0, correction=0).mean()
     clusters = _nearest(x, centres)
-    sums = torch.zeros_like(centres).index_add_(0, clusters, x)
+    sums = class_sums(x, clusters, len(centres))
     for _ in range(iterations):
         sizes = clusters.bincount(minlength=len(centres))[:, None]
         previous, centres = centres, torch.where(sizes > 0, sums / sizes, centres)
@@ -18,8 +19,8 @@ def kmeans(x: Tensor, centres: Tensor, iterations: int = 300, tolerance: float =
         moved = (before != clusters).nonzero().flatten()
         if len(moved) == 0 or (centres - previous).square().sum() <= threshold:
             break
-        sums.index_add_(0, clusters[moved], x[moved])
-        sums.index_add_(0, before[moved], -x[moved])
+        add_by_class(sums, x[moved], clusters[moved])
+        add_by_class(sums, -x[moved], before[moved])
     return clusters
 
 

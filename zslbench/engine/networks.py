@@ -9,11 +9,6 @@ from torch.nn.functional import leaky_relu
 SLOPE = 0.2
 
 
-def overrides(part: object, base: type, *methods: str) -> bool:
-    """Whether a subclass, or `part` itself, replaces one of these methods of `base`."""
-    return any(getattr(getattr(part, m), "__func__", None) is not getattr(base, m) for m in methods)
-
-
 class MLP(nn.Module):
     """Affine layers of the given widths with LeakyReLU between them.
 
@@ -35,9 +30,9 @@ class MLP(nn.Module):
         return [tensor for layer in self.layers.children() for tensor in layer.parameters(False)]
 
     def is_plain(self) -> bool:
-        """Whether it computes what it was made to: no override, other layer, hook or freezing."""
+        """Whether it computes what it was made to: no subclass, other layer, hook or freezing."""
         return (
-            not overrides(self, MLP, "__call__", "forward", "hidden", "output")
+            type(self) is MLP
             and all(type(layer) is nn.Linear and layer.bias is not None for layer in self.layers)
             and not any(m._forward_hooks or m._forward_pre_hooks for m in self.modules())
             and all(weight.requires_grad and not weight._backward_hooks for weight in self.weights)

@@ -8,8 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from zslbench.engine.networks import overrides
-from zslbench.errors import InputError
 from zslbench.support.state import Stateful
 
 
@@ -21,7 +19,6 @@ class Adam(Stateful):
     """
 
     training_only = True
-    can_be_captured = True
 
     def __init__(
         self,
@@ -63,9 +60,6 @@ class Adam(Stateful):
 
     def minimise(self, loss: Tensor, *others: "Adam") -> None:
         """Take one step on `loss`, together with any other optimisers."""
-        for other in others:
-            if not isinstance(self, type(other)) and overrides(other, Adam, "minimise"):
-                raise InputError(f"A joint step skips {type(other).__name__}.minimise: use step.")
         weights = [weight for optimiser in (self, *others) for weight in optimiser._weights]
         gradients = iter(self._gradients(loss, weights))
         for optimiser in (self, *others):
@@ -98,8 +92,6 @@ class Adam(Stateful):
 
 class PlainAdam(Adam):
     """torch.optim's default implementation, driven by `backward` and `step`."""
-
-    can_be_captured = False
 
     def _start(self) -> None:
         self.optimiser = torch.optim.AdamW(

@@ -18,16 +18,22 @@ def fastest_precision(device: torch.device) -> str:
 
 @contextmanager
 def products_in(precision: str, device: torch.device) -> Iterator[None]:
-    """Run the block's matrix products in fp32, tf32 (CUDA only) or bf16."""
-    # Newer torch has a switch for each backend, and its old getter raises if they disagree with it.
-    newer = hasattr(torch.backends, "fp32_precision")
-    libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn] if newer else []
+    """Run the block's products in fp32, tf32 (CUDA only) or bf16, whatever the caller has set."""
+    backends: Any = torch.backends
+    cublas, cudnn = backends.cuda.matmul, backends.cudnn
     with ExitStack() as restore:
-        for backend in (library.matmul for library in libraries):
-            restore.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
-            backend.fp32_precision = "ieee"
+
+        def change(owner: Any, switch: str, value: Any) -> None:
+            restore.callback(setattr, owner, switch, getattr(owner, switch))
+            setattr(owner, switch, value)
+
+        for backend in (cublas, backends.mkldnn.matmul, cudnn.conv, cudnn.rnn):
+            change(backend, "fp32_precision", "ieee")
+        # This older getter raises if the switches above disagree with it, so it comes after them.
         restore.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
         torch.set_float32_matmul_precision("high" if precision == "tf32" else "highest")
+        change(cublas, "allow_bf16_reduced_precision_reduction", False)
+        kind = "cuda" if device.type == "cuda" else "cpu"
         # The cache would keep serving a weight's old cast after an optimiser step.
-        with torch.autocast(device.type, torch.bfloat16, precision == "bf16", cache_enabled=False):
+        with torch.autocast(kind, torch.bfloat16, precision == "bf16", cache_enabled=False):
             yield

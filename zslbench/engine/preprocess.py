@@ -15,10 +15,20 @@ def unit(x: Tensor) -> Tensor:
     return normalize(x, dim=-1)
 
 
+def add_by_class(sums: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Add each row to its class's sum, in place, and in the same order every time."""
+    # Each of these two sums in no fixed order on the other's device.
+    return sums.index_add_(0, y, x) if x.is_cpu else sums.index_put_((y,), x, accumulate=True)
+
+
+def class_sums(x: Tensor, y: Tensor, n_classes: int) -> Tensor:
+    return add_by_class(x.new_zeros(n_classes, *x.shape[1:]), x, y)
+
+
 def class_means(x: Tensor, y: Tensor, n_classes: int) -> Tensor:
     """Classes × features. A class with no row gets zeros."""
-    counts = x.new_zeros(n_classes).index_add_(0, y, x.new_ones(len(y)))
-    return x.new_zeros(n_classes, x.shape[1]).index_add_(0, y, x) / counts.clamp(min=1)[:, None]
+    counts = class_sums(x.new_ones(len(y), 1), y, n_classes)
+    return class_sums(x, y, n_classes) / counts.clamp(min=1)
 
 
 def add_lower_scatter(scatter: Tensor, rows: Tensor, band: int = 256) -> None:

@@ -37,7 +37,8 @@ class Classes:
         self._cumulative = torch.ones(len(classes), device=classes.device)
 
     def set_shares(self, shares: Tensor) -> None:
-        cumulative = shares.cumsum(0)
+        # CUDA scans a matrix's rows in a fixed order, but not a lone vector.
+        cumulative = shares.expand(2, -1).cumsum(1)[0]
         self._cumulative.copy_(cumulative / cumulative[-1])
 
     def draw(self, *shape: int) -> Tensor:
@@ -47,10 +48,10 @@ class Classes:
 
 def own_random_stream() -> AbstractContextManager[None]:
     """torch's draws within the block move none after it."""
-    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
     return torch.random.fork_rng(gpus)
 
 
 def take_rows(x: Tensor, rows: Tensor) -> Tensor:
-    """`x[rows]` for row numbers of any shape, by the faster `index_select`."""
+    """`x[rows]` for row numbers of any shape, with a gradient that sums in a fixed order."""
     return torch.embedding(x, rows)

@@ -1,14 +1,11 @@
 """The linear softmax classifier that scores test rows and estimates priors."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, linear
 
-from zslbench.engine.graphs import Graphed
-from zslbench.engine.networks import overrides
 from zslbench.engine.optimisers import Adam, PlainAdam
 from zslbench.engine.stepping import steps
 from zslbench.support.state import Stateful
@@ -47,42 +44,26 @@ class Softmax(Stateful):
         else:
             self.weight.normal_(std=0.02)
         optimiser = self.optimiser_type(self.weight, self.bias, lr=lr)
-        batch = torch.zeros(batch_size, dtype=torch.long, device=x.device)  # refilled in place
-
-        def step(size: int) -> None:
-            rows = batch[:size]
-            optimiser.step(self.gradients(x.index_select(0, rows), y.index_select(0, rows)))
-
-        mode: Any = "auto" if optimiser.can_be_captured else False
-        graphed = Graphed(step, x.device, mode, lambda: (self, optimiser), "classifier")
         for _ in steps(epochs):
             for rows in torch.randperm(len(x), device=x.device).split(batch_size):
-                batch[: len(rows)] = rows
-                graphed(len(rows))
+                optimiser.step(self.gradients(x.index_select(0, rows), y.index_select(0, rows)))
             yield
 
-    def takes_bf16(self) -> bool:
-        """Whether `fit` may be given such rows. A subclass's own code may not expect them."""
-        return not overrides(self, Softmax, "__call__", "fit", "gradients")
-
     def gradients(self, x: Tensor, y: Tensor) -> list[Tensor]:
-        if overrides(self, Softmax, "__call__"):
-            return self._by_autograd(x, y)
         logits = linear(x, self.weight.to(x.dtype), self.bias.to(x.dtype))
         error = logits.softmax(1, dtype=self.weight.dtype)
         error.scatter_add_(1, y[:, None], error.new_full((len(y), 1), -1)).div_(len(y))
         return [(error.T.to(x.dtype) @ x).to(error.dtype), error.sum(0)]
 
-    @torch.enable_grad()
-    def _by_autograd(self, x: Tensor, y: Tensor) -> list[Tensor]:
-        weights = [self.weight.requires_grad_(), self.bias.requires_grad_()]
-        gradients = torch.autograd.grad(cross_entropy(self(x), y), weights, materialize_grads=True)
-        self.weight.requires_grad = self.bias.requires_grad = False
-        return list(gradients)
-
 
 class PlainSoftmax(Softmax):
-    """The same by autograd and torch.optim."""
+    """The same by autograd and torch.optim, in fp32."""
 
     optimiser_type = PlainAdam
-    gradients = Softmax._by_autograd
+
+    @torch.enable_grad()
+    def gradients(self, x: Tensor, y: Tensor) -> list[Tensor]:
+        weights = [self.weight.requires_grad_(), self.bias.requires_grad_()]
+        gradients = torch.autograd.grad(cross_entropy(self(x), y), weights)
+        self.weight.requires_grad = self.bias.requires_grad = False
+        return list(gradients)

@@ -26,10 +26,14 @@ class Stopwatch:
         return time.perf_counter() + self.skipped
 
     def total(self, work: Callable[[], object], repeats: int) -> float:
-        """The time of so many calls. The first may be slow, so a quick `work` is timed twice."""
+        """The time of so many calls. The first may be slow, so a second stands for the others.
+
+        A CPU is spared a long second call. On a GPU, a long first one is mostly loading kernels.
+        """
         began = time.perf_counter()
         first = self._time(work)
-        if repeats == 1 or time.perf_counter() - began > LONGEST_TO_REPEAT:
+        is_long = self.device.type == "cpu" and time.perf_counter() - began > LONGEST_TO_REPEAT
+        if repeats == 1 or is_long:
             return first * repeats
         return first + self._time(work) * (repeats - 1)
 

@@ -2,24 +2,17 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from zslbench import Losses, Prior, View, columns, setting
+from zslbench import Losses, View, columns, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.priors.cpe import ClusterPrior
-from zslbench_plugins.vaegan import (
-    Games,
-    Named,
-    RegressionSettings,
-    cubic_loss,
-    kl_divergence,
-)
-from zslbench_plugins.vaegan.gan import BidirectionalVaeGan
+from zslbench_plugins.vaegan import Games, Gan, Named, RegressionSettings, checks, cubic_loss
 from zslbench_plugins.vaegan.presets import FAST, FAST_POOL, FAST_VER
 
 SidePrior = Literal["run", "uniform", "cpe"]
 
 
 class BiSettings(RegressionSettings):
-    warmup: int = setting(3, "First epochs, inductive unless the prior is known", "code", ge=0)
+    warmup: int = setting(3, "First epochs, on the labelled rows alone", "code", ge=0)
     sphere: bool = setting(True, "Real and fake rows have length r, not a range of 0 to r", "paper")
     batch_norm: bool = setting(True, "The encoder has one batch-normalised layer", "code")
     radius: float = setting(1.0, "r: the length of every visual row", "code", gt=0)
@@ -43,7 +36,7 @@ class BiSettings(RegressionSettings):
     du_prior: SidePrior = setting("run", "Another prior for the critics' steps", "paper")
 
 
-class BiVaeGan(BidirectionalVaeGan):
+class BiVaeGan(Gan):
     """Bi-VAEGAN: generates features and regresses attributes, both adversarially, on a sphere."""
 
     name = "bivaegan"
@@ -95,26 +88,62 @@ class BiVaeGan(BidirectionalVaeGan):
         "beta": 0.6,
     }
 
-    # The objective. Each critic minimises its scale times `engine.Critic.loss`.
+    # The step. Each critic minimises its scale times `engine.Critic.loss`.
+
+    def kind_of_iteration(self, index: int) -> bool:
+        return index % self.settings.regressor_every == 0
+
+    def iteration(self, transductive: bool, regressor_is_due: bool) -> Named:
+        recorded = {}
+        # Level 1: from rows to class vectors.
+        if regressor_is_due:
+            if transductive:
+                recorded["attribute_critic"] = self.attribute_critic_steps()
+            recorded["regressor"] = self.regressor_steps(transductive)
+
+        # Level 2: from class vectors to rows.
+        games, critic_losses = self.critic_steps(transductive)
+        games = self.under_the_generators_prior(games)
+        posterior = self.encode(games["seen"])
+        fakes = self.make_fakes(games, posterior)
+        losses = self.encoder_objective(*posterior) | self.generator_losses(games, fakes)
+        self.generator_step(losses)
+        return recorded | critic_losses | losses
+
+    def attribute_critic_steps(self) -> Tensor:
+        """D_r tells class vectors from R's estimates, over labelled and pool rows together."""
+        for batches in self.kit.groups(self.settings.regressor_steps):
+            (x, a, _), (x_u, a_u) = self.draw_seen(batches), self.draw_unseen(batches)
+            with torch.no_grad():
+                estimates = self.regress(torch.cat([x, x_u], 1))
+            for real, fake in zip(self.jitter(torch.cat([a, a_u], 1), 0.1), estimates, strict=True):
+                loss, _ = self.attribute_critic.step(real, fake)
+        return loss
+
+    def regressor_steps(self, transductive: bool) -> Tensor:
+        x, a, _ = self.draw_seen(self.settings.regressor_steps)
+        if transductive:
+            x = torch.cat([x, self.draw_unseen(len(x))[0]], 1)
+        for rows, targets in zip(x, a, strict=True):
+            loss = self.regressor_objective(self.regress(rows), targets, transductive)
+            self.regressor_optimiser.minimise(loss)
+        return loss
 
     def regressor_objective(self, estimates: Tensor, a: Tensor, transductive: bool) -> Tensor:
-        """R minimises Cubic(R(x), a) − λ_r·[D_r(R(x)) + D_r(R(x_u))]."""
+        """Cubic(R(x), a) − λ_r·[D_r(R(x)) + D_r(R(x_u))]. `estimates` is R(x), then R(x_u)."""
         loss = self.regression_loss(estimates[: len(a)], a)
         if transductive:
             loss = loss - 2 * self.settings.lambda_r * self.attribute_critic(estimates).mean()
         return loss
 
-    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
-        return {"kl": kl_divergence(mean, log_variance)}  # trains E
-
-    def generator_objective(self, games: Games, fakes: Named) -> Named:
-        """Trains E and G. R passes the cycle term's gradient on, and does not move."""
+    def generator_losses(self, games: Games, fakes: Named) -> Named:
+        """Beside E's KL term: reconstruction, −γ·D_s(x̃_s, a), −γ·D_u(x̃_u) and the cycle term."""
         s = self.settings
         error = self.reconstruction_loss(self.decoded(fakes), games["seen"].real)
         terms = {"reconstruction": s.w_reconstruction * error}
-        for name, game in games.items():  # D_s(x̃_s, a) and D_u(x̃_u)
-            terms[name] = -s.gamma * game.weight * game.score(fakes[name])
-        if "unseen" in games:
+        terms |= self.adversarial_losses(games, fakes)
+        if self.warmed_up:  # R passes this gradient on, and does not move
+            checks.refuse_lost_cycle(games)
             error = self.regression_loss(self.regress(fakes["unseen"]), games["unseen"].attributes)
             terms["cycle"] = s.beta * error
         return terms
@@ -132,13 +161,14 @@ class BiVaeGan(BidirectionalVaeGan):
 
     def build(self) -> None:
         super().build()
-        self.regressor_optimiser = self.make_optimiser(self.regressor)
+        self.build_encoder()
+        self.build_regressor()
         self._generator_classes = engine.Classes(self.task.pool_classes)
 
     def build_critics(self) -> None:
         s, width, attributes = self.settings, self.visual_width, self.attribute_width
         self.seen_critic = self.make_critic(width + attributes, s.gamma_seen)
-        self.unseen_critic = self.make_critic(width, s.gamma_unseen, self._pool_penalty())
+        self.unseen_critic = self.make_critic(width, s.gamma_unseen, self.pool_penalty())
         # Two means of B rows and 0.1·GP are twice one mean of 2B rows and 0.05·GP.
         self.attribute_critic = self.make_critic(
             attributes, 2 * s.gamma_attribute, engine.Penalty(0.05), hidden=100
@@ -165,13 +195,10 @@ class BiVaeGan(BidirectionalVaeGan):
     def sample(self, a: Tensor) -> Tensor:
         return super().sample(self.jitter(a, 1.0))
 
-    # Separate priors for the generator and the critics: I-VAEGAN's Table 2.
+    def jitter(self, a: Tensor, strength: float) -> Tensor:
+        return engine.unit(a * (1 + strength * torch.rand_like(a))) if self.settings.jitter else a
 
-    @classmethod
-    def warmup_epochs(cls, settings: Any, prior: type[Prior]) -> int:
-        if settings.g_prior == settings.du_prior == "run":
-            return super().warmup_epochs(settings, prior)
-        return settings.warmup
+    # Separate priors for the generator and the critics: I-VAEGAN's Table 2.
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
         if prior is not None:
@@ -185,8 +212,8 @@ class BiVaeGan(BidirectionalVaeGan):
                 return ClusterPrior(ClusterPrior.resolve()).estimate(View(self, prior))
         return prior if choice == "run" else torch.ones_like(prior)
 
-    def generator_step(self, games: Games) -> Named:
+    def under_the_generators_prior(self, games: Games) -> Games:
         if "unseen" in games and self.settings.g_prior != self.settings.du_prior:
             labels = self._generator_classes.draw(self.settings.batch_size)
             games["unseen"] = games["unseen"]._replace(attributes=self.vectors[labels])
-        return super().generator_step(games)
+        return games

@@ -41,9 +41,15 @@ class FClsWgan(Gan):
         "w_cls": 0.219,
     }
 
+    def iteration(self, transductive: bool, _: None) -> Named:
+        games, critic_losses = self.critic_steps(transductive)
+        losses = self.generator_losses(games, self.make_fakes(games))
+        self.generator_step(losses)
+        return critic_losses | losses
+
     def generator_losses(self, games: Games, fakes: Named) -> Named:
         """Trains G on −γ·D_s(x̃_s, a) and the frozen classifier's cross-entropy."""
-        terms, labels = super().generator_losses(games, fakes), games["seen"].labels
+        terms, labels = self.adversarial_losses(games, fakes), games["seen"].labels
         assert labels is not None
         error = torch.nn.functional.cross_entropy(self._teacher(fakes["seen"]), labels)
         return terms | {"classifier": self.settings.w_cls * error}
@@ -51,7 +57,7 @@ class FClsWgan(Gan):
     def prepare(self) -> None:
         super().prepare()
         x, task, epochs = self.labelled_rows, self.task, self.settings.teacher_epochs
-        self._teacher = engine.KITS[self.settings.engine].softmax()
+        self._teacher = self.kit.softmax()
         list(self._teacher.fit(x, task.y, len(task.seen), lr=1e-3, epochs=epochs, batch_size=100))
 
     def activate(self, output: Tensor) -> Tensor:

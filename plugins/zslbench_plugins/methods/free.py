@@ -4,21 +4,15 @@ from typing import Literal
 
 from zslbench import columns, setting
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench_plugins.vaegan import (
-    Games,
-    Named,
-    RegressionSettings,
-    RegressionVaeGan,
-    cubic_loss,
-    kl_divergence,
-)
+from zslbench_plugins.vaegan import Games, Gan, Named, RegressionSettings, cubic_loss
 from zslbench_plugins.vaegan.presets import FAST_LINEAR, FAST_VAE, FAST_VER
 
 
-class Free(RegressionVaeGan):
+class Free(Gan):
     """FREE: an inductive VAE-GAN whose regressor refines features around learned class centres."""
 
     name = "free"
+    revision = 2
     citation = "Chen et al., FREE: Feature Refinement for Generalized Zero-Shot Learning, ICCV 2021"
     passes = 2
 
@@ -66,16 +60,33 @@ class Free(RegressionVaeGan):
         "w_reconstruction": 286,
     }
 
-    centres: Tensor
+    def build(self) -> None:
+        super().build()
+        s = self.settings
+        self.build_encoder()
+        self.build_regressor(lr=s.lr_regressor)
+        self.centres = torch.randn(len(self.task.seen), self.attribute_width, requires_grad=True)
+        self.centre_optimiser = self.make_optimiser(self.centres)
+        if s.accumulate_centre_grad:
+            self.centre_gradient = total = torch.zeros_like(self.centres)
+            self.centres.register_hook(lambda new: total.add_(new).clone())
 
-    def iteration(self, transductive: bool, turn: None) -> Named:
-        """Q and the centres have their steps before the critic and the generator."""
+    def iteration(self, transductive: bool, _: None) -> Named:
+        """Q and the centres have their steps, then the critic, and then E and G have one."""
         s = self.settings
         for x, a, labels in zip(*self.draw_seen(s.n_critic), strict=True):
             mean, estimate = self.refine(x)
-            loss = 0.5 * self.centre_loss(mean, labels) + s.w_regressor * cubic_loss(estimate, a)
-            self.regressor_optimiser.minimise(loss, self.centre_optimiser)
-        return super().iteration(transductive, turn)
+            centring = self.centre_loss(mean, labels)
+            refinement = 0.5 * centring + s.w_regressor * cubic_loss(estimate, a)
+            self.regressor_optimiser.minimise(refinement, self.centre_optimiser)
+
+        games, critic_losses = self.critic_steps(transductive)
+
+        posterior = self.encode(games["seen"])
+        fakes = self.make_fakes(games, posterior)
+        losses = self.encoder_objective(*posterior) | self.generator_losses(games, fakes)
+        self.generator_step(losses)
+        return {"regressor": refinement} | critic_losses | losses
 
     def centre_loss(self, mean: Tensor, labels: Tensor) -> Tensor:
         s = self.settings
@@ -85,21 +96,17 @@ class Free(RegressionVaeGan):
             distances = torch.cdist(mean.detach(), self.centres.detach())
             rivals = distances.scatter_(1, labels[:, None], torch.inf).argmin(1)
         own, rival = (
-            (mean - self.centres.index_select(0, classes)).square().sum(1)
+            (mean - engine.take_rows(self.centres, classes)).square().sum(1)
             for classes in (labels, rivals)
         )
         return (s.margin + s.balance * own - (1 - s.balance) * rival).relu().mean()
 
-    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
-        return {"kl": kl_divergence(mean, log_variance)}  # trains E
-
-    def generator_objective(self, games: Games, fakes: Named) -> Named:
-        """Trains E and G, and Q unless it is frozen."""
+    def generator_losses(self, games: Games, fakes: Named) -> Named:
+        """Beside E's KL term: the reconstruction error, −γ·D_s(x̃_s, a) and the cycle term."""
         s = self.settings
         error = self.reconstruction_loss(self.decoded(fakes), games["seen"].real)
         terms = {"reconstruction": s.w_reconstruction * error}
-        for name, game in games.items():  # D_s(x̃_s, a)
-            terms[name] = -s.gamma * game.weight * game.score(fakes[name])
+        terms |= self.adversarial_losses(games, fakes)
         _, estimate = self.refine(fakes["seen"])
         terms["cycle"] = s.w_regressor * cubic_loss(estimate, games["seen"].attributes)
         return terms
@@ -107,16 +114,6 @@ class Free(RegressionVaeGan):
     def generator_optimisers(self) -> list[engine.Adam]:
         regressor = [] if self.settings.freeze_regressor else [self.regressor_optimiser]
         return [*super().generator_optimisers(), *regressor]
-
-    def build(self) -> None:
-        super().build()
-        s = self.settings
-        self.regressor_optimiser = self.make_optimiser(self.regressor, lr=s.lr_regressor)
-        self.centres = torch.randn(len(self.task.seen), self.attribute_width, requires_grad=True)
-        self.centre_optimiser = self.make_optimiser(self.centres)
-        if s.accumulate_centre_grad:
-            self.centre_gradient = total = torch.zeros_like(self.centres)
-            self.centres.register_hook(lambda new: total.add_(new).clone())
 
     def make_regressor(self, inputs: int) -> engine.MLP:
         """Q, whose output is [m, t]."""

@@ -1,17 +1,16 @@
 from typing import Any
 
 from zslbench import Settings, columns, setting
-from zslbench.api.lazy import Tensor
-from zslbench_plugins.vaegan import Games, Named, VaeGan, VaeGanSettings, kl_divergence
+from zslbench_plugins.vaegan import Games, Gan, Named, VaeGanSettings
 from zslbench_plugins.vaegan.presets import FAST_POOL, FAST_VAE
 
 
 class PoolSwitch(Settings):
     transductive: bool = setting(True, "Use the pool, through an unconditional critic", "paper")
-    warmup: int = setting(3, "First epochs, inductive unless the prior is known", ge=0)
+    warmup: int = setting(3, "First epochs, on the labelled rows alone", ge=0)
 
 
-class FVaeGan(VaeGan):
+class FVaeGan(Gan):
     """f-VAEGAN-D2: a conditional VAE and WGAN that share a generator, plus a critic of the pool."""
 
     name = "fvaegan"
@@ -52,17 +51,24 @@ class FVaeGan(VaeGan):
         "w_reconstruction": 238,
     }
 
-    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
-        return {"kl": kl_divergence(mean, log_variance)}  # trains E
+    def build(self) -> None:
+        super().build()
+        self.build_encoder()
 
-    def generator_objective(self, games: Games, fakes: Named) -> Named:
-        """Trains E and G."""
-        s = self.settings
+    def iteration(self, transductive: bool, _: Any) -> Named:
+        """The critics D_s and D_u have their steps, and then E and G have one together."""
+        games, critic_losses = self.critic_steps(transductive)
+        posterior = self.encode(games["seen"])
+        fakes = self.make_fakes(games, posterior)
+        losses = self.encoder_objective(*posterior) | self.generator_losses(games, fakes)
+        self.generator_step(losses)
+        return critic_losses | losses
+
+    def generator_losses(self, games: Games, fakes: Named) -> Named:
+        """Beside E's KL term: the reconstruction error, −γ·D_s(x̃_s, a) and −γ·D_u(x̃_u)."""
         error = self.reconstruction_loss(self.decoded(fakes), games["seen"].real)
-        terms = {"reconstruction": s.w_reconstruction * error}
-        for name, game in games.items():  # D_s(x̃_s, a) and D_u(x̃_u)
-            terms[name] = -s.gamma * game.weight * game.score(fakes[name])
-        return terms
+        terms = {"reconstruction": self.settings.w_reconstruction * error}
+        return terms | self.adversarial_losses(games, fakes)
 
     @classmethod
     def uses_pool(cls, settings: Any) -> bool:

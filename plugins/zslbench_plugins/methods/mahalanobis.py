@@ -15,7 +15,7 @@ from typing import Literal
 from zslbench import Losses, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.embedding import Embedded, EmbeddingSettings
-from zslbench_plugins.graphs import GraphMode, begin_epoch, graphed_step, graphs_setting
+from zslbench_plugins.graphs import GraphMode, graphs_setting
 from zslbench_plugins.methods.mahalanobis_metrics import BatchMetric, RunningMetric
 
 PAPER_BATCH = 32
@@ -122,24 +122,22 @@ class Mahalanobis(Embedded):
         self._x = x.sub_(self.mean).div_(self.spread)
         size = PAPER_BATCH if self._literal else self.settings.batch_size
         self._batch = torch.zeros(size, dtype=torch.long, device=x.device)  # refilled in place
-        self._graphed = graphed_step(self, "_iteration", self.settings.graphs)
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
         steps = max(ceil(len(self._x) / len(self._batch)), self.settings.min_steps)
         rows = engine.Rows(len(self._x), len(self._batch), self.task.device)
         rows.shuffle()
         batches = rows.draw(steps)
-        begin_epoch(self, self._graphed)
-        totals: dict[str, Tensor] = {}
-        for step in engine.steps(steps):
-            if not self._literal:
-                remaining = 1 - (epoch + step / steps) / self.settings.epochs
-                self.optimiser.scale_lr(remaining)
-                self.critic_optimiser.scale_lr(remaining)
-            self._batch.copy_(batches[step])
-            for name, value in self._graphed().items():
-                totals[name] = totals.get(name, 0) + value
-        return {name: total / steps for name, total in totals.items()}
+        log, graphs = engine.LossLog(), self.settings.graphs is True
+        with engine.graphed(self._iteration, self.task.device, graphs) as step:
+            for index in engine.steps(steps):
+                if not self._literal:
+                    remaining = 1 - (epoch + index / steps) / self.settings.epochs
+                    self.optimiser.scale_lr(remaining)
+                    self.critic_optimiser.scale_lr(remaining)
+                self._batch.copy_(batches[index])
+                log.add(step())
+        return log.means()
 
     def embed(self, x: Tensor) -> Tensor:
         return (self.project(x) - self.mean) / self.spread
@@ -159,8 +157,7 @@ class Mahalanobis(Embedded):
         return self._branch_b(self.embed(x))
 
     def _iteration(self) -> dict[str, Tensor]:
-        losses = self._step(self._x[self._batch], self.task.y[self._batch])
-        return {name: loss.detach() for name, loss in losses.items()}
+        return self._step(self._x[self._batch], self.task.y[self._batch])
 
     def _step(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
         """The critic D_A takes a step on Eq. 5, and then every network takes one on Eq. 12."""

@@ -70,9 +70,6 @@ class RunningMetric(Distance):
         return {"metric": -self.logits(x, y[:, None]).log_softmax(1)[:, 0].mean()}
 
 
-Metric = Distance  # its name in release 0.1.0
-
-
 def _whitener(covariance: Tensor) -> Tensor:
     """W with WWᵀ = (covariance + εI)⁻¹."""
     identity = torch.eye(len(covariance), dtype=covariance.dtype, device=covariance.device)

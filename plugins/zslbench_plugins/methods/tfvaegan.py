@@ -1,24 +1,19 @@
 from __future__ import annotations
 
+from functools import partial
+
 from zslbench import columns, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.methods.fvaegan import FVaeGan, PoolSwitch
-from zslbench_plugins.vaegan import (
-    Games,
-    Named,
-    RegressionSettings,
-    RegressionVaeGan,
-    checks,
-    cubic_loss,
-    kl_divergence,
-)
+from zslbench_plugins.vaegan import Games, Named, RegressionSettings, checks, cubic_loss
 from zslbench_plugins.vaegan.presets import FAST_POOL, FAST_VAE, FAST_VER
 
 
-class TfVaeGan(FVaeGan, RegressionVaeGan):
+class TfVaeGan(FVaeGan):
     """TF-VAEGAN: f-VAEGAN with a regressor whose hidden layer is fed back into the generator."""
 
     name = "tfvaegan"
+    revision = 2
     citation = (
         "Narayan et al., Latent Embedding Feedback and Discriminative Features for Zero-Shot "
         "Classification, ECCV 2020"
@@ -61,63 +56,60 @@ class TfVaeGan(FVaeGan, RegressionVaeGan):
         "w_regressor": 5.43,
     }
 
-    feedback: torch.nn.Module
-
-    def iteration(self, transductive: bool, turn: bool) -> Named:
-        """R minimises w_R·Cubic(R(x), a), before the critics and the generator have their steps."""
-        s = self.settings
-        self._strength = s.feedback if turn else 0
-        for x, a, _ in zip(*self.draw_seen(s.n_critic), strict=True):
-            self.regressor_optimiser.minimise(s.w_regressor * cubic_loss(self.regress(x), a))
-        return super().iteration(transductive, turn)
-
-    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
-        return {"kl": kl_divergence(mean, log_variance)}  # trains E
-
-    def generator_objective(self, games: Games, fakes: Named) -> Named:
-        """Trains E and G, F in the second pass, and R unless it is frozen."""
-        s = self.settings
-        error = self.reconstruction_loss(self.decoded(fakes), games["seen"].real)
-        terms = {"reconstruction": s.w_reconstruction * error}
-        for name, game in games.items():  # D_s(x̃_s, a) and D_u(x̃_u)
-            terms[name] = -s.gamma * game.weight * game.score(fakes[name])
-        estimates = self.regress(torch.stack([fakes[name] for name in games]))
-        targets = torch.stack([game.attributes for game in games.values()])
-        terms["cycle"] = s.w_regressor * len(games) * cubic_loss(estimates, targets)
-        return terms
-
-    def generator_optimisers(self) -> list[engine.Adam]:
-        optimisers = super().generator_optimisers()
-        if self._strength:
-            optimisers.append(self.feedback_optimiser)
-        if not self.settings.freeze_regressor:
-            optimisers.append(self.regressor_optimiser)
-        return optimisers
-
     def build(self) -> None:
         super().build()
         s = self.settings
         checks.refuse_own_forward("generator", self.generator)
-        self.regressor_optimiser = self.make_optimiser(self.regressor, lr=s.lr_regressor)
+        self.build_regressor(lr=s.lr_regressor)
         self.feedback = torch.nn.Sequential(
             engine.MLP(s.hidden, s.hidden, s.hidden), torch.nn.LeakyReLU(0.2)
         )
         self.feedback_optimiser = self.make_optimiser(self.feedback, lr=s.lr_feedback)
 
-    def generate(self, z: Tensor, a: Tensor) -> Tensor:
+    def kind_of_iteration(self, index: int) -> bool:
+        return index >= self.pass_length
+
+    def iteration(self, transductive: bool, second_pass: bool) -> Named:
+        """R has its steps, then the critics, and then E, G and the feedback F have one together."""
+        s = self.settings
+        for x, a, _ in zip(*self.draw_seen(s.n_critic), strict=True):
+            regression = s.w_regressor * cubic_loss(self.regress(x), a)
+            self.regressor_optimiser.minimise(regression)
+
+        strength = s.feedback if second_pass else 0
+        generate = partial(self.generate, strength=strength)
+        games, critic_losses = self.critic_steps(transductive, generate)
+
+        posterior = self.encode(games["seen"])
+        fakes = self.make_fakes(games, posterior, generate)
+        losses = self.encoder_objective(*posterior) | self.generator_losses(games, fakes)
+        feedback = [self.feedback_optimiser] if strength else []
+        self.generator_step(losses, *feedback)
+        return {"regressor": regression} | critic_losses | losses
+
+    def generator_losses(self, games: Games, fakes: Named) -> Named:
+        """f-VAEGAN's terms, and the cycle term: R must recover each fake's class vector."""
+        terms = super().generator_losses(games, fakes)
+        if self.warmed_up:
+            checks.refuse_lost_cycle(games)
+        estimates = self.regress(torch.stack([fakes[name] for name in games]))
+        targets = torch.stack([game.attributes for game in games.values()])
+        terms["cycle"] = self.settings.w_regressor * len(games) * cubic_loss(estimates, targets)
+        return terms
+
+    def generator_optimisers(self) -> list[engine.Adam]:
+        regressor = [] if self.settings.freeze_regressor else [self.regressor_optimiser]
+        return [*super().generator_optimisers(), *regressor]
+
+    def generate(self, z: Tensor, a: Tensor, strength: float = 0) -> Tensor:
         """G(z, a) with δ·F(h(x₀)) added to its hidden layer, where x₀ is G(z, a) without it."""
-        assert isinstance(self.generator, engine.MLP)
         hidden = self.generator.hidden(torch.cat([z, a], -1))
-        if self._strength:
+        if strength:
             with torch.no_grad():
-                draft = self._to_rows(self.generator.output(hidden), z, a)
+                draft = self.to_rows(self.generator.output(hidden), z, a)
                 heard = self.regressor_hidden(draft)
-            hidden = hidden.add(self.feedback(heard), alpha=self._strength)
-        return self._to_rows(self.generator.output(hidden), z, a)
+            hidden = hidden.add(self.feedback(heard), alpha=strength)
+        return self.to_rows(self.generator.output(hidden), z, a)
 
     def sample(self, a: Tensor) -> Tensor:
-        self._strength = self.settings.feedback_syn
-        return super().sample(a)
-
-    def turn(self, index: int) -> bool:
-        return index >= self.pass_length
+        return self.generate(self.noise(a), a, self.settings.feedback_syn)

@@ -7,8 +7,8 @@ class GroundTruth(Prior):
     """The pool's true class shares: an oracle, because they come from test labels."""
 
     name = "gt"
+    revision = 2
     oracle = True
-    warms_up = False
 
     def from_counts(self, counts: Sequence[int]) -> list[float]:
         total = sum(counts)

@@ -14,7 +14,7 @@ class Shares(Prior):
     """Class shares or counts that you know, from a table: --set shares.table=FILE."""
 
     name = "shares"
-    warms_up = False
+    revision = 2
     tiny = {"table": {"13": 4, "14": 1, "15": 3, "16": 2}}
 
     class Settings(zslbench.Settings):

@@ -1,275 +1,241 @@
-"""The loop that the VAE-GANs share. What each of them minimises is in its own file.
-
-`Gan.iteration` is one step. `VaeGan` adds an encoder E, `RegressionVaeGan` a regressor R, and
-`BidirectionalVaeGan` R's own adversarial turn.
-"""
+"""The parts that the GANs are made of. Each method puts them together in its own file."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable
 from math import ceil
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from zslbench import InputError, Losses, setting
+from zslbench import InputError, Losses
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench_plugins.graphs import GraphMode, begin_epoch, graphed_step, graphs_setting
+from zslbench_plugins.generative import Generative
 from zslbench_plugins.vaegan import checks
+from zslbench_plugins.vaegan.game import Game, Games, Named
 from zslbench_plugins.vaegan.linear import LinearGaussian
-from zslbench_plugins.vaegan.presets import UNIT_RANGE
-from zslbench_plugins.vaegan.synthesis import Synthesis, SynthesisSettings
+from zslbench_plugins.vaegan.settings import GanSettings
 from zslbench_plugins.vaegan.terms import draw_latent, kl_divergence
-from zslbench_plugins.vaegan.ver import VariationalEmbedding, VerSettings
-from zslbench_plugins.variants import BUILT_IN as BUILT_IN
-from zslbench_plugins.variants import variant_overrides
+from zslbench_plugins.vaegan.ver import VariationalEmbedding
+
+Generate = Callable[[Tensor, Tensor], Tensor]
 
 
-class GanSettings(SynthesisSettings):
-    epochs: int = setting(300, "Training epochs", "code", ge=1)
-    iterations: int = setting(0, "Iterations in a pass; 0 is labelled rows / batch_size", ge=0)
-    batch_size: int = setting(64, "Rows in a batch", "code", ge=2)
-    hidden: int = setting(4096, "Width of the hidden layers", "code", ge=1)
-    lr: float = setting(1e-4, "Learning rate", "code", gt=0, search=(1e-3, 5e-3))
-    lr_decay: float = setting(0.0, "Last share of the run, over which rates fall to 0", ge=0, le=1)
-    n_critic: int = setting(5, "Critic steps per generator step", "code", ge=1)
-    gamma: float = setting(
-        10.0, "γ: weight of the adversarial terms", "code", gt=0, search=(10, 40)
-    )
-    penalty: float = setting(10.0, "λ: the gradient penalty's first weight", "code", gt=0)
-    adaptive_penalty: bool = setting(True, "Adapt the gradient penalty's weight", "code")
-    pool_penalty: float = setting(
-        0.0, "Weight of a zero-centred penalty on the pool; 0 is off", ge=0
-    )
-    linear_weight: float = setting(
-        0.0, "With sphere: weight of a linear model in G's output; 0 is off", ge=0, search=(15, 60)
-    )
-    graphs: GraphMode = graphs_setting()
-
-
-class VaeGanSettings(GanSettings):
-    encoded_noise: bool = setting(True, "Seen fakes use the encoder's z, not fresh noise", "code")
-    w_reconstruction: float = setting(
-        1.0, "Weight of the reconstruction loss", "code", ge=0, search=(50, 300)
-    )
-    batch_norm: bool = setting(False, "The encoder has one batch-normalised layer, not two plain")
-
-
-class RegressionSettings(VerSettings, VaeGanSettings):
-    pass
-
-
-class Game(NamedTuple):
-    """Real rows that a critic tells from the fakes generated for `attributes`."""
-
-    critic: engine.Critic
-    real: Tensor
-    attributes: Tensor
-    labels: Tensor | None = None
-    conditional: bool = True
-    """Whether the critic sees the attributes too."""
-    weight: float = 1.0
-    """In the generator's loss."""
-
-    def batch(self, index: int) -> Game:
-        """One of the stacked batches."""
-        labels = None if self.labels is None else self.labels[index]
-        return type(self)(self.critic, self.real[index], self.attributes[index], labels, *self[4:])
-
-    @property
-    def condition(self) -> Tensor | None:
-        return self.attributes if self.conditional else None
-
-    def score(self, x: Tensor) -> Tensor:
-        """mean D(x, a), or mean D(x) if the critic is not conditional."""
-        return self.critic(x, self.condition).mean()
-
-
-Games = dict[str, Game]
-Named = dict[str, Tensor]
-Inputs = dict[str, tuple[Tensor, Tensor]]
-
-
-class Gan(Synthesis):
-    """A WGAN-GP with the game `seen` and, given a pool and a prior, the game `unseen`."""
+class Gan(Generative):
+    """A generator G with critics, and an encoder E and a regressor R if the method builds them."""
 
     revision = 3
+    Settings = GanSettings
     low_precision = True
     counts_steps = True
     baseline = {"engine": "plain", "graphs": False}
     memory_settings = ("n_syn", "hidden", "pca", "batch_size")
     tiny = {"hidden": 64, "iterations": 25, "batch_size": 32, "n_syn": 50, "lr": 5e-3}
+    not_saved = (*Generative.not_saved, "noise_width", "pass_length", "warmed_up")
     passes = 1
-    """Passes over the labelled rows in an epoch."""
+    """Passes over the labelled rows in an epoch, each of `pass_length` iterations."""
+    warmed_up = False
+    """Whether this epoch uses the pool, and so has the game `unseen`."""
 
-    generator: torch.nn.Module
     linear_model: LinearGaussian | None = None
-    seen_critic: engine.Critic
-    unseen_critic: engine.Critic
-    # Properties, so that saved models do not hold them.
-    visual_width = property(attrgetter("_width"))
-    attribute_width = property(attrgetter("_attributes"))
-    noise_width = property(attrgetter("_noise"))
-    labelled_rows = property(attrgetter("_x"))
-    pass_length = property(attrgetter("_pass_length"))
-
-    @classmethod
-    def resolve(cls, preset: Any = "paper", dataset: Any = None, overrides: Any = None) -> Any:
-        if variant_overrides(cls, "generate") and variant_overrides(cls, "make_generator"):
-            overrides = {"linear_weight": 0, **(overrides or {})}  # its inputs may not be z and a
-        settings = super().resolve(preset, dataset, overrides)
-        if settings.sphere and cls._needs_unit_range():
-            settings = super().resolve(preset, dataset, {**UNIT_RANGE, **(overrides or {})})
-        if settings.graphs is True and settings.engine == "plain":
-            raise InputError("graphs=true needs engine=tuned: plain AdamW cannot be captured.")
-        return settings
-
-    @classmethod
-    def _needs_unit_range(cls) -> bool:
-        """Whether a variant has its own rows, output or error, which may assume rows in [0, 1]."""
-        declared = cls.Settings.model_fields["sphere"].default
-        return not declared and variant_overrides(cls, "visual", "activate", "reconstruction_loss")
+    encoder: torch.nn.Module | None = None
+    regressor: Any = None
+    ver: VariationalEmbedding | None = None
+    unseen_critic: engine.Critic | None = None
 
     # The step.
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
-        s, transductive = self.settings, prior is not None
+        s, self.warmed_up = self.settings, prior is not None
         if s.lr_decay:
             for optimiser in self._optimisers:
                 optimiser.scale_lr(min(1, (1 - epoch / s.epochs) / s.lr_decay))
-        self._seen_rows.shuffle()
+        self._seen_batches.shuffle()
         if prior is not None:
-            self._pool_rows.shuffle()
+            self._pool_batches.shuffle()
             self._pool_classes.set_shares(prior)
-        begin_epoch(self, self._graphed)
-        history = []
-        for index in engine.steps(self.epoch_iterations()):
-            losses = self._graphed(transductive, self.turn(index))
-            history.append(torch.stack(list(losses.values())))
-        checks.refuse_untrained(self, self._fingerprints, transductive, epoch + 1 == s.epochs)
-        return dict(zip(losses, torch.stack(history).mean(0), strict=True))
+        log = engine.LossLog()
+        with engine.graphed(self.iteration, self.task.device, s.graphs is True) as iteration:
+            for index in engine.steps(self.epoch_iterations()):
+                log.add(iteration(self.warmed_up, self.kind_of_iteration(index)))
+        checks.refuse_untrained(self, self._untrained, is_last=epoch + 1 == s.epochs)
+        losses: dict[str, Any] = log.means()
+        if self.ver:
+            losses["ver_dimensions"] = self.ver.active_dimensions
+        return losses
 
-    def iteration(self, transductive: bool, turn: Any) -> Named:
-        """Each critic takes `n_critic` steps, and the generator one on their last batches."""
-        games: Games = {}
+    def epoch_iterations(self) -> int:
+        return self.passes * self.pass_length
+
+    def kind_of_iteration(self, index: int) -> Hashable:
+        """The second argument of `iteration`, for a method whose iterations are not all alike."""
+        return None
+
+    def iteration(self, transductive: bool, kind: Any, /) -> Named:
+        """One step of each network. Returns the losses to record."""
+        games, critic_losses = self.critic_steps(transductive)
+        losses = self.all_generator_losses(games)
+        self.generator_step(losses)
+        return critic_losses | losses
+
+    def all_generator_losses(self, games: Games) -> Named:
+        """With E's, if there is an encoder."""
+        if self.encoder is None:
+            return self.generator_losses(games, self.make_fakes(games))
+        posterior = self.encode(games["seen"])
+        fakes = self.make_fakes(games, posterior)
+        return self.encoder_objective(*posterior) | self.generator_losses(games, fakes)
+
+    def critic_steps(
+        self, transductive: bool, generate: Generate | None = None
+    ) -> tuple[Games, Named]:
+        """Each critic takes `n_critic` steps. Returns their last batches and their losses."""
+        last, losses = {}, {}
         penalties: dict[engine.Penalty, list[Tensor]] = defaultdict(list)
-        for name, game, fake in self._critic_batches(transductive):
-            penalties[game.critic.penalty].append(game.critic.step(game.real, fake, game.condition))
-            games[name] = game
-        means = [torch.stack(values).mean() for values in penalties.values()]
-        for weight, mean in zip(penalties, means, strict=True):
+        is_encoded = self.encoder is not None and self.settings.encoded_noise
+        for batches in self.kit.groups(self.settings.n_critic):
+            with torch.no_grad():
+                games = self.draw_games(batches, transductive)
+                posterior = self.encode(games["seen"]) if is_encoded else None
+                fakes = self.make_fakes(games, posterior, generate)
+            for name, stacked in games.items():
+                for index, fake in enumerate(fakes[name]):
+                    game = last[name] = stacked.batch(index)
+                    if game.critic is not None:
+                        loss, penalty = game.critic.step(game.real, fake, game.condition)
+                        losses[f"{name}_critic"] = loss
+                        penalties[game.critic.penalty].append(penalty)
+        for weight, values in penalties.items():
+            mean = torch.stack(values).mean()
             weight.adapt(mean)
-        return {**self.generator_step(games), "penalty": means[0]}
+            losses.setdefault("penalty", mean)
+        return last, losses
+
+    def generator_losses(self, games: Games, fakes: Named) -> Named:
+        """The weighted terms that G minimises. A variant adds to what `super()` gives."""
+        return self.adversarial_losses(games, fakes)
+
+    def adversarial_losses(self, games: Games, fakes: Named) -> Named:
+        """−γ · weight · D(fake) for each game that has a critic."""
+        return {
+            name: -self.settings.gamma * game.weight * game.score(fakes[name])
+            for name, game in games.items()
+            if game.critic is not None
+        }
+
+    def generator_step(self, losses: Named, *others: engine.Adam) -> None:
+        """Minimise the terms' sum, with `generator_optimisers` and any others."""
+        first, *rest = self.generator_optimisers()
+        first.minimise(torch.stack(list(losses.values())).sum(), *rest, *others)
+
+    def generator_optimisers(self) -> list[engine.Adam]:
+        """Those of G, of E and of whatever else went through `add_network`."""
+        return list(self._generator_optimisers)
+
+    # Batches, real and fake.
 
     def draw_games(self, batches: int, transductive: bool) -> Games:
+        """The game `seen` and, after the warm-up, `unseen`, each with so many stacked batches."""
         games = {"seen": Game(self.seen_critic, *self.draw_seen(batches))}
         if transductive:
             real, attributes = self.draw_unseen(batches)
             games["unseen"] = Game(self.unseen_critic, real, attributes, conditional=False)
         return games
 
-    def generator_step(self, games: Games) -> Named:
-        inputs, losses = self.generator_inputs(games)
-        losses |= self.generator_losses(games, self.generate_each(inputs))
-        first, *others = self.generator_optimisers()
-        first.minimise(torch.stack(list(losses.values())).sum(), *others)
-        return {name: loss.detach() for name, loss in losses.items()}
-
-    def generator_losses(self, games: Games, fakes: Named) -> Named:
-        """Where variants edit the objective. Their edits stack, whatever the order of bases."""
-        return self.generator_objective(games, fakes)
-
-    def generator_objective(self, games: Games, fakes: Named) -> Named:
-        """The weighted terms of the generator's step, which a method writes out in full."""
-        gamma = self.settings.gamma
-        return {name: -gamma * g.weight * g.score(fakes[name]) for name, g in games.items()}
-
-    def generator_optimisers(self) -> list[engine.Adam]:
-        return [self.generator_optimiser, *self._added_optimisers]
-
-    def epoch_iterations(self) -> int:
-        return self.passes * self._pass_length
-
-    def turn(self, index: int) -> Hashable:
-        """Which kind of iteration this is, where they differ. Each kind is its own CUDA graph."""
-        return None
-
-    # Batches, real and fake.
-
     def draw_seen(self, batches: int) -> tuple[Tensor, Tensor, Tensor]:
         """Stacked batches of labelled rows, their class vectors and their classes."""
-        rows = self._seen_rows.draw(batches)
+        rows = self._seen_batches.draw(batches)
         labels = self.task.y.take(rows)
-        return engine.take_rows(self._x, rows), engine.take_rows(self.vectors, labels), labels
+        x = engine.take_rows(self.labelled_rows, rows)
+        return x, engine.take_rows(self.vectors, labels), labels
 
     def draw_unseen(self, batches: int) -> tuple[Tensor, Tensor]:
         """Stacked batches of pool rows and, independently, of class vectors from the prior."""
-        assert self._pool is not None
-        rows = self._pool_rows.draw(batches)
+        rows = self._pool_batches.draw(batches)
         labels = self._pool_classes.draw(*rows.shape)
-        return engine.take_rows(self._pool, rows), engine.take_rows(self.vectors, labels)
+        return engine.take_rows(self.pool_rows, rows), engine.take_rows(self.vectors, labels)
 
-    def _critic_batches(self, transductive: bool) -> Iterator[tuple[str, Game, Tensor]]:
-        for batches in self._kit.groups(self.settings.n_critic):
-            with torch.no_grad():
-                games = self.draw_games(batches, transductive)
-                fakes = self.generate_each(self.critic_inputs(games))
-            for name, game in games.items():
-                yield from ((name, game.batch(i), fake) for i, fake in enumerate(fakes[name]))
+    def make_fakes(
+        self,
+        games: Games,
+        posterior: tuple[Tensor, ...] | None = None,
+        generate: Generate | None = None,
+    ) -> Named:
+        """G(z, a) for each game. With E's `posterior`, the labelled rows are `decoded` too."""
+        inputs = {name: (self.noise(g.attributes), g.attributes) for name, g in games.items()}
+        if posterior is not None:
+            name = "seen" if self.settings.encoded_noise else "reconstruction"
+            inputs[name] = draw_latent(*posterior), games["seen"].attributes
+        return self.kit.each(generate or self.generate, inputs)
 
-    def critic_inputs(self, games: Games) -> Inputs:
-        """(z, a) of each game's fakes in the critics' steps."""
-        return {name: (self.noise(g.attributes), g.attributes) for name, g in games.items()}
-
-    def generator_inputs(self, games: Games) -> tuple[Inputs, Named]:
-        """(z, a) of each fake in the generator's step, and any losses on z."""
-        return Gan.critic_inputs(self, games), {}
-
-    def generate_each(self, inputs: Inputs) -> Named:
-        return self._kit.each(self.generate, inputs)
+    def noise(self, a: Tensor) -> Tensor:
+        return torch.randn(*a.shape[:-1], self.noise_width, device=a.device, dtype=a.dtype)
 
     def generate(self, z: Tensor, a: Tensor) -> Tensor:
-        return self._to_rows(self.generator(torch.cat([z, a], -1)), z, a)
+        return self.to_rows(self.generator(torch.cat([z, a], -1)), z, a)
 
-    def _to_rows(self, output: Tensor, z: Tensor, a: Tensor) -> Tensor:
-        """Visual rows from the generator's output for z and a."""
+    def to_rows(self, output: Tensor, z: Tensor, a: Tensor) -> Tensor:
+        """Visual rows from G's output for z and a."""
         output = output.to(a.dtype)
         if self.linear_model:
             output = output.add(self.linear_model(z, a), alpha=self.settings.linear_weight)
         return self.activate(output)
 
-    def sample(self, a: Tensor) -> Tensor:
-        return self.generate(self.noise(a), a)
-
     def activate(self, output: Tensor) -> Tensor:
         return engine.unit(output) if self.settings.sphere else output.sigmoid()
 
-    # The parts.
+    def sample(self, a: Tensor) -> Tensor:
+        return self.generate(self.noise(a), a)
+
+    # The generator and the critics.
 
     def build(self) -> None:
+        if hasattr(self, "generator_objective"):
+            raise InputError("Nothing calls generator_objective: name it generator_losses.")
         super().build()
-        if self.settings.linear_weight and self.settings.sphere:
+        s = self.settings
+        if s.linear_weight and s.sphere:
             self.linear_model = LinearGaussian()
-            self._noise = self.settings.noise or self._width
+        usual_noise = self.visual_width if self.linear_model else self.attribute_width
+        self.noise_width = s.noise or usual_noise
         self._optimisers: list[engine.Adam] = []
-        self._added_optimisers: list[engine.Adam] = []
-        self.generator = self.make_generator()
-        self.generator_optimiser = self.make_optimiser(self.generator)
+        self._generator_optimisers: list[engine.Adam] = []
+        self.generator = self.add_network(self.make_generator())
         self.build_critics()
+
+    def prepare(self) -> None:
+        super().prepare()
+        s, task, x = self.settings, self.task, self.labelled_rows
+        if self.linear_model:
+            self.linear_model.fit(x, task.y, self.vectors[task.seen], self.noise_width)
+        self._seen_batches = engine.Rows(len(x), s.batch_size, task.device)
+        self._pool_batches = engine.Rows(len(self.pool_rows), s.batch_size, task.device)
+        self._pool_classes = engine.Classes(task.pool_classes)
+        self.pass_length = s.iterations or ceil(len(x) / s.batch_size)
+        if self.ver:
+            with engine.products_in(task.precision, task.device):
+                self.ver.fit(torch.cat([x, self.pool_rows]), self.kit)
+        self._untrained = checks.fingerprints(self)
 
     def make_generator(self) -> torch.nn.Module:
         """[z, a] to a visual row, before `activate`."""
-        return engine.MLP(self._noise + self._attributes, self.settings.hidden, self._width)
+        inputs = self.noise_width + self.attribute_width
+        return engine.MLP(inputs, self.settings.hidden, self.visual_width)
 
     def make_optimiser(self, *parts: Any, **options: Any) -> engine.Adam:
-        self._optimisers.append(self._kit.adam(*parts, **{"lr": self.settings.lr, **options}))
+        self._optimisers.append(self.kit.adam(*parts, **{"lr": self.settings.lr, **options}))
         return self._optimisers[-1]
 
     def add_network(self, network: Any, **options: Any) -> Any:
         """Return `network`, which the generator's step will train. `options` are Adam's."""
-        self._added_optimisers.append(self.make_optimiser(network, **options))
+        self._generator_optimisers.append(self.make_optimiser(network, **options))
         return network
+
+    def build_critics(self) -> None:
+        s, width = self.settings, self.visual_width
+        self.seen_critic = self.make_critic(width + self.attribute_width, s.gamma)
+        if self.uses_pool(s):
+            penalty = self.pool_penalty() or self.seen_critic.penalty
+            self.unseen_critic = self.make_critic(width, s.gamma, penalty)
 
     def make_critic(
         self,
@@ -281,48 +247,23 @@ class Gan(Synthesis):
     ) -> engine.Critic:
         net = engine.MLP(inputs, hidden or self.settings.hidden, 1)
         penalty = penalty or engine.Penalty(self.settings.penalty, self.settings.adaptive_penalty)
-        return self._kit.critic(net, self.make_optimiser(net), penalty, scale, radius)
+        return self.kit.critic(net, self.make_optimiser(net), penalty, scale, radius)
 
-    def build_critics(self) -> None:
-        gamma = self.settings.gamma
-        self.seen_critic = self.make_critic(self._width + self._attributes, gamma)
-        if self.uses_pool(self.settings):
-            penalty = self._pool_penalty() or self.seen_critic.penalty
-            self.unseen_critic = self.make_critic(self._width, gamma, penalty)
-
-    def _pool_penalty(self) -> engine.Penalty | None:
+    def pool_penalty(self) -> engine.Penalty | None:
         """Under the usual one, a critic goes on pushing classes that have found their rows."""
         weight = self.settings.pool_penalty
         return engine.ZeroCentredPenalty(weight) if weight else None
 
-    def prepare(self) -> None:
-        super().prepare()
-        s, task = self.settings, self.task
-        if self.linear_model:
-            self.linear_model.fit(self._x, task.y, self.vectors[task.seen], self._noise)
-        self._seen_rows = engine.Rows(len(task.x), s.batch_size, task.device)
-        if task.pool is not None:
-            self._pool_rows = engine.Rows(len(task.pool), s.batch_size, task.device)
-        self._pool_classes = engine.Classes(task.pool_classes)
-        self._pass_length = s.iterations or ceil(len(task.x) / s.batch_size)
-        self._fingerprints = checks.fingerprints(self)
-        mode = s.graphs if s.engine == "tuned" else False
-        self._graphed = graphed_step(self, "iteration", mode)
+    # The encoder, which needs VaeGanSettings.
 
-
-class VaeGan(Gan):
-    """Adds KL + reconstruction on the labelled rows to the generator's loss."""
-
-    encoder: torch.nn.Module
-
-    def build(self) -> None:
-        super().build()
-        self.encoder = self.make_encoder()
-        self.encoder_optimiser = self.make_encoder_optimiser()
+    def build_encoder(self) -> None:
+        momentum = 0.5 if self.settings.batch_norm else 0.9
+        self.encoder = self.add_network(self.make_encoder(), betas=(momentum, 0.999))
 
     def make_encoder(self) -> torch.nn.Module:
         """[x, a] to [μ, log σ²]."""
-        s, inputs, latent = self.settings, self._width + self._attributes, 2 * self._noise
+        s, latent = self.settings, 2 * self.noise_width
+        inputs = self.visual_width + self.attribute_width
         if not s.batch_norm:
             return engine.MLP(inputs, s.hidden, latent, latent)
         return torch.nn.Sequential(
@@ -332,13 +273,19 @@ class VaeGan(Gan):
             engine.MLP(s.hidden, latent, std=None),
         )
 
-    def make_encoder_optimiser(self) -> engine.Adam:
-        momentum = 0.5 if self.settings.batch_norm else 0.9
-        return self.make_optimiser(self.encoder, betas=(momentum, 0.999))
-
     def encode(self, seen: Game) -> tuple[Tensor, ...]:
+        """The posterior over z: its mean and log-variance."""
+        assert self.encoder is not None
         posterior = self.encoder(torch.cat([seen.real, seen.attributes], -1))
         return posterior.to(seen.real.dtype).chunk(2, -1)
+
+    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
+        """The terms of the generator's step that train E alone."""
+        return {"kl": kl_divergence(mean, log_variance)}
+
+    def decoded(self, fakes: Named) -> Tensor:
+        """G(z, a) of the labelled rows, with E's z."""
+        return fakes["seen" if self.settings.encoded_noise else "reconstruction"]
 
     def reconstruction_loss(self, reconstruction: Tensor, x: Tensor) -> Tensor:
         """Binary cross-entropy or, on the sphere, squared error; summed over dimensions."""
@@ -347,60 +294,18 @@ class VaeGan(Gan):
         log_on, log_off = (reconstruction + 1e-12).log(), (1 - reconstruction + 1e-12).log()
         return -log_off.lerp(log_on, x).sum(-1).mean()
 
-    def critic_inputs(self, games: Games) -> Inputs:
-        inputs, seen = super().critic_inputs(games), games["seen"]
-        if self.settings.encoded_noise:
-            inputs["seen"] = draw_latent(*self.encode(seen)), seen.attributes
-        return inputs
+    # The regressor, which needs RegressionSettings.
 
-    def generator_inputs(self, games: Games) -> tuple[Inputs, Named]:
-        (inputs, losses), seen = super().generator_inputs(games), games["seen"]
-        posterior = self.encode(seen)
-        name = "seen" if self.settings.encoded_noise else "reconstruction"
-        inputs[name] = draw_latent(*posterior), seen.attributes
-        return inputs, losses | self.encoder_objective(*posterior)
-
-    def decoded(self, fakes: Named) -> Tensor:
-        """G(z, a) of the labelled rows, with the encoder's z."""
-        return fakes["seen" if self.settings.encoded_noise else "reconstruction"]
-
-    def encoder_objective(self, mean: Tensor, log_variance: Tensor) -> Named:
-        """The terms of the generator's step that train E alone."""
-        return {"kl": kl_divergence(mean, log_variance)}
-
-    def generator_objective(self, games: Games, fakes: Named) -> Named:
-        error = self.reconstruction_loss(self.decoded(fakes), games["seen"].real)
-        terms = {"reconstruction": self.settings.w_reconstruction * error}
-        return terms | super().generator_objective(games, fakes)
-
-    def generator_optimisers(self) -> list[engine.Adam]:
-        return [*super().generator_optimisers(), self.encoder_optimiser]
-
-
-class RegressionVaeGan(VaeGan):
-    """R(x) and its hidden layer h(x) join x as the classifier's input. VER widens R's input."""
-
-    regressor: engine.MLP
-
-    def build(self) -> None:
-        super().build()
-        s = self.settings
-        self.ver = VariationalEmbedding(self._width, self._attributes, s) if s.ver else None
-        self.regressor = self.make_regressor(self.ver.width if self.ver else self._width)
+    def build_regressor(self, **options: Any) -> None:
+        """R, and VER if it is to widen R's input. `options` are Adam's."""
+        if self.settings.ver:
+            self.ver = VariationalEmbedding(self.visual_width, self.attribute_width, self.settings)
+        self.regressor = self.make_regressor(self.ver.width if self.ver else self.visual_width)
+        checks.refuse_own_forward("regressor", self.regressor)
+        self.regressor_optimiser = self.make_optimiser(self.regressor, **options)
 
     def make_regressor(self, inputs: int) -> engine.MLP:
-        return engine.MLP(inputs, self.settings.hidden, self._attributes)
-
-    def prepare(self) -> None:
-        super().prepare()
-        checks.refuse_own_forward("regressor", self.regressor)
-        if self.ver:
-            with engine.products_in(self.task.precision, self.task.device):
-                self.ver.fit([x for x in (self._x, self._pool) if x is not None], self._kit)
-
-    def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
-        losses = super().train_epoch(epoch, prior)
-        return {**losses, "ver_dimensions": self.ver.active_dimensions} if self.ver else losses
+        return engine.MLP(inputs, self.settings.hidden, self.attribute_width)
 
     def regressor_hidden(self, x: Tensor) -> Tensor:
         return self.regressor.hidden(self.ver(x) if self.ver else x)
@@ -412,49 +317,11 @@ class RegressionVaeGan(VaeGan):
         return self.read_attributes(self.regressor_hidden(x))
 
     def features(self, x: Tensor) -> Tensor:
+        """R(x) and its hidden layer join x as the classifier's input."""
+        if self.regressor is None:
+            return x
         hidden = self.regressor_hidden(x)
         return torch.cat([x, self.read_attributes(hidden), hidden], -1)
 
-    def estimate_attributes(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return self.regress(self.visual(x)), self.vectors
-
-
-class BidirectionalVaeGan(RegressionVaeGan):
-    """Before some iterations, R has a turn of its own against a critic D_r of class vectors."""
-
-    attribute_critic: engine.Critic
-    regressor_optimiser: engine.Adam
-
-    def turn(self, index: int) -> bool:
-        return index % self.settings.regressor_every == 0
-
-    def iteration(self, transductive: bool, turn: bool) -> Named:
-        if turn:
-            if transductive:
-                self.attribute_critic_steps()
-            self.regressor_steps(transductive)
-        return super().iteration(transductive, turn)
-
-    def attribute_critic_steps(self) -> None:
-        """D_r tells class vectors from R's estimates, over seen and pool rows together."""
-        for batches in self._kit.groups(self.settings.regressor_steps):
-            (x, a, _), (x_u, a_u) = self.draw_seen(batches), self.draw_unseen(batches)
-            with torch.no_grad():
-                estimates = self.regress(torch.cat([x, x_u], 1))
-            for real, fake in zip(self.jitter(torch.cat([a, a_u], 1), 0.1), estimates, strict=True):
-                self.attribute_critic.step(real, fake)
-
-    def regressor_steps(self, transductive: bool) -> None:
-        x, a, _ = self.draw_seen(self.settings.regressor_steps)
-        if transductive:
-            x = torch.cat([x, self.draw_unseen(len(x))[0]], 1)
-        for rows, targets in zip(x, a, strict=True):
-            loss = self.regressor_objective(self.regress(rows), targets, transductive)
-            self.regressor_optimiser.minimise(loss)
-
-    @abstractmethod
-    def regressor_objective(self, estimates: Tensor, a: Tensor, transductive: bool) -> Tensor:
-        """R's loss. `estimates` are of the rows that `a` labels, then of as many from the pool."""
-
-    def jitter(self, a: Tensor, strength: float) -> Tensor:
-        return engine.unit(a * (1 + strength * torch.rand_like(a))) if self.settings.jitter else a
+    def estimate_attributes(self, x: Tensor) -> tuple[Tensor, Tensor] | None:
+        return None if self.regressor is None else (self.regress(self.visual(x)), self.vectors)

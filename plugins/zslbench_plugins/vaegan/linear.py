@@ -9,8 +9,6 @@ from __future__ import annotations
 from zslbench import Stateful
 from zslbench.api.lazy import Tensor, engine, torch
 
-__all__ = ["LinearGaussian"]
-
 RIDGES = [10 ** (power / 2) for power in range(-8, 3)]
 
 

@@ -23,10 +23,6 @@ FAST = {
 FAST_SPHERE = {**FAST, "sphere": True, "lr_cls": 2e-2}
 FAST_VAE = {**FAST_SPHERE, "batch_norm": True, "w_reconstruction": 100, "gamma": 15}
 
-# For variants that keep that scaling. Their rows vary little, so their classifier needs longer.
-UNIT_RANGE = {"sphere": False, "cls_epochs": 10, "cls_epochs_gzsl": 20}
-FAST_MINMAX = {**FAST, **UNIT_RANGE}
-
 # What keeps unseen classes on their own rows of the pool: see docs/reference/departures.md.
 FAST_LINEAR = {"linear_weight": 30, "noise": 0}
 FAST_POOL = {**FAST_LINEAR, "pool_penalty": 0.1, "warmup": 1}

@@ -3,23 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
 from math import ceil
 from typing import Any
 
-from zslbench import Settings, Stateful, setting
+from zslbench import Stateful
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.vaegan.terms import draw_latent, kl_divergence
 
 ACTIVE_VARIANCE = 0.01
-
-
-class VerSettings(Settings):
-    ver: bool = setting(False, "Give the regressor a pre-trained VAE's embedding too", "paper")
-    ver_latent: int = setting(0, "VER's latent size; 0 is that of the class vectors", ge=0)
-    ver_weight: float = setting(0.0, "VER's reconstruction weight; 0 is the features' width", ge=0)
-    ver_epochs: int = setting(30, "VER's pre-training passes", ge=1)
-    ver_lr: float = setting(1e-4, "VER's learning rate", gt=0)
 
 
 class VariationalEmbedding(Stateful):
@@ -42,9 +33,9 @@ class VariationalEmbedding(Stateful):
         blocks = engine.unit(self.encoder(x / length).unflatten(-1, (2, -1)))
         return torch.cat([x, length * blocks.flatten(-2)], -1)
 
-    def fit(self, blocks: Sequence[Tensor], kit: engine.Kit) -> None:
+    def fit(self, x: Tensor, kit: engine.Kit) -> None:
         """Stage 1 of I-VAEGAN, its Eq. 24. F_pre is dropped afterwards."""
-        s, x = self._settings, torch.cat(list(blocks))
+        s = self._settings
         decoder = engine.MLP(self._latent, s.hidden, self._width).to(x)
         optimiser = kit.adam(self.encoder.requires_grad_(), decoder, lr=s.ver_lr, weight_decay=0.01)
         # The paper's weight of 1 collapses the posterior: no direction of unit-length features has

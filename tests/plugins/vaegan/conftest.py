@@ -36,6 +36,8 @@ def small_task(transductive, device):
         validation=classes[:2],
         pool=x[72:] if transductive else None,
         pool_classes=classes[6:],
+        known_x=x[:0],
+        known_y=classes[:0],
     )
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from zslbench import engine
+from zslbench import RunError, engine
 from zslbench.runner import Grid, plan, train
 from zslbench_plugins.methods.fvaegan import FVaeGan
 
@@ -31,8 +31,7 @@ def test_cuda_takes_the_cpus_steps_from_the_same_random_numbers(name, make, monk
 
 
 @pytest.mark.parametrize("precision", ["fp32", "tf32", "bf16"])
-@pytest.mark.parametrize("mode", [True, "auto"])
-def test_graphs_replay_what_eager_code_does(name, mode, precision, make, caplog):
+def test_graphs_replay_what_eager_code_does(name, precision, make):
     def state(graphs):
         method, prior = make(name, "cuda", iterations=25, lr_decay=1, graphs=graphs)
         for epoch in range(2):
@@ -42,8 +41,7 @@ def test_graphs_replay_what_eager_code_does(name, mode, precision, make, caplog)
                 method.train_epoch(epoch, shares)
         return method.state_dict(training=False)
 
-    torch.testing.assert_close(state(mode), state(False), rtol=1e-3, atol=1e-4)
-    assert "without CUDA graphs" not in caplog.text
+    torch.testing.assert_close(state(True), state(False), rtol=1e-3, atol=1e-4)
 
 
 class ReadsAValue(FVaeGan):
@@ -58,15 +56,12 @@ class AbortsTheCapture(FVaeGan):
 
 
 @pytest.mark.parametrize("variant", [ReadsAValue, AbortsTheCapture])
-def test_training_survives_a_failed_capture(variant, make, caplog):
-    def state(graphs):
-        method, prior = make(variant, "cuda", iterations=8, graphs=graphs)
-        torch.manual_seed(0)
+def test_the_gpu_can_be_used_after_a_failed_capture(variant, make):
+    method, prior = make(variant, "cuda", iterations=8, graphs=True)
+    with pytest.raises(RunError, match="graphs=false"):
         method.train_epoch(0, prior)
-        return method.state_dict(training=False)
-
-    torch.testing.assert_close(state("auto"), state(False), rtol=1e-3, atol=1e-4)
-    assert caplog.text.count("its capture failed") == 1
+    method, prior = make("fvaegan", "cuda", graphs=True)
+    assert method.train_epoch(0, prior)["penalty"].isfinite()
 
 
 def test_an_epoch_does_not_sync_with_the_host(name, make):
@@ -84,4 +79,10 @@ def test_a_whole_run_on_cuda_learns(prior, tiny_dataset):
     grid = Grid(method="ivaegan", prior=prior, dataset=tiny_dataset, device="cuda", preset="fast")
     record = train(*plan(grid)).record
     assert record.last.t1 > 50
-    assert record.graphs == {"iteration": "replayed", "classifier": "replayed"}
+    assert record.graphs == {"iteration": "eager"}
+
+
+def test_a_seed_gives_one_result(name, tiny_dataset):
+    grid = Grid(method=name, dataset=tiny_dataset, device="cuda", set={"epochs": 3})
+    first, second = (train(*plan(grid)).method.state_dict() for _ in range(2))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)

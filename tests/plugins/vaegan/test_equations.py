@@ -144,9 +144,15 @@ def case(make, kit, steps):
         def check(terms, trained, others, transductive=False, turn=None):
             """The generator's step trains `trained` on `terms`, after the steps of `others`."""
             steps.clear()
+            method.warmed_up = transductive
             found = method.iteration(transductive, turn)
             del found["penalty"]
-            torch.testing.assert_close(found, terms, rtol=1e-7, atol=1e-9)
+            recorded = dict(terms)
+            for name, part in vars(method).items():
+                for network, loss in others:
+                    if network is getattr(part, "net", part) and name != "centres":
+                        recorded[name] = loss
+            torch.testing.assert_close(found, recorded, rtol=1e-7, atol=1e-9)
             assert_gradients(steps, [*others, *((part, sum(terms.values())) for part in trained)])
 
         z = normal(B, 5).flip(-1)

@@ -1,17 +1,15 @@
-"""`graphs=auto` without a GPU: a stand-in records torch's operations and repeats them.
+"""`graphs=true` without a GPU: a stand-in records torch's operations and repeats them.
 
 Like a CUDA graph, it does no work as it captures, keeps Python's numbers fixed, refuses to read a
 value, and writes each replay into the same tensors. test_cuda.py has the real thing.
 """
-
-import random
 
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from zslbench import engine
+from zslbench import RunError, engine
 from zslbench.engine import capturing
 from zslbench.runner import Grid, plan, train
 from zslbench_plugins.methods.fvaegan import FVaeGan
@@ -64,168 +62,68 @@ def graphs_on_the_cpu(monkeypatch):
 
 
 @pytest.fixture
-def path_of(make, caplog):
-    """Trains with and without graphs, insists on the same weights, and returns the path taken."""
+def compare(make):
+    """Trains with and without graphs, and insists on the same weights and losses."""
 
     def trained(cls, graphs, precision):
-        paths = {}
-        with engine.using_graphs(graphs is not False, paths):
-            method, prior = make(cls, iterations=11, n_critic=1, lr_decay=1, graphs=graphs)
-            for epoch in range(3):
-                torch.manual_seed(epoch)
-                random.seed(epoch)
-                with engine.products_in(precision, method.task.device):
-                    method.train_epoch(epoch, None if prior is None else prior.roll(epoch))
-        return method.state_dict(), paths["iteration"]
+        method, prior = make(cls, iterations=11, n_critic=1, lr_decay=1, graphs=graphs)
+        paths, losses = {}, []
+        for epoch in range(3):
+            torch.manual_seed(epoch)
+            with engine.noting_graphs(paths), engine.products_in(precision, method.task.device):
+                shares = None if prior is None else prior.roll(epoch)
+                losses.append(method.train_epoch(epoch, shares))
+        assert paths == {"iteration": "replayed" if graphs else "eager"}
+        return method.state_dict(), losses
 
-    def path_of(cls, precision="fp32", graphs="auto"):
-        expected, eager = trained(cls, False, precision)
-        found, path = trained(cls, graphs, precision)
-        assert eager == "eager"
+    def compare(cls, precision="fp32"):
+        found, expected = trained(cls, True, precision), trained(cls, False, precision)
         torch.testing.assert_close(found, expected, rtol=0, atol=0)
-        assert caplog.text.count("without CUDA graphs") == (path != "replayed")
-        return path
 
-    return path_of
+    return compare
 
 
-def test_every_built_in_replays_its_iteration(name, path_of):
-    assert path_of(name) == "replayed"
+def test_every_built_in_replays_its_iteration(name, compare):
+    compare(name)
 
 
-def test_the_headline_method_replays_in_bf16(path_of):
-    assert path_of("ivaegan", "bf16") == "replayed"
+def test_the_headline_method_replays_in_bf16(compare):
+    compare("ivaegan", "bf16")
 
 
-class ReadsAValue(FVaeGan):
-    def generator_losses(self, games, fakes):
-        losses = super().generator_losses(games, fakes)
-        return losses | {"seen": losses["seen"] / (1 + abs(losses["seen"].item()))}
+def test_a_number_that_changes_between_epochs_is_not_frozen(compare):
+    class AnnealsByEpoch(FVaeGan):
+        def train_epoch(self, epoch, prior):
+            self.strength = 1 / (1 + epoch)
+            return super().train_epoch(epoch, prior)
+
+        def noise(self, a):
+            return self.strength * super().noise(a)
+
+    compare(AnnealsByEpoch)
 
 
-class CountsItsSteps(FVaeGan):
-    count = 0
+def test_a_step_that_reads_a_value_is_refused(compare):
+    class ReadsAValue(FVaeGan):
+        def noise(self, a):
+            return super().noise(a) * a.max().item()
 
-    def generator_losses(self, games, fakes):
-        self.count += 1
-        losses = super().generator_losses(games, fakes)
-        return losses | {"seen": losses["seen"] * (self.count % 20 == 0)}
-
-
-class DrawsInPython(FVaeGan):
-    def noise(self, a):
-        return super().noise(a) * (random.random() < 0.9)
-
-
-class KeepsAnAverage(FVaeGan):
-    average = 0
-
-    def generator_losses(self, games, fakes):
-        self.average = 0.9 * self.average + 0.1 * fakes["seen"].detach().mean(0)
-        return super().generator_losses(games, fakes)
-
-
-class AnnealsByEpoch(FVaeGan):
-    def train_epoch(self, epoch, prior):
-        self.strength = 1 / (1 + epoch)
-        return super().train_epoch(epoch, prior)
-
-    def noise(self, a):
-        return self.strength * super().noise(a)
-
-
-@pytest.mark.parametrize(
-    ("variant", "reason"),
-    [
-        (ReadsAValue, "its capture failed (called a synchronizing CUDA operation)"),
-        (CountsItsSteps, "it changes count in Python"),
-        (DrawsInPython, "it changes the generator of `random` in Python"),
-        (KeepsAnAverage, "it changes average in Python"),
-    ],
-)
-def test_a_variant_that_cannot_be_replayed_goes_on_eagerly(variant, reason, path_of, caplog):
-    assert path_of(variant).startswith(f"eager: {reason}")
-    assert reason in caplog.text
-
-
-def test_a_number_that_changes_between_epochs_is_not_frozen(path_of):
-    assert path_of(AnnealsByEpoch) == "replayed"
-
-
-def test_graphs_true_replays_unchecked_and_lets_a_failure_through(path_of):
-    assert path_of("fvaegan", graphs=True) == "replayed"
-    with pytest.raises(RuntimeError, match="synchronizing"):
-        path_of(ReadsAValue, graphs=True)
-
-
-@pytest.mark.parametrize(
-    ("fault", "reason"), [("twice", "differ in"), ("dies", "capture failed (out of memory)")]
-)
-def test_a_faulty_replay_leaves_no_trace(fault, reason, path_of, monkeypatch):
-    def faulty_capture(step, device):
-        replay = capture(step, device)
-
-        def faulty():
-            replay()
-            if fault == "dies":
-                raise torch.OutOfMemoryError("out of memory")
-            return replay()
-
-        return faulty
-
-    monkeypatch.setattr(capturing, "capture", faulty_capture)
-    assert reason in path_of("fvaegan")
-
-
-def test_a_replay_that_loses_a_weights_update_is_noticed(caplog):
-    weight, lost = torch.ones(3), []
-
-    def step():
-        # Only the capture, which is the fourth call, skips the update.
-        lost.append(None)
-        return weight.add_(0 if len(lost) == 4 else 0.001).new_zeros(())
-
-    graphed = engine.Graphed(step, weight.device, "auto", lambda: {"weight": weight})
-    for _ in range(6):
-        graphed()
-    assert "differ in weight" in caplog.text
-    assert weight.tolist() == pytest.approx([1.006] * 3)
-
-
-def record_of(data, method, prior=None, **settings):
-    grid = Grid(method=method, prior=prior, dataset=data, device="cpu", set=settings)
-    return train(*plan(grid)).record
+    with pytest.raises(RunError, match=r"synchronizing.*graphs=false"):
+        compare(ReadsAValue)
 
 
 SHORT = {"epochs": 3, "warmup": 1, "iterations": 5, "hidden": 16, "n_syn": 20, "bbse_epochs": 2}
 
 
 @pytest.mark.parametrize(
-    ("method", "prior", "settings", "steps"),
-    [
-        ("fvaegan", "bbse", SHORT, ["iteration", "classifier"]),
-        ("mahalanobis", None, {"epochs": 2, "min_steps": 6}, ["iteration"]),
-    ],
+    ("method", "prior", "settings"),
+    [("fvaegan", "bbse", SHORT), ("mahalanobis", None, {"epochs": 2, "min_steps": 6})],
 )
-def test_the_record_says_which_path_ran(method, prior, settings, steps, tiny_dataset):
-    replayed = record_of(tiny_dataset, method, prior, **settings)
-    eager = record_of(tiny_dataset, method, prior, **settings, graphs="false")
-    assert replayed.graphs == dict.fromkeys(steps, "replayed")
-    assert eager.graphs == dict.fromkeys(steps, "eager")
-    assert (replayed.last, replayed.classes) == (eager.last, eager.classes)
+def test_the_default_is_eager_and_the_record_says_so(method, prior, settings, tiny_dataset):
+    def record_of(**more):
+        flags = {"dataset": tiny_dataset, "device": "cpu", "calibrate": False}
+        return train(*plan(Grid(method=method, prior=prior, set=settings | more, **flags))).record
 
-
-def test_a_run_gives_one_reason_once(tiny_dataset, monkeypatch, caplog):
-    def refuse(step, device):
-        raise RuntimeError("not supported.\nAdvice follows.")
-
-    monkeypatch.setattr(capturing, "capture", refuse)
-    record = record_of(tiny_dataset, "fvaegan", "bbse", **SHORT)
-    path = "eager: its capture failed (not supported)"
-    assert record.graphs == {"iteration": path, "classifier": path}
-    assert caplog.text.count("without CUDA graphs") == 1
-
-
-def test_the_plain_engine_is_eager(tiny_dataset):
-    record = record_of(tiny_dataset, "fvaegan", "bbse", **SHORT, engine="plain")
-    assert record.graphs["iteration"] == "eager"
+    replayed, usual = record_of(graphs="true"), record_of()
+    assert (replayed.graphs, usual.graphs) == ({"iteration": "replayed"}, {"iteration": "eager"})
+    assert (replayed.last, replayed.classes) == (usual.last, usual.classes)

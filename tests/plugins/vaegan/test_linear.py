@@ -6,7 +6,6 @@ import torch
 from sklearn.linear_model import RidgeCV
 
 from zslbench import engine
-from zslbench_plugins.methods.fvaegan import FVaeGan
 from zslbench_plugins.vaegan.linear import RIDGES, LinearGaussian, ridge_regression
 
 
@@ -64,15 +63,3 @@ def test_only_the_critics_of_the_pool_are_zero_centred(make, name):
     critics = {key: part for key, part in vars(method).items() if isinstance(part, engine.Critic)}
     centred = {key for key, critic in critics.items() if critic.penalty.target == 0}
     assert centred == critics.keys() & {"unseen_critic", "pseudo_critic"} != set()
-
-
-def test_a_variant_that_feeds_its_generator_other_inputs_still_trains(make):
-    class Wider(FVaeGan):
-        def make_generator(self):
-            return engine.MLP(self.noise_width + 2 * self.attribute_width, 8, self.visual_width)
-
-        def generate(self, z, a):
-            return super().generate(z, torch.cat([a, a.square()], -1))
-
-    method, prior = make(Wider, preset="fast")
-    assert all(loss.isfinite() for loss in method.train_epoch(0, prior).values())

@@ -15,17 +15,16 @@ def classes_of(method, vectors):
 
 def classes_generated(method, prior):
     """Over an epoch, in the critics' steps and in the generator's."""
-    found = {"critic_inputs": set(), "generator_inputs": set()}
-    for step, classes in found.items():
-        original = getattr(method, step)
+    for_critics, for_generator, make_fakes = set(), set(), method.make_fakes
 
-        def noted(games, original=original, classes=classes):
-            classes.update(classes_of(method, games["unseen"].attributes).tolist())
-            return original(games)
+    def noted(games, *others):
+        classes = for_generator if torch.is_grad_enabled() else for_critics
+        classes.update(classes_of(method, games["unseen"].attributes).tolist())
+        return make_fakes(games, *others)
 
-        setattr(method, step, noted)
+    method.make_fakes = noted
     method.train_epoch(0, prior)
-    return found["critic_inputs"], found["generator_inputs"]
+    return for_critics, for_generator
 
 
 @pytest.mark.parametrize("name", ["fvaegan", "tfvaegan", "bivaegan", "ivaegan"])

@@ -15,13 +15,15 @@ import torch
 )
 def test_the_iterations_with_feedback_or_a_turn_of_the_regressor(make, name, settings, expected):
     method, _ = make(name, **settings)
-    assert [method.turn(index) for index in range(method.epoch_iterations())] == expected
+    assert [
+        method.kind_of_iteration(index) for index in range(method.epoch_iterations())
+    ] == expected
 
 
 def test_a_shared_penalty_weight_adapts_once_to_the_mean_of_all_its_steps(make):
     method, prior = make("fvaegan", iterations=1, n_critic=2, penalty=11)
-    method.seen_critic.step = Mock(return_value=torch.tensor(0.5))
-    method.unseen_critic.step = Mock(return_value=torch.tensor(1.3))
+    method.seen_critic.step = Mock(return_value=torch.tensor([0, 0.5]))
+    method.unseen_critic.step = Mock(return_value=torch.tensor([0, 1.3]))
     assert method.train_epoch(0, prior)["penalty"] == pytest.approx(0.9)
     assert method.seen_critic.penalty.weight == pytest.approx(11 / 1.1)
 

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
-from zslbench import engine
+from zslbench import Method, engine
 from zslbench.data.shapes import shaped_like
 from zslbench.runner import Grid, plan, train
 from zslbench.runner.model.model import build
@@ -10,8 +12,7 @@ from zslbench_plugins.methods.bivaegan import BiVaeGan
 from zslbench_plugins.methods.fvaegan import FVaeGan
 from zslbench_plugins.methods.ivaegan import IVaeGan
 from zslbench_plugins.methods.tfvaegan import TfVaeGan
-from zslbench_plugins.vaegan.regression import cubic_loss
-from zslbench_plugins.vaegan.vae import kl_divergence
+from zslbench_plugins.vaegan import cubic_loss, kl_divergence
 from zslbench_plugins.vaegan.ver import VariationalEmbedding
 
 
@@ -38,10 +39,14 @@ def test_stacked_batches_give_the_fakes_of_separate_passes(name, make, monkeypat
     monkeypatch.setattr(torch, "randn", torch.ones)
     monkeypatch.setattr(torch, "randn_like", torch.ones_like)
     games = method.draw_games(3, prior is not None)
-    stacked = method.generate_each(method.critic_inputs(games))
-    inputs = method.critic_inputs({key: game.batch(1) for key, game in games.items()})
-    for key, (z, a) in inputs.items():
-        torch.testing.assert_close(stacked[key][1], method.generate(z, a))
+
+    def fakes_of(games):
+        return method.make_fakes(games, method.encoder and method.encode(games["seen"]))
+
+    stacked = fakes_of(games)
+    monkeypatch.setitem(engine.KITS, "tuned", engine.KITS["plain"])
+    for key, fake in fakes_of({key: game.batch(1) for key, game in games.items()}).items():
+        torch.testing.assert_close(stacked[key][1], fake)
 
 
 def test_an_epoch_moves_every_network_but_the_frozen_ones(name, make):
@@ -178,12 +183,28 @@ def test_zero_iterations_count_as_a_pass_over_the_labelled_rows(make, iterations
     assert method.epoch_iterations() == expected
 
 
-def test_a_variant_with_a_cross_entropy_of_its_own_keeps_rows_from_0_to_1_and_learns(tiny_dataset):
+def test_a_variant_with_a_cross_entropy_learns_on_rows_from_0_to_1(tiny_dataset):
     class Own(FVaeGan):
         def reconstruction_loss(self, reconstruction, x):
             return torch.nn.functional.binary_cross_entropy(reconstruction, x) * x.shape[1]
 
-    assert FVaeGan.resolve("fast").sphere and Own.resolve("fast", None, {"sphere": "true"}).sphere
-    settings = {**Own.tiny, "epochs": 6}
-    grid = Grid(method=Own, prior="uniform", dataset=tiny_dataset, device="cpu", set=settings)
+    settings = {**Own.tiny, "epochs": 6, "sphere": False, "cls_epochs": 10, "cls_epochs_gzsl": 20}
+    flags = {"dataset": tiny_dataset, "device": "cpu", "calibrate": False}
+    grid = Grid(method=Own, prior="uniform", set=settings, **flags)
     assert train(*plan(grid)).record.last.h > 60  # of 16 classes
+
+
+def test_ver_is_pretrained_in_the_runs_precision(make):
+    def encoder_of(precision):
+        method, _ = make("ivaegan")
+        method.task = replace(method.task, precision=precision)
+        method.prepare()
+        return method.ver.encoder.weights[0]
+
+    exact, rounded = encoder_of("fp32"), encoder_of("bf16")
+    assert not torch.equal(rounded, exact)
+    torch.testing.assert_close(rounded, exact, rtol=0, atol=1e-3)
+
+
+def test_no_class_is_more_than_six_deep():
+    assert len([cls for cls in IVaeGan.__mro__ if issubclass(cls, Method)]) == 6

@@ -9,7 +9,9 @@ import zslbench
 from zslbench import engine
 from zslbench_plugins.methods.bivaegan import BiVaeGan
 from zslbench_plugins.methods.fvaegan import FVaeGan
+from zslbench_plugins.methods.ivaegan import IVaeGan
 from zslbench_plugins.methods.tfvaegan import TfVaeGan
+from zslbench_plugins.vaegan import Gan, VaeGanSettings
 
 
 def with_head(create, name="head"):
@@ -41,7 +43,7 @@ def test_an_added_network_is_trained_at_its_own_rate_and_saved(make, kit):
     ("name", "create"),
     [
         ("head", lambda self, net: net),
-        ("regressor", lambda self, net: net),  # which other built-ins have
+        ("regressor", lambda self, net: net),  # which the base declares
         ("_heads", lambda self, net: [net]),
         ("head", lambda self, net: self.make_optimiser(net) and net),
     ],
@@ -71,6 +73,60 @@ def test_a_critic_that_never_plays_is_refused(make):
     method, prior = make(with_head(lambda self, _: self.make_critic(self.visual_width, 1.0)))
     with pytest.raises(zslbench.InputError, match="critic head"):
         method.train_epoch(0, prior)
+
+
+def without_game(base, name):
+    def draw_games(self, batches, transductive):
+        games = base.draw_games(self, batches, transductive)
+        del games[name]
+        return games
+
+    return type("Variant", (base,), {"draw_games": draw_games})
+
+
+@pytest.mark.parametrize(("base", "game"), [(FVaeGan, "unseen"), (IVaeGan, "pseudo")])
+def test_a_built_in_critic_that_loses_its_game_is_refused(make, base, game):
+    method, prior = make(without_game(base, game), epochs=1)
+    with pytest.raises(zslbench.InputError, match=f"critic {game}_critic .* None"):
+        method.train_epoch(0, prior)
+
+
+@pytest.mark.parametrize("base", [TfVaeGan, BiVaeGan, IVaeGan])
+def test_the_cycle_term_is_not_lost_with_the_pools_game(make, base):
+    method, prior = make(without_game(base, "unseen"))
+    with pytest.raises(zslbench.InputError, match="cycle term needs the game 'unseen'"):
+        method.train_epoch(0, prior)
+
+
+def test_a_game_without_its_critic_keeps_the_cycle_term(make):
+    class NoCritic(BiVaeGan):
+        def build_critics(self):
+            super().build_critics()
+            self.unseen_critic = None
+
+    method, prior = make(NoCritic, epochs=2)
+    assert "cycle" not in method.train_epoch(0, None) and not method.warmed_up
+    losses = method.train_epoch(1, prior)
+    assert method.warmed_up and losses["cycle"] > 0
+    assert not {"unseen", "unseen_critic"} & losses.keys()
+
+
+def test_a_new_gan_that_builds_an_encoder_trains_it(make):
+    class Mine(Gan):
+        Settings = VaeGanSettings
+
+        def build(self):
+            super().build()
+            self.build_encoder()
+
+    method, _ = make(Mine, lr=0.01)
+    first, *_, last = (method.train_epoch(epoch, None)["kl"] for epoch in range(4))
+    assert last != first
+
+
+def test_an_objective_that_nothing_calls_is_refused(make):
+    with pytest.raises(zslbench.InputError, match="generator_losses"):
+        make(type("Variant", (FVaeGan,), {"generator_objective": None}))
 
 
 @pytest.mark.parametrize("part", ["generator", "regressor"])
