@@ -70,12 +70,16 @@ def test_csv_defuses_formulas_but_not_numbers():
 
 def test_latex_escapes():
     text = to_latex([table_of(["[a]_b&c<50%"])])
-    assert r"{[}a{]}\_b\&c\textless{}50\% & \textbf{1.0} \\" in text
+    assert r"{[}a{]}\_b\&c\ensuremath{<}50\% & \textbf{1.0} \\" in text
 
 
 def test_latex_compiles(pdflatex):
     marked = Table("–", ["†"], [Column("H")], [Row(["é " * 60], [Cell("−1 ± 2", mark="≈")])])
-    pdflatex(to_latex([table_of(NAMES), marked]))
+    pdflatex(to_latex([table_of([*NAMES, '†‡§¶◊✓ λΩ ≤×→ "a" `b` c--d ~^ Žß']), marked]))
+
+
+def test_latex_leaves_other_scripts_to_a_unicode_engine():
+    assert "Сова 語 &" in to_latex([table_of(["Сова 語"])])
 
 
 def test_a_wide_and_long_leaderboard_is_split_to_fit(pdflatex):
@@ -83,7 +87,7 @@ def test_a_wide_and_long_leaderboard_is_split_to_fit(pdflatex):
     cells = [Cell("100.0 ± 10.0", bold=True)] * len(columns)
     rows = [Row([f"method {n}", "uniform", "a_long_setting=0.001, " * 2], cells) for n in range(30)]
     text = to_latex([Table("Title", ["Arm", "Prior", "Setting"], columns, rows, notes=["Note."])])
-    assert text.count(r"\textbf{100.0 $\pm$ 10.0}") == 30 * 16 and text.count("Note.") == 1
+    assert text.count(r"\spread{\textbf{100.0}}{10.0}") == 30 * 16 and text.count("Note.") == 1
     pdflatex(text.replace(r"\end{table}", r"\end{table}\clearpage"))
 
 

@@ -3,28 +3,21 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from zslbench.cli.options import flag
 from zslbench.cli.outputs import check_output
 from zslbench.cli.table import RESULTS, Folders, Published, Select, with_filters
+
+PLOTS = "Save accuracy against time, pool rows, skew and shots here, as PNG, SVG and PDF."
+Page = Annotated[
+    Path | None, flag("--out", "FILE", "The page. Default: report.html, unless --plots is given.")
+]
 
 
 @with_filters
 def command(
     folders: Folders = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="The page. Default: report.html, unless --plots is given."
-        ),
-    ] = None,
-    plots: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="Save accuracy against time, pool rows, skew and shots here, as PNG, SVG and PDF.",
-        ),
-    ] = None,
+    out: Page = None,
+    plots: Annotated[Path | None, flag("--plots", "DIR", PLOTS)] = None,
     select: Select = "last",
     published: Published = False,
     **filters: list[str] | None,
@@ -41,10 +34,9 @@ def command(
         write(to_html(results), page)
         print(page)
     if plots:
-        from zslbench.report.plots.pools import save_pool_plots
-        from zslbench.report.plots.time import save_plots
+        from zslbench.report.plots.scores import pool_plots, time_plots
+        from zslbench.report.plots.style import save_plots
 
-        for path in save_plots(results, plots):
-            print(path)
-        for paths in save_pool_plots(results.boards, results.rule, plots):
+        shown = results.boards, results.rule
+        for paths in save_plots([*time_plots(*shown), *pool_plots(*shown)], plots):
             print(*paths, sep="\n")

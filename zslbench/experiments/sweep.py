@@ -15,14 +15,15 @@ def plot_sweeps(grids: Sequence[Grid], outcomes: Sequence[Outcome], out: Path) -
     flags = dict.fromkeys(flag for grid in grids for flag in _flags_with_lists(grid))
     if not keys and not flags:
         return
-    from zslbench.report.plots.pools import save_pool_plots
+    from zslbench.report.plots.scores import pool_plots
     from zslbench.report.plots.studies import save_study_plots
+    from zslbench.report.plots.style import save_plots
 
     found = boards(outcome.record for outcome in outcomes if outcome.record)
     tasks = [board.on(dataset) for board in found for dataset in board.datasets]
     sweeps = [_sweep(key, groups) for key in keys for groups in tasks]
     yield from save_study_plots([sweep for sweep in sweeps if sweep.results], out / "sweeps")
-    yield from (paths[0] for paths in save_pool_plots(found, "last", out / "sweeps", flags))
+    yield from (png for png, *_ in save_plots(pool_plots(found, "last", flags), out / "sweeps"))
 
 
 def _flags_with_lists(grid: Grid) -> list[str]:

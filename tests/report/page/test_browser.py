@@ -1,11 +1,12 @@
 """The page as a reader meets it."""
 
-import csv
 import json
 import re
 from itertools import combinations, permutations
 from pathlib import Path
 from random import Random
+from urllib.parse import parse_qs, urlparse
+from urllib.request import url2pathname
 
 import pytest
 
@@ -14,15 +15,16 @@ from zslbench.report.compare.groups import boards
 from zslbench.report.compare.published import cited_figures
 from zslbench.report.compare.sentence import sentence
 from zslbench.report.compare.ties import difference
-from zslbench.report.formats.latex import to_latex
 from zslbench.report.page import comparisons
 from zslbench.report.page.command import repeat_command
 from zslbench.report.page.html import to_html
 from zslbench.report.results import Results
 
 NAME = '=a_b&</script><img src=x>|[%], "#$&"'
+RECORDS = Path(__file__).parents[3] / "leaderboards/records"
 DATA_NAME = "@b_{x}, <i>"
-FIRST, SECOND = "#board-1 .listing:first-child", "#board-1 .listing:last-child"
+SHOWN = "section:not([hidden])"
+FIRST, SECOND = f"{SHOWN} .listing:first-child", f"{SHOWN} .listing:last-child"
 NEVER_SHOWN = re.compile(r"NaN|undefined|Infinity|\[object|null")
 SERIES = "all => all.map(node => node.dataset.series)"
 
@@ -40,7 +42,7 @@ def written(results, folder):
 def records(run):
     other = {"name": DATA_NAME}
     losses = [{"epoch": e, "seconds": e, "losses": {"kl": 1 / e, "cycle": -e}} for e in (1, 2, 3)]
-    losses[-1]["scores"] = {"t1": 60}
+    losses[1]["scores"], losses[2]["scores"] = {"t1": 50}, {"t1": 60}
     return [
         run("anchormix", (95, 96, 97), seen=(10, 11)),
         run("anchormix", (85, 86, 90), data=other, spread=0.01),
@@ -64,13 +66,20 @@ def address(records, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def leaderboards(tmp_path_factory):
-    found, _ = read_records(Path(__file__).parents[3] / "leaderboards/records")
+    found, _ = read_records(RECORDS)
     return written(results_of(found), tmp_path_factory.mktemp("leaderboards"))
 
 
+@pytest.fixture(scope="module")
+def task(address):
+    """The address of the first task."""
+    text = Path(url2pathname(urlparse(address).path)).read_text("utf-8")
+    return f"{address}#at={re.search('<section id=.(.+?).>', text)[1]}"
+
+
 @pytest.fixture
-def page(visit, address):
-    return visit(f"{address}#at=board-1")
+def page(visit, task):
+    return visit(task)
 
 
 def shown(page, selector):
@@ -108,8 +117,8 @@ def close(page):
     page.wait_for_url(lambda url: "run=" not in url)
 
 
-def exported(page, label, table=FIRST):
-    click(page, f"{table} button", label)
+def exported(page, label):
+    click(page, "[data-export]", label)
     text = page.text_content("#export pre")
     close(page)
     return text
@@ -128,13 +137,13 @@ def test_the_summary_says_who_leads_among_the_kept_rows(visit, address, records)
     assert texts(page, "h2") == ["Who leads where"]
     assert texts(page, ".task:first-of-type p:last-child > *") == [
         "CUB",
-        "T1 96.0 anchormix + cpe",
-        f"H 52.4 ivaegan + cpe ≈ {ties} others",
+        "T1 96.0 anchormix + cpe best of 6",
+        f"H 52.4 ivaegan + cpe best of 6, ≈ {ties} others",
     ]
-    assert set(texts(page, "#summary .caveat")) == {f"generator collapsed on {DATA_NAME}"}
     tick(page, "method", "ivaegan")
     assert texts(page, "#summary a")[:2] == ["CUB (res50, att)", "CUB (res50, att), skew 10"]
-    assert texts(page, ".leaders span")[0] == "T1 75.7 ivaegan + cpe ≈ 1 other"
+    assert texts(page, ".leaders span")[0] == "T1 75.7 ivaegan + cpe best of 2, ≈ 1 other"
+    assert texts(page, ".leaders span")[2] == "T1 50.0 ivaegan + cpe the only row"
     tick(page, "skew", "10")
     assert texts(page, "h2") == ["Who leads where", "CUB (res50, att), skew 10"]
 
@@ -147,12 +156,27 @@ def test_real_results_start_on_the_first_screen(visit, leaderboards, width, heig
         size = page.evaluate("[document.body.scrollWidth, document.body.scrollHeight]")
         assert size[0] == width and size[1] < 10_000
         if shown(page, "#summary").count():
-            click(page, "#summary a", "whu-clip-rn50")
+            click(page, "#summary a", "banking77")
     assert shown(page, "section").count() == 1
-    assert "constants chosen on whu-clip-rn50" in texts(page, "tbody .caveat")
-    assert "anchormix" in texts(page, "tbody th:has(.caveat) button")
-    tick(page, "dataset", "whu-clip-vit-l14")
-    assert set(texts(page, "tbody .caveat")) == {"constants chosen on whu-clip-vit-l14"}
+
+
+def test_names_only_is_one_filter_and_has_the_average(visit, leaderboards, cli, pdflatex):
+    page = visit(leaderboards)
+    assert page.locator("input:is([value=test_f], [value=images], [value=texts])").count() == 0
+    tick(page, "kind", "names only")
+    assert all("names only" in title for title in texts(page, "#summary a"))
+    assert texts(page, ".task:not([hidden]) p > b")[6] == "Average"
+    click(page, "#summary a")
+    flags = ["--features", "images,test_f", "--shots", 0, "--skew", 1, "--present", "all"]
+    average = ["--average", "--columns", "t1,acc,pb", "--format", "latex"]
+    latex = exported(page, "LaTeX")
+    assert latex == cli("table", RECORDS, *flags, *average).out and latex.count("{table*}") > 2
+    best = texts(page, f"{FIRST} td.best:nth-last-child(2)")[0]
+    assert rf"\textbf{{{best}}}" in latex.rpartition("Average}")[2]
+    pdflatex(latex, r"\documentclass{article}\textwidth16cm\textheight22cm")
+    text = exported(page, "CSV")
+    assert text == cli("table", RECORDS, *flags, "--format", "csv").out
+    assert "tuned_here" in text and "◊" not in text
 
 
 def test_each_task_link_works_by_keyboard_and_leads_back(visit, address):
@@ -165,7 +189,7 @@ def test_each_task_link_works_by_keyboard_and_leads_back(visit, address):
         assert shown(page, "section :focus").count() == 1
         shown(page, ".back").press("Enter")
         assert page.text_content("#summary :focus") == title
-    assert texts(visit(link.evaluate("link => link.href")), "h2") == ["Cited figures"]
+    assert texts(visit(link.evaluate("link => link.href")), "h2") == ["CUB (cited figures)"]
 
 
 def test_a_copied_link_opens_the_task_that_was_shown(visit, address):
@@ -179,15 +203,14 @@ def test_a_copied_link_opens_the_task_that_was_shown(visit, address):
         assert on_screen(shown(other, "section h2"))
 
 
-def test_choices_are_exact(visit, address):
-    page = visit(f"{address}#skew=1&at=board-1")
+def test_choices_are_exact(visit, task):
+    page = visit(f"{task}&skew=1")
     assert texts(page, "h2") == [f"{DATA_NAME}, CUB (res50, att)"]
     assert page.locator("img, main i").count() == 0
     assert not NEVER_SHOWN.search(page.inner_html("main"))
-    assert any("collapsed" in text for text in texts(page, ".warning"))
+    assert any("collapsed" in text for text in texts(page, ".notes li"))
     tick(page, "dataset", "CUB")
     assert texts(page, f"{FIRST} h3, {FIRST} .groups th") == ["TZSL on CUB (res50, att)", "CUB"]
-    assert "collapsed" not in page.inner_text("main")
     tick(page, "prior", "anchor")
     assert labels(page, ".listing") == [("ivaegan", "anchor")] * 2
     assert texts(page, ".legend span") == ["ivaegan + anchor"]
@@ -195,10 +218,10 @@ def test_choices_are_exact(visit, address):
     assert texts(page, "h2") == [] and texts(page, "#nothing")
     click(page, "#reset")
     assert len(labels(page)) == 7 and not texts(page, "#reset")
-    page = visit(f"{address}#method=ivaegan&setting=oracle+prior&at=board-1")
+    page = visit(f"{task}&method=ivaegan&setting=oracle+prior")
     assert labels(page) == [("ivaegan", "gt†")]
     click(page, ".back")
-    click(page, "#summary a", "Cited")
+    click(page, "#summary a[href$=cited]")
     assert set(labels(page, "#cited")) == {("I-VAEGAN", "gt†")}
 
 
@@ -221,7 +244,7 @@ def test_one_order_holds_everywhere_and_can_be_undone(page):
         return sorted(page.locator(".legend [color]").evaluate_all("g => g.map(g => g.outerHTML)"))
 
     first, first_looks = labels(page), looks()
-    click(page, "#board-1 .headings button", "H")
+    click(page, ".headings button", "H")
     click(page, f"{FIRST} th[data-dataset=CUB] button", "T1")
     names = ["anchormix", "ivaegan", "ivaegan", "eszsl", "ivaegan", "theirs‡", NAME]
     assert [method for method, _ in labels(page)] == names
@@ -259,7 +282,7 @@ def test_the_address_holds_the_view_and_back_retraces_it(visit, address):
         lambda: click(page, "#summary a"),
         lambda: tick(page, "method", NAME),
         lambda: tick(page, "method", "ivaegan"),
-        lambda: click(page, "#board-1 .headings button", "H"),
+        lambda: click(page, ".headings button", "H"),
         lambda: shown(page, "[name=plot]").select_option("h"),
         lambda: shown(page, "[name=a]").select_option(f"{NAME} + cpe"),
         lambda: shown(page, "[name=b]").select_option("ivaegan + gt†"),
@@ -277,6 +300,7 @@ def test_the_address_holds_the_view_and_back_retraces_it(visit, address):
         assert view(page) == earlier
     page = visit(f"{address}#method=gone&run=gone&a=gone&plot=gone&at=gone&sort=gone&%=%")
     assert texts(page, "#reset, #unsort") == ["Reset the view"]
+    assert "method gone or run gone or task" in page.inner_text("#stale")
     assert view(page)[1:] == views[0][1:] and len(texts(page, "#summary a")) == 3
 
 
@@ -285,9 +309,11 @@ def test_every_control_of_a_run_works(page, records):
     click(page, "#runs tbody button", "CUB, seed 1")
     record, text = records[3], page.inner_text("#runs")
     assert all(part in text for part in (record.id, record.data.features_hash, "76.0", "78.0"))
-    assert [plot.locator(".marker").count() for plot in page.locator("#runs figure").all()] == [
-        1,
-        3,
+    figures = page.locator("#runs figure").all()
+    assert [plot.locator(".marker").count() for plot in figures] == [1, 3]
+    assert page.locator("#runs table").last.inner_text().splitlines()[2:] == [
+        "Where T1 was best on test data\t78.0\t–\t–\t–\t1.50",
+        "Where H was best on test data\t–\t40.0\t87.0\t54.5\t–",
     ]
     command = copied(page, "#runs button", "Copy the command")
     assert command == texts(page, ".command")[0] == " ".join(repeat_command(record))
@@ -317,14 +343,13 @@ def test_a_dialog_closes(page, how):
     assert not page.is_visible("#runs")
 
 
-def test_a_run_that_was_evaluated_once_shows_its_losses_or_the_reason(visit, address, records):
+def test_a_run_shows_its_losses_beside_its_curve_or_the_reason(visit, address, records):
     page = visit(f"{address}#run={records[4].id}")
-    curve = page.locator("#runs figure").first
-    assert "measured only once" in curve.inner_text() and curve.locator("svg").count() == 0
+    assert page.locator("#runs figure").first.locator("polyline").count() == 1
     lines = page.locator(".losses polyline").all()
     assert [len(line.get_attribute("points").split()) for line in lines] == [3, 3]
     assert {"kl", "cycle"} < set(texts(page, ".losses text"))
-    page = visit(f"{address}#at=board-2&run={records[6].id}")
+    page = visit(f"{address}#skew=10&run={records[6].id}")
     assert page.inner_text("body").count("measured only once") == 2
     assert page.locator(".charts polyline, .losses").count() == 0
 
@@ -342,61 +367,73 @@ def test_selected_text_does_not_keep_a_row_shut(page):
 
 
 @pytest.mark.parametrize(("label", "suffix"), [("LaTeX", "tex"), ("CSV", "csv")])
-def test_a_table_is_copied_and_downloaded(page, label, suffix):
-    click(page, f"{SECOND} button", label)
-    text = page.text_content("#export pre")
+def test_an_export_is_what_the_table_command_writes(
+    visit, saved, cli, records, tmp_path, label, suffix
+):
+    folder = saved(*(record for record in records if record.skew == 1))
+    cli("report", folder, "--out", tmp_path / "page.html")
+    page, file = visit((tmp_path / "page.html").as_uri()), tmp_path / f"table.{suffix}"
+    cli("table", folder, "--out", file)
+    assert exported(page, label) == file.read_text("utf-8")
+    tick(page, "dataset", "CUB")
+    cli("table", folder, "--dataset", "CUB", "--out", file)
+    click(page, "[data-export]", label)
     with page.expect_download() as download:
         click(page, "#export a")
-    assert download.value.suggested_filename == f"tgzsl-on-b-x-i-cub-res50-att.{suffix}"
-    assert (
-        download.value.path().read_text("utf-8") == text == copied(page, "#export button", "Copy")
-    )
+    assert download.value.suggested_filename == f"CUB.{suffix}"
+    assert download.value.path().read_bytes() == file.read_bytes()
+    assert copied(page, "#export button", "Copy") == file.read_text("utf-8")
 
 
-@pytest.mark.parametrize("methods", [[], ["ivaegan", "eszsl", NAME]])
-def test_latex_has_the_rows_and_marks_of_the_table_command(page, records, methods):
-    def body(text):
-        lines = text.partition(r"\toprule")[2].partition(r"\bottomrule")[0]
-        return re.sub(r"\\raggedright |\\strut|\\allowbreak\{\}", "", lines).splitlines()
-
-    tick(page, "dataset", "CUB")
-    for method in methods:
-        tick(page, "method", method)
-    kept = [r for r in records if r.data.name == "CUB" and r.method in (methods or [r.method])]
-    for table, selector in zip(results_of(kept).tables(), [FIRST, SECOND], strict=False):
-        text = exported(page, "LaTeX", selector)
-        assert body(text) == body(to_latex([table]))
-        assert ("Cannot be told apart" in text) == any("≈" in note for note in table.notes)
-        assert ("External: other code" in text) == (not methods)
+def test_a_link_opens_its_task_in_a_later_page_or_says_that_it_is_gone(visit, run, tmp_path):
+    page = visit(written(results_of([run(), run(skew=10)]), tmp_path))
+    click(page, "#summary a", "CUB (res50, att), skew 10")
+    link = copied(page, "#share", "Copy")
+    written(results_of([run(), run(skew=3), run(skew=10), run("b", skew=10)]), tmp_path)
+    page = visit(link)
+    assert texts(page, "h2, #stale") == ["CUB (res50, att), skew 10"]
+    written(results_of([run(), run(skew=3)]), tmp_path)
+    page = visit(link)
+    assert texts(page, "h2") == ["Who leads where"] and "link's task" in page.inner_text("#stale")
 
 
-def test_latex_compiles_and_fits(page, visit, address, pdflatex):
-    tables = [exported(page, "LaTeX")]
-    click(page, "#board-1 .headings button", "H")
-    tables.append(exported(page, "LaTeX", SECOND))
-    tables.append(exported(visit(f"{address}#at=cited&method=ivaegan"), "LaTeX", "#cited"))
-    pdflatex("\n".join(tables), r"\documentclass{article}\usepackage{graphicx}")
+def test_the_focus_stays_in_sight(visit, task):
+    def focused():
+        return page.evaluate("""() => {
+            const node = document.activeElement, box = node.getBoundingClientRect();
+            const above = document.elementFromPoint(box.x + box.width / 2, box.y + 2);
+            return node !== document.body && node.contains(above) && node.textContent;
+        }""")
+
+    page = visit(f"{task}&sort=T1", height=400)
+    tick(page, "method", "ivaegan")
+    assert focused() == "Methodivaegan"
+    for button in ("#unsort", "#reset"):
+        page.press(button, "Enter")
+        assert focused()
+    click(page, f"{FIRST} tbody td", "75.7")
+    page.keyboard.press("Escape")
+    assert focused() == "ivaegan"
+    shown(page, "[name=plot]").focus()
+    for _ in range(30):
+        page.keyboard.press("Shift+Tab")
+        assert focused()
 
 
-def test_csv_has_numbers_for_figures_text_for_names_and_its_task(page):
-    for method in ("ivaegan", NAME):
-        tick(page, "method", method)
-    tick(page, "prior", "cpe")
-    click(page, f"{FIRST} th[data-dataset=CUB] button", "T1")
-    heading, *rows = csv.reader(exported(page, "CSV").splitlines())
-    odd = [f"'{DATA_NAME} {name}" for name in ("T1", "PB", "n")]
-    cub = [f"CUB {name}" for name in ("T1", "T1 std", "PB", "PB std", "n")]
-    task = f"TZSL on {DATA_NAME}, CUB (res50, att)"
-    assert heading == ["Setting", "Method", "Prior", *odd, *cub, "Task"]
-    assert rows == [
-        ["Transductive", "ivaegan", "cpe", "", "", "", "75.7", "0.5", "1.50", "0.00", "2", task],
-        ["Transductive", f"'{NAME}", "cpe", "10.7", "1.50", "1", "11.0", "", "1.50", "", "1", task],
-    ]
+def test_a_double_click_does_what_one_click_does(visit, address):
+    page = visit(address)
+    shown(page, "#summary a").first.dblclick()
+    assert list(parse_qs(urlparse(page.url).fragment)) == ["at"]
+    shown(page, f"{FIRST} tbody button").first.dblclick()
+    assert page.is_visible("#runs")
 
 
-def test_labels_stay_in_view_on_a_phone(visit, address):
-    page = visit(f"{address}#at=board-1", width=360)
+def test_labels_and_buttons_stay_in_view_on_a_phone(visit, task):
+    page = visit(f"{task}&sort=T1&on=CUB", width=360)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    for button in ("#unsort", "#reset", "#share"):
+        box = page.locator(button).bounding_box()
+        assert 0 <= box["x"] < box["x"] + box["width"] <= 360
     covered = page.locator(f"{SECOND} [data-row]").first.evaluate("""line => {
         line.scrollIntoView({ block: "center" });
         line.closest(".scroll").scrollLeft = 1000;
@@ -412,7 +449,7 @@ def test_labels_stay_in_view_on_a_phone(visit, address):
 def test_without_a_script_every_table_can_be_reached(browser, address):
     page = browser.new_page(java_script_enabled=False, offline=True)
     page.goto(address)
-    click(page, "#summary a", "Cited")
+    click(page, "#summary a[href$=cited]")
     assert shown(page, "section").count() == 3 and on_screen(page.locator("#cited h2"))
     page.close()
 
@@ -509,18 +546,17 @@ def test_the_ties_among_any_kept_rows_are_those_of_the_table_command(visit, run,
     assert {(("a", "b", "c"), "", "", ""), (("a", "b", "c", "d"), "", "≈", "≈", "≈")} < seen
 
 
-def test_marks_of_shots_and_tuning_outlast_filters_and_reach_the_export(visit, run, tmp_path):
+def test_marks_of_shots_and_tuning_outlast_filters(visit, run, tmp_path):
     tuned = {"name": "Ours", "tuned_on": {"CUB": ""}, "uses_shots": True}
     records = [run("a", (60, 70, 80), shots=4, **tuned), run("b", (70, 60, 90), shots=4), run("a")]
     page = visit(written(results_of(records), tmp_path))
     tick(page, "shots", "4")
-    assert labels(page, "#board-2 .listing:first-child") == [("Ours", "cpe"), ("b¶", "cpe")]
-    assert texts(page, "tbody .caveat")[0] == "settings chosen on CUB"
-    text = exported(page, "LaTeX", "#board-2")
-    assert r"70.0\rlap{\textsuperscript{$\approx$$\diamond$}}" in text and r"\P{} Does" in text
+    assert labels(page) == [("Ours", "cpe"), ("b¶", "cpe")]
+    cell = page.locator(f"{FIRST} td.n").first
+    assert cell.get_attribute("data-mark") == "≈◊" and "¶ Does" in page.inner_text(FIRST)
     tick(page, "method", "a")
-    text = exported(page, "LaTeX", "#board-2")
-    assert r"\textbf{70.0}\rlap{\textsuperscript{$\diamond$}}" in text and r"\P" not in text
+    assert cell.get_attribute("data-mark") == "◊" and "¶" not in page.inner_text(FIRST)
+    assert texts(page, "#summary .caveat") == ["tuned on this data"] * 2
 
 
 def test_a_huge_table_keeps_the_tests_of_its_best_rows(visit, run, tmp_path, monkeypatch):

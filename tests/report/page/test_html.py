@@ -6,8 +6,8 @@ from zslbench.report.page.series import thin
 NAME = "=a_b&</script><!--<img src=x>|[bold]"
 
 
-def data_of(page):
-    return json.loads(re.search("const DATA = (.*);\n", page)[1])
+def sections_of(page):
+    return [json.loads(line) for line in re.findall('^({"id".*),$', page, re.M)]
 
 
 def test_the_page_is_self_contained_and_stays_small(run, saved, cli):
@@ -27,17 +27,17 @@ def test_each_task_has_its_own_figures_and_explanations(run, saved, cli):
     drawn = run(present=(1, 4), draws=5, offset=0, skew=10, pool="mixed", also={"ausuc": 41.5})
     page = cli("table", saved(drawn), "--format", "html").out
     assert ">41.5<" in page and "Cluster prior estimation" in page
-    terms = ["Mixed pool", "Skew 10", "Classes present", "Draws", "Calibrated"]
-    assert re.findall(r"<p><b>([\w ]+)\.</b>", page) == terms
+    terms = ["Pool: mixed", "Skew: 10", "Classes present: 1-4", "Draws: 5", "Calibrated: yes"]
+    assert re.findall(r"<p><b>([^<]+)\.</b>", page) == terms
     page = cli("table", saved(run(data={"names_only": True})), "--format", "html").out
-    assert data_of(page)["sections"][0]["plotted"] == ["t1", "acc", "pb"]
+    assert sections_of(page)[0]["metrics"] == ["t1", "acc", "pb"]
     assert ">ACC<" in page and ">H<" not in page
 
 
 def test_a_row_has_a_look_of_its_own_on_every_board(run, saved, cli):
     records = [run(f"m{n}", prior=prior) for n in range(14) for prior in ("cpe", "gt")]
     page = cli("table", saved(*records, run("m13", skew=10)), "--format", "html").out
-    whole, skewed = ({r["name"]: r["look"] for r in s["rows"]} for s in data_of(page)["sections"])
+    whole, skewed = ({r["name"]: r["look"] for r in s["rows"]} for s in sections_of(page))
     assert len({str(look) for look in whole.values()}) == 28
     assert skewed == {"m13 + cpe": whole["m13 + cpe"]}
 
@@ -46,7 +46,7 @@ def test_rows_with_the_same_labels_stay_apart(run, saved, cli):
     records = [run(external=True, transductive=setting) for setting in (False, True)]
     page = cli("table", saved(*records), "--format", "html").out
     assert re.findall(r'<tr data-row="(\d)"', page) == ["0", "1"] * 2
-    assert len({row["name"] for row in data_of(page)["sections"][0]["rows"]}) == 2
+    assert len({row["name"] for row in sections_of(page)[0]["rows"]}) == 2
 
 
 def test_measured_against_cited_figures_are_not_ranked(run, saved, cli):
@@ -57,7 +57,7 @@ def test_measured_against_cited_figures_are_not_ranked(run, saved, cli):
 
 def test_report_takes_several_folders(run, saved, cli, tmp_path):
     assert cli("report", saved(run("a")), saved(run("b")), "--out", tmp_path / "p.html").code == 0
-    [section] = data_of((tmp_path / "p.html").read_text("utf-8"))["sections"]
+    [section] = sections_of((tmp_path / "p.html").read_text("utf-8"))
     assert [row["name"] for row in section["rows"]] == ["a + cpe", "b + cpe"]
 
 

@@ -2,105 +2,60 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from math import inf
-from string import Template
-from typing import Any
 
-from zslbench.report.formats.latex_fit import (
-    ARTICLE,
-    BREAKS,
-    COLUMN,
-    PAGE,
-    FloatPart,
-    Shape,
-    fitted,
-    width,
-)
+from pylatexenc import latexencode
+
+from zslbench.report.formats.latex_fit import BREAKS, PAGE, Float, Shape, fitted, width
 from zslbench.report.tables.table import Cell, Table, one_line
 
-# A layout is the shapes to try, in order.
-LEADERBOARD = [Shape(ARTICLE, "full", narrowest_label=9)]
+# A layout is the shapes to try, in order. 7.7 and 16 cm are the narrowest among the usual
+# two-column styles, and 40 ems is the text of the class article.
+LEADERBOARD = [Shape(40, narrowest_label=9)]
 PAPER = [
-    Shape(COLUMN, "small"),
-    Shape(PAGE, "small"),
-    Shape(PAGE, "stacked"),
-    Shape(COLUMN, "small", one_label=True),
-    Shape(PAGE, "small", one_label=True),
-    Shape(PAGE, "stacked", one_label=True, narrowest_label=7),
-    Shape(PAGE, "stacked", one_label=True, narrowest_label=7, breaks_headings=True),
+    Shape(25.5),
+    Shape(PAGE),
+    Shape(PAGE, stacked=True),
+    Shape(PAGE, stacked=True, one_label=True, narrowest_label=7),
 ]
-
-ROUNDING = 1e-6
 LONGEST_WORD = 15  # ems, in a caption or a note
-PREAMBLE = "% Needs \\usepackage{booktabs}\n"
-# All that a float is made of. The report page fills in the same pieces for the rows that it shows.
-PIECES = {
-    "float": r"""\begin{$kind}[$places]\centering
-\sloppy\caption{$caption}$label\medskip
-\fontsize{8}{10}\selectfont$definitions
-\providecommand{\resizebox}[3]{#3}% With graphicx, it shrinks to a narrower page.
-\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
-\setlength{\tabcolsep}{${padding}em}%
-\begin{tabular}{@{}$columns@{}}
+FLOAT = r"""\begin{%(kind)s}[%(places)s]\centering
+\sloppy\caption{%(caption)s}%(label)s\medskip
+\fontsize{8}{10}\selectfont%(spread)s
+\providecommand{\resizebox}[3]{#3}%% With graphicx, it shrinks to a narrower page.
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%%
+\setlength{\tabcolsep}{%(padding).2fem}%%
+\begin{tabular}{@{}%(columns)s@{}}
 \toprule
-$lines\bottomrule
+%(lines)s
+\bottomrule
 \end{tabular}}
-$notes\end{$kind}
-""",
-    "notes": r"""\par\smallskip\parbox{\linewidth}{\fontsize{7}{8.5}\selectfont\raggedright
-$text}
-""",
-    "line": "$text \\\\\n",
-    "between": " & ",
-    "group": r"\multicolumn{$count}{c}{$text}",
-    "underGroup": r"\cmidrule(lr){$first-$last}",
-    "rule": "\\midrule\n",
-    "section": r"\multicolumn{$count}{@{}l}{\emph{$text}}",
-    "bold": r"\textbf{$text}",
-    "second": r"\underline{$text}",
-    "mark": r"\rlap{\textsuperscript{$text}}",
-}
-ONE_COLUMN = {"kind": "table", "places": "htbp"}
-TWO_COLUMNS = {"kind": "table*", "places": "tp"}
-SPREADS = {
-    "full": "",
-    "small": r"\def\spread#1#2{#1{\fontsize{6}{7}\selectfont$\pm$#2}}",
-    "stacked": r"\def\spread#1#2{\vtop{\baselineskip8pt\lineskip1pt\halign{\hfil##\hfil\cr"
-    r"#1\cr\fontsize{6}{7}\selectfont$\pm$#2\vrule width0pt depth3pt\cr}}}",
-}
-GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
-    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+\par\smallskip\parbox{\linewidth}{\fontsize{7}{8.5}\selectfont\raggedright
+%(notes)s}
+\end{%(kind)s}
+"""
+SPREAD_BESIDE = r"\def\spread#1#2{#1{\fontsize{6}{7}\selectfont$\pm$#2}}"
+SPREAD_BELOW = (
+    r"\def\spread#1#2{\vtop{\baselineskip8pt\lineskip1pt\halign{\hfil##\hfil\cr"
+    r"#1\cr\fontsize{6}{7}\selectfont$\pm$#2\vrule width0pt depth3pt\cr}}}"
 )
-GREEK_LETTERS = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", GREEK.split(), strict=True))
-ESCAPES = str.maketrans(
-    {
-        **{letter: "\\" + letter for letter in "&%$#_{}"},
-        # At the start of a row, these would be read as an option of the \\ before it.
-        **{letter: "{" + letter + "}" for letter in "[]*"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
-        '"': r"\texttt{\char34}",
-        "±": r"$\pm$",
-        "≈": r"$\approx$",
-        "†": r"\dag{}",
-        "‡": r"\ddag{}",
-        "§": r"\S{}",
-        "¶": r"\P{}",
-        "◊": r"$\diamond$",
-        "–": r"\textendash{}",
-        "−": "$-$",
-        "×": r"$\times$",
-        "≤": r"$\le$",
-        "≥": r"$\ge$",
-        "→": r"$\to$",
-        **{letter: rf"$\{name}$" for letter, name in GREEK_LETTERS.items()},
-    }
+# Where pylatexenc would need another package or font, or would change the text.
+OWN_ESCAPES = [
+    (r"[][*]", r"{\g<0>}"),  # at the start of a row, an option of the \\ before it
+    (r"-(?=-)", "-{}"),
+    (r"[\u0400-\u04ff]", r"\g<0>"),  # Cyrillic, which a Unicode engine takes as it is
+    (r"\|", r"\\textbar{}"),
+    ("`", r"\\textasciigrave{}"),
+    ('"', r"\\texttt{\\char34}"),
+    ("◊", r"$\\diamond$"),
+    ("✓", r"$\\surd$"),
+]
+OWN_RULE = latexencode.UnicodeToLatexConversionRule(
+    latexencode.RULE_REGEX, [(re.compile(text), latex) for text, latex in OWN_ESCAPES]
+)
+ENCODER = latexencode.UnicodeToLatexEncoder(
+    conversion_rules=[OWN_RULE, "defaults"], unknown_char_warning=False
 )
 
 
@@ -114,17 +69,28 @@ def to_latex(
 
     The names in `raw` are LaTeX already, wherever they stand.
     """
-    floats = []
+    texts = ["% Needs \\usepackage{booktabs}"]
     for number, table in enumerate(tables, 1):
         tag = label if number == 1 else f"{label}-{number}"
         parts = list(fitted(table, layout))
         for part in parts:
-            is_first = part is parts[0]
+            is_first, is_wide = part is parts[0], part.shape.width == PAGE
             caption = f"{table.title}. {table.caption if is_first else 'Continued.'}".strip()
-            labelling = rf"\label{{tab:{tag}}}" if label and is_first else ""
-            notes = table.footnotes() if part is parts[-1] else []
-            floats.append(_float(part, caption, labelling, notes, raw))
-    return PREAMBLE + "\n".join(floats)
+            notes = " ".join(table.footnotes()) if part is parts[-1] else ""
+            labels = "".join(f"p{{{wrap:g}em}}" if wrap < inf else "l" for wrap in part.wraps)
+            blanks = {
+                "kind": "table*" if is_wide else "table",
+                "places": "tp" if is_wide else "htbp",
+                "caption": escape(caption, raw, LONGEST_WORD),
+                "label": rf"\label{{tab:{tag}}}" if label and is_first else "",
+                "spread": SPREAD_BELOW if part.shape.stacked else SPREAD_BESIDE,
+                "padding": max(part.gap, 0) / 2,
+                "columns": labels + "c" * len(part.figures),
+                "lines": "\n".join(_lines(part, raw)),
+                "notes": escape(notes, raw, LONGEST_WORD),
+            }
+            texts.append(FLOAT % blanks)
+    return "\n".join(texts)
 
 
 def to_paper_latex(tables: Sequence[Table], name: str = "", raw: Collection[str] = ()) -> str:
@@ -132,102 +98,63 @@ def to_paper_latex(tables: Sequence[Table], name: str = "", raw: Collection[str]
     return to_latex(tables, PAPER, label, raw)
 
 
-def page_pieces() -> dict[str, str]:
-    """The page's float is never split or wrapped, but shrinks to the text's width."""
-    blanks = {**ONE_COLUMN, "label": "", "definitions": "", "padding": "0.5"}
-    whole = Template(PIECES["float"]).safe_substitute(blanks)
-    return {**PIECES, "float": PREAMBLE.replace("booktabs", "booktabs,graphicx") + whole}
-
-
 def escape(text: str, raw: Collection[str] = (), room: float = inf) -> str:
     """All but the names in `raw`. A word that is wider than `room` gets places to break."""
     names = sorted((name for name in raw if escape(name) != name), key=len, reverse=True)
-    parts = re.split(f"({'|'.join(map(re.escape, names))})", text) if names else [text]
-    pieces = []
-    for part in parts:
-        if part in names:
-            pieces.append(f"{{{part}}}")
-        else:
-            pieces.append(" ".join(_word(word, room) for word in one_line(part).split(" ")))
-    return "".join(pieces)
+    parts = re.split(f"({'|'.join([*map(re.escape, names), ' '])})", one_line(text))
+    return "".join(f"{{{part}}}" if part in names else _word(part, room) for part in parts)
 
 
+@cache
 def _word(word: str, room: float) -> str:
-    if len(word) == 1 or width(word) <= room + ROUNDING:
-        return word.translate(ESCAPES).replace("--", "-{}-")
+    if len(word) < 2 or round(width(word) - room, 6) <= 0:
+        return str(ENCODER.unicode_to_latex(word))
     parts = BREAKS.split(word)
     if len(parts) == 1:
         parts = [word[: len(word) // 2], word[len(word) // 2 :]]
     return r"\allowbreak{}".join(_word(part, room) for part in parts)
 
 
-def _float(
-    part: FloatPart, caption: str, label: str, notes: list[str], raw: Collection[str]
-) -> str:
-    labels = "".join(f"p{{{wrap:g}em}}" if wrap else "l" for wrap in part.wraps)
-    alignment = "r" if part.shape.spreads == "full" else "c"
-    return _filled(
-        "float",
-        **(TWO_COLUMNS if part.shape.width == PAGE else ONE_COLUMN),
-        caption=escape(caption, raw, LONGEST_WORD),
-        label=label,
-        definitions=SPREADS[part.shape.spreads],
-        padding=f"{max(part.gap, 0) / 2:.2f}",
-        columns=labels + alignment * len(part.figures),
-        lines="".join(_lines(part, raw)),
-        notes=_filled("notes", text=escape(" ".join(notes), raw, LONGEST_WORD)) if notes else "",
-    )
-
-
-def _lines(part: FloatPart, raw: Collection[str]) -> Iterator[str]:
+def _lines(part: Float, raw: Collection[str]) -> Iterator[str]:
     table, first = part.table, len(part.table.labels)
     named = [span for name, span in table.spans() if name]
     if named:
         yield _line([""] * first + [_group(name, span, part, raw) for name, span in table.spans()])
-        for span in named:
-            yield _filled("underGroup", first=first + span.start + 1, last=first + span.stop)
-        yield "\n"
+        yield "".join(rf"\cmidrule(lr){{{first + s.start + 1}-{first + s.stop}}}" for s in named)
     yield _line([*map(escape, table.labels), *(escape(column.name) for column in table.columns)])
     for section, rows in table.sections():
-        yield PIECES["rule"]
+        yield r"\midrule"
         if section:
             count = first + len(table.columns)
-            yield _line([_filled("section", count=count, text=escape(section))])
+            yield rf"\multicolumn{{{count}}}{{@{{}}l}}{{\emph{{{escape(section, raw)}}}}} \\"
         for row in rows:
-            figures = [_cell(cell, part.shape) for cell in row.cells]
             labels = zip(row.labels, part.wraps, strict=True)
-            yield _line([*(_label(text, wrap, raw) for text, wrap in labels), *figures])
+            yield _line([*(_label(*label, raw) for label in labels), *map(_cell, row.cells)])
 
 
-def _group(name: str, span: range, part: FloatPart, raw: Collection[str]) -> str:
+def _group(name: str, span: range, part: Float, raw: Collection[str]) -> str:
     room = sum(part.figures[at] + part.gap for at in span) - part.gap
-    text = escape(name, raw)
-    if width(name) > room + ROUNDING:
-        text = rf"\parbox[b]{{{room:.1f}em}}{{\centering {escape(name, raw, room)}}}"
-    return _filled("group", count=len(span), text=text)
+    text = escape(name, raw, room)
+    if round(width(name) - room, 6) > 0:
+        text = rf"\parbox[b]{{{room:.1f}em}}{{\centering {text}}}"
+    return rf"\multicolumn{{{len(span)}}}{{c}}{{{text}}}"
 
 
-def _label(text: str, wrap: float | None, raw: Collection[str]) -> str:
-    return rf"\raggedright {escape(text, raw, wrap)}\strut" if wrap else escape(text, raw)
+def _label(text: str, wrap: float, raw: Collection[str]) -> str:
+    return rf"\raggedright {escape(text, raw, wrap)}\strut" if wrap < inf else escape(text, raw)
 
 
-def _cell(cell: Cell, shape: Shape) -> str:
-    shown, spread = cell.text, ""
-    if shape.spreads != "full":
-        shown, _, spread = cell.text.partition(" ± ")
-    text = escape(shown)
+def _cell(cell: Cell) -> str:
+    mean, _, spread = cell.text.partition(" ± ")
+    text = escape(mean)
     if cell.bold:
-        text = _filled("bold", text=text)
+        text = rf"\textbf{{{text}}}"
     if cell.second:
-        text = _filled("second", text=text)
+        text = rf"\underline{{{text}}}"
     if cell.mark:
-        text += _filled("mark", text=escape(cell.mark))
+        text += rf"\rlap{{\textsuperscript{{{escape(cell.mark)}}}}}"
     return rf"\spread{{{text}}}{{{spread}}}" if spread else text
 
 
 def _line(cells: list[str]) -> str:
-    return _filled("line", text=PIECES["between"].join(cells))
-
-
-def _filled(piece: str, **blanks: Any) -> str:
-    return Template(PIECES[piece]).substitute(blanks)
+    return " & ".join(cells) + r" \\"

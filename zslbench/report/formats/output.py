@@ -35,9 +35,8 @@ def show_with_sentences(
     if format == "latex":
         text = "".join(f"{escape(sentence, raw)}\n" for sentence in sentences)
     elif format == "rich":
-        if out is None:
-            sentences = [wrap(sentence, width_of(sys.stdout)) for sentence in sentences]
-        text = "\n".join([_text([table], rows, format, out), *sentences, ""])
+        lines = [line if out else wrap(line, width_of(sys.stdout)) for line in sentences]
+        text = "\n".join([_text([table], rows, format, out), *lines, ""])
     else:
         text = _text([replace(table, notes=sentences)], rows, format, out)
     write(text, out)
@@ -45,29 +44,25 @@ def show_with_sentences(
 
 def _text(tables: Sequence[Table], rows: Rows, format: str, out: Path | None) -> str:
     if format == "rich":
-        console = Console()
-        if out:
-            return to_terminal(tables)
-        return to_terminal(tables, console.width, console.is_terminal)
-    if format in ("csv", "json"):
-        return to_csv(rows) if format == "csv" else to_json(rows)
+        screen = Console(width=80, force_terminal=False) if out else Console()
+        return to_terminal(tables, screen.width, screen.is_terminal)
+    if format == "json":
+        return json.dumps(_with_every_key(rows), indent=2, ensure_ascii=False) + "\n"
+    if format == "csv":
+        return to_csv(rows)
     return {"markdown": to_markdown, "latex": to_latex, "html": to_plain_html}[format](tables)
 
 
 def to_csv(rows: Rows) -> str:
-    text = StringIO()
-    keys = _keys(rows)
-    writer = csv.DictWriter(text, keys, lineterminator="\n")
-    writer.writerow({key: not_a_formula(key) for key in keys})  # a key may name a data set
-    for row in rows:
-        writer.writerow({k: not_a_formula(v) if isinstance(v, str) else v for k, v in row.items()})
+    text, full = StringIO(), _with_every_key(rows)
+    lines = [*full[:1], *(row.values() for row in full)]  # the keys first, which may name data sets
+    csv.writer(text, lineterminator="\n").writerows(map(not_a_formula, line) for line in lines)
     return text.getvalue()
 
 
-def to_json(rows: Rows) -> str:
-    keys = _keys(rows)
-    full = [{key: row.get(key) for key in keys} for row in rows]
-    return json.dumps(full, indent=2, ensure_ascii=False) + "\n"
+def _with_every_key(rows: Rows) -> list[dict[str, Any]]:
+    blank = {key: None for row in rows for key in row}
+    return [{**blank, **row} for row in rows]
 
 
 def write(text: str, out: Path | None) -> None:
@@ -75,7 +70,3 @@ def write(text: str, out: Path | None) -> None:
         sys.stdout.write(text)
     else:
         write_text(out, text)
-
-
-def _keys(rows: Rows) -> list[str]:
-    return list(dict.fromkeys(key for row in rows for key in row))

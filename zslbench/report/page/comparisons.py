@@ -1,11 +1,14 @@
 """The test between every two rows, as texts that the page's script has only to look up."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from itertools import islice
+from typing import Any
 
-from zslbench.report.compare.groups import Group
+from zslbench.report.compare.groups import Entry, Group
+from zslbench.report.compare.protocol import Protocol
 from zslbench.report.compare.sentence import evidence_text, p_clause, signed, verdict, wording
-from zslbench.report.compare.ties import Difference, most_tests, pairwise
+from zslbench.report.compare.ties import TESTABLE, Difference, most_tests, pairwise
 
 MOST_PAIRS = 250_000
 """All of 500 rows. Among more rows, only the best are tested against all the others."""
@@ -19,32 +22,31 @@ class Texts(dict[tuple[Hashable, Hashable], int]):
         return self[forms]
 
 
-def best_first(groups: Sequence[Group], metric: str) -> list[Group]:
-    having = [group for group in groups if group.values(metric)]
-    return sorted(having, key=lambda group: (group.entry.oracle_prior, -(group.mean(metric) or 0)))
-
-
-def comparisons(groups: Sequence[Group], metric: str, texts: Texts) -> list[list[list[int]]]:
-    """For each group in turn, an entry for each group after it."""
-    if not groups:
-        return []
-    seeds = [len(group.values(metric)) for group in groups]
-    lines = islice(pairwise(groups, metric), MOST_PAIRS // len(groups))
-    return [
-        [
-            [min(most_tests(found.p), len(groups)), *_numbered(found, (seeds[a], seeds[b]), texts)]
-            for b, found in enumerate(line, a + 1)
+def comparisons(groups: Sequence[Group], texts: Texts) -> tuple[dict[str, Any], dict[Entry, Any]]:
+    """For each metric, each group against those after it; and each group's place and mean."""
+    pairs, places = {}, defaultdict[Entry, Any](dict)
+    for metric in TESTABLE:
+        having = [group for group in groups if group.values(metric)]
+        if metric not in Protocol.of(groups[0].runs[0]).metrics(("t1", "h")) or not having:
+            continue
+        having.sort(key=lambda group: (group.entry.oracle_prior, -(group.mean(metric) or 0)))
+        seeds = [len(group.values(metric)) for group in having]
+        lines = islice(pairwise(having, metric), MOST_PAIRS // len(having))
+        pairs[metric] = [
+            [_stored(found, (seeds[a], seeds[b]), texts) for b, found in enumerate(line, a + 1)]
+            for a, line in enumerate(lines)
         ]
-        for a, line in enumerate(lines)
-    ]
+        for at, group in enumerate(having):
+            places[group.entry][metric] = {"at": at, "mean": f"{group.mean(metric):.1f}"}
+    return pairs, places
 
 
-def _numbered(found: Difference, seeds: tuple[int, int], texts: Texts) -> list[int]:
-    """The wording, the p, the difference and any ends of its interval."""
-    back = found._replace(difference=-found.difference)
-    p = p_clause(found.p)
+def _stored(found: Difference, seeds: tuple[int, int], texts: Texts) -> list[int]:
+    """Among how many tests it is significant, its wording, p, difference and any interval."""
+    back, p = found._replace(difference=-found.difference), p_clause(found.p)
     figures = [each for each in (found.difference, found.low, found.high) if each is not None]
     return [
+        min(most_tests(found.p), MOST_PAIRS),
         texts[_wordings(found, seeds), _wordings(back, (seeds[1], seeds[0]))],
         texts[p, p],
         *(texts[signed(figure), signed(-figure)] for figure in figures),

@@ -4,65 +4,45 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from zslbench.registry import load_registry
+from zslbench.records import NO_PRIOR
+from zslbench.registry import Registry, load_registry, summary
 from zslbench.report.compare.caveats import TUNED_MARK
-from zslbench.report.formats.latex import ESCAPES, page_pieces
-from zslbench.report.page.choices import choices
+from zslbench.report.page import fields
 from zslbench.report.page.comparisons import Texts
+from zslbench.report.page.looks import looks
 from zslbench.report.page.sections import sections
-from zslbench.report.page.terms import TERMS
 from zslbench.report.results import Results
-from zslbench.report.tables.notes import (
-    DOUBT_MARK,
-    EXTERNAL_MARK,
-    LEGENDS,
-    MARK_NOTES,
-    ORACLE_MARK,
-    SELECTION,
-    SHOTS_MARK,
-    TIE_MARK,
-)
-
-MARKS = (TIE_MARK, ORACLE_MARK, EXTERNAL_MARK, DOUBT_MARK, SHOTS_MARK, TUNED_MARK)
-TIE_NOTE = f"{TIE_MARK} {MARK_NOTES[TIE_MARK]}"
+from zslbench.report.tables import notes
 
 
 def to_html(results: Results) -> str:
-    environment = Environment(
-        loader=PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    loader = PackageLoader(__package__, "assets")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    environment.trim_blocks = environment.lstrip_blocks = True
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    environment.globals |= {"asset": _asset, "zip": zip, "MARKS": MARKS, "TIE_NOTE": TIE_NOTE}
     installed, texts = load_registry(), Texts()
-    parts = sections(results, installed, texts)
+    parts = list(sections(results, installed, texts))
+    rows = [(key, row) for part in parts for key, row in part.rows.items()]
+    look_of = looks([key for key, row in rows if row["groups"]])
+    for key, row in rows:
+        row["look"] = look_of.get(key)
+    datasets = [dataset["name"] for part in parts for dataset in part.datasets]
     return environment.get_template("page.html").render(
+        asset=lambda name: (files(__package__) / "assets" / name).read_text(encoding="utf-8"),
         run_count=sum(len(group.runs) for board in results.boards for group in board.groups),
-        selection=SELECTION[results.select],
-        rule=results.rule,
-        terms=TERMS,
+        results=results,
+        notes=notes,
+        tuned_mark=TUNED_MARK,
+        fields=fields,
         sections=parts,
-        choices=choices(
-            [row["fields"] for part in parts for row in part.rows],
-            [dataset["name"] for part in parts for dataset in part.datasets],
-            installed,
-        ),
-        data={
-            "sections": [part.as_data() for part in parts],
-            "rule": results.rule,
-            "texts": list(texts),
-            "tex": page_pieces(),
-            "legends": LEGENDS,
-            "tieMark": TIE_MARK,
-            "doubtMark": DOUBT_MARK,
-            "texEscapes": ESCAPES,
-        },
+        choices=fields.choices([row["fields"] for _, row in rows], datasets),
+        about={kind: _about(kind, installed) for kind in ("method", "prior")},
+        texts=list(texts),
     )
 
 
-def _asset(name: str) -> str:
-    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+def _about(kind: str, installed: Registry) -> dict[str, tuple[str, str]]:
+    """Each method or prior in its own words, with the work to cite."""
+    plugins = installed.of_kind(kind).items()
+    found = {name: (summary(plugin), getattr(plugin, "citation", "")) for name, plugin in plugins}
+    return found | {NO_PRIOR: ("The method is given no class shares.", "")}

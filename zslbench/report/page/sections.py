@@ -1,165 +1,96 @@
-"""The parts of the page: one for each board and one for the cited figures."""
+"""The parts of the page: one for each task, and one for the cited figures."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from zslbench.records import Record
 from zslbench.registry import Registry
-from zslbench.report.compare.caveats import caveats
-from zslbench.report.compare.groups import Board, Entry, bucket
+from zslbench.report.compare.columns import side_by_side
+from zslbench.report.compare.groups import bucket
 from zslbench.report.compare.published import Cited
-from zslbench.report.compare.ties import TESTABLE
-from zslbench.report.page.choices import cited_fields, measured_fields
-from zslbench.report.page.comparisons import Texts
-from zslbench.report.page.looks import looks
-from zslbench.report.page.series import PLOTTED, dataset_data
-from zslbench.report.page.terms import about, task_terms
+from zslbench.report.formats.latex import to_latex, to_paper_latex
+from zslbench.report.formats.output import to_csv
+from zslbench.report.page.comparisons import Texts, comparisons
+from zslbench.report.page.fields import cited_fields, measured_fields
+from zslbench.report.page.series import dataset_data, group_data
 from zslbench.report.results import Results
-from zslbench.report.tables.cited import against_cited, cited_tables
-from zslbench.report.tables.leaderboard import leaderboard
-from zslbench.report.tables.notes import entry_labels, section
-from zslbench.report.tables.table import Column, Table
+from zslbench.report.tables.build import groups_in
+from zslbench.report.tables.notes import entry_labels
+from zslbench.report.tables.table import Table
+from zslbench.support.hashes import json_hash
 
 
-class Listing(NamedTuple):
-    """A table, and what the script may do with it."""
-
-    table: Table
-    rows: Sequence[int]
-    """Where each of its rows is among the section's."""
-    sort_prefix: str = ""
-    """Sets its columns apart from other figures of the same names."""
-    ranked: bool = False
-
-    def roles(self, column: Column) -> dict[str, str | None]:
-        metric = column.name.lower()
-        is_ranked = self.ranked and metric != "n"
-        return {
-            "data-sort": self.sort_prefix + column.name,
-            "data-dataset": column.group,
-            "data-best": ("lowest" if metric == "pb" else "highest") if is_ranked else None,
-            "data-headline": metric if self.ranked and metric in TESTABLE else None,
-        }
-
-
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     id: str
-    title: str
-    listings: Sequence[Listing]
-    rows: Sequence[dict[str, Any]]
-    datasets: Sequence[dict[str, Any]]
-    board: Board | None = None
-    metrics: Sequence[str] = ()
-    terms: Mapping[str, str] = field(default_factory=dict)
-    priors: Mapping[str, str] = field(default_factory=dict)
-    subjects: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    """For each caveat's note, the attributes that say which rows and data set it is about."""
+    """It follows from the task, so that a link outlasts the page that it was copied from."""
+    task: str
+    """Its title, after the names of its data sets."""
+    tables: Sequence[Table]
+    rows: dict[Any, dict[str, Any]]
+    """By their keys in the tables."""
+    datasets: list[dict[str, Any]]
+    exports: dict[str, dict[str, str]]
+    warnings: Sequence[str] = ()
 
     @property
-    def plotted(self) -> list[str]:
-        return [metric for metric in PLOTTED if metric in self.metrics]
-
-    def as_data(self) -> dict[str, Any]:
-        data = {key: getattr(self, key) for key in ("id", "rows", "datasets", "metrics", "plotted")}
-        return {**data, "tested": [metric for metric in TESTABLE if metric in self.metrics]}
+    def metrics(self) -> list[str]:
+        return list({c.metric: None for table in self.tables for c in table.columns if c.metric})
 
 
-def sections(results: Results, installed: Registry, texts: Texts) -> list[Section]:
-    measured = [
-        _measured(f"board-{number}", board, results, installed, texts)
-        for number, board in enumerate(results.boards, 1)
-    ]
-    cited = _cited(results.cited)
-    return [*measured, cited] if cited.rows else measured
+def sections(results: Results, installed: Registry, texts: Texts) -> Iterator[Section]:
+    tasks = [(board.protocol, [board]) for board in results.boards if not board.protocol.names_only]
+    # Data sets with names alone each have features of their own, and yet are one task.
+    for content in side_by_side([b for b in results.boards if b.protocol.names_only], "dataset"):
+        tasks.append((content.task, list({id(c.board): c.board for c in content.columns}.values())))
+    namesakes = Counter(task for task, _ in tasks)
+    for task, boards in tasks:
+        data = [(board.protocol, board.content) for board in boards if namesakes[task] > 1]
+        part = replace(results, boards=boards, cited=[])
+        yield _measured(f"task-{json_hash([task, data], 8)}", part, installed, texts)
+    cited = replace(results, boards=[])
+    if tables := cited.tables():
+        lines = [row.key for table in tables for row in table.rows if isinstance(row.key, Cited)]
+        rows = {line: {"fields": cited_fields(line), "groups": []} for line in lines}
+        names = sorted({column.group for table in tables for column in table.columns})
+        datasets = [{"name": name} for name in names]
+        yield Section("cited", " (cited figures)", tables, rows, datasets, _exports(cited, names))
 
 
-def _measured(
-    anchor: str, board: Board, results: Results, installed: Registry, texts: Texts
-) -> Section:
-    by_entry = bucket(board.groups, lambda group: group.entry)
-    metrics = board.protocol.metrics(("t1", "u", "s", "h", "pb"))
-    tested = [metric for metric in TESTABLE if metric in metrics]
+def _measured(anchor: str, results: Results, installed: Registry, texts: Texts) -> Section:
+    protocol, tables = results.boards[0].protocol, results.tables()
+    names = sorted(name for board in results.boards for name in board.datasets)
+    task, exports = protocol.title(""), _exports(results, names)
+    if protocol.names_only and len(names) > 1:
+        [table] = replace(results, columns=("t1", "acc", "pb")).papers(average=True)
+        task, tables = ", ".join(["", *protocol.departures()]), [replace(table, second="")]
+        exports[""]["tex"] = to_paper_latex([table])
+    groups = groups_in(tables[0].rows)
+    rows: dict[Any, dict[str, Any]] = {}
+    for entry, own in bucket(groups, lambda group: group.entry).items():
+        name = " + ".join(entry_labels(entry))
+        is_taken = any(row["name"] == name for row in rows.values())
+        rows[entry] = {
+            "name": f"{name} (transductive)" if is_taken else name,
+            "fields": measured_fields(own[0].runs[0]),
+            "oracle": entry.oracle_prior,
+            "groups": [None] * len(names),
+        }
     datasets = []
-    figures: dict[tuple[Entry, str], dict[str, Any]] = {}
-    for name in board.datasets:
-        groups = board.on(name)
-        dataset, found = dataset_data(groups, tested, results.rule, installed, texts)
-        datasets.append(dataset)
-        figures |= {(group.entry, name): own for group, own in zip(groups, found, strict=True)}
-    look_of = looks([group.entry for each in results.boards for group in each.groups])
-    namesakes = Counter(map(entry_labels, by_entry))
-    rows, about_rows = [], defaultdict(list)
-    for at, (entry, groups) in enumerate(by_entry.items()):
-        heading, *labels = _key(entry)
-        name = " + ".join(labels)
-        own = [(group.dataset, caveat) for group in groups for caveat in caveats(group)]
-        for dataset_name, caveat in own:
-            about_rows[caveat.note, dataset_name].append(str(at))
-        rows.append(
-            {
-                "name": f"{name} ({heading})" if namesakes[entry_labels(entry)] > 1 else name,
-                "fields": measured_fields(groups[0].runs[0]),
-                "oracle": entry.oracle_prior,
-                "look": look_of[entry],
-                "about": _about(groups[0].runs[0], installed),
-                "caveats": [(dataset_name, caveat.brief) for dataset_name, caveat in own],
-                "groups": [figures.get((entry, name)) for name in board.datasets],
-            }
-        )
-    places = {_key(entry): at for at, entry in enumerate(by_entry)}
-
-    def listing(table: Table, **roles: Any) -> Listing:
-        return Listing(table, [places[(row.section, *row.labels)] for row in table.rows], **roles)
-
-    listings = [listing(table, ranked=True) for table in leaderboard(board, results.select)]
-    for table in against_cited(board) if results.published else []:
-        listings.append(listing(table, sort_prefix=f"{table.columns[0].name} against cited: "))
-    priors = {name: about("prior", name, installed) for name in sorted(e.prior for e in by_entry)}
-    return Section(
-        id=anchor,
-        title=board.title(),
-        listings=listings,
-        rows=rows,
-        datasets=datasets,
-        board=board,
-        metrics=metrics,
-        terms=task_terms(board.protocol),
-        priors={name: text for name, text in priors.items() if text},
-        subjects={
-            note: {"data-about": " ".join(found), "data-on": name}
-            for (note, name), found in about_rows.items()
-        },
-    )
+    for at, (name, own) in enumerate(bucket(groups, lambda group: group.dataset).items()):
+        dataset, (pairs, tested) = dataset_data(own), comparisons(own, texts)
+        datasets.append({"name": name, "pairs": pairs, **dataset})
+        for group in own:
+            figures = group_data(group, dataset["plotted"], results.rule, installed)
+            rows[group.entry]["groups"][at] = {**figures, "tested": tested[group.entry]}
+    return Section(anchor, task, tables, rows, datasets, exports, results.boards[0].warnings())
 
 
-def _key(entry: Entry) -> tuple[str, ...]:
-    return section(entry.oracle_prior, entry.transductive), *entry_labels(entry)
-
-
-def _about(run: Record, installed: Registry) -> list[tuple[str, str]]:
-    """The method and the prior, each with the work to cite."""
-    found = []
-    for kind, name in (("method", run.method), ("prior", run.prior)):
-        text = about(kind, name, installed)
-        if text and not run.external:
-            citation = getattr(installed.of_kind(kind).get(name), "citation", "")
-            found.append((name, f"{text} ({citation})" if citation else text))
-    return found
-
-
-def _cited(lines: Sequence[Cited]) -> Section:
-    rows: list[dict[str, Any]] = []
-    listings = []
-    places: dict[tuple[object, ...], int] = {}
-    for table in cited_tables(lines):
-        found = []
-        for line in (row.key for row in table.rows if isinstance(row.key, Cited)):
-            found.append(places.setdefault((line.experiment, line.inputs), len(rows)))
-            if found[-1] == len(rows):
-                rows.append({"fields": cited_fields(line), "groups": []})
-        listings.append(Listing(table, found))
-    names = sorted({column.group for listing in listings for column in listing.table.columns})
-    return Section("cited", "Cited figures", listings, rows, [{"name": name} for name in names])
+def _exports(results: Results, datasets: Sequence[str]) -> dict[str, dict[str, str]]:
+    """What `zslbench table` writes for each data set and, under no name, for several together."""
+    parts = {"": results} if len(datasets) > 1 else {}
+    for name in datasets:
+        boards = [replace(b, groups=b.on(name)) for b in results.boards if name in b.datasets]
+        cited = [line for line in results.cited if line.dataset == name]
+        parts[name] = replace(results, boards=boards, cited=cited)
+    return {at: {"tex": to_latex(p.tables()), "csv": to_csv(p.rows())} for at, p in parts.items()}

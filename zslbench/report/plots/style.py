@@ -8,32 +8,33 @@ import io
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import cycle
 from math import ceil
 from pathlib import Path
-from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.rcsetup import cycler
 from matplotlib.text import Annotation
 
+from zslbench.report.compare.groups import Group
 from zslbench.report.plots.palette import COLOURS
+from zslbench.report.tables.notes import entry_labels
 from zslbench.report.tables.table import one_line
 from zslbench.support.files import replacing
 
+Sample = Sequence[float]
+
 COLUMN, SCREEN = 3.3, 5.5  # inches
-INK = "#444b55"
+INK, PALE = "#444b55", "#c9ced6"
 MARKERS = "osD^vP<>Xhp*"
 FILLS = ("full", "left", "bottom", "right", "top")
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
-HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----")
 LONGEST_NAME = 120
 STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#8a919c",
@@ -49,24 +50,38 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "zslbench",  # with no date either, the same plot gives the same bytes
     "lines.markersize": 4,
     "lines.linewidth": 1,
-    "hatch.linewidth": 0.5,
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
 }
 
 
-def save_plot(paths: list[Path], title: str, draw: Callable[[Figure], str]) -> None:
-    """To the paths from `plot_paths`. `draw` fills an empty figure, and returns its caption."""
-    png, svg, pdf = paths
-    with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(COLUMN, 2.2), layout="constrained")
-        title, caption = one_line(title), one_line(draw(figure))
-        _save(figure, pdf, metadata={"Title": title, "Subject": caption, "CreationDate": None})
-        figure.set_size_inches(SCREEN, 1.25 * figure.get_figheight())
-        text = figure.text(0, 1.01, textwrap.fill(caption, 125), va="bottom", size=5.5, color=INK)
-        above = Annotation(textwrap.fill(title, 80), (0, 1.1), xycoords=text, va="bottom", size=9)
-        figure.add_artist(above)
-        _save(figure, png, bbox_inches="tight")
-        _save(figure, svg, bbox_inches="tight", metadata={"Date": None})
+class Plot(NamedTuple):
+    name: str
+    """Its words name the files."""
+    title: str
+    draw: Callable[[Figure], str]
+    """Fills an empty figure, and returns its caption."""
+
+
+def save_plots(plots: Iterable[Plot], folder: Path) -> Iterator[list[Path]]:
+    """Yields the PNG, the SVG and the PDF of each."""
+    taken, encoding = set[str](), sys.getfilesystemencoding()
+    for plot in plots:
+        name = "-".join(re.findall(r"\w+", plot.name.lower()))
+        name = name.encode(encoding, "ignore")[:LONGEST_NAME].decode(encoding, "ignore")
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        png, svg, pdf = (folder / f"{name}.{suffix}" for suffix in ("png", "svg", "pdf"))
+        with matplotlib.rc_context(STYLE):
+            figure = Figure(figsize=(COLUMN, 2.2), layout="constrained")
+            title, caption = one_line(plot.title), one_line(plot.draw(figure))
+            _save(figure, pdf, metadata={"Title": title, "Subject": caption, "CreationDate": None})
+            figure.set_size_inches(SCREEN, 1.25 * figure.get_figheight())
+            text = figure.text(0, 1.01, wrapped(caption, 125), va="bottom", size=5.5, color=INK)
+            figure.add_artist(Annotation(wrapped(title, 80), (0, 1.2), xycoords=text, size=9))
+            _save(figure, png, bbox_inches="tight")
+            _save(figure, svg, bbox_inches="tight", metadata={"Date": None})
+        yield [png, svg, pdf]
 
 
 def _save(figure: Figure, path: Path, **options: Any) -> None:
@@ -77,42 +92,48 @@ def _save(figure: Figure, path: Path, **options: Any) -> None:
         partial.write_bytes(image.getvalue())
 
 
-def means_and_ranges(axes: Any, points: Mapping[Any, Sequence[float]], style: Any) -> Line2D:
-    """A marker at the mean of the values at each x, and a bar from their least to their most."""
-    x, samples = list(points), points.values()
-    axes.vlines(x, list(map(min, samples)), list(map(max, samples)), style["color"])
-    line: Line2D = axes.plot(x, list(map(fmean, samples)), **style)[0]
-    return line
+def means_and_ranges(axes: Any, points: Iterable[tuple[Sample, Sample]], **style: Any) -> Any:
+    """A marker at the mean of each point's x and y, with bars from their least to their most.
+
+    A point that lacks either is left out. Returns the key for a legend.
+    """
+    summaries = [[(min(v), np.mean(v), max(v)) for v in point] for point in points if all(point)]
+    least, (x, y), most = np.reshape(summaries, (-1, 2, 3)).T
+    axes.hlines(y, least[0], most[0], style["color"])
+    axes.vlines(x, least[1], most[1], style["color"])
+    return axes.plot(x, y, **style)[0]
 
 
-def look(at: int) -> dict[str, Any]:
+def look(at: int, **changes: Any) -> dict[str, Any]:
     """The colour, marker and line of the series at this position."""
     return {
         "color": COLOURS[at % len(COLOURS)],
         "marker": MARKERS[at % len(MARKERS)],
         "fillstyle": FILLS[at // len(MARKERS) % len(FILLS)],
         "linestyle": DASHES[at % len(DASHES)],
+        **changes,
     }
 
 
 def dot(at: int, **changes: Any) -> dict[str, Any]:
-    return {**look(at), "linestyle": "", **changes}
+    return look(at, linestyle="", **changes)
 
 
-def fills(priors: Mapping[str, bool]) -> dict[str, dict[str, str]]:
-    """How each prior's markers are filled, given whether it is an oracle. Those are hollow."""
-    pale = {"markerfacecolor": "#c9ced6", "markeredgecolor": "black"}
-    styles = [{"fillstyle": fill, **tint} for tint in ({}, pale) for fill in FILLS]
-    own = dict(zip([prior for prior, oracle in priors.items() if not oracle], cycle(styles)))
-    return {prior: own.get(prior, {"fillstyle": "none"}) for prior in priors}
-
-
-def marker_keys(shapes: Mapping[str, int], priors: Mapping[str, Any]) -> dict[str, Line2D]:
-    """For a legend: each name's shape, by its position, and each prior's fill."""
-    keys = {name: Line2D([], [], **dot(at)) for name, at in shapes.items()}
-    for prior, fill in priors.items():
-        keys[f"prior {prior}"] = Line2D([], [], **dot(0, color=INK, markersize=6, **fill))
-    return keys
+def scatter(figure: Figure, points: Sequence[tuple[str, Group, Sample, Sample]]) -> Any:
+    """A point's name gives its shape, and its prior its fill. Returns the axes."""
+    axes = figure.subplots()
+    shapes = {name: at for at, name in enumerate(dict.fromkeys(point[0] for point in points))}
+    tints: list[dict[str, str]] = [{}, {"markerfacecolor": PALE, "markeredgecolor": "black"}]
+    styles = cycle({"fillstyle": fill, **tint} for tint in tints for fill in FILLS)
+    priors = {entry_labels(group.entry)[1]: group.entry.oracle_prior for _, group, *_ in points}
+    fills = {prior: {"fillstyle": "none"} if priors[prior] else next(styles) for prior in priors}
+    for name, group, x, y in points:
+        fill = fills[entry_labels(group.entry)[1]]
+        means_and_ranges(axes, [(x, y)], **dot(shapes[name], ms=5.5, mew=0.7, **fill))
+    keys = {name: dot(at) for name, at in shapes.items()}
+    keys |= {f"prior {prior}": dot(0, color=INK, ms=6, **fill) for prior, fill in fills.items()}
+    legend(figure, {name: Line2D([], [], **style) for name, style in keys.items()})
+    return axes
 
 
 def legend(figure: Figure, keys: Mapping[str, Any]) -> None:
@@ -128,14 +149,3 @@ def legend(figure: Figure, keys: Mapping[str, Any]) -> None:
 
 def wrapped(text: str, letters: int) -> str:
     return textwrap.fill(one_line(text), letters)
-
-
-def plot_paths(folder: Path, kind: str, subject: str, taken: set[str]) -> list[Path]:
-    """A PNG, an SVG and a PDF, under a name that the file system can hold and is not `taken`."""
-    name = "-".join([kind, *re.findall(r"\w+", subject.lower())])
-    encoding = sys.getfilesystemencoding()
-    name = name.encode(encoding, "ignore")[:LONGEST_NAME].decode(encoding, "ignore")
-    while name in taken:
-        name += "_"
-    taken.add(name)
-    return [folder / f"{name}.{suffix}" for suffix in ("png", "svg", "pdf")]

@@ -45,7 +45,7 @@ function showComparison(card, section, view) {
   if (!a || !b || a === b) {
     return show(note("Choose two rows to get A minus B, its interval, a verdict and a sentence to paste."));
   }
-  const verdicts = section.shownDatasets.flatMap(at => section.tested
+  const verdicts = section.shownDatasets.flatMap(at => section.metrics
     .filter(metric => a.groups[at]?.tested[metric] && b.groups[at]?.tested[metric])
     .map(metric => comparison(section, at, a, b, metric)));
   if (!verdicts.length) return show(note("These two rows have no figure on the same data set."));

@@ -16,8 +16,8 @@ const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const note = text => html("p", { class: "note" }, text);
-const definitions = pairs =>
-  html("dl", {}, pairs.map(([term, text]) => [html("dt", {}, term), html("dd", {}, text)]));
+const definitions = terms => html("dl", {}, Object.entries(terms)
+  .filter(([, text]) => text !== null && text !== false).map(([term, text]) => [html("dt", {}, term), html("dd", {}, text)]));
 const scrolling = (headings, rows) => html("div", { class: "scroll" },
   html("table", {}, html("thead", {}, html("tr", { class: "headings" }, headings)), html("tbody", {}, rows)));
 
@@ -31,6 +31,15 @@ function isDrag(click) {
   const byMouse = click.detail > 0 && pressed;
   return byMouse && Math.hypot(click.x - pressed.x, click.y - pressed.y) > 4;
 }
+
+// The second half of a double click must not land on whatever the first half brought up.
+let clicked;
+addEventListener("click", click => {
+  if (click.detail < 2) clicked = click.target;
+  if (click.target === clicked) return;
+  click.preventDefault();
+  click.stopPropagation();
+}, true);
 
 async function copy(text, button) {
   button.dataset.label ??= button.textContent;

@@ -34,10 +34,6 @@ function updateSection(section, view, passes) {
   for (const meaning of all("[data-prior]", section.node)) {
     meaning.hidden = !section.shownRows.some(row => row.fields.prior === meaning.dataset.prior);
   }
-  for (const caveat of all("[data-about]", section.node)) {
-    const rows = caveat.dataset.about.split(" ").map(at => section.rows[at]);
-    caveat.hidden = !names.has(caveat.dataset.on) || !rows.some(row => section.shownRows.includes(row));
-  }
   section.task.hidden = !names.size;
   showLeaders(section);
   linkTo(section.link, { at: section.id }, () => arriveAt(section));
@@ -49,13 +45,26 @@ function arriveAt(section) {
   one("h2", section.node).focus({ preventScroll: true });
 }
 
+// A link may be older than the page.
+function showWhatIsGone(view) {
+  const exists = (name, value) => {
+    if (name === "at") return SECTIONS.some(({ id }) => id === value);
+    if (name === "run") return RUNS.has(value);
+    return !DATA.fields.includes(name) || SECTIONS.some(({ rows, datasets }) =>
+      name === "dataset" ? datasets.some(each => each.name === value) : rows.some(row => row.fields[name] === value));
+  };
+  const gone = [...view].filter(pair => !exists(...pair)).map(([name, value]) => (name === "at" ? "task" : `${name} ${value}`));
+  one("#stale").hidden = !gone.length;
+  one("#stale").textContent = `This report does not have the link's ${gone.join(" or ")}, so it shows something else.`;
+}
+
 // The summary or the chosen task; or both, if the reader's choices leave only one task.
 function showView(view) {
   const passes = showChoices(view);
-  for (const section of DATA.sections) updateSection(section, view, passes);
-  const left = DATA.sections.filter(section => !section.task.hidden);
+  for (const section of SECTIONS) updateSection(section, view, passes);
+  const left = SECTIONS.filter(section => !section.task.hidden);
   shownSection = left.length === 1 ? left[0] : left.find(section => section.id === view.get("at"));
-  for (const section of DATA.sections) section.node.hidden = section !== shownSection;
+  for (const section of SECTIONS) section.node.hidden = section !== shownSection;
   one("#nothing").hidden = left.length > 0;
   one("#summary").hidden = !left.length || (left.length > 1 && Boolean(shownSection));
   one("#reset").hidden = [...view.keys()].every(name => name === "at" || name === "run");
@@ -71,6 +80,7 @@ function render() {
   const behindDialog = changedAddress({ run: null });
   if (drawnAddress !== behindDialog) showView(address());
   drawnAddress = behindDialog;
+  showWhatIsGone(address());
   one("#export").close();
   showRun(address());
 }
@@ -80,7 +90,20 @@ function openRow(section, table, row, click) {
   const clicked = table.headings[click.target.closest("td, th")?.cellIndex]?.dataset.dataset;
   const places = section.shownDatasets.filter(at => row.groups[at]);
   const at = places.find(at => section.datasets[at].name === clicked) ?? places[0];
+  one("button", click.currentTarget).focus({ preventScroll: true }); // the dialog gives the focus back
   go({ run: row.groups[at].runs[0].id });
+}
+
+// Python wrote these, as `zslbench table` does.
+function showExport(section, suffix) {
+  const names = section.datasets.map(({ name }) => name);
+  const name = section.shownDatasets.length > 1 ? "" : names[section.shownDatasets[0]];
+  const text = section.exports[name][suffix];
+  const href = `data:text/plain;charset=utf-8,${encodeURIComponent(text)}`;
+  openDialog(one("#export"), name || names.join(", "),
+    note("This has all the rows, whatever is ticked or sorted. `zslbench table` can write only some."),
+    html("p", { class: "actions" }, copyButton("Copy", text), html("a", { href, download: `${name || "table"}.${suffix}` }, `Download .${suffix}`)),
+    html("pre", {}, text));
 }
 
 function connect(section) {
@@ -89,9 +112,9 @@ function connect(section) {
   section.task = section.link.parentElement;
   section.tables = all(".listing", section.node).map(card => readTable(card, section));
   for (const select of all("select", section.node)) select.onchange = () => go({ [select.name]: select.value || null });
+  for (const button of all("[data-export]", section.node)) button.onclick = () => showExport(section, button.dataset.export);
   for (const table of section.tables) {
     for (const heading of table.headings) heading.onclick = () => go(nextSort(heading));
-    for (const button of all("[data-export]", table.card)) button.onclick = () => showExport(table, button.dataset.export);
     for (const { node, row } of table.lines) {
       if (row.groups.length) node.onclick = click => openRow(section, table, row, click);
     }
@@ -99,22 +122,29 @@ function connect(section) {
 }
 
 function closeMenus(isKept) {
-  for (const choice of CHOICES) if (!isKept(choice)) choice.open = false;
+  for (const choice of CHOICES.filter(choice => choice.open && !isKept(choice))) {
+    if (choice.contains(document.activeElement)) one("summary", choice).focus();
+    choice.open = false;
+  }
 }
 
-DATA.sections.forEach(connect);
-for (const choice of CHOICES) choice.onchange = () => go({ [choice.dataset.field]: ticked(choice) });
-one("#unsort").onclick = () => go({ sort: null, on: null, order: null });
-one("#reset").onclick = () => {
-  const names = [...address().keys()].filter(name => name !== "at");
+// The button that was pressed hides itself, so its neighbour takes the focus.
+function forget(names) {
   go(Object.fromEntries(names.map(name => [name, null])));
-};
+  one("#share").focus();
+}
+
+SECTIONS.forEach(connect);
+for (const choice of CHOICES) choice.onchange = () => go({ [choice.dataset.field]: ticked(choice) });
+one("#unsort").onclick = () => forget(["sort", "on", "order"]);
+one("#reset").onclick = () => forget([...address().keys()].filter(name => name !== "at"));
 one("#share").onclick = event => copy(new URL(changedAddress({ at: shownSection?.id }), location).href, event.target);
 one("#runs").onclose = ({ target }) => {
   if (!target.open) go({ run: null });
 };
-addEventListener("click", ({ target }) => closeMenus(choice => choice.contains(target)));
+for (const type of ["click", "focusin"]) addEventListener(type, ({ target }) => closeMenus(choice => choice.contains(target)));
+new ResizeObserver(([bar]) => document.documentElement.style.setProperty("--bar", `${bar.target.offsetHeight}px`)).observe(one(".tools"));
 addEventListener("keydown", ({ key }) => closeMenus(() => key !== "Escape"));
 addEventListener("popstate", render);
 render();
-if (shownSection && address().has("at")) arriveAt(shownSection);
+if (shownSection?.id === address().get("at")) arriveAt(shownSection);

@@ -27,13 +27,13 @@ function legend(rows) {
 
 function classBands(rows, at, dataset) {
   if (!dataset.plotted.length) return null;
-  const cell = (row, value, position) => {
+  const cell = (row, value, label) => {
     if (value === null) return html("td", {});
     const style = `background:hsl(${195 + 0.25 * value} 62% ${96 - 0.7 * value}%);color:${value > 62 ? "#fff" : "#111"}`;
-    return html("td", { style, title: `${dataset.names[position]}, ${row.name}: ${value}` }, Math.round(value));
+    return html("td", { style, title: `${dataset.names[label]}, ${row.name}: ${value}` }, Math.round(value));
   };
   return html("div", { class: "bands" }, scrolling(
-    [html("td", { class: "method" }), ...dataset.plotted.map(position => html("th", {}, html("span", {}, dataset.names[position])))],
+    [html("td", { class: "method" }), ...dataset.plotted.map(label => html("th", {}, html("span", {}, dataset.names[label])))],
     rows.map(row => html("tr", {},
       html("th", { class: "method" }, keyOf(row), row.name),
       row.groups[at].byClass.map((value, place) => cell(row, value, dataset.plotted[place]))))));
@@ -51,7 +51,7 @@ function datasetPlots(section, at, everyRow, metric) {
     note(`A colour is a method, and a shape is a prior (hollow for an oracle). Point at a name to single it out.${whyFewer}`),
     legend(rows),
     html("div", { class: "charts" },
-      curvePanel("Learning curves", "Mean over seeds, at the evaluated epochs.", series(group => group.curves[metric]), metric),
+      curvePanel("Learning curves", "Mean over seeds, at the evaluated epochs.", series(group => group.curves[metric] ?? []), metric),
       panel("Against time", "Times compare only on equal hardware.", timeChart(series(timed), metric),
         "No row has both a time and this figure."),
       priorPanel("One point for each class; first seed, last epoch.",
@@ -61,7 +61,8 @@ function datasetPlots(section, at, everyRow, metric) {
   ];
 }
 
-const plottedMetric = (section, view) => section.plotted.find(name => name === view.get("plot")) ?? section.plotted[0];
+const plotted = section => all(".plots option", section.node).map(option => option.value);
+const plottedMetric = (section, view) => plotted(section).find(name => name === view.get("plot")) ?? plotted(section)[0];
 
 function showPlots(card, section, view) {
   const metric = (one("select", card).value = plottedMetric(section, view));

@@ -1,6 +1,6 @@
 // The dialog with a row's runs.
 
-const RUNS = new Map(DATA.sections.flatMap(section => section.rows.flatMap(row =>
+const RUNS = new Map(SECTIONS.flatMap(section => section.rows.flatMap(row =>
   row.groups.flatMap((group, at) => (group?.runs ?? []).map(run =>
     [run.id, { section, row, group, run, dataset: section.datasets[at] }])))));
 
@@ -17,23 +17,34 @@ function runList({ section, row, run: chosen }) {
         figureCells(run[DATA.rule] ?? {}, section.metrics)))));
 }
 
+// The oracle picks an epoch by T1 and another by H, and each other figure goes with one of them.
 function runScores({ run }) {
   const metrics = Object.keys(run.last);
-  const rules = [["Last epoch", run.last], ["Best on test data (oracle)", run.oracle]].filter(([, scores]) => scores);
-  return scrolling(figureHeadings("Percent", metrics), rules.map(([name, scores]) =>
+  const only = names => Object.fromEntries(names.map(name => [name, run.oracle[name]]));
+  const lines = [["Last epoch", run.last]];
+  if (run.oracle?.t1) lines.push(["Where T1 was best on test data", only(["t1", "acc", "pb"])]);
+  if (run.oracle?.h) lines.push(["Where H was best on test data", only(["u", "s", "h", "ausuc"])]);
+  return scrolling(figureHeadings("Percent", metrics), lines.map(([name, scores]) =>
     html("tr", {}, html("th", { class: "method" }, name), figureCells(scores, metrics))));
 }
 
 function losses({ row, run }) {
-  if (!run.losses?.length) return "";
-  const charts = run.losses.map(([name, points]) => curveChart([{ row, points }], name, 1e-6));
-  return html("div", {}, html("h4", {}, "Training losses"), html("div", { class: "charts losses" }, charts));
+  const charts = Object.entries(run.losses).flatMap(([name, points]) => curveChart([{ row, points }], name, 1e-6) ?? []);
+  return charts.length ? [html("h4", {}, "Training losses"), html("div", { class: "charts losses" }, charts)] : [];
+}
+
+function about({ row }) {
+  const plugins = row.fields.source === "external" ? [] : ["method", "prior"];
+  return definitions(Object.fromEntries(plugins.map(kind => {
+    const [text = null, citation] = DATA.about[kind][row.fields[kind]] ?? [];
+    return [row.fields[kind], citation ? `${text} (${citation})` : text];
+  })));
 }
 
 function training({ section, row, group, run, dataset }, view) {
   if (!run.command) return note("Other code made these predictions, so there is no curve, setting or command to show.");
   const metric = plottedMetric(section, view);
-  const others = section.plotted.filter(name => name !== metric).map(name =>
+  const others = plotted(section).filter(name => name !== metric).map(name =>
     html("button", { onclick: () => go({ plot: name }) }, `Plot ${name.toUpperCase()}`));
   return html("div", {},
     html("header", {}, html("h4", {}, "Repeat this run"), copyButton("Copy the command", run.command.join(" "))),
@@ -41,10 +52,10 @@ function training({ section, row, group, run, dataset }, view) {
     note([...group.toAdd, "The run has the same id as long as its code and data are the same."].join(" ")),
     html("p", { class: "actions" }, others),
     html("div", { class: "charts" },
-      curvePanel("Learning curve", "At the evaluated epochs.", [{ row, points: run.curves[metric] }], metric),
+      curvePanel("Learning curve", "At the evaluated epochs.", [{ row, points: run.curves[metric] ?? [] }], metric),
       priorPanel("One point for each class, at the last epoch.", [{ row, points: run.prior }], dataset)),
     losses({ row, run }),
-    html("details", {}, html("summary", {}, `Settings (${group.settings.length})`), definitions(group.settings)));
+    html("details", {}, html("summary", {}, `Settings (${Object.keys(group.settings).length})`), definitions(group.settings)));
 }
 
 function showRun(view) {
@@ -53,14 +64,13 @@ function showRun(view) {
   const { section, row, group, run, dataset } = found;
   openDialog(dialog, [keyOf(row), row.name],
     note(one("h2", section.node).textContent),
-    definitions(row.about),
-    caveats(row, dataset.name),
+    about(found),
     runList(found),
     html("h3", {}, `${dataset.name}, seed ${run.seed}`),
     runScores(found),
     note(Object.keys(run.last).flatMap(metric => DATA.legends[metric] ?? []).join(" ")),
     training(found, view),
     html("h4", {}, "Facts"), definitions(run.facts),
-    html("h4", {}, "Hashes"), html("div", { class: "hashes" }, definitions([...run.hashes, ...group.hashes])));
+    html("h4", {}, "Hashes"), html("div", { class: "hashes" }, definitions({ ...run.hashes, ...group.hashes })));
   one("[aria-current=true] button", dialog)?.focus({ preventScroll: true });
 }

@@ -1,10 +1,7 @@
 // Filtering, ranking and sorting the tables that are in the markup.
 
-// A method's cell may also hold caveats.
-const textOf = node => (one("button", node) ?? node).textContent;
-
 function valueOf(cell) {
-  if (!cell.classList.contains("n")) return textOf(cell);
+  if (!cell.classList.contains("n")) return cell.textContent;
   return "value" in cell.dataset ? Number(cell.dataset.value) : undefined;
 }
 
@@ -49,29 +46,29 @@ function markTie(cell, isTied) {
 function rankTable(table, section) {
   table.leaders = [];
   one(".unpaired", table.card).hidden = true;
-  for (const heading of table.headings.filter(({ dataset }) => dataset.best)) {
-    const { best, headline: metric, dataset } = heading.dataset;
+  for (const heading of table.headings.filter(({ dataset }) => dataset.ranks)) {
+    const { ranks, headline: metric, dataset } = heading.dataset;
     for (const cell of table.lines.map(line => cellOf(line, heading))) {
       cell.classList.remove("best");
       markTie(cell, false);
     }
-    const sign = best === "highest" ? -1 : 1;
+    const sign = ranks === "pb" ? 1 : -1;
     const ranked = shownLines(table)
       .map(line => ({ cell: cellOf(line, heading), row: line.row }))
-      .filter(({ cell, row }) => !cell.hidden && valueOf(cell) !== undefined && !row.oracle)
+      .filter(({ cell }) => !cell.hidden && cell.classList.contains("rival"))
       .sort((a, b) => sign * (valueOf(a.cell) - valueOf(b.cell)));
     const leaders = ranked.filter(({ cell }) => valueOf(cell) === valueOf(ranked[0].cell));
     for (const { cell } of leaders) cell.classList.add("best");
     if (!metric || !leaders.length) continue;
 
-    const at = section.datasets.findIndex(({ name }) => name === dataset);
-    const others = DATA.rule === "last" ? ranked.slice(leaders.length) : [];
+    const at = section.datasets.findIndex(({ name }) => name === dataset); // an average has no test
+    const others = DATA.rule === "last" && at >= 0 ? ranked.slice(leaders.length) : [];
     const tests = others.map(({ cell, row }) => ({ cell, pair: storedPair(section, at, leaders[0].row, row, metric) }));
     const isComplete = tests.every(({ pair }) => pair);
     const tied = isComplete ? notSignificant(tests) : [];
     for (const { cell } of tied) markTie(cell, true);
     if (!isComplete) one(".unpaired", table.card).hidden = false;
-    table.leaders.push({ ...leaders[0], dataset, metric, equals: leaders.length - 1 + tied.length });
+    table.leaders.push({ ...leaders[0], dataset, metric, rivals: ranked.length, equals: leaders.length - 1 + tied.length });
   }
 }
 
@@ -84,7 +81,7 @@ function notSignificant(tests) {
 }
 
 function keepNeededNotes(table) {
-  const uses = (cell, mark) => !cell.hidden && (cell.dataset.mark ?? textOf(cell)).includes(mark);
+  const uses = (cell, mark) => !cell.hidden && (cell.dataset.mark ?? cell.textContent).includes(mark);
   for (const item of all("[data-explains]", table.card)) {
     item.hidden = !shownLines(table).some(line => [...line.node.cells].some(cell => uses(cell, item.dataset.explains)));
   }
@@ -118,8 +115,22 @@ function sortSection(section, view) {
 
 // Best first, then the reverse, then the first order again.
 function nextSort(heading) {
-  const { sort, dataset, best } = heading.dataset;
-  const orders = dataset === undefined || best === "lowest" ? ["ascending", "descending"] : ["descending", "ascending"];
+  const { sort, dataset, ranks } = heading.dataset;
+  const orders = dataset === undefined || ranks === "pb" ? ["ascending", "descending"] : ["descending", "ascending"];
   const order = orders[orders.indexOf(heading.getAttribute("aria-sort")) + 1];
   return order ? { sort, on: dataset, order } : { sort: null, on: null, order: null };
+}
+
+function leader({ metric, cell, row, rivals, equals }) {
+  const ties = equals ? `, ${DATA.tieMark} ${equals} other${equals > 1 ? "s" : ""}` : "";
+  const caveat = cell.dataset.mark?.includes(DATA.tunedMark) ? html("small", { class: "caveat" }, "tuned on this data") : "";
+  return html("span", {}, `${metric.toUpperCase()} `, html("b", {}, cell.firstChild.textContent), ` ${row.name} `,
+    html("small", {}, rivals > 1 ? `best of ${rivals}${ties}` : "the only row"), caveat);
+}
+
+// Who leads on each data set, among the rows that are shown.
+function showLeaders(section) {
+  const leaders = Map.groupBy(section.tables.flatMap(table => table.leaders), ({ dataset }) => dataset);
+  const lines = [...leaders].map(([name, own]) => html("p", {}, html("b", {}, name), own.map(leader)));
+  one(".leaders", section.task).replaceChildren(...lines);
 }
