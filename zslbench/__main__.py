@@ -1,9 +1,12 @@
 """The program. It imports nothing before it can answer Ctrl-C."""
 
+import os
 import sys
 
 
 def main() -> int:
+    # torch then takes large tensors in huge pages, whose first touch costs far less.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         from zslbench import cli
 

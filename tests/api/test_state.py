@@ -27,8 +27,6 @@ def test_public_attributes_survive_safetensors():
     assert (copy.count, copy.rate, copy.done) == (3, 0.1, True)
     assert copy.array.tolist() == [2, 1, 0]
     assert copy.view.tolist() == [[1, 4], [2, 5]]
-    model.step()
-    copy.step()
     assert torch.equal(copy.net.weight, model.net.weight)
 
 
@@ -36,3 +34,15 @@ def test_a_saved_model_has_no_optimiser_and_no_rows():
     model = Model()
     model.step()
     assert {key.partition(".")[0] for key in model.state_dict(training=False)} == {"net", "tied"}
+
+
+def test_a_subclass_adds_to_what_its_bases_leave_out():
+    class Base(Stateful):
+        not_saved = ("rows",)
+
+    class Variant(Base):
+        not_saved = ("cache",)
+
+    part = Variant()
+    part.rows, part.cache, part.weight = 1, 2, 3
+    assert list(part.state_dict()) == ["weight.@number"]

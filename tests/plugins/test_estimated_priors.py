@@ -28,7 +28,8 @@ class Generating(Nearest):
 def view(method, centres, pool):
     classes, none = torch.arange(len(centres)), torch.arange(0)
     centres, pool = (torch.tensor(rows).float().reshape(len(rows), -1) for rows in (centres, pool))
-    task = Task(pool[:0], none, centres, none, classes, none, pool, classes)
+    known = {"known_x": pool[:0], "known_y": none}
+    task = Task(pool[:0], none, centres, none, classes, none, pool, classes, **known)
     return View(method(task, centres), torch.ones(len(classes)) / len(classes))
 
 

@@ -27,7 +27,7 @@ def make(settings, rows=64, width=12, attributes=5, device="cpu"):
         seen, unseen = torch.arange(24).split([20, 4])
         vectors = torch.nn.functional.normalize(torch.rand(24, attributes))
         x, y = torch.rand(rows, width), torch.arange(rows) % 20
-    task = Task(x, y, vectors, seen, unseen, seen[:4], None, unseen)
+    task = Task(x, y, vectors, seen, unseen, seen[:4], None, unseen, known_x=x[:0], known_y=y[:0])
     method = build(
         Mahalanobis, task, Mahalanobis.resolve("paper", overrides={"min_steps": 1} | settings)
     )

@@ -23,7 +23,8 @@ class Perfect(Method):
 def diagnosed(name, counts, prior=None):
     torch.manual_seed(0)
     seen, unseen = torch.arange(4).split([1, 3])
-    task = Task(torch.ones(1, 4), seen, torch.eye(4), seen, unseen, seen, None, unseen)
+    known = {"known_x": torch.ones(0, 4), "known_y": seen[:0]}
+    task = Task(torch.ones(1, 4), seen, torch.eye(4), seen, unseen, seen, None, unseen, **known)
     method, y = Perfect(task, None), torch.arange(4).repeat_interleave(torch.tensor(counts))
     return DIAGNOSTICS[name](method, method.synthesize(y), y, prior and torch.tensor(prior))
 

@@ -118,7 +118,7 @@ class TrainingSettings(Settings):
     """For a method that trains for several epochs. With plain Settings, it has one."""
 
     epochs: int = setting(1, "Training epochs", ge=1)
-    warmup: int = setting(0, "First epochs, trained with no prior unless it is known", ge=0)
+    warmup: int = setting(0, "First epochs, trained with no prior", ge=0)
 
 
 class Plugin:

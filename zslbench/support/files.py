@@ -13,7 +13,7 @@ from zslbench.errors import WriteError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write, which takes the place of `path` once it is whole. Raises WriteError."""
-    try:
+    with _naming_failures(path):
         if path.exists() and not path.is_file():  # such as /dev/stdout or a pipe
             yield path
             return
@@ -28,10 +28,18 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    except WriteError:
-        raise
-    except OSError as error:
-        raise WriteError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Make other processes wait, while this one reads a file and writes it again."""
+    from filelock import FileLock
+
+    with _naming_failures(path):
+        target = path.resolve()
+        held = FileLock(target.with_name(f".{target.name}.lock")).acquire()
+    with held:
+        yield
 
 
 def write_text(path: Path, text: str) -> None:
@@ -43,3 +51,13 @@ def flush(path: Path) -> None:
     """Reach the disk before a rename says that the file is complete."""
     with path.open("rb+") as file:
         os.fsync(file.fileno())
+
+
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except WriteError:
+        raise
+    except OSError as error:
+        raise WriteError(f"Cannot write {path}: {error.strerror or error}.") from None

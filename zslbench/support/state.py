@@ -13,14 +13,23 @@ class Stateful:
     """An object whose public attributes are its state.
 
     A saved model has those that are tensors, NumPy arrays, numbers, modules or Stateful objects.
-    It has none that starts with an underscore: keep copies of the data there. Modules, optimisers
-    and Stateful parts must exist before their state is loaded. A checkpoint has every attribute.
+    It has none that starts with an underscore: keep copies of the data there. Modules and
+    Stateful parts must exist before their state is loaded. A checkpoint has every attribute.
     """
 
     training_only: ClassVar[bool] = False
     """Whether a saved model leaves this part out."""
     not_saved: ClassVar[tuple[str, ...]] = ()
-    """Attributes that no checkpoint or model holds, since `build` or `prepare` remakes them."""
+    """Attributes that no checkpoint or model holds, since `build` or `prepare` remakes them.
+
+    A subclass's names are added to those of its bases.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        declared = [vars(base).get("not_saved", ()) for base in cls.__mro__]
+        lists = [[names] if isinstance(names, str) else names for names in declared]
+        cls.not_saved = tuple(dict.fromkeys(name for names in lists for name in names))
 
     def state_dict(self, training: bool = True) -> dict[str, Tensor]:
         """The state as flat tensors. Without `training`, only what prediction needs."""
@@ -64,13 +73,6 @@ def _flatten(value: Any, training: bool) -> Mapping[str, Tensor]:
         return value.state_dict()
     if isinstance(value, Stateful) and (training or not value.training_only):
         return value.state_dict(training)
-    if isinstance(value, torch.optim.Optimizer) and training:
-        return {
-            f"{index}.{key}": tensor
-            for index, moments in value.state_dict()["state"].items()
-            for key, tensor in moments.items()
-            if tensor is not None
-        }
     return {}
 
 
@@ -84,14 +86,8 @@ def _restore(current: Any, saved: dict[str, Tensor]) -> Any:
         if not isinstance(current, torch.Tensor) or current.shape != tensor.shape:
             return tensor.clone()
         current.detach().copy_(tensor)  # in place, because an optimiser may hold it
-    elif isinstance(current, torch.optim.Optimizer):
-        moments = {
-            int(index): {key: t.cpu() if key == "step" else t.clone() for key, t in group.items()}
-            for index, group in _by_first_name(saved).items()
-        }
-        current.load_state_dict({**current.state_dict(), "state": moments})
     elif current is None:
-        raise ValueError("a saved network or optimiser has no place: create it in build()")
+        raise ValueError("a saved network has no place: create it in build()")
     else:
         current.load_state_dict(saved)
     return current
