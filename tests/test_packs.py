@@ -2,12 +2,17 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
+from threading import Barrier, BrokenBarrierError
 
 import pytest
 
+from zslbench.experiments import pack as packing
 from zslbench.records import read_records
+from zslbench.support.files import write_text
 
 FORMAT_1 = Path(__file__).parent / "report/stored-v1"
 FORMAT_2 = Path(__file__).parent / "runner/stored-v2"
@@ -90,3 +95,17 @@ def test_a_linked_folder_is_read_once_and_a_hidden_one_is_not(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     shutil.copytree(FORMAT_2, tmp_path / ".work")
     assert records_in(tmp_path) == records_in(FORMAT_1)
+
+
+def test_two_packs_at_once_keep_the_records_of_both(tmp_path, monkeypatch):
+    file, both_have_read = tmp_path / "records.jsonl", Barrier(2)
+
+    def write_late(path, text):
+        with suppress(BrokenBarrierError):  # as it must be, if one waits for the other
+            both_have_read.wait(timeout=0.3)
+        write_text(path, text)
+
+    monkeypatch.setattr(packing, "write_text", write_late)
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda folder: packing.pack([folder], file), [FORMAT_1, FORMAT_2]))
+    assert records_in(file) == records_in(FORMAT_1, FORMAT_2)

@@ -15,9 +15,23 @@ from zslbench.support.hashes import text_hash
 
 RECORD_FILE = "record.json"
 FAILURE_FILE = "failure.json"
+VALIDATION_FOLDER = ".validation"
 PACK_ENDING = "records.jsonl"
 NO_PRIOR = "none"
 COLLAPSED_SPREAD = 0.2
+EARLY_CLOSED_FORMS = [
+    "anchormix",
+    "eszsl",
+    "gda",
+    "moon",
+    "nearest",
+    "otter",
+    "stata",
+    "tip",
+    "transclip",
+    "zlap",
+]
+"""The methods that drew no random numbers before format 4, when a record did not say so."""
 
 Content = TypeVar("Content", bound=BaseModel)
 
@@ -82,7 +96,7 @@ class PerClassFigures(Part):
 
 
 class Record(Part):
-    format: Literal[1, 2, 3] = 3
+    format: Literal[1, 2, 3, 4] = 4
     id: str
     finished: datetime
     revised: datetime | None = None
@@ -199,7 +213,7 @@ def read_sealed(path: Path, kind: type[Content]) -> Content:
 
 
 def read_record(path: Path) -> Record:
-    return read_sealed(path, Record)
+    return _migrated(read_sealed(path, Record))
 
 
 def check_predictions(path: Path, record: Record) -> None:
@@ -212,40 +226,55 @@ def check_predictions(path: Path, record: Record) -> None:
         )
 
 
-def read_records(path: Path) -> tuple[list[Record], list[str]]:
-    """Every finished run in a file or below a folder, and a message for each that is damaged."""
+def read_records(
+    path: Path, *, failures: bool = False, validation: bool = False
+) -> tuple[list[Record], list[str]]:
+    """Every finished run in a file or below a folder, and a message for each that is damaged.
+
+    Only if asked does it add the runs that failed, or those that were made to calibrate others.
+    """
     problems: list[str] = []
-    return [stored.record for stored in stored_records(path, problems)], problems
+    records = [stored.record for stored in _stored_records(path, problems, validation)]
+    return [record for record in records if failures or not record.failure], problems
 
 
-def whole_records(path: Path) -> list[Stored]:
-    """Raises InputError if any is damaged."""
+def whole_records(path: Path, validation: bool = False) -> list[Stored]:
+    """With the runs that failed. Raises InputError if any is damaged."""
     problems: list[str] = []
-    found = list(stored_records(path, problems))
+    found = list(_stored_records(path, problems, validation))
     if problems:
         raise InputError("\n".join(problems))
     return found
 
 
 def latest_copies(runs: Iterable[Record]) -> list[Record]:
-    """A run that is found twice counts once, in its later copy."""
-    return list({run.id: run for run in sorted(runs, key=lambda run: run.updated)}.values())
+    """A run that is found twice counts once, in the copy that takes precedence."""
+    return list({run.id: run for run in sorted(runs, key=precedence)}.values())
 
 
-def stored_records(path: Path, problems: list[str]) -> Iterator[Stored]:
+def precedence(run: Record) -> tuple[bool, float]:
+    """A finished run replaces a failed one, and a later one an earlier."""
+    return not run.failure, run.updated
+
+
+def is_pack(name: str) -> bool:
+    return name.endswith(PACK_ENDING) and not name.startswith(".")
+
+
+def _stored_records(path: Path, problems: list[str], validation: bool) -> Iterator[Stored]:
     """What cannot be read is added to `problems`."""
-    for file in [path] if path.is_file() else record_files(path):
+    for file in [path] if path.is_file() else _record_files(path, validation):
         try:
             if file.suffix == ".json":
-                yield Stored(*_parse(_read(file), Record, str(file)))
+                yield _stored(_read(file), str(file))
             else:
                 yield from _packed_records(file, problems)
         except InputError as error:
             problems.append(str(error))
 
 
-def record_files(folder: Path) -> list[Path]:
-    """The records and packs below a folder, and below those that it links to."""
+def _record_files(folder: Path, validation: bool) -> list[Path]:
+    """The packs and then the records below a folder, and below those that it links to."""
     files, visited = [], set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         place = Path(parent).resolve()
@@ -254,13 +283,31 @@ def record_files(folder: Path) -> list[Path]:
             continue
         visited.add(place)
         # Runs in progress live in hidden folders.
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        files += [Path(parent, name) for name in names if name == RECORD_FILE or is_pack(name)]
-    return sorted(files)
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith(".") or (validation and name == VALIDATION_FOLDER)
+        )
+        files += [Path(parent, n) for n in names if n in (RECORD_FILE, FAILURE_FILE) or is_pack(n)]
+    return sorted(files, key=lambda file: (not is_pack(file.name), file))
 
 
-def is_pack(name: str) -> bool:
-    return name.endswith(PACK_ENDING) and not name.startswith(".")
+def _stored(text: bytes, where: str) -> Stored:
+    record, values = _parse(text, Record, where)
+    return Stored(_migrated(record), values)
+
+
+def _migrated(record: Record) -> Record:
+    """As today's format would have it. A field that is only missing takes its default."""
+    if record.format >= 4:
+        return record
+    changes: dict[str, Any] = {}
+    if record.method in EARLY_CLOSED_FORMS and record.prior != "cpe" and not record.external:
+        changes["random_training"] = False
+    if record.classes.seen.count(False) == 1:  # with nothing to choose among, T1 was always 100
+        for rule in ("last", "oracle"):
+            changes[rule] = getattr(record, rule).model_copy(update={"t1": None, "acc": None})
+    return record.model_copy(update=changes)
 
 
 def _packed_records(file: Path, problems: list[str]) -> Iterator[Stored]:
@@ -276,10 +323,10 @@ def _packed_records(file: Path, problems: list[str]) -> Iterator[Stored]:
     for number, line in enumerate(lines[1:], start=2):
         where = f"Line {number} of {file}"
         try:
-            record, values = _parse(line, Record, where)
-            if "checksum" not in values:
+            stored = _stored(line, where)
+            if "checksum" not in stored.values:
                 raise InputError(f"{where} is damaged: it has no checksum.")
-            yield Stored(record, values)
+            yield stored
         except InputError as error:
             problems.append(str(error))
 

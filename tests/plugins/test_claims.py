@@ -141,8 +141,9 @@ def test_an_even_pool_does_not_test_the_claims_about_priors(claims, monkeypatch)
 
 
 def test_a_plugins_claim_is_judged_alike_from_the_command_and_from_stored_runs(own, tmp_path):
-    result = own("Claim('Less <b>ridge', *arms)", "--skew", "3,5", "--seeds", "0-2")
-    assert result.code == 0, result.err
+    for skew in (3, 5, 3):  # each command keeps the verdicts of the others
+        result = own("Claim('Less <b>ridge', *arms)", "--skew", skew, "--seeds", "0-2")
+        assert result.code == 0, result.err
     written = (tmp_path / "claims.csv").read_text("utf-8")
     assert written.count("Own paper,Less <b>ridge") == 2
     assert r"Less \<b\>ridge" in (tmp_path / "claims.md").read_text("utf-8")

@@ -18,6 +18,7 @@ def fabricate(method="alpha", t1=(60, 70, 80), *, unseen=None, seen=(80, 90), da
     u, s = fmean(unseen), fmean(seen)
     if fields.get("external"):
         unknown = {"preset": "external", "settings": {}, "history": [], "seconds": 0}
+        unknown["source_hash"] = "external"
         fields = {"prior": "none", **unknown, **fields}
     prior = fields.setdefault("prior", "cpe")
     last = {"t1": fmean(t1), "u": u, "s": s, "h": 2 * u * s / (u + s)}
@@ -52,6 +53,7 @@ def fabricate(method="alpha", t1=(60, 70, 80), *, unseen=None, seen=(80, 90), da
         "pool": "unseen",
         "skew": 1,
         "seed": 0,
+        "random_training": False,
         "eval_every": 1,
         "versions": {"zslbench": "0.1.0"},
         "device": "cpu",

@@ -29,7 +29,7 @@ def test_the_difference_its_interval_and_a_sentence(compare, run):
     assert t1["sentence"] == (
         "On CUB, a with the prior cpe is significantly better than b in T1: 75.0 against 65.0, a "
         "difference of +10.0 points (95% interval +7.4 to +12.6, p = 0.001; t-test paired over 4 "
-        "classes; each has one seed, so luck in training is not counted)."
+        "classes)."
     )
     back, _ = compare(records, "b", "a+cpe")
     assert (back["low"], back["p"]) == (-t1["high"], t1["p"])
@@ -40,7 +40,7 @@ def test_external_rows_with_odd_names(compare, run):
     theirs = run("a+b@c", SECOND, external=True, last={"t1": 65})
     [row] = compare([run("a", FIRST), run("a", SECOND, seed=1), theirs], "a", "a+b@c")
     assert "does not differ significantly from a+b@c (external)" in row["sentence"]
-    assert "over 2 seeds; a+b@c (external) has one seed" in row["sentence"]
+    assert "over 2 seeds" in row["sentence"]
 
 
 def test_each_task_is_compared_on_its_own(compare, run):
@@ -114,7 +114,7 @@ def test_the_sentence_is_one_line_in_each_format(cli, saved, run, format):
     folder = saved(run("a", FIRST), run("b", SECOND))
     text = cli("compare", "a", "b", folder, "--format", format, "--rename", "a=R&D").out
     name = r"R\&D" if format in ("markdown", "latex") else "R&D"
-    assert sum(f"On CUB, {name} " in line and "counted)." in line for line in text.split("\n")) == 2
+    assert sum(f"On CUB, {name} " in line and "classes)." in line for line in text.split("\n")) == 2
 
 
 def test_a_rounded_p_stays_on_its_side_of_the_level():

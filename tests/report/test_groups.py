@@ -75,7 +75,7 @@ def test_data_sets_with_like_named_features_go_across(run):
         ({"prior_settings": {"k": 3}}, ["", "cpe.k=3"]),
         ({"source_hash": "6" * 16}, ["plugin-source=55555555", "plugin-source=66666666"]),
         ({"device": "cuda"}, ["--device=cpu", "--device=cuda"]),
-        ({"refine": True, "source_hash": "6" * 16}, ["", "refined"]),
+        ({"refine": True}, ["", "refined"]),
         ({"precision": "bf16"}, ["--precision=bf16", "--precision=fp32"]),
     ],
 )

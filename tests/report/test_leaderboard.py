@@ -78,7 +78,7 @@ def test_a_generator_that_collapsed_under_any_seed_gets_a_note(run):
 
 
 def test_external_rows_are_marked_and_ranked_but_have_no_oracle_figure(run):
-    theirs = [run("a", (90, 95), external=True, seed=n, source_hash=str(n)) for n in (0, 1)]
+    theirs = [run("a", (90, 95), external=True, seed=n) for n in (0, 1)]
     (board,) = boards([run("a", prior="none", overrides={"lr": 1}), *theirs])
     tzsl, _ = leaderboard(board, "both")
     assert {label: cell.bold for label, cell in column(tzsl, "T1").items()} == {

@@ -33,8 +33,8 @@ WORLDS = {
     "50 classes, 5 pools of them all": World(50, 1, 5, pool_luck=0.3),
     "10 classes, 20 pools of 1 to 4": World(10, 1, 20, (1, 4), pool_luck=0.3),
     "50 classes, 3 seeds, 5 pools of 5 to 20": World(50, 3, 5, (5, 20), 0.4, 0.1, 0.3),
+    "50 classes, random training, 1 seed": World(50, 1, seed_luck=0.1),
 }
-UNSEEN_LUCK = {"50 classes, random training, 1 seed": World(50, 1, seed_luck=0.1)}
 
 
 def two_methods(world, rng, lead):
@@ -50,11 +50,11 @@ def two_methods(world, rng, lead):
         odds = odds + rng.normal(0, world.seed_luck, (world.seeds, 1, 1))
         odds = odds + rng.normal(0, world.pool_luck, (*shape[:2], 1))
         right = rng.binomial(ROWS, expit(odds)) * 100 / ROWS
-        runs = [record(seed, right[seed], held[seed]) for seed in range(world.seeds)]
+        runs = [record(world, seed, right[seed], held[seed]) for seed in range(world.seeds)]
         yield Group(Entry(False, True, "", "", ""), "", runs, {})
 
 
-def record(seed, right, held):
+def record(world, seed, right, held):
     s, u = right[:, :SEEN].mean(1), right[:, SEEN:].mean(1, where=held[:, SEEN:])
     h = 2 * u * s / (u + s)
     sums = zip((right * held).sum(0).tolist(), held.sum(0).tolist(), strict=True)
@@ -66,7 +66,13 @@ def record(seed, right, held):
     last = {"t1": u, "u": u, "s": s, "h": h}
     return SimpleNamespace(
         seed=seed,
+        draws=world.draws,
+        skew=1,
+        present=world.present,
+        pool_rows=None,
+        shots=0,
         external=False,
+        random_training=bool(world.seed_luck),
         last=SimpleNamespace(**{key: float(values.mean()) for key, values in last.items()}),
         by_draw=pools if len(pools) > 1 else [],
         classes=SimpleNamespace(labels=labels, seen=seen, zsl=means, gzsl=means, test_rows=rows),
@@ -79,7 +85,8 @@ def rates(world, trials, lead=0.0):
     for _ in range(trials):
         a, b = two_methods(world, rng, lead)
         tests = [difference(a, b, metric) for metric in ("t1", "h")]
-        assert all((test.p < LEVEL) == (not test.low <= 0 <= test.high) for test in tests)
+        tested = [test for test in tests if not test.untested]
+        assert all((test.p < LEVEL) == (not test.low <= 0 <= test.high) for test in tested)
         found.append([test.p < LEVEL for test in tests])
     return np.mean(found, 0)
 
@@ -105,5 +112,5 @@ def test_a_real_lead_is_found():
 
 
 if __name__ == "__main__":
-    for name, world in (WORLDS | UNSEEN_LUCK).items():
+    for name, world in WORLDS.items():
         print(f"| {name} |", *(f"{rate:.1%} |" for rate in rates(world, 2000)))

@@ -18,9 +18,13 @@ def command(
     split: Annotated[
         Literal["test", "val"] | None, typer.Option(help="Only the runs on these classes.")
     ] = None,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Only these rows, as in `table`."),
+    ] = None,
 ) -> None:
     """Copy the records of many runs into one file."""
     from zslbench.experiments.pack import pack
 
-    before, now = pack(folders, out, split)
+    before, now = pack(folders, out, split, method or ())
     say(f"Records in {out}: {now}, of which {now - before} are new.")

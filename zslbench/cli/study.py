@@ -79,13 +79,12 @@ def _show_findings(study: Any, finished: list[Any], select: str, format: str, ou
 
 
 def _show_claims(studies: Any, finished: list[Any], select: str, format: str, out: Path) -> None:
-    from zslbench.experiments.claims import claim_files
-    from zslbench.report.formats.output import show, write
+    from zslbench.experiments.claims import store_verdicts
+    from zslbench.report.formats.output import show
     from zslbench.report.tables.claims import claim_tables, judge
 
     verdicts = judge(studies, finished, select)
     if verdicts:
         show(claim_tables(verdicts), [verdict.row() for verdict in verdicts], format)
-        for name, text in claim_files(verdicts).items():
-            write(text, out / name)
-            log.info("Wrote %s.", out / name)
+        for path in store_verdicts(verdicts, out):
+            log.info("Wrote %s.", path)

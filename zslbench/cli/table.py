@@ -15,6 +15,11 @@ Format = Literal["rich", "markdown", "latex", "csv", "json", "html"]
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html"}
 
 RESULTS = [Path("results")]
+KEEP = "Keep only runs with"
+FILTER_HELP = {
+    "method": "A method or a row's name, then any +PRIOR and @SETTING=VALUE.",
+    "split": "val also adds the runs that were made for calibration.",
+}
 
 Folders = Annotated[
     list[Path] | None,
@@ -40,11 +45,12 @@ RawLatex = Annotated[
 
 
 def _filter(name: str) -> Any:
-    option = flag(f"--{name.replace('_', '-')}", "A,B", "", "Keep only runs with")
+    option = flag(f"--{name.replace('_', '-')}", "A,B", FILTER_HELP.get(name, ""), KEEP)
     return Annotated[list[str] | None, option]
 
 
-with_filters = taking(*map(_filter, FILTERS))
+AllCode = Annotated[bool, flag("--all-code", "", "Keep the runs of a plugin's earlier code.", KEEP)]
+with_filters = taking(*map(_filter, FILTERS), AllCode)
 
 
 def format_of(out: Path | None) -> str:
@@ -81,7 +87,7 @@ def command(
         str | None,
         typer.Option(metavar="TEXT", help="With --layout paper: in place of the table's own."),
     ] = None,
-    **filters: list[str] | None,
+    **filters: Any,
 ) -> None:
     """Print the tables of finished runs."""
     from zslbench.records import Scores

@@ -2,18 +2,20 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from zslbench.api.study import Arm, Claim, Study
 from zslbench.errors import InputError
 from zslbench.experiments.study import PlannedArm, plan_study
-from zslbench.records import Scores
+from zslbench.records import Part, Scores, read_sealed, sealed
 from zslbench.registry import Registry
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.output import to_csv
 from zslbench.report.tables.claims import Verdict, claim_tables
 from zslbench.runner.planning.grid import Grid
 from zslbench.runner.planning.planner import Planner
+from zslbench.support.files import locked, write_text
 
 log = logging.getLogger("zslbench")
 
@@ -25,6 +27,13 @@ HEADING = (
     "# The papers' claims\n\n"
     "zslbench writes this page and `claims.csv` from the records of `zslbench study claims`.\n\n"
 )
+
+
+class Verdicts(Part):
+    """`claims.json`: all that has been judged in a results folder."""
+
+    format: Literal[1] = 1
+    verdicts: list[Verdict]
 
 
 def claimed_arms(studies: Iterable[type[Study]]) -> list[Arm]:
@@ -57,6 +66,21 @@ def claim_files(verdicts: Sequence[Verdict]) -> dict[str, str]:
         "claims.md": HEADING + to_markdown(claim_tables(verdicts)),
         "claims.csv": to_csv([verdict.row() for verdict in verdicts]),
     }
+
+
+def store_verdicts(verdicts: Sequence[Verdict], out: Path) -> list[Path]:
+    """Add them to those that the folder holds, in place of any on the same claim and data."""
+    store = out / "claims.json"
+    with locked(store):
+        earlier = read_sealed(store, Verdicts).verdicts if store.exists() else []
+        kept = {(v.paper, v.claim, v.dataset, v.features): v for v in [*earlier, *verdicts]}
+        claims = [verdict.claim for verdict in kept.values()]
+        every = sorted(kept.values(), key=lambda verdict: claims.index(verdict.claim))
+        write_text(store, sealed(Verdicts(verdicts=every)).decode())
+        files = {out / name: text for name, text in claim_files(every).items()}
+        for path, text in files.items():
+            write_text(path, text)
+    return list(files)
 
 
 def needed_arms(plan: list[PlannedArm], claims: list[Claim]) -> list[PlannedArm]:

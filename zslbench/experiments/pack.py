@@ -5,31 +5,59 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from zslbench.errors import InputError
-from zslbench.records import PACK_ENDING, PackHeader, is_pack, whole_records, with_checksum
-from zslbench.support.files import write_text
+from zslbench.records import (
+    PACK_ENDING,
+    PackHeader,
+    Stored,
+    is_pack,
+    precedence,
+    whole_records,
+    with_checksum,
+)
+from zslbench.report.compare.choosing import row_names, rows_in, runs_of
+from zslbench.report.compare.groups import all_groups
+from zslbench.support.files import locked, write_text
 
 
-def pack(sources: Sequence[Path], out: Path, split: str | None = None) -> tuple[int, int]:
+def pack(
+    sources: Sequence[Path], out: Path, split: str | None = None, rows: Sequence[str] = ()
+) -> tuple[int, int]:
     """Add the records of `sources` to a pack. Returns how many it held before, and holds now."""
     if not is_pack(out.name) or out.is_dir():
         raise InputError(
             f"--out {out} must be a file whose name ends in {PACK_ENDING}, so that the commands "
             "find it in its folder."
         )
-    added = []
+    added = chosen_records(sources, split, rows)
+    with locked(out):
+        held = whole_records(out)
+        by_id = _latest(held + added)
+        lines = [PackHeader(records=len(by_id)).model_dump_json()]
+        for run_id in sorted(by_id):
+            values = with_checksum(by_id[run_id].values)  # which a record of format 1 lacks
+            lines.append(json.dumps(values, ensure_ascii=False, separators=(",", ":")))
+        write_text(out, "\n".join(lines) + "\n")
+    return len(held), len(by_id)
+
+
+def chosen_records(
+    sources: Sequence[Path], split: str | None = None, rows: Sequence[str] = ()
+) -> list[Stored]:
+    """Each run once. `rows` are the comma lists of `--method`."""
+    found = []
     for source in sources:
-        found = [each for each in whole_records(source) if split in (None, each.record.split)]
-        if not found:
+        own = [s for s in whole_records(source, split == "val") if split in (None, s.record.split)]
+        if not own:
             kind = f" with --split {split}" if split else ""
             raise InputError(f"There is no finished run{kind} in {source}.")
-        added += found
-    held = whole_records(out)
-    # As in tables, a run that is found twice counts once, in its later copy.
-    in_time_order = sorted(held + added, key=lambda each: each.record.updated)
-    by_id = {each.record.id: each.values for each in in_time_order}
-    lines = [PackHeader(records=len(by_id)).model_dump_json()]
-    for run_id in sorted(by_id):
-        values = with_checksum(by_id[run_id])  # which a record of format 1 lacks
-        lines.append(json.dumps(values, ensure_ascii=False, separators=(",", ":")))
-    write_text(out, "\n".join(lines) + "\n")
-    return len(held), len(by_id)
+        found += own
+    by_id = _latest(found)
+    if not rows:
+        return list(by_id.values())
+    groups = all_groups((each.record for each in by_id.values()), oracle=False)
+    ids = {run for row in rows_in(rows, row_names(groups)) for run in runs_of(groups, row)}
+    return [each for run, each in by_id.items() if run in ids]
+
+
+def _latest(found: Sequence[Stored]) -> dict[str, Stored]:
+    return {s.record.id: s for s in sorted(found, key=lambda s: precedence(s.record))}

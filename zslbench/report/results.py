@@ -7,9 +7,10 @@ from typing import Any
 
 from zslbench.errors import InputError
 from zslbench.records import Record, latest_copies, read_records
+from zslbench.report.compare.choosing import parse_row, row_names, rows_in, runs_of
 from zslbench.report.compare.columns import heading, side_by_side
-from zslbench.report.compare.filters import FILTERS, wanted_values
-from zslbench.report.compare.groups import Board, boards, log
+from zslbench.report.compare.filters import FILTERS, latest_code, wanted_values
+from zslbench.report.compare.groups import Board, Group, all_groups, boards, log
 from zslbench.report.compare.names import Names, names_in
 from zslbench.report.compare.protocol import dataset_name
 from zslbench.report.compare.published import Cited, cited_figures
@@ -17,7 +18,7 @@ from zslbench.report.tables.build import main_rule
 from zslbench.report.tables.cited import against_cited, cited_tables
 from zslbench.report.tables.leaderboard import leaderboard
 from zslbench.report.tables.paper import Style, paper_table
-from zslbench.report.tables.rows import Plain, cited_row, group_row, only_columns
+from zslbench.report.tables.rows import Plain, cited_row, each_once, group_row, only_columns
 from zslbench.report.tables.table import Table
 
 
@@ -30,8 +31,8 @@ class Results:
     columns: Sequence[str] = ()
     """The metrics to show, if not the usual ones."""
     names: Names = field(default_factory=Names)
-    order: Sequence[str] = ()
-    """The methods and data sets that were asked for, in that order."""
+    order: Mapping[str, int] = field(default_factory=dict)
+    """The place in which each run's id, prior and data set was asked for."""
     known: Collection[str] = ()
     """The methods, priors and data sets that there were before filtering."""
 
@@ -64,7 +65,7 @@ class Results:
         return measured + cited_tables(self.cited, self.columns)
 
     def rows(self) -> list[Plain]:
-        groups = [group for board in self.boards for group in board.groups]
+        groups = each_once(group for board in self.boards for group in board.groups)
         rows = [group_row(group, self.select, self.published) for group in groups]
         return [only_columns(row, self.columns) for row in [*rows, *map(cited_row, self.cited)]]
 
@@ -81,42 +82,70 @@ class Results:
 
 
 def load_results(
-    folders: Sequence[Path],
-    select: str,
-    published: bool,
-    filters: Mapping[str, Sequence[str] | None],
+    folders: Sequence[Path], select: str, published: bool, filters: Mapping[str, Any]
 ) -> Results:
-    """`filters` holds, under the name of each filter in use, one or more comma lists."""
-    runs = latest_copies(run for path in dict.fromkeys(folders) for run in _read(path, published))
-    cited = cited_figures() if published else []
-    all_runs, all_cited = runs, cited
-    order: list[str] = []
-    for name, (read, stated) in FILTERS.items():
-        lists = filters.get(name)
-        if not lists:
-            continue
-        present = {read(run) for run in all_runs}
-        present |= {getattr(line, stated) for line in all_cited if stated} - {""}
-        wanted = dict.fromkeys(wanted_values(name, lists, present))
-        if name in ("method", "dataset"):
-            order += wanted
-        runs = [run for run in runs if read(run) in wanted]
-        cited = [line for line in cited if not stated or getattr(line, stated) in wanted]
-    if not runs and not cited:
+    """`filters` holds comma lists under the name of each filter in use, and perhaps `all_code`."""
+    validation, oracle = bool(filters.get("split")), select != "last" or published
+    read = [run for path in dict.fromkeys(folders) for run in _read(path, published, validation)]
+    stored = latest_copies(read)
+    runs, cited, order = _filtered(stored, cited_figures() if published else [], filters, oracle)
+    if not filters.get("all_code"):
+        current = {run.id for run in latest_code(stored)}
+        if earlier := sum(run.id not in current for run in runs):
+            log.warning(f"Runs of earlier code left out: {earlier}. --all-code shows them.")
+        runs = [run for run in runs if run.id in current]
+    found = boards(runs, oracle)
+    if not found and not cited:
         places = ", ".join(map(str, folders))
-        raise InputError(f"No run in {places} passes all the filters together.")
+        raise InputError(f"No finished run in {places} passes all the filters together.")
     if not filters.get("dataset"):
         measured = {dataset_name(run) for run in runs}
         cited = [line for line in cited if line.dataset in measured] or cited
-    found = boards(runs, oracle=select != "last" or published)
     if published and found and not any(map(against_cited, found)):
         log.warning("No run repeats a published experiment, so no difference is shown.")
-    known = {name for run in all_runs for name in (run.method, run.prior, dataset_name(run))}
+    known = {name for run in stored for name in (run.method, run.prior, dataset_name(run))}
     return Results(found, cited, select, published, order=order, known=known)
 
 
-def _read(folder: Path, may_be_empty: bool) -> list[Record]:
-    runs, problems = read_records(folder)
+def _filtered(
+    stored: Sequence[Record], lines: Sequence[Cited], filters: Mapping[str, Any], oracle: bool
+) -> tuple[Sequence[Record], Sequence[Cited], dict[str, int]]:
+    """What passes the filters, and the order in which it was asked for."""
+    runs, cited, order = stored, lines, dict[str, int]()
+    if filters.get("method"):
+        order, cited = _chosen_rows(all_groups(stored, oracle), lines, filters["method"])
+        runs = [run for run in stored if run.id in order]
+    for name, (read, stated) in FILTERS.items():
+        if name == "method" or not filters.get(name):
+            continue
+        present = {read(run) for run in stored}
+        present |= {getattr(line, stated) for line in lines if stated} - {""}
+        wanted = wanted_values(name, filters[name], present)
+        if name in ("prior", "dataset"):
+            order |= {value: wanted.index(value) for value in wanted}
+        runs = [run for run in runs if read(run) in wanted]
+        cited = [line for line in cited if not stated or getattr(line, stated) in wanted]
+    return runs, cited, order
+
+
+def _chosen_rows(
+    groups: Sequence[Group], lines: Sequence[Cited], lists: Sequence[str]
+) -> tuple[dict[str, int], list[Cited]]:
+    """The runs' ids with their rows' places, and the cited lines of these methods or names."""
+    measured = row_names(groups)
+    names = measured | {name for line in lines for name in (line.plugin, line.method) if name}
+    order, chosen = dict[str, int](), set()
+    for place, typed in enumerate(rows_in(lists, names)):
+        name, wanted = parse_row(typed, names)
+        if name in measured:
+            order = dict.fromkeys(runs_of(groups, typed), place) | order
+        own = [line for line in lines if name in (line.plugin, line.method)]
+        chosen |= {line for line in own if wanted.items() <= {("prior", line.prior)}}
+    return order, [line for line in lines if line in chosen]
+
+
+def _read(folder: Path, may_be_empty: bool, validation: bool) -> list[Record]:
+    runs, problems = read_records(folder, failures=True, validation=validation)
     for problem in problems:
         log.warning(f"Skipped a run: {problem}")
     if not runs:

@@ -9,14 +9,15 @@ from zslbench.experiments.claims import claim_files, claimed_arms
 from zslbench.experiments.leaderboard.data import TrustedData
 from zslbench.experiments.leaderboard.submissions import checked_submissions
 from zslbench.experiments.leaderboard.summary import summaries
-from zslbench.records import Record, whole_records
+from zslbench.records import Record, latest_copies, whole_records
 from zslbench.registry import load_registry
+from zslbench.report.compare.filters import latest_code
 from zslbench.report.compare.groups import Board, Group, boards
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.output import to_csv
 from zslbench.report.tables.claims import judge, match_arms
 from zslbench.report.tables.leaderboard import leaderboard
-from zslbench.report.tables.rows import Plain, group_row
+from zslbench.report.tables.rows import Plain, each_once, group_row
 from zslbench.report.tables.table import Table
 from zslbench.runner.planning.grid import read_flags
 
@@ -37,7 +38,7 @@ SUBMITTED_NOTE = (
 
 def read_runs(folder: Path, data: TrustedData) -> tuple[list[Record], list[Record]]:
     """The project's own runs on test classes, and the submitted ones, checked."""
-    own = [run for run, _ in whole_records(folder / "records") if run.split == "test"]
+    own = latest_copies(run for run, _ in whole_records(folder / "records") if run.split == "test")
     submitted = checked_submissions(folder / "submissions", own, data)
     if not own and not submitted:
         raise InputError(
@@ -49,15 +50,16 @@ def read_runs(folder: Path, data: TrustedData) -> tuple[list[Record], list[Recor
 
 def pages(folder: Path, own: list[Record], submitted: list[Record]) -> dict[str, str]:
     """Each file's text, by its name."""
-    tables, rows = list(summaries(boards(own), _tuning_sets(folder))), []
+    tables, shown = list(summaries(boards(own), _tuning_sets(folder))), []
     ids = {run.id for run in submitted}
     for board in boards(own + submitted):
         groups = [_marked(g) if any(run.id in ids for run in g.runs) else g for g in board.groups]
         tables += _tables(replace(board, groups=groups))
-        rows += map(_row, groups)
+        shown += groups
+    rows = [_row(group) for group in each_once(shown)]
     texts = {"tables.md": HEADING + to_markdown(tables), "results.csv": to_csv(rows)}
     if (folder / "claims").is_dir():
-        runs = [run for run, _ in whole_records(folder / "claims")]
+        runs = latest_code([run for run, _ in whole_records(folder / "claims") if not run.failure])
         studies = load_registry().studies.values()
         texts |= claim_files(judge(studies, match_arms(claimed_arms(studies), runs), SELECT))
     return texts
@@ -102,4 +104,6 @@ def _row(group: Group) -> Plain:
     row = group_row(group, SELECT, submitted=SUBMITTED in group.traits)
     if row[SUBMITTED]:  # predictions cannot confirm these
         row |= {"seconds": None, "offset": None}
+    if not row["failed_seeds"]:
+        del row["failed_seeds"]
     return row

@@ -30,9 +30,10 @@ def check_claims(record: Record) -> None:
     """What can be refused without the data."""
     if record.split != "test":
         raise InputError(
-            "It scores validation classes, and the tables are of test classes. "
-            "Leave out such runs, which --calibrate also makes."
+            "It scores validation classes, and the tables are of test classes. Leave out such runs."
         )
+    if record.failure:
+        raise InputError("It failed, and has no figures.")
     if record.predictions_hash is None:
         raise InputError("Its record has no hash of its predictions. Repeat it with this version.")
     named = run_id(record.data.name, record.method, record.prior, record.seed)
@@ -73,9 +74,9 @@ def verified(record: Record, predictions: Path, data: Dataset) -> Record:
 
 
 def _check_data(record: Record, data: Dataset) -> None:
-    # Saving a file again changes these two, and none of its values.
+    # Saving a file again changes the first two, and early records lack the third.
     claimed, found = (
-        origin.model_dump(exclude={"file_hashes", "generation"})
+        origin.model_dump(exclude={"file_hashes", "generation", "dimensions"})
         for origin in (record.data, data.origin)
     )
     for where, claim, truth in _differences(claimed, found):

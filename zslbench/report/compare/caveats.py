@@ -6,10 +6,11 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from zslbench.records import COLLAPSED_SPREAD, Record
-from zslbench.report.compare.groups import Group, by_text, known
+from zslbench.records import COLLAPSED_SPREAD, NO_PRIOR, Record
+from zslbench.report.compare.groups import Group, by_text, known, listed
 
 TUNED_MARK = "◊"
+FAILED_MARK = "!"
 OPTIMISTIC = ", so its figures there are optimistic."
 
 
@@ -24,9 +25,20 @@ class Caveat(NamedTuple):
 
 def caveats(group: Group) -> Iterator[Caveat]:
     entry, run = group.entry, group.runs[0]
+    row = entry.name if entry.prior == NO_PRIOR else f"{entry.name} with prior {entry.prior}"
+    if failed := group.failed_seeds:
+        start = f"{'Seeds' if failed[1:] else 'Seed'} {listed(map(str, failed))} of {row} failed"
+        end = ". Its figures there are of the other seeds alone, and are not ranked."
+        yield Caveat(f"seeds failed on {group.dataset}", start, end, FAILED_MARK)
+    if len(group.left_out) > len(failed):
+        start = f"The code of {row} sets a seed of its own, so several seeds gave the same run"
+        yield Caveat(f"ignored the seeds on {group.dataset}", start, ". It counts once.")
+    if run.uncalibrated:
+        start = "There is too little data for calibration"
+        yield Caveat(f"not calibrated on {group.dataset}", start, f". {run.uncalibrated}")
     spread = min(known(each.spread for each in group.runs), default=1)
     if spread < COLLAPSED_SPREAD:
-        start = f"The generator of {entry.name} with prior {entry.prior} has collapsed"
+        start = f"The generator of {row} has collapsed"
         end = f": within a class, its rows have {spread:.1%} of real rows' variance."
         yield Caveat(f"generator collapsed on {group.dataset}", start, end)
     chosen = [

@@ -1,6 +1,7 @@
 """Rows as users write them: METHOD or METHOD+PRIOR, and then any number of @SETTING=VALUE."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from zslbench.errors import InputError, unknown
@@ -14,12 +15,15 @@ from zslbench.report.compare.groups import (
 )
 
 
-def matching(groups: Sequence[Group], typed: str) -> list[Group]:
-    """A row that `run --name` named also answers to its method, unless another row is called so."""
-    names = {name for group in groups for name in (group.entry.method, group.runs[0].method)}
-    name, wanted = _parse(typed, names)
+def matching(groups: Sequence[Group], typed: str, whole_plugin: bool = False) -> list[Group]:
+    """A row that `run --name` named also answers to its method, unless another row is called so.
+
+    With `whole_plugin`, it does even then.
+    """
+    name, wanted = parse_row(typed, row_names(groups))
     found = [group for group in groups if group.entry.method == name]
-    found = found or [group for group in groups if group.runs[0].method == name]
+    if whole_plugin or not found:
+        found = [group for group in groups if name in (group.entry.method, group.runs[0].method)]
     keys = {key for group in found for key in _facts(group)}
     for key, text in wanted.items():
         if key not in keys:
@@ -29,6 +33,24 @@ def matching(groups: Sequence[Group], typed: str) -> list[Group]:
         if not found:
             raise unknown(f"{key} of {name}", text, map(as_text, values))
     return found
+
+
+def rows_in(lists: Sequence[str], names: Collection[str]) -> list[str]:
+    """From the comma lists of `--method`. A name may hold commas, and so may brackets."""
+    whole = [re.escape(name) for name in sorted(names, key=len, reverse=True) if "," in name]
+    piece = "|".join([*whole, r"\[.*?\]", r"\{.*?\}", "[^,]"])
+    rows = [row.strip() for listed in lists for row in re.findall(f"(?:{piece})+", listed)]
+    return list(filter(None, rows))
+
+
+def runs_of(groups: Sequence[Group], typed: str) -> list[str]:
+    """The ids of the runs that `--method` keeps for one row."""
+    found = matching(groups, typed, whole_plugin=True)
+    return [run.id for group in found for run in (*group.runs, *group.left_out)]
+
+
+def row_names(groups: Sequence[Group]) -> set[str]:
+    return {name for group in groups for name in (group.entry.method, group.runs[0].method)}
 
 
 def spellings(groups: Sequence[Group]) -> list[str]:
@@ -42,13 +64,15 @@ def spellings(groups: Sequence[Group]) -> list[str]:
     return choices
 
 
-def _parse(typed: str, names: set[str]) -> tuple[str, dict[str, str]]:
-    # A name may itself hold + or @, so the longest that fits is taken.
-    fitting = [name for name in names if f"{typed}@".startswith((f"{name}+", f"{name}@"))]
+def parse_row(typed: str, names: Collection[str]) -> tuple[str, dict[str, str]]:
+    """The name, and what the row's prior and settings must be."""
+    # A name may itself hold + or @, so the longest that fits is taken, in any letter case.
+    start = f"{typed}@".casefold()
+    fitting = [n for n in names if start.startswith((f"{n}+".casefold(), f"{n}@".casefold()))]
     if not fitting:
         raise unknown("method", typed.partition("@")[0].partition("+")[0], names)
-    name = max(fitting, key=len)
-    prior, *conditions = typed.removeprefix(name).split("@")
+    name = max(fitting, key=lambda name: (len(name), typed.startswith(name), name))
+    prior, *conditions = typed[len(name) :].split("@")
     wanted = {"prior": prior[1:]} if prior else {}
     for condition in conditions:
         key, equals, text = condition.partition("=")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
 
-from zslbench.report.compare.groups import Board, Entry, Group, bucket, varying
+from zslbench.report.compare.groups import PLUGIN, SOURCE, Board, Entry, Group, bucket, varying
 from zslbench.report.compare.names import Names
 from zslbench.report.compare.protocol import Protocol, shots_text
 
@@ -63,7 +63,8 @@ def side_by_side(boards: Sequence[Board], across: str) -> list[SideBySide]:
 
 
 def rows_across(columns: Sequence[ColumnGroup], names: Names) -> dict[Entry, dict[str, Group]]:
-    """Each row's groups by heading. Only a setting that varies under one heading makes rows.
+    """Each row's groups by heading. Other code makes another row, and so does a setting that
+    varies under one heading.
 
     The groups keep those of their traits that the row's label leaves unsaid.
     """
@@ -73,6 +74,7 @@ def rows_across(columns: Sequence[ColumnGroup], names: Names) -> dict[Entry, dic
     for method, alike in by_method.items():
         rivals = bucket(alike, lambda pair: (pair[0], pair[1].is_labelled_refined)).values()
         telling = {key for same in rivals for key in varying([group.traits for _, group in same])}
+        telling |= varying([group.traits for _, group in alike]) & {PLUGIN, SOURCE}
         by_variant = defaultdict(list)
         for heading, group in alike:
             by_variant[group.variant(telling)].append((heading, group))

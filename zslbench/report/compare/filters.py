@@ -1,13 +1,18 @@
 """The flags of `table` and `report` that keep only some runs."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from zslbench.errors import unknown
 from zslbench.report.compare.protocol import dataset_name, run_flags
+
+if TYPE_CHECKING:
+    from zslbench.records import Record
 
 # What each filter reads from a run, and from a published line if the papers state it.
 FILTERS: dict[str, tuple[Callable[[Any], Any], str | None]] = {
@@ -26,6 +31,25 @@ FILTERS: dict[str, tuple[Callable[[Any], Any], str | None]] = {
     "shots": (lambda run: run.shots, None),
     "seeds": (lambda run: run.seed, None),
 }
+
+
+def latest_code(runs: Sequence[Record]) -> list[Record]:
+    """Without the runs of a method or a prior that has since run with other code."""
+
+    def codes(run: Record) -> dict[tuple[str, ...], str]:
+        parts = {(kind, getattr(run, kind)): code for kind, code in run.code.items()}
+        return {} if run.external else {("both", run.method, run.prior): run.source_hash, **parts}
+
+    finished = sorted((run for run in runs if not run.failure), key=lambda run: run.updated)
+    latest = {
+        plugin: (code, run.updated) for run in finished for plugin, code in codes(run).items()
+    }
+
+    def is_current(run: Record) -> bool:
+        known = [(code, *latest[plugin]) for plugin, code in codes(run).items() if plugin in latest]
+        return all(own == code or run.updated >= since for own, code, since in known)
+
+    return list(filter(is_current, runs))
 
 
 def wanted_values(name: str, lists: Sequence[str], present: set[Any]) -> list[Any]:

@@ -4,16 +4,17 @@ import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from statistics import fmean, multimode
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter
 
-from zslbench.records import Record
-from zslbench.report.compare.protocol import Protocol, dataset_name
+from zslbench.records import Record, precedence
+from zslbench.report.compare.protocol import PAPER_FEATURES, Protocol, dataset_name
 from zslbench.support.hashes import bytes_hash
 
 log = logging.getLogger("zslbench")
@@ -21,7 +22,6 @@ log = logging.getLogger("zslbench")
 Item = TypeVar("Item")
 Key = TypeVar("Key")
 
-PAPER_FEATURES = Protocol().features
 LONGEST_VALUE = 24
 SOURCE = "plugin-source"
 PLUGIN = "plugin"
@@ -56,6 +56,12 @@ class Group:
     """The preset, the changed settings, and whatever else tells it from a row like it."""
     given_name: str | None = None
     """From `run --name`, which need not have been given for every seed."""
+    left_out: Sequence[Record] = ()
+    """Its seeds that failed, or that only repeated another."""
+
+    @property
+    def failed_seeds(self) -> list[int]:
+        return [run.seed for run in self.left_out if run.failure]
 
     @property
     def is_labelled_refined(self) -> bool:
@@ -111,6 +117,8 @@ class Board:
     shared: Mapping[str, Any]
     """The commonest preset, and the changed settings that all rows agree on."""
     groups: Sequence[Group]
+    failed: Sequence[Group] = ()
+    """The rows that have no figure on a data set, because every seed failed."""
 
     @property
     def datasets(self) -> list[str]:
@@ -157,11 +165,19 @@ class Board:
 
 def boards(records: Iterable[Record], oracle: bool = False) -> list[Board]:
     """Sort runs into boards. `oracle` figures, unlike `last`, depend on --eval-every too."""
-    return [
-        _board(protocol, content, part, oracle)
-        for protocol, runs in bucket(records, Protocol.of).items()
-        for content, part in _by_content(runs).items()
-    ]
+    parts = _parts(records, oracle)
+    rows = bucket(chain(*parts.values()), lambda group: (group.entry.method, group.entry.prior))
+    programs = {row: _programs(groups) for row, groups in rows.items()}
+    found = [_board(*task, groups, programs) for task, groups in parts.items()]
+    for board in found:
+        if not board.groups:
+            log.warning(f"Every run failed on {board.title(board.failed[0].dataset)}.")
+    return [board for board in found if board.groups]
+
+
+def all_groups(records: Iterable[Record], oracle: bool) -> list[Group]:
+    """Those that failed too, and without their labels."""
+    return list(chain(*_parts(records, oracle).values()))
 
 
 def figure_of(run: Record, metric: str, select: str = "last") -> float | None:
@@ -248,6 +264,26 @@ def validation_hash(run: Record) -> str | None:
     return bytes_hash(as_text(sorted(labels)).encode(), 12) if labels else None
 
 
+def _parts(records: Iterable[Record], oracle: bool) -> dict[tuple[Protocol, str], list[Group]]:
+    return {
+        (protocol, content): _groups(part, oracle)
+        for protocol, runs in _by_task(list(records)).items()
+        for content, part in _by_content(runs).items()
+    }
+
+
+def _by_task(runs: list[Record]) -> dict[Protocol, list[Record]]:
+    """Other code balances its classes as it likes, so it meets calibrated rows and others alike."""
+    own = {(Protocol.of(run), dataset_name(run)) for run in runs if not run.external}
+    tasks = defaultdict(list)
+    for run in runs:
+        task = Protocol.of(run)
+        both = [task, task._replace(calibrated=True)] if run.external else []
+        for joined in [each for each in both if (each, dataset_name(run)) in own] or [task]:
+            tasks[joined].append(run)
+    return dict(sorted(tasks.items()))
+
+
 def _by_content(runs: list[Record]) -> dict[str, list[Record]]:
     """Data sets share a board, except those whose name stands for more than one content."""
     parts = defaultdict(list)
@@ -271,37 +307,60 @@ def _content(run: Record, with_validation: bool) -> str:
     return text
 
 
-def _board(protocol: Protocol, content: str, runs: list[Record], oracle: bool) -> Board:
-    asked = [_asked(run) for run in runs if not run.external]
+def _programs(groups: Sequence[Group]) -> set[str]:
+    """The traits that tell apart the programs behind one name, on whatever data they ran."""
+    trained = {(run.method, run.source_hash) for g in groups for run in g.runs if not run.external}
+    plugins = {method for method, _ in trained}
+    differs = {PLUGIN: len(plugins) > 1, SOURCE: len(trained) > len(plugins)}
+    return {trait for trait in differs if differs[trait]}
+
+
+def _board(
+    protocol: Protocol,
+    content: str,
+    found: Sequence[Group],
+    programs: Mapping[tuple[str, str], set[str]],
+) -> Board:
+    asked = [_asked(run) for group in found for run in group.runs if not run.external]
     shared = common(asked)
     if asked:
         shared["preset"] = min(multimode(own["preset"] for own in asked))
-    requests = bucket(runs, lambda run: (run.method, run.prior, run.refine, as_text(_asked(run))))
-    found = [group for alike in requests.values() for group in _groups(alike, oracle)]
-    groups = []
-    for namesakes in bucket(found, lambda g: (g.entry.method, g.entry.prior, g.dataset)).values():
+    groups, failed = list[Group](), list[Group]()
+    by_name = bucket(found, lambda group: (group.entry.method, group.entry.prior, group.dataset))
+    for (name, prior, _), namesakes in by_name.items():
         # A given name stands for the settings, except those that tell namesakes apart.
-        telling = varying([group.traits for group in namesakes])
+        telling = varying([group.traits for group in namesakes]) | programs[name, prior]
         for group in namesakes:
+            run = group.runs[0]
+            if SOURCE in telling and not run.external:
+                group = replace(group, traits={**group.traits, SOURCE: run.source_hash[:8]})
             keys = telling if group.given_name else beyond(group.traits, shared)
-            groups.append(group.relabelled(variant=group.variant(keys)))
-    return Board(protocol, content, shared, sorted(groups, key=lambda g: (g.entry, g.dataset)))
+            (failed if run.failure else groups).append(
+                group.relabelled(variant=group.variant(keys))
+            )
+    groups.sort(key=lambda group: (group.entry, group.dataset))
+    return Board(protocol, content, shared, groups, failed)
 
 
-def _groups(runs: list[Record], oracle: bool) -> Iterator[Group]:
-    """Of runs that were asked for in the same way, told apart by whatever else differs."""
-    one_source = runs[0].external or len({run.source_hash for run in runs}) == 1
-    # A preset's values depend on the data set, so they are compared within one.
-    for same_data in bucket(runs, dataset_name).values():
-        usual = common([run_traits(run, oracle) for run in same_data])
-        members: dict[str, tuple[dict[str, Any], list[Record]]] = {}
-        for run in same_data:
-            traits = _asked(run) | beyond(run_traits(run, oracle), usual)
-            if not one_source:
-                traits[SOURCE] = run.source_hash[:8]
-            key = as_text([traits, run.transductive, run.oracle_prior, run.uses_shots])
-            members.setdefault(key, (traits, []))[1].append(run)
-        yield from (_group(_one_per_seed(own), traits) for traits, own in members.values())
+def _groups(runs: list[Record], oracle: bool) -> list[Group]:
+    """Runs that were asked for in the same way are told apart by whatever else differs."""
+
+    def request(run: Record) -> tuple[Any, ...]:
+        # A preset's values depend on the data set, so they are compared within one.
+        return run.method, run.prior, run.refine, as_text(_asked(run)), dataset_name(run)
+
+    groups = []
+    for alike in bucket(runs, request).values():
+        usual = common([_traits(run, oracle) for run in alike])
+        for own in bucket(alike, lambda run: _identity(run, oracle)).values():
+            traits = _asked(own[0]) | beyond(_traits(own[0], oracle), usual)
+            groups.append(_group(_one_per_seed(own), traits))
+    return groups
+
+
+def _identity(run: Record, oracle: bool) -> str:
+    kind = run.source_hash, run.transductive, run.oracle_prior, run.uses_shots
+    return as_text([kind, _traits(run, oracle)])
 
 
 def _group(runs: list[Record], traits: dict[str, Any]) -> Group:
@@ -312,7 +371,11 @@ def _group(runs: list[Record], traits: dict[str, Any]) -> Group:
         traits = {PLUGIN: run.method, **traits, **({"refined": True} if run.refine else {})}
     kind = run.external, run.shots > 0 and not run.uses_shots
     entry = Entry(run.oracle_prior, run.transductive, name or run.method, run.prior, "", *kind)
-    return Group(entry, dataset_name(run), runs, traits, name)
+    counted, left_out = list[Record](), list[Record]()
+    for each in runs:
+        is_repeat = each.own_seed and any(each.last == other.last for other in counted)
+        (left_out if each.failure or is_repeat else counted).append(each)
+    return Group(entry, dataset_name(run), counted or runs, traits, name, left_out)
 
 
 def _asked(run: Record) -> dict[str, Any]:
@@ -324,7 +387,7 @@ def resolved_settings(run: Record) -> dict[str, Any]:
     return dict(sorted({**run.settings, **of_prior}.items()))
 
 
-def run_traits(run: Record, oracle: bool) -> dict[str, Any]:
+def _traits(run: Record, oracle: bool) -> dict[str, Any]:
     if run.external:
         return {}
     # The dashes keep flags apart from a plugin's settings of the same names.
@@ -355,8 +418,8 @@ def varying(mappings: Sequence[Mapping[str, Any]]) -> set[str]:
 def _one_per_seed(runs: list[Record]) -> list[Record]:
     kept = []
     for repeats in bucket(runs, lambda run: run.seed).values():
-        *older, newest = sorted(repeats, key=lambda run: (run.finished.timestamp(), run.id))
-        for run in older:
+        *older, newest = sorted(repeats, key=lambda run: (precedence(run), run.id))
+        for run in (run for run in older if not run.failure):
             log.warning(f"Run {run.id} is left out: {newest.id} is a later run of the same seed.")
         kept.append(newest)
     return kept

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from zslbench.errors import InputError, unknown
-from zslbench.report.compare.groups import Board, Group, bucket, describe, log, spells
+from zslbench.report.compare.groups import Board, Group, bucket, describe, spells
 from zslbench.report.compare.published import Cited
 
 
@@ -48,9 +48,9 @@ class Names(dict[str, str]):
                     raise InputError(f"--rename gives {old!r} an empty name.")
                 if names.get(old, new) != new:
                     raise InputError(f"--rename calls {old!r} both {names[old]!r} and {new!r}.")
-                stray = re.search(r",\s*([\w.-]+)=", new)
-                if stray:
-                    log.warning(f"No row has the name {stray[1]!r}, so {old!r} becomes {new!r}.")
+                # Outside brackets, a further OLD=NEW is likelier than a name that looks like one.
+                if stray := re.search(r",\s*([\w.-]+)=(?![^([{]*[])}])", new):
+                    raise unknown("name in --rename", stray[1], known)
                 names[old] = new
         return names
 
@@ -73,7 +73,8 @@ class Names(dict[str, str]):
         return replace(group, dataset=self[group.dataset])
 
     def board(self, board: Board) -> Board:
-        return replace(board, groups=[self.group(group) for group in board.groups])
+        groups, failed = (list(map(self.group, own)) for own in (board.groups, board.failed))
+        return replace(board, groups=groups, failed=failed)
 
     def cited(self, line: Cited) -> Cited:
         keys = ("method", "prior", "dataset")

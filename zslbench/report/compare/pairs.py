@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from zslbench.errors import InputError
 from zslbench.report.compare.choosing import matching, spellings
@@ -53,11 +53,16 @@ def tests(boards: Sequence[Board], first: str, second: str, average: bool) -> li
 
 def _check_one_row(groups: Sequence[Group]) -> None:
     """Settings may differ between data sets, as they may in a row of the paper layout."""
-    rows = bucket(groups, lambda g: (g.entry._replace(variant=""), g.is_labelled_refined))
+
+    def row(group: Group) -> tuple[Any, ...]:
+        program = group.runs[0].method, group.runs[0].source_hash
+        return group.entry._replace(variant=""), group.is_labelled_refined, program
+
+    rows = bucket(groups, row)
     if len(rows) > 1:
-        places = [f"{row_name(row[0])} on {row[0].dataset}" for row in rows.values()]
+        places = [f"{row_name(first)} on {first.dataset}" for first, *_ in rows.values()]
         raise InputError(
-            f"An average would mix {listed(places)}. Name the prior, or keep fewer with --dataset."
+            f"An average would mix {listed(places)}. Write the row more fully, or use --dataset."
         )
 
 

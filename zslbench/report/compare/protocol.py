@@ -9,13 +9,16 @@ if TYPE_CHECKING:
     from zslbench.records import Record
 
 
+PAPER_FEATURES, PAPER_DIMENSIONS = "res101", 2048
+
+
 class Protocol(NamedTuple):
     """The fields are in the order that tables appear, and the defaults are the papers'."""
 
     synthetic: bool = False
     names_only: bool = False
     split: str = "test"
-    features: str = "res101"
+    features: str = PAPER_FEATURES
     semantics: str = "att"
     mixed_pool: bool = False
     skew: float = 1
@@ -43,17 +46,13 @@ class Protocol(NamedTuple):
         )
 
     @property
-    def is_drawn(self) -> bool:
-        return bool(self.present or self.pool_rows)
-
-    @property
     def classes_present(self) -> str:
         return _span(self.present)
 
     @property
     def shows_acc(self) -> bool:
         """Work on such tasks reports accuracy over rows."""
-        return self.names_only or self.is_drawn
+        return self.names_only or bool(self.present or self.pool_rows)
 
     def metrics(self, usual: Sequence[str]) -> list[str]:
         """The usual ones, with those that the task adds and without those that it lacks."""
@@ -94,6 +93,10 @@ def shots_text(shots: int) -> str:
 
 def dataset_name(run: Record) -> str:
     return run.data.standard or run.data.name
+
+
+def seed_picks_rows(run: Record) -> bool:
+    return bool(run.skew != 1 or run.present or run.pool_rows or run.shots)
 
 
 def run_flags(run: Record) -> dict[str, Any]:

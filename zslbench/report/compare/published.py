@@ -7,8 +7,8 @@ from importlib.resources import files
 
 from zslbench.data.standard import FINGERPRINTS
 from zslbench.records import Part, Record, Scores
-from zslbench.report.compare.groups import PAPER_FEATURES, Entry, as_text
-from zslbench.report.compare.protocol import Protocol, dataset_name
+from zslbench.report.compare.groups import Entry, as_text
+from zslbench.report.compare.protocol import PAPER_FEATURES, Protocol, dataset_name
 
 
 class Cited(Part):

@@ -100,7 +100,4 @@ def evidence_text(found: Difference, seeds: tuple[int, int]) -> str:
     several = dict.fromkeys(str(count) for count in seeds if count > 1)
     if several:
         text += f", with the variance over {' and '.join(several)} seeds"
-    if 1 in seeds:
-        who = ("$a", "$b")[seeds.index(1)] if several else "each"
-        text += f"; {who} has one seed, so luck in training is not counted"
     return text

@@ -20,6 +20,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from zslbench.report.compare.groups import Group
+from zslbench.report.compare.protocol import seed_picks_rows
 
 LEVEL = 0.05
 TESTABLE = ("t1", "acc", "h")
@@ -27,6 +28,9 @@ ROUNDING_NOISE = 1e-12
 """A smaller variance counts as none."""
 TOO_FEW_CLASSES = "a test needs at least two classes"
 NO_SPREAD = "the difference is the same on every class and seed, which leaves no spread to judge by"
+SEEDS_FAILED = "some seeds failed, and the others may be the lucky ones"
+ONE_SEED = "one seed cannot show the luck in training, so run several"
+ONE_POOL = "one seed cannot show the luck in the choice of rows, so run several"
 
 
 class Difference(NamedTuple):
@@ -71,7 +75,9 @@ def average_difference(pairs: Sequence[tuple[Group, Group]], metric: str) -> Dif
         return found[0]
     luck = sum(each.variance for each in found) / len(found) ** 2
     classes, draws = sum(each.classes for each in found), sum(each.draws for each in found)
-    return paired([each.difference for each in found], luck)._replace(classes=classes, draws=draws)
+    test = paired([each.difference for each in found], luck)._replace(classes=classes, draws=draws)
+    has_failures = any(group.failed_seeds for pair in pairs for group in pair)
+    return _withheld(test, SEEDS_FAILED if has_failures else "")
 
 
 def paired(gaps: Sequence[float], least_variance: float = 0) -> Difference:
@@ -121,6 +127,7 @@ def pairwise(groups: Sequence[Group], metric: str) -> Iterator[list[Difference]]
     pools = _matrix(group.by_draw(metric) for group in groups)
     unseen = by_class("gzsl" if metric == "h" else "zsl", seen=False)
     seen = by_class("gzsl", seen=True)
+    obstacles = [_obstacle(group) for group in groups]
     for at in range(len(groups)):
         a, b = np.full(len(groups) - at - 1, at), np.arange(at + 1, len(groups))
         if metric == "h":
@@ -133,7 +140,24 @@ def pairwise(groups: Sequence[Group], metric: str) -> Iterator[list[Difference]]
         else:
             classes = [_class_term(*unseen, a, b, by_rows=metric == "acc")]
         training = [Term(seeds.variance[side], seeds.values[side]) for side in (a, b)]
-        yield _tested(means[a] - means[b], classes, training, _pool_terms(pools[a], pools[b]))
+        found = _tested(means[a] - means[b], classes, training, _pool_terms(pools[a], pools[b]))
+        reasons = [obstacles[at] or obstacle for obstacle in obstacles[at + 1 :]]
+        yield list(map(_withheld, found, reasons))
+
+
+def _withheld(test: Difference, reason: str) -> Difference:
+    return test._replace(low=None, high=None, p=1.0, untested=reason) if reason else test
+
+
+def _obstacle(group: Group) -> str:
+    """Why the group's runs do not show how far luck moves it, if they do not."""
+    run, *others = group.runs
+    if group.failed_seeds:
+        return SEEDS_FAILED
+    if run.random_training and not others:
+        return ONE_SEED
+    is_one_pool = seed_picks_rows(run) and run.draws == 1 and not others
+    return ONE_POOL if is_one_pool else ""
 
 
 def _tested(

@@ -57,7 +57,7 @@ def entry_row(entry: Entry, cells: Sequence[Cell]) -> Row:
 def measured_cell(group: Group, column: Column) -> Cell:
     cell = figure(group.values(column.metric, column.select), digits(column.metric))
     mark = "".join(dict.fromkeys(caveat.mark for caveat in caveats(group) if cell.samples))
-    competes = bool(cell.samples) and not group.entry.oracle_prior
+    competes = bool(cell.samples) and not group.entry.oracle_prior and not group.failed_seeds
     return replace(cell, mark=mark, groups=[group], competes=competes)
 
 

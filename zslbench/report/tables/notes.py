@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from zslbench.report.compare.groups import SOURCE, Board, Entry, by_text
+from zslbench.report.compare.protocol import seed_picks_rows
 from zslbench.report.compare.ties import LEVEL
 from zslbench.report.tables.table import Row
 
@@ -63,9 +64,11 @@ def mark_notes(rows: Sequence[Row]) -> list[str]:
 
 def task_notes(board: Board, metrics: Sequence[str]) -> Iterator[str]:
     """What the task means for the figures, and what each metric is."""
+    for group in board.failed:
+        yield f"Every seed of {' + '.join(entry_labels(group.entry))} failed on {group.dataset}."
     protocol = board.protocol
     seeds = {tuple(run.seed for run in group.runs) for group in board.groups}
-    if (protocol.skew != 1 or protocol.is_drawn or protocol.shots) and len(seeds) > 1:
+    if seed_picks_rows(board.groups[0].runs[0]) and len(seeds) > 1:
         yield "The rows do not all have the same seeds, and here the seed picks the test rows."
     if any(SOURCE in group.traits for group in board.groups):
         yield (

@@ -5,6 +5,7 @@ A row is a method and prior, whatever its features and tuned settings in each co
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import inf
 from statistics import multimode
 from typing import Any
 
@@ -56,11 +57,11 @@ class Style:
     title: str | None = None
     cited: Sequence[Cited] = ()
     names: Names = field(default_factory=Names)
-    order: Sequence[str] = ()
-    """The methods and data sets that come first, in this order."""
+    order: Mapping[str, int] = field(default_factory=dict)
+    """The places of the runs, priors and data sets that come first."""
 
-    def place(self, name: str) -> int:
-        return self.order.index(name) if name in self.order else len(self.order)
+    def place(self, key: str) -> float:
+        return self.order.get(key, inf)
 
 
 def paper_table(
@@ -97,7 +98,7 @@ def paper_table(
 
 
 def _column_groups(content: SideBySide, style: Style) -> list[ColumnGroup]:
-    def place(part: ColumnGroup) -> tuple[int, str]:
+    def place(part: ColumnGroup) -> tuple[float, str]:
         return style.place(dataset_name(part.groups[0].runs[0])), part.dataset.casefold()
 
     if content.across == "dataset":
@@ -113,7 +114,7 @@ def _column_groups(content: SideBySide, style: Style) -> list[ColumnGroup]:
 
 def _in_order(rows: Rows, style: Style) -> Rows:
     def place(entry: Entry) -> tuple[Any, ...]:
-        asked = min(style.place(group.runs[0].method) for group in rows[entry].values())
+        asked = min(style.place(group.runs[0].id) for group in rows[entry].values())
         name = entry.method.casefold(), entry.prior, natural(entry.variant)
         return entry.oracle_prior, entry.transductive, asked, name
 

@@ -59,6 +59,7 @@ def group_row(group: Group, select: str, published: bool = False, **marks: bool)
         "name": group.entry.method if group.given_name else None,
         "tuned_here": is_tuned(group),
         **{f"{metric}_n": len(group.values(metric, rule)) for metric in Scores.model_fields},
+        "failed_seeds": " ".join(map(str, group.failed_seeds)),
     }
     if select == "both" or published:
         row |= _figures(group, Scores.model_fields, "oracle", "_oracle")
@@ -68,6 +69,11 @@ def group_row(group: Group, select: str, published: bool = False, **marks: bool)
         gap = None if ours is None or theirs is None else ours - theirs
         row |= {f"{metric}_cited": theirs, f"{metric}_difference": rounded(gap)}
     return row
+
+
+def each_once(groups: Iterable[Group]) -> list[Group]:
+    """Other code's runs can be on two boards."""
+    return list({group.runs[0].id: group for group in groups}.values())
 
 
 def cited_row(line: Cited) -> Plain:
@@ -98,6 +104,7 @@ def table_rows(table: Table) -> list[Plain]:
             plain |= {key: rounded(cell.value), f"{key}_std": rounded(cell.spread)}
         marks = {
             "uses_shots": any(group.runs[0].uses_shots for group in groups),
+            "failed_on": "; ".join(dict.fromkeys(g.dataset for g in groups if g.failed_seeds)),
             "tuned_on": "; ".join(dict.fromkeys(g.dataset for g in groups if is_tuned(g))),
         }
         rows.append({**plain, "table": table.title, "note": note, **marks})
