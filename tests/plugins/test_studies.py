@@ -110,6 +110,64 @@ def test_pool_shapes_takes_any_method_and_prior(study):
     assert found == {"toy-gt": 3, "toy-votes": 3, "closed-none": 3}
 
 
+VARIANT = """
+from zslbench import Prior
+from zslbench_plugins.methods.ivaegan import IVaeGan
+
+class Mine(IVaeGan):
+    name = "mine"
+
+class Even(Prior):
+    name = "even"
+"""
+
+
+@pytest.fixture
+def planned(study, tmp_path):
+    """The count of runs that a study plans for each method and prior."""
+    (tmp_path / "mine.py").write_text(VARIANT)
+    plugins = ["--plugin", tmp_path / "mine.py", "--plugin", Path(__file__).parents[1] / "toys.py"]
+
+    def count(command):
+        result = study(*command.split(), *plugins, "--no-calibrate", "--dry-run")
+        return Counter(re.findall(r"tiny-(\w+-\w+)-s0", result.out)) or result.err
+
+    return count
+
+
+def pairs(methods, priors):
+    return {f"{method}-{prior}": 1 for method in methods.split() for prior in priors.split()}
+
+
+def test_a_comparison_adds_any_method_or_prior(planned):
+    assert planned("prior-bias --method toy") == pairs("bivaegan ivaegan toy", "uniform cpe gt")
+    assert planned("prior-bias --prior even") == pairs("bivaegan ivaegan", "uniform cpe gt even")
+    narrowed = planned("prior-bias --method ivaegan,mine --prior gt,even")
+    assert narrowed == pairs("ivaegan mine", "gt even")
+    assert planned("prior-bias --method closed,ivaegan")["closed-none"] == 1
+    assert "Unknown prior 'cpe'" in planned("mahalanobis-fusion --prior cpe")
+
+
+def test_an_ablation_takes_a_subclass_in_place_of_its_base(planned):
+    assert planned("pfa-ver --method mine") == {"mine-uniform": 1, "mine-cpe": 3, "mine-gt": 1}
+    assert planned("pfa-ver --method mine,ivaegan --prior gt") == pairs("mine ivaegan", "gt")
+    assert "only a subclass" in planned("pfa-ver --method toy")
+
+
+def test_a_study_prints_its_claims_about_the_method_that_ran(own):
+    body = """arms = [Arm(str(a), "eszsl", settings={"alpha": a, "gamma": 0}) for a in (0, 9)]
+    claims = [Claim("Less ridge", Arm("other label", "eszsl", None, arms[0].settings), arms[1])]
+from zslbench_plugins.methods.eszsl import Eszsl
+class Mine(Eszsl):
+    name = "mine"
+"""
+    first, second = json.loads(own(body, "--method", "mine", "--format", "json").out)
+    assert [row["arm"] for row in (first, second)] == ["mine: 0", "mine: 9"]
+    tables = own(body, "--method", "mine", "--format", "markdown").out
+    assert re.findall(r"(\w+): Less ridge", tables) == ["mine"]
+    assert f"{first['t1'] - second['t1']:+.1f}" in tables
+
+
 def test_an_arm_sets_flags_of_the_run_unless_its_method_has_such_a_setting(own):
     body = """arms = [
         *Arm("flag", "eszsl", settings={"calibrate": True}).sweep("pool_rows", [9, 20]),

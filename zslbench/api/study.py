@@ -103,10 +103,10 @@ class Study:
     metrics: ClassVar[Sequence[Metric]] = ("t1", "u", "s", "h")
     """The table's columns, and the panels of the `scores` plot."""
     plot: ClassVar[Plot] = "scores"
-    """`scores` draws bars, or curves for sweeps. `points` sets all arms side by side at each point
-    of a sweep. The others are those of the papers' studies."""
+    """`scores` draws each arm's mean and range, or curves for sweeps. `points` sets all arms side
+    by side at each point of a sweep. The others are those of the papers' studies."""
     claims: ClassVar[Sequence[Claim]] = ()
-    """What `zslbench study claims` tests. Their arms need not be among `arms`."""
+    """`zslbench study claims` tests them all, and the study itself those among its `arms`."""
 
     def __init_subclass__(cls) -> None:
         for name in vars(cls).keys() & {"arms", "metrics", "plot", "claims"}:
@@ -120,5 +120,5 @@ class Study:
 
     @classmethod
     def arms_for(cls, method: str) -> Sequence[Arm]:
-        """Override this in a study that suits any method, so that `--method` may name any."""
+        """Override this to write the arms of each method that `--method` names, which alone run."""
         return ()

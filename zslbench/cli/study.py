@@ -12,8 +12,9 @@ from zslbench.errors import InputError, RunError
 
 log = logging.getLogger("zslbench")
 
-Methods = Annotated[str | None, flag("--method", "A,B", "Only these of its methods.", WHAT)]
-Priors = Annotated[str | None, flag("--prior", "A,B", "Only these of its priors.", WHAT)]
+CHOOSING = "Keep only these of the study's own, or add others."
+Methods = Annotated[str | None, flag("--method", "A,B", CHOOSING, WHAT)]
+Priors = Annotated[str | None, flag("--prior", "A,B", CHOOSING, WHAT)]
 
 
 @options.taking(Methods, Priors, *options.EXPERIMENT, options.Shots)
@@ -28,8 +29,9 @@ def command(
     **flags: Any,
 ) -> None:
     """Run the experiment behind a paper's table or figure; print its table and save its plot."""
-    from zslbench.experiments.claims import CLAIMS, plan_claims
-    from zslbench.experiments.study import distinct_runs, plan_study
+    from zslbench.experiments.claims import CLAIMS, needed_arms, plan_claims
+    from zslbench.experiments.study import arms_of_claims, distinct_runs, finished, plan_study
+    from zslbench.experiments.study_plugins import with_plugins
     from zslbench.registry import load_registry
     from zslbench.runner import Execution, Planner, execute
     from zslbench.runner.execution.executors import listing
@@ -43,6 +45,7 @@ def command(
     planner = Planner(remote=how.executor == "slurm")
     study = None if name == CLAIMS and name not in registry.studies else registry.study(name)
     if study:
+        study, flags = with_plugins(study, flags, registry)
         plans = plan_study(study, flags, registry, planner)
     else:
         plans = plan_claims(flags, registry, planner)
@@ -51,29 +54,31 @@ def command(
         print(listing(runs, how))
         return
     records = {outcome.run.id: outcome.record for outcome in execute(runs, how) if outcome.record}
-    finished = [
-        [(arm, [records[run.id] for run in own if run.id in records]) for arm, own in plan]
-        for plan in plans
-    ]
+    arms = finished(plans, records)
     if study:
-        _show_findings(study, finished, select, format, how.out)
+        claimed = [needed_arms(own, [*study.claims]) for own in arms_of_claims(study, plans)]
+        _show_findings(study, arms, finished(claimed, records), select, format, how.out)
     else:
-        _show_claims(registry.studies.values(), finished, select, format, how.out)
+        _show_claims(registry.studies.values(), arms, select, format, how.out)
     failed = len(runs) - len(records)
     if failed:
         raise RunError(f"{failed} of {len(runs)} runs failed, and are left out.")
 
 
-def _show_findings(study: Any, finished: list[Any], select: str, format: str, out: Path) -> None:
+def _show_findings(
+    study: Any, finished: list[Any], claimed: list[Any], select: str, format: str, out: Path
+) -> None:
     from zslbench.report.formats.output import show
     from zslbench.report.plots.studies import save_study_plots
+    from zslbench.report.tables.claims import claim_tables, judge
     from zslbench.report.tables.study import Findings
 
     found = [Findings.of(study, arms, select) for arms in finished]
     found = [findings for findings in found if findings.results]
     if found:
         rows = [row for findings in found for row in findings.rows()]
-        show([findings.table() for findings in found], rows, format)
+        verdicts = claim_tables(judge([study], claimed, select))
+        show([*(findings.table() for findings in found), *verdicts], rows, format)
     for path in save_study_plots(found, out / "studies"):
         log.info("Plot: %s", path)
 

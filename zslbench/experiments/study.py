@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from zslbench.api.study import RUN_FLAGS, SKEW, Arm, Study, Times, flag_name
 from zslbench.errors import InputError, UnsuitedData, unknown
-from zslbench.records import NO_PRIOR
+from zslbench.records import NO_PRIOR, Record
 from zslbench.registry import Registry
 from zslbench.runner.diagnostics import DIAGNOSTICS
 from zslbench.runner.planning.grid import Grid, setting_keys
@@ -16,6 +17,7 @@ from zslbench.runner.planning.run import Run
 log = logging.getLogger("zslbench")
 
 Flags = dict[str, Any]
+CALIBRATED = {"u", "s", "h"}
 
 
 class PlannedArm(NamedTuple):
@@ -50,6 +52,32 @@ def distinct_runs(plans: list[list[PlannedArm]]) -> list[Run]:
     for run in (run for plan in plans for planned in plan for run in planned.runs):
         runs.setdefault(run.id, run)  # the first arm asks for the most diagnostics
     return list(runs.values())
+
+
+def finished(
+    plans: list[list[PlannedArm]], records: Mapping[str, Record]
+) -> list[list[tuple[Arm, list[Record]]]]:
+    """The plans with the record of each run that has one, by its id."""
+    return [
+        [(arm, [records[run.id] for run in runs if run.id in records]) for arm, runs in plan]
+        for plan in plans
+    ]
+
+
+def arms_of_claims(study: type[Study], plans: list[list[PlannedArm]]) -> list[list[PlannedArm]]:
+    """Those arms of the study's claims that it runs anyway, under whatever label."""
+    recipe = attrgetter("method", "prior", "settings")
+    wanted = [arm for claim in study.claims for arm in claim.arms]
+    found = (
+        [
+            PlannedArm(arm, runs)
+            for arm in wanted
+            for own, runs in plan
+            if recipe(own) == recipe(arm)
+        ]
+        for plan in plans
+    )
+    return [plan for plan in found if plan]
 
 
 def _arms_for_any(study: type[Study], asked: Grid, registry: Registry) -> list[tuple[Arm, str]]:
@@ -87,6 +115,8 @@ def _flags_of(study: type[Study], arm: Arm, prior: str, asked: Grid, registry: R
     keys = _keys(arm, prior, registry)
     changed = {key: value for key, value in asked.set.items() if key in keys}
     flags: Flags = {"method": arm.method, "prior": prior, "set": dict(changed)}
+    if "calibrate" not in asked.model_fields_set and CALIBRATED.isdisjoint(study.metrics):
+        flags["calibrate"] = False  # which would double the runs, and move no figure that it shows
     for key, value in arm.settings.items():
         name = flag_name(key)
         if name in RUN_FLAGS and (key == SKEW or key not in keys):
