@@ -129,3 +129,21 @@ def test_answers_are_written_where_no_digest_can_be_kept(cli, monkeypatch):
     monkeypatch.setattr("zslbench.cli.outputs.user_state_path", lambda _: Path("names.txt"))
     assert [cli(*PREDICT, "--out", "out.csv").code for _ in range(2)] == [0, 0]
     assert len(pd.read_csv("out.csv")) == 5
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet", ".tsv"])
+def test_answers_are_in_the_format_that_their_name_says(cli, tiny_dataset, suffix):
+    ids = ["007", "=1+1", "#N/A", "a,b", "é"]
+    pd.DataFrame(tiny_dataset.features[:5]).add_prefix("f").assign(id=ids).to_csv(
+        "rows.csv", index=False
+    )
+    for _ in range(2):
+        assert cli("predict", "run", "rows.csv", "--out", f"out{suffix}").code == 0
+    as_text = {"dtype": {"id": str}, "keep_default_na": False}
+    found = {
+        ".xlsx": lambda file: pd.read_excel(file, engine="calamine", **as_text),
+        ".parquet": pd.read_parquet,
+        ".tsv": lambda file: pd.read_csv(file, sep="\t", **as_text).replace("'=1+1", "=1+1"),
+    }[suffix](f"out{suffix}")
+    assert found.id.tolist() == ids and found.row.tolist() == [1, 2, 3, 4, 5]
+    assert not list(Path().glob("*.bak")) and "Use .csv" in cli(*PREDICT, "--out", "out.ods").err

@@ -8,7 +8,7 @@ import pytest
 from zslbench.data.classes import ClassList
 from zslbench.data.formats.class_files import read_classes
 from zslbench.errors import InputError
-from zslbench.labelling.items import labelled_photos, texts_in
+from zslbench.labelling.items import Photos, labelled_photos, texts_in
 from zslbench.labelling.known import read_known
 from zslbench.labelling.prompts import read_prompts, wordings
 
@@ -115,11 +115,7 @@ def test_a_name_that_two_classes_share_matches_neither():
     ],
 )
 def test_prompts_from_a_file(name, content):
-    assert (
-        read_prompts([], written(name, content))
-        == read_prompts([name], None)
-        == ["a {}.", "the {}"]
-    )
+    assert read_prompts([], written(name, content)) == ["a {}.", "the {}"]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +151,9 @@ def test_texts_need_ids_of_their_own():
 
 def test_known_labels_of_several_rounds():
     file = written("a.csv", "id,label\n7,Owl\nid,label\na\\bird.jpg,gull\n")
-    known = read_known(file, ["a/bird.jpg", "007"], ClassList.of("", ["owl", "gull"]))
+    known = read_known(
+        file, Photos(Path(), ["a/bird.jpg", "007"], []), ClassList.of("", ["owl", "gull"])
+    )
     assert known == {"007": "owl", "a/bird.jpg": "gull"}
 
 
@@ -172,5 +170,23 @@ def test_known_labels_of_several_rounds():
 def test_faults_in_known_labels(lines, message):
     with pytest.raises(InputError, match=message):
         read_known(
-            written("a.csv", f"id,label\n{lines}"), ["a.jpg"], ClassList.of("", ["owl", "gull"])
+            written("a.csv", f"id,label\n{lines}"),
+            Photos(Path(), ["a.jpg"], []),
+            ClassList.of("", ["owl", "gull"]),
         )
+
+
+@pytest.mark.parametrize("column", ["text", "Query"])
+def test_known_texts_follow_their_rows_when_the_table_is_sorted(column):
+    rows = texts_in(
+        written("rows.csv", "Query\nit hoots\n=it dives\nit hoots\nit is grey\n"), "Query"
+    )
+    lines = f"id,label,{column}\n0,gull,'=it  dives\n2,owl,it hoots\n3,gull,\n1,,gone\n"
+    classes = ClassList.of("", ["owl", "gull"])
+    assert read_known(written("a.csv", lines), rows, classes) == {
+        "1": "gull",
+        "2": "owl",
+        "3": "gull",
+    }
+    with pytest.raises(InputError, match=r"row 6.*no row of rows\.csv has the text 'it sings'"):
+        read_known(written("a.csv", f"{lines}0,owl,it sings\n"), rows, classes)

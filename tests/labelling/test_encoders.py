@@ -1,6 +1,5 @@
 """Extraction, with tiny random models in local folders."""
 
-import base64
 import io
 import json
 import re
@@ -9,7 +8,6 @@ import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
-from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
@@ -18,8 +16,11 @@ import torch
 
 from zslbench.data import load_dataset
 from zslbench.errors import InputError
+from zslbench.labelling.encoders import Encoder
 from zslbench.labelling.images import open_image
+from zslbench.labelling.items import TextRows, photos_in
 from zslbench.labelling.new_rows import read_rows
+from zslbench.runner.model.card import read_card
 
 transformers = pytest.importorskip("transformers")
 Image = pytest.importorskip("PIL.Image")
@@ -32,6 +33,10 @@ def save_image_model(folder, kind):
     if kind == "vit":  # a classifier, whose checkpoint has no pooler
         config = transformers.ViTConfig(image_size=16, patch_size=8, **SMALL)
         model = transformers.ViTForImageClassification(config)
+    elif kind == "mae":
+        model = transformers.ViTMAEModel(
+            transformers.ViTMAEConfig(image_size=16, patch_size=8, **SMALL)
+        )
     elif kind == "clip":
         vision = {"image_size": 16, "patch_size": 8, **SMALL}
         config = transformers.CLIPConfig(text_config=SMALL, vision_config=vision, projection_dim=8)
@@ -91,12 +96,70 @@ def test_new_images_get_the_features_that_extraction_gave(extract, tmp_path, kin
         read_rows(tmp_path / "images", data.layout)
 
 
-def test_padding_does_not_change_a_description(extract, tmp_path):
-    from zslbench.labelling.encoders import Encoder, encode_texts
+def sentence_model(folder, bert, pooling):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
 
-    texts, bert = ["red", "blue blue bird"], Encoder(str(tmp_path / "bert"), "cpu")
-    together, apart = (encode_texts(texts, bert, batch_size=size)[0] for size in (2, 1))
-    np.testing.assert_allclose(together, apart, atol=1e-5)
+    transformers.set_seed(0)
+    tokens = modules.Transformer(str(bert), max_seq_length=5)
+    model = SentenceTransformer(modules=[tokens, modules.Pooling(8, pooling), modules.Dense(8, 3)])
+    model.save(str(folder), create_model_card=False)
+    return model
+
+
+def test_a_sentence_encoder_is_obeyed_and_old_records_keep_the_mean(extract, tmp_path, caplog):
+    folder, texts = tmp_path / "declared", ["red", "blue blue bird red red", "blue bird"]
+    rows = TextRows(Path(), list("abc"), texts, "text", [])
+    bert = transformers.AutoModel.from_pretrained(tmp_path / "bert")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "bert")
+    with torch.no_grad():
+        states = [bert(**tokenizer(text, return_tensors="pt"))[0][0] for text in texts]
+        cut = bert(**tokenizer("blue blue bird", return_tensors="pt"))[0][0]
+        records = []
+        for pooling, pool in {"cls": lambda x: x[0], "max": lambda x: x.amax(0)}.items():
+            dense = sentence_model(folder, tmp_path / "bert", pooling)[2].linear
+            expected = dense(torch.stack([pool(x) for x in (states[0], cut, states[2])])).tanh()
+            found, _, record = Encoder(str(folder), cache=tmp_path / "cache").items(rows)
+            np.testing.assert_allclose(found, expected, atol=1e-5)
+            records.append(record)
+    assert "1 texts are cut to the model's 5 tokens" in caplog.text
+    np.testing.assert_allclose(Encoder(str(folder), earlier=record).items(rows)[0], found)
+    with pytest.raises(InputError, match="have changed"):
+        Encoder(str(folder), earlier=records[0]).items(rows)
+
+    as_released = {"pooling": "mean of the tokens", "preprocessing": {"max_length": 512}}
+    found, *_ = Encoder(str(folder), earlier=record.model_copy(update=as_released)).items(rows)
+    np.testing.assert_allclose(found, torch.stack([x.mean(0) for x in states]), atol=1e-5)
+
+
+def test_a_model_that_masks_patches_gives_the_same_features_or_is_refused(
+    extract, tmp_path, monkeypatch
+):
+    save_image_model(tmp_path / "model", "mae")
+    photos = photos_in(tmp_path / "images")
+    one, other = (Encoder(str(tmp_path / "model")).items(photos)[0] for _ in range(2))
+    np.testing.assert_allclose(one, other, atol=1e-5)
+    encoder = Encoder(str(tmp_path / "model"))
+    encoder.network.model.config.mask_ratio = 0.75
+    encoder.network.model.embeddings.register_forward_pre_hook(
+        lambda _, x: (x[0] + torch.rand(16),)
+    )
+    with pytest.raises(InputError, match="other features each time"):
+        encoder.items(photos)
+
+
+def test_encoding_takes_the_runners_device_and_full_precision(extract, tmp_path, monkeypatch):
+    save_image_model(tmp_path / "model", "resnet")
+    asked, precisions = [], set()
+    monkeypatch.setattr(
+        "zslbench.labelling.networks.choose_device", lambda name: asked.append(name) or "cpu"
+    )
+    hook = torch.nn.modules.module.register_module_forward_hook(
+        lambda *_: precisions.add(torch.is_autocast_enabled("cpu"))
+    )
+    with hook, torch.autocast("cpu"):
+        assert extract().code == 0
+    assert asked == ["auto", "auto"] and precisions == {False}
 
 
 def test_bad_input(extract, tmp_path):
@@ -129,52 +192,8 @@ def test_a_hub_model_with_only_converted_weights_also_predicts(extract, tmp_path
         read_rows(tmp_path / "images", layout)
 
 
-def vision_language_model(folder, kind):
-    """A tiny random SigLIP, SigLIP 2 NaFlex or CLIP, with a tokenizer of its own kind."""
-    transformers.set_seed(0)
-    if kind == "Siglip":
-        import sentencepiece
-
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter([ascii_lowercase]),
-            model_prefix=folder,
-            model_type="char",
-            minloglevel=2,
-        )
-        tokenizer = transformers.SiglipTokenizer(f"{folder}.model", model_max_length=64)
-    elif kind == "Siglip2":
-        pieces = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *ascii_lowercase]
-        tokenizer = transformers.Siglip2Tokenizer(
-            {piece: i for i, piece in enumerate(pieces)}, model_max_length=64, padding_side="right"
-        )
-    else:
-        letters = [c + end for c in f"{ascii_lowercase}.,-" for end in ("", "</w>")]
-        pieces = [*letters, "<|startoftext|>", "<|endoftext|>"]
-        tokenizer = transformers.CLIPTokenizer({piece: i for i, piece in enumerate(pieces)}, [])
-    text = {"vocab_size": len(tokenizer), "eos_token_id": tokenizer.eos_token_id, **SMALL}
-    vision = {"image_size": 16, "patch_size": 8, **SMALL}
-    config = getattr(transformers, f"{kind}Config")(text_config=text, vision_config=vision)
-    model = getattr(transformers, f"{kind}Model")(config).eval()
-    processor = transformers.ViTImageProcessorPil(size={"height": 16, "width": 16})
-    if kind == "Siglip2":
-        processor = transformers.Siglip2ImageProcessorPil(patch_size=8, max_num_patches=16)
-    for part in (model, tokenizer, processor):
-        part.save_pretrained(folder)
-    return model, tokenizer, processor
-
-
-@pytest.fixture
-def photos(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("classes.txt").write_text("Red-winged_Blackbird\nblue jay\nowl\n")
-    for i, name in enumerate(["007.Blue_Jay/1", "007.Blue_Jay/2", "owl/1", "owl/2", "loose"]):
-        (path := Path("photos", f"{name}.png")).parent.mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", (20, 30), (200, 60 * i, 0)).save(path)
-    return ("data", "extract", "photos", "--names-only", "--classes", "classes.txt")
-
-
 @pytest.mark.parametrize("kind", ["Siglip", "Siglip2", "CLIP"])
-def test_names_only_vectors_are_the_models_own(cli, photos, kind):
+def test_names_only_vectors_are_the_models_own(cli, photos, kind, vision_language_model):
     model, tokenizer, processor = vision_language_model("model", kind)
     prompts = ["A photo of a {}.", "{}"]
     flags = ["--model", "model", "--prompt", prompts[0], "--prompt", prompts[1], "--out", "set"]
@@ -201,11 +220,11 @@ def test_names_only_vectors_are_the_models_own(cli, photos, kind):
     np.testing.assert_allclose(unit, alone[0].image_embeds.detach(), atol=1e-5)
 
 
-def test_an_interrupted_extraction_goes_on(cli, photos, monkeypatch):
+def test_an_interrupted_extraction_goes_on(cli, photos, monkeypatch, vision_language_model):
     vision_language_model("model", "CLIP")
     opened, stop_at = [], [4]
 
-    def watched(path):
+    def watched(path, scales):
         if len(opened) in stop_at:
             raise KeyboardInterrupt
         opened.append(path.as_posix())
@@ -246,32 +265,6 @@ def test_bad_names_only_input(cli, photos):
     assert "all images are unlabelled" in cli(*flags).err
 
 
-@pytest.fixture
-def label(cli, photos, tmp_path, monkeypatch):
-    """Runs `label` on the photos. Its result also has the `table`, and the photos `opened`."""
-    vision_language_model("model", "CLIP")
-    monkeypatch.setattr(
-        "zslbench.labelling.labelling.user_cache_path", lambda _: tmp_path / "cache"
-    )
-    opened = []
-    monkeypatch.setattr(
-        "zslbench.labelling.encoders.open_image", lambda p: opened.append(p.name) or open_image(p)
-    )
-
-    def call(*flags, folder="photos"):
-        opened.clear()
-        for flag, usual in {"--classes": "classes.txt", "--model": "model"}.items():
-            flags += () if flag in flags else (flag, usual)
-        flags += () if "--out" in flags else ("--out", "labels.csv")
-        result = cli("label", folder, *flags)
-        result.opened = list(opened)
-        if result.code == 0:
-            result.table = pd.read_csv("labels.csv", index_col="id")
-        return result
-
-    return call
-
-
 def test_label_gives_the_methods_answers_whatever_the_subfolders_are_called(label, cli, photos):
     assert cli(*photos, "--model", "model", "--out", "set").code == 0
     data = load_dataset("set")
@@ -284,7 +277,7 @@ def test_label_gives_the_methods_answers_whatever_the_subfolders_are_called(labe
     assert result.out.splitlines() == [f"{count}  {name}" for count, name in counts]
 
 
-def test_label_encodes_only_what_has_changed(label):
+def test_label_encodes_only_what_has_changed(label, vision_language_model):
     before = sorted(Path("photos").rglob("*"))
     assert len(label().opened) == 5 and sorted(Path("photos").rglob("*")) == before
     Path("classes.txt").write_text("cat\ndog\n")
@@ -299,7 +292,7 @@ def test_label_encodes_only_what_has_changed(label):
     assert len(label("--model", "other").opened) == 5
 
 
-def test_label_names_what_it_skips_and_takes_one_photo_or_class(label):
+def test_label_names_what_it_skips_and_takes_one_photo(label):
     Path("one").mkdir()
     assert "holds no images" in label(folder="one").err
     for name in ("phone.HEIC", "cut.jpg", "film.MOV"):
@@ -311,9 +304,28 @@ def test_label_names_what_it_skips_and_takes_one_photo_or_class(label):
     for said in ("cut.jpg is not a readable", "left out. Export it as JPEG", "over: 1 .mov"):
         assert said in result.err
     assert result.err.count("again is left out") == 1
+
+
+def test_one_class_is_refused(label):
     Path("classes.txt").write_text("owl\n")
-    result = label("--top", 3)
-    assert result.table.confidence.tolist() == [1] * 5 and "nothing to compare" in result.err
+    result = label()
+    assert (result.code, result.opened) == (2, []) and "has one class" in result.err
+
+
+def test_labelling_again_loads_no_model(label, monkeypatch):
+    first = label().table
+    monkeypatch.setitem(sys.modules, "zslbench.labelling.networks", None)
+    assert label().table.equals(first)
+
+
+def test_a_full_cache_disk_costs_no_label(label, monkeypatch):
+    def savez(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez", savez)
+        result = label()
+    assert "No space left" in result.err and result.table.equals(label().table)
 
 
 def test_label_refuses_bad_input_before_it_encodes(label, monkeypatch):
@@ -321,7 +333,7 @@ def test_label_refuses_bad_input_before_it_encodes(label, monkeypatch):
     for flags, said in {
         ("--out", "link.csv"): "would overwrite the input",
         ("--sheet", "photos/owl/../loose.png"): "would overwrite the input",
-        ("--sheet", "labels.csv"): "both name",
+        ("--sheet", "labels.csv"): "a name of their own",
         ("--save-model", "classes.txt"): "needs a folder",
         ("--known", "link.csv"): "no column 'id'",
         ("--method", "eszsl"): "has class names only",
@@ -330,24 +342,11 @@ def test_label_refuses_bad_input_before_it_encodes(label, monkeypatch):
     }.items():
         result = label(*flags)
         assert (result.code, result.opened) == (2, []) and said in result.err
-    monkeypatch.delitem(sys.modules, "zslbench.labelling.encoders")
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert "zslbench[extract]" in label().err
 
 
-def test_the_contact_sheet_is_one_file_in_which_text_stays_text(label):
-    Path("classes.txt").write_text("=<b>owl</b>\n")
-    Path("photos/loose.png").rename("photos/@a'&b.png")
-    table = label("--sheet", "sheet.html").table
-    assert set(table.label) == {"'=<b>owl</b>"} and "'@a'&b.png" in table.index
-    page = Path("sheet.html").read_text("utf-8")
-    assert "<b>owl" not in page and "=&lt;b&gt;owl" in page and "@a&#39;&amp;b.png" in page
-    sources = re.findall('src="data:image/jpeg;base64,(.+?)"', page)
-    assert len(sources) == page.count("src=") == 15  # to check, under the class and as novel
-    assert Image.open(io.BytesIO(base64.b64decode(sources[0]))).size == (20, 30)
-
-
-def test_a_class_with_several_sentences_gets_their_mean(cli, photos):
+def test_a_class_with_several_sentences_gets_their_mean(cli, photos, vision_language_model):
     vision_language_model("model", "CLIP")
     sentences = {"blue jay": ["It is blue.", "It has a crest."], "owl": ["It hunts at night."]}
     Path("mean.json").write_text(json.dumps(sentences))
@@ -380,19 +379,44 @@ def test_ids_are_shown_and_names_are_encoded(label):
     assert result.table.equals(plain.assign(label=ids)) and "n01621127 (owl)" in result.out
 
 
-def test_a_script_that_the_model_cannot_read_gets_a_warning(label):
-    assert "multilingual" not in label().err
-    Path("classes.txt").write_text("角海鹦\nтупик\némeu\nowl\n", "utf-8")
-    assert re.search("about 50% of the classes.*multilingual --model", label().err)
+def test_a_script_that_the_model_cannot_read_gets_no_label(label):
+    english, russian = [f"owl {n}" for n in range(10)], ["где моя карта", "角海鹦"]
+    flags = {"folder": "rows.csv"}
+    Path("rows.csv").write_text("\n".join(["text", *english, russian[0]]), "utf-8")
+    result = label("--text-column", "text", **flags)
+    assert result.table.text.tolist() == english and "left out" in result.err
+    Path("rows.csv").write_text("\n".join(["text", *english, *russian]), "utf-8")
+    result = label("--text-column", "text", **flags)
+    assert result.code == 2 and "paraphrase-multilingual-MiniLM-L12-v2" in result.err
+    Path("classes.txt").write_text("тупик\némeu\nowl\n", "utf-8")
+    assert "cannot read тупик. Use English" in label().err
 
 
-def test_a_notice_says_how_deep_images_were_scaled(label):
-    Image.fromarray(np.arange(4096, dtype=np.uint16).reshape(64, 64)).save("photos/deep.tif")
-    assert "1 with 0 as black and 4096 as white" in label().err
+def test_deep_photos_share_one_scale_which_predict_keeps(label, cli, monkeypatch):
+    ramp = np.linspace(0, 1, 4096).reshape(64, 64)
+    for name, top in {"photos/a": 2040, "photos/b": 2060, "new/a": 2040, "new/c": 60_000}.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Image.fromarray((top * ramp).astype(np.uint16)).save(f"{name}.tif")
+    brightest = []
+
+    def watched(path, scales):
+        image = open_image(path, scales)
+        brightest.extend([np.max(image)] if path.suffix == ".tif" else [])
+        return image
+
+    monkeypatch.setattr("zslbench.labelling.encoders.open_image", watched)
+    assert label("--save-model", "saved").code == 0
+    assert "c.tif is left out" in cli("predict", "saved", "new").err
+    layout = read_card(Path("saved")).layout
+    del layout.extractor.preprocessing["scales"]  # as in an older model
+    read_rows(Path("new"), layout)
+    assert brightest == [127, 128, 127, 255, 234]
 
 
 @pytest.mark.parametrize("flag", ["--split-file", "--classes"])
-def test_a_split_file_gives_the_classes_and_the_test_photos(cli, photos, flag):
+def test_a_split_file_gives_the_classes_and_the_test_photos(
+    cli, photos, flag, vision_language_model
+):
     vision_language_model("model", "CLIP")
     test = [["loose.png", 2, "wren"], ["owl/2.png", 0, "owl"]]
     Path("split.json").write_text(json.dumps({"train": [["x.png", 1, "jay"]], "test": test}))
@@ -422,8 +446,6 @@ def test_known_rows_keep_their_labels_and_reach_the_method(label):
     assert result.table.label.tolist() == ["blue jay", "blue jay", "owl", "blue jay", "blue jay"]
     assert result.table.confidence["'@loose.png"] == 1 and not result.opened
     assert result.table.label_2.isna().tolist() == [False, False, True, True, False]
-    [lines] = re.findall("(?s)<textarea.*?>(.*)</textarea>", Path("sheet.html").read_text("utf-8"))
-    assert set(pd.read_csv(io.StringIO(lines)).id) == set(result.table.index[[0, 1, 4]])
     assert label(*flags, "--method", "nearest").err.count("does not learn from known rows") == 1
 
 
@@ -458,9 +480,8 @@ def test_texts_are_labelled_saved_and_predicted(label, cli, monkeypatch, suffix)
     assert cli(*extract, "--out", "set").code == 0
     data = load_dataset("set")
     assert (data.class_names, data.labels.tolist()) == (("blue jay", "owl"), [0, 1, 1, -1])
-    monkeypatch.delattr("zslbench.labelling.encoders._text_vectors")  # all are encoded already
-    assert label(*column, "--sheet", "sheet.html", folder=file).code == 0
-    assert "an &#34;owl&#34;" in Path("sheet.html").read_text("utf-8")
+    monkeypatch.setitem(sys.modules, "zslbench.labelling.networks", None)  # all are encoded already
+    assert label(*column, folder=file).code == 0
 
 
 def test_a_saved_model_labels_later_photos_and_replaces_no_run(label, cli):
@@ -469,6 +490,10 @@ def test_a_saved_model_labels_later_photos_and_replaces_no_run(label, cli):
     later = pd.read_csv(io.StringIO(cli("predict", "saved", "photos/owl").out))
     assert later.zsl.tolist() == table.label[["owl/1.png", "owl/2.png"]].tolist()
     assert "a model made from texts" in cli("predict", "saved", "x.csv", "--text-column", "x").err
+    Path("classes.txt").write_text("cat\ndog\n")
+    assert "holds another model" in label("--save-model", "saved").err
+    assert len(read_card(Path("saved")).class_labels) == 3
+    assert label("--save-model", "saved", "--force").code == 0
     Path("saved/record.json").write_text("{}")
     assert "belongs to a stored run" in label("--save-model", "saved", "--force").err
 

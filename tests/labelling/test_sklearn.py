@@ -1,5 +1,6 @@
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import zslbench
+from zslbench.registry import load_registry
 from zslbench.sklearn import ZeroShotClassifier
 
 CANNOT_APPLY = {
@@ -102,3 +104,44 @@ def test_bad_input_names_its_cause(problem):
     ]:
         with pytest.raises(ValueError, match=message):
             ZeroShotClassifier(given).fit(x, labels)
+
+
+@pytest.mark.parametrize("n_labelled", [1, 9])
+@pytest.mark.parametrize("pool", ["mixed", "unseen"])
+def test_labels_in_some_classes_help_where_the_vectors_are_names(real_data, n_labelled, pool):
+    folder = real_data / "vlm/whu-clip-vit-b32"
+    x, truth, names = (
+        torch.load(next(folder.glob(f"{name}*.pt")), "cpu").float().numpy()
+        for name in ("images", "classes", "texts")
+    )
+    is_known = (truth < n_labelled) & (pd.Series(truth).groupby(truth).cumcount() < 5)
+    rows = is_known | (truth >= n_labelled) | (pool == "mixed")
+    model = ZeroShotClassifier(names, pool=pool).fit(x[rows], np.where(is_known, truth, -1)[rows])
+    assert (model.transduction_ == truth[rows]).mean() > 0.95
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_the_labelled_rows_tell_names_from_attributes_of_the_same_width(is_shared):
+    rng = np.random.default_rng(0)
+    vectors, truth = rng.normal(size=(30, 8)), np.arange(600) % 30
+    x = vectors[truth] + rng.normal(size=(600, 8)) / 4
+    x = x if is_shared else x @ np.linalg.qr(rng.normal(size=(8, 8)))[0]
+    y = np.where(truth < (2 if is_shared else 25), truth, -1)
+    model = ZeroShotClassifier(vectors, pool="unseen").fit(x, y)
+    assert (model.model_.card.n_seen == 0) == is_shared
+    assert (model.transduction_ == truth)[y == -1].mean() > 0.9
+    assert not np.isin(model.transduction_[y == -1], y).any()
+
+
+def test_a_neural_method_is_dumped_and_does_not_follow_its_input(problem, tmp_path):
+    x, _, y, vectors = problem
+    x, own = x.astype(np.float32), x.astype(np.float32)
+    settings = load_registry(()).method("fclswgan").tiny
+    one, other = (
+        ZeroShotClassifier(vectors, "fclswgan", settings=settings).fit(rows, y) for rows in (x, own)
+    )
+    own[:] = own[::-1]
+    joblib.dump(other, tmp_path / "model.joblib")
+    loaded = joblib.load(tmp_path / "model.joblib")
+    np.testing.assert_allclose(loaded.predict_proba(x), one.predict_proba(x), atol=1e-6)
+    assert loaded.model_.record.last == one.model_.record.last

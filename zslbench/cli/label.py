@@ -1,13 +1,14 @@
 """`zslbench label`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from zslbench.cli import data, options
-from zslbench.cli.outputs import check_output, check_unedited, write_answers
+from zslbench.cli.outputs import check_answers, write_answers, write_table
 from zslbench.errors import InputError
 from zslbench.support.terminal import say
 
@@ -34,6 +35,7 @@ def command(
     save_model: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the model, for `zslbench predict`.")
     ] = None,
+    keep_rows: options.KeepRows = False,
     top: options.Top = None,
     reject: options.Reject = None,
     model: Annotated[
@@ -61,53 +63,57 @@ def command(
     from zslbench.labelling.prompts import read_prompts
     from zslbench.labelling.sheet import contact_sheet
     from zslbench.registry import load_registry
-    from zslbench.runner.hardware import choose_device
-    from zslbench.runner.model.predictions import as_csv
 
     items = texts_in(source, text_column) if text_column else photos_in(source.resolve())
-    files = [source, classes, known, prompts, *map(Path, prompt or ()), *(plugin or ())]
+    files = [source, classes, known, prompts, *(plugin or ())]
     inputs = [file_and_key(file)[0] for file in files if file]
     if isinstance(items, Photos):
         inputs += items.paths
-    outputs = {"--out": out, "--sheet": sheet, "--save-model": save_model}
-    _check_outputs({flag: path for flag, path in outputs.items() if path}, inputs, force)
+    outputs = [path.resolve() for path in (out, sheet, save_model) if path]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("--out, --sheet and --save-model each need a name of their own.")
+    check_answers("--out", out, inputs, force)
+    check_answers("--sheet", sheet, inputs, force)
     check_requests(top, reject)
     kind = load_registry(plugin or ()).method(method)
     if kind.needs_seen_classes:
         raise InputError(f"{method} learns from seen classes, and `label` has class names only.")
     listed = read_classes(classes, names_only=True, merge_repeats=True)
-    given = read_known(known, items.ids, listed) if known else {}
+    if save_model:
+        if kind.needs_rows and not keep_rows:
+            raise InputError(f"A model of {method} holds your rows, so it needs --keep-rows.")
+        _check_model_folder(save_model, listed.labels, force)
+    given = read_known(known, items, listed) if known else {}
     how = Encoding(
         model or (data.SENTENCE_MODEL if text_column else data.NAMES_MODEL),
         prompts=read_prompts(prompt or (), prompts),
-        device=device and choose_device(device),
+        device=device,
         batch_size=batch_size,
     )
     labels = label_items(
         items, listed, given, how, method=kind, plugin=plugin or [], top=top or 1, reject=reject
     )
-    write_answers(out, as_csv(labels.table), force)
+    write_table(out, labels.table, force)
     say(labels.counts(), sys.stdout if out else sys.stderr)
     if sheet:
-        write_answers(sheet, contact_sheet(items, labels), force)
+        write_answers(sheet, contact_sheet(items, labels).encode(), force)
     if save_model:
-        labels.model.save(save_model)
+        labels.model.save(save_model, keep_rows)
 
 
-def _check_outputs(outputs: dict[str, Path], inputs: list[Path], force: bool) -> None:
+def _check_model_folder(folder: Path, classes: tuple[str, ...], force: bool) -> None:
+    """Labelling again replaces the model of the round before, and no other."""
     from zslbench.records import RECORD_FILE
-    from zslbench.runner.model.card import CARD_FILE, WEIGHTS_FILE
+    from zslbench.runner.model.card import has_model, read_card
 
-    flags: dict[Path, str] = {}
-    for flag, path in outputs.items():
-        if flags.setdefault(path.resolve(), flag) != flag:
-            raise InputError(f"{flags[path.resolve()]} and {flag} both name {path}.")
-        if flag != "--save-model":
-            check_output(flag, path, inputs)
-            check_unedited(path, force)
-        elif path.is_file():
-            raise InputError(f"{flag} needs a folder, and {path} is a file.")
-        elif (path / RECORD_FILE).exists():
-            raise InputError(f"{path} belongs to a stored run. Give {flag} another folder.")
-        elif (path / CARD_FILE).exists() != (path / WEIGHTS_FILE).exists():
-            raise InputError(f"{path} holds a model from elsewhere. Give {flag} another folder.")
+    if folder.is_file():
+        raise InputError(f"--save-model needs a folder, and {folder} is a file.")
+    if (folder / RECORD_FILE).exists():
+        raise InputError(f"{folder} belongs to a stored run. Give --save-model another folder.")
+    if has_model(folder) and not force:
+        with suppress(InputError):
+            if set(read_card(folder).class_labels) == set(classes):
+                return
+        raise InputError(
+            f"{folder} holds another model. Give --save-model another folder, or add --force."
+        )

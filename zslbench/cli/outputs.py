@@ -4,19 +4,26 @@ import logging
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from hashlib import sha256
+from io import BytesIO
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from platformdirs import user_state_path
 
 from zslbench.errors import InputError
 from zslbench.support.files import replacing, write_text
+from zslbench.support.hashes import text_hash
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 log = logging.getLogger("zslbench")
 
 RUN_FILES = ("record.json", "predictions.csv", "model.json", "model.safetensors")
 DATA_SET_FILES = ("dataset.json", "arrays.npz")
+WORKBOOK_ROWS = 2**20
+UNWRITTEN = {".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".json", ".npy", ".npz", ".gz", ".zip"}
 
 
 def check_output(flag: str, output: Path | None, inputs: Iterable[Path | None] = ()) -> None:
@@ -58,28 +65,57 @@ def _is_stored(file: Path) -> bool:
     return record.is_file() and not record.read_bytes().startswith(b"[")
 
 
-def check_unedited(output: Path | None, force: bool) -> None:
-    """Refuse a file that `write_answers` wrote, and that has been changed since."""
-    if output is None or force:
+def check_answers(flag: str, output: Path | None, inputs: Iterable[Path], force: bool) -> None:
+    """Also refuse a file that `write_answers` wrote, and that has been changed since."""
+    if output is None:
         return
+    check_output(flag, output, inputs)
+    if output.suffix.casefold() in UNWRITTEN:
+        raise InputError(f"{flag} cannot write {output.suffix}. Use .csv, .tsv, .xlsx or .parquet.")
     written, content = _written_digests(output), _content(output)
-    if written and content and _digest(content) not in written:
+    if written and content and not force and _digest(content) not in written:
         raise InputError(
             f"{output} has been changed since zslbench wrote it. Give another name to keep the "
             "changes, or add --force to replace it."
         )
 
 
-def write_answers(output: Path | None, text: str, force: bool) -> None:
-    """Print a table that people may correct by hand, or write it and remember its digest.
+def write_table(output: Path | None, table: "DataFrame", force: bool) -> None:
+    """In the format that the suffix names, or else as CSV."""
+    from zslbench.runner.model.predictions import as_csv
+
+    if output is None:
+        print(as_csv(table), end="")
+    elif (suffix := output.suffix.casefold()) == ".xlsx":
+        write_answers(output, _workbook(table), force)
+    elif suffix == ".parquet":
+        write_answers(output, table.to_parquet(index=False), force)
+    else:
+        write_answers(output, as_csv(table, "\t" if suffix == ".tsv" else ",").encode(), force)
+
+
+def _workbook(table: "DataFrame") -> bytes:
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from pandas import ExcelWriter
+
+    if len(table) >= WORKBOOK_ROWS:
+        raise InputError(f"A workbook cannot hold {len(table):,} rows. Use .csv or .parquet.")
+    with ExcelWriter(content := BytesIO(), engine="openpyxl") as writer:
+        table.replace(ILLEGAL_CHARACTERS_RE, " ", regex=True).to_excel(writer, index=False)
+        for row in writer.book.active:
+            for cell in row:
+                if isinstance(cell.value, str):
+                    cell.data_type = "s"  # never a formula
+    return content.getvalue()
+
+
+def write_answers(output: Path, content: bytes, force: bool) -> None:
+    """Write what people may correct by hand, and remember its digest.
 
     A file that was never written from this account, or that was changed during the work, may
     hold corrections too. Refusing it would stop scripts, so a copy of it is kept.
     """
-    if output is None:
-        print(text, end="")
-        return
-    old, new = _content(output), _digest(text.encode())
+    old, new = _content(output), _digest(content)
     written = _written_digests(output)
     if old and not force and _digest(old) not in (new, *written):
         copies = (output.with_name(f"{output.name}.{number}.bak") for number in count(1))
@@ -87,7 +123,8 @@ def write_answers(output: Path | None, text: str, force: bool) -> None:
         with replacing(copy) as partial:
             partial.write_bytes(old)
         log.warning("%s may have been edited, so its old content is kept in %s.", output, copy)
-    write_text(output, text)
+    with replacing(output) as partial:
+        partial.write_bytes(content)
     if output.is_file() and new not in written:
         with suppress(OSError):  # then the next command keeps a copy
             write_text(_digest_file(output), "\n".join([*written, new]))
@@ -102,7 +139,7 @@ def _content(file: Path) -> bytes:
 
 def _digest(content: bytes) -> str:
     """Line endings aside, which git may change."""
-    return sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+    return text_hash(content, 64)
 
 
 def _digest_file(output: Path) -> Path:

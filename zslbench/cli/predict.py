@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from zslbench.cli import options
-from zslbench.cli.outputs import check_output, check_unedited, write_answers
+from zslbench.cli.outputs import check_answers, write_table
 
 
 def command(
@@ -26,16 +26,13 @@ def command(
     from zslbench.labelling.images import list_images
     from zslbench.labelling.model import check_requests, load_model
     from zslbench.labelling.new_rows import read_rows
-    from zslbench.runner.model.card import read_card
-    from zslbench.runner.model.predictions import as_csv
 
     check_requests(top, reject)
     images = [file / image for image in list_images(file)] if file.is_dir() else []
-    check_output("--out", out, [file, *images, *(plugin or ())])
-    check_unedited(out, force)
-    rows = read_rows(file, read_card(run).layout, text_column)
+    check_answers("--out", out, [file, *images, *(plugin or ())], force)
     model = load_model(run, device=device or "auto", plugin=plugin or ())
+    rows = read_rows(file, model.card.layout, text_column, device)
     table = model.predict(rows.features, top, reject)
     if rows.ids is not None:
         table = table.assign(id=rows.ids)
-    write_answers(out, as_csv(table), force)
+    write_table(out, table, force)

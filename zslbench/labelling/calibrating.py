@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from zslbench.labelling.novelty import Novelty
 from zslbench.runner.model.model import Model, TrainedModel
 from zslbench.runner.model.scoring import choose
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.whole_run import train, train_on, validation_of
+from zslbench.runner.training.whole_run import failing_as_a_run, train, train_on, validation_of
 
 log = logging.getLogger("zslbench")
 
@@ -61,7 +62,8 @@ def calibrate(trained: TrainedModel) -> tuple[Calibration, Novelty]:
             if not own.split.n_seen:
                 found.zsl = own.guess_from_the_names()
         if len(own.split.known):
-            found.zsl, found.known_rows = own.adjusted_to_known_rows(found.zsl)
+            with suppress(RunError):  # a method may need every known row; `basis` then omits them
+                found.zsl, found.known_rows = own.adjusted_to_known_rows(found.zsl)
     if not own.split.n_seen:
         found.gzsl = found.zsl
     return found, novelty
@@ -172,7 +174,7 @@ class _Fitted:
             test=rows,
             test_labels=np.full(len(rows), UNLABELLED),
         )
-        with torch.enable_grad():
+        with torch.enable_grad(), failing_as_a_run(self.run):
             model = train_on(self.run, fold)
         return _Fitted(self.run, model).zsl(rows)
 

@@ -5,12 +5,13 @@ Pillow would clip their values, or drop the low byte of their colours.
 
 import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from zslbench.labelling.images import SCALING, UnreadableImage
+from zslbench.labelling.images import Scale, Scales, UnreadableImage
 
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 PNG_DEPTH_AT = 24
@@ -18,31 +19,68 @@ STRAY_PERCENT = 0.1
 """Of the darkest and of the brightest values, which may be faults of the sensor."""
 
 
-def open_any_depth(path: Path) -> Image.Image:
+class DeepImage(NamedTuple):
+    values: NDArray
+    """Height × width × bands."""
+    has_alpha: bool
+    orientation: int
+    is_negative: bool = False
+
+    @property
+    def colours(self) -> NDArray:
+        return self.values[..., :3] if self.values.shape[2] > 2 else self.values[..., 0]
+
+    def span(self) -> tuple[float, float]:
+        finite = self.colours[np.isfinite(self.colours)]
+        low, high = np.percentile(finite, [STRAY_PERCENT, 100 - STRAY_PERCENT], method="nearest")
+        return (
+            (float(low), float(high)) if low < high else (float(finite.min()), float(finite.max()))
+        )
+
+    def in_eight_bits(self, scales: Scales, path: Path) -> Image.Image:
+        kind = self.values.dtype.name
+        black, white = scales.get(kind) or scale_for(kind, *self.span())
+        levels = np.nan_to_num((self.colours.astype(np.float64) - black) * (256 / (white - black)))
+        if np.mean((levels < 0) | (levels > 256)) > 0.5:
+            raise UnreadableImage(
+                f"{path} is left out: most of its values are not between {black:g} and {white:g}, "
+                "as those of the model's images were."
+            )
+        colours = levels.clip(0, 255).astype(np.uint8)
+        image = Image.fromarray(255 - colours if self.is_negative else colours)
+        if self.has_alpha:
+            alpha = self.values[..., -1] / max(self.values[..., -1].max(), 1)
+            image.putalpha(Image.fromarray((255 * alpha).astype(np.uint8)))
+        image.getexif()[ExifTags.Base.Orientation] = int(self.orientation)
+        return image
+
+
+def scale_for(kind: str, low: float, high: float) -> Scale:
+    """White is the power of two above the values, if they fill a quarter of the range below it."""
+    top = 2.0 ** math.ceil(math.log2(high + ("int" in kind))) if high > 0 else 1
+    return (0, top) if low == high or (low >= 0 and high - low >= top / 4) else (low, high)
+
+
+def read_deep(path: Path) -> DeepImage | None:
+    """None for an image that Pillow reads as it is."""
     with path.open("rb") as file:
         start = file.read(PNG_DEPTH_AT + 1)
-    deep = _deep_tiff(path) if start.startswith(TIFF_STARTS) else None
-    if deep:
-        return deep
-    image = Image.open(path)
-    if image.format == "PNG" and start[PNG_DEPTH_AT] == 16 and image.mode in ("RGB", "RGBA"):
-        import imagecodecs
+    if start.startswith(TIFF_STARTS):
+        return _deep_tiff(path)
+    with Image.open(path) as image:
+        if image.format == "PNG" and start[PNG_DEPTH_AT] == 16 and image.mode in ("RGB", "RGBA"):
+            import imagecodecs
 
-        with image:
             values = imagecodecs.png_decode(path.read_bytes())
-            return _scaled(values, values.shape[2] in (2, 4), _orientation(image))
-    if image.mode.startswith(("I", "F")):
-        with image:
-            return _scaled(np.asarray(image)[..., None], False, _orientation(image))
-    return image
+        elif image.mode.startswith(("I", "F")):
+            values = np.asarray(image)[..., None]
+        else:
+            return None
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return DeepImage(values, values.shape[2] in (2, 4), orientation)
 
 
-def _orientation(image: Image.Image) -> int:
-    return image.getexif().get(ExifTags.Base.Orientation, 1)
-
-
-def _deep_tiff(path: Path) -> Image.Image | None:
-    """None for any other TIFF, which Pillow reads."""
+def _deep_tiff(path: Path) -> DeepImage | None:
     import tifffile
 
     with tifffile.TiffFile(path) as file:
@@ -58,36 +96,6 @@ def _deep_tiff(path: Path) -> Image.Image | None:
             raise Image.DecompressionBombError(f"It has {pixels} pixels")
         values = page.asarray()
         values = np.moveaxis(values, page.axes.index("S"), 2) if "S" in page.axes else values
-        image = _scaled(np.atleast_3d(values), any(page.extrasamples), page.tags.valueof(274, 1))
-    if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
-        return image.point(lambda value: 255 - value)
-    return image
-
-
-def _scaled(values: NDArray, has_alpha: bool, orientation: int) -> Image.Image:
-    """From height × width × bands."""
-    colours, how = _eight_bits(values[..., :3] if values.shape[2] > 2 else values[..., 0])
-    image = Image.fromarray(colours)
-    if has_alpha:
-        alpha = values[..., -1] / max(values[..., -1].max(), 1)
-        image.putalpha(Image.fromarray((255 * alpha).astype(np.uint8)))
-    image.getexif()[ExifTags.Base.Orientation] = int(orientation)
-    image.info[SCALING] = [how]
-    return image
-
-
-def _eight_bits(values: NDArray) -> tuple[NDArray, str]:
-    """White is the power of two above the values, if they fill a quarter of the range below it."""
-    finite = values[np.isfinite(values)]
-    low, high = np.percentile(finite, [STRAY_PERCENT, 100 - STRAY_PERCENT], method="nearest")
-    if low == high:
-        low, high = finite.min(), finite.max()
-    low, high = float(low), float(high)
-    is_float = values.dtype.kind == "f"
-    top = 2.0 ** math.ceil(math.log2(high + (0 if is_float else 1))) if high > 0 else 1
-    if low == high or (low >= 0 and high - low >= top / 4):
-        low, high, how = 0, top, f"with 0 as black and {top:g} as white"
-    else:
-        how = "stretched from their darkest to their brightest value"
-    scaled = np.nan_to_num((values.astype(np.float64) - low) * (256 / (high - low)))
-    return scaled.clip(0, 255).astype(np.uint8), how
+        is_negative = page.photometric == tifffile.PHOTOMETRIC.MINISWHITE
+        orientation = page.tags.valueof("Orientation", 1)
+        return DeepImage(np.atleast_3d(values), any(page.extrasamples), orientation, is_negative)

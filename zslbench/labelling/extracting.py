@@ -1,6 +1,5 @@
 """A data set from photos or texts and their classes, through pretrained models."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,10 +11,9 @@ from zslbench.data.checks import Matrix, some
 from zslbench.data.classes import ClassList
 from zslbench.data.dataset import Dataset, Extractor, Indices
 from zslbench.errors import InputError
+from zslbench.labelling.encoders import Encoder
 from zslbench.labelling.items import Items, Photos
 from zslbench.labelling.prompts import PHOTO_PROMPT, wordings
-
-log = logging.getLogger("zslbench")
 
 
 @dataclass(frozen=True)
@@ -36,29 +34,21 @@ def extract(name: str, items: Items, labels: Indices, listed: ClassList, how: En
     listed.divide(labels)
     words = wordings(listed)
     if listed.names_only and len(words) == 1:
-        log.warning(
-            "%s has one class, which leaves nothing to compare: every row gets it, with "
-            "confidence 1. To find one kind of thing, also list the other kinds that are there.",
-            listed.where,
+        raise InputError(
+            f"{listed.where} has one class, which every row would get. To find one kind of thing, "
+            "also list the other kinds that are there."
         )
-
-    from zslbench.labelling.encoders import Encoder, encode_classes, encode_items
-
-    encoder, are_photos = Encoder(how.model, how.device), isinstance(items, Photos)
+    are_photos = isinstance(items, Photos)
+    encoder = Encoder(how.model, how.device, how.batch_size, how.cache)
     text_extractor: Extractor | None
     if listed.names_only:
-        if are_photos and not encoder.has_two_towers:
-            raise InputError(
-                "Class names alone need a model that embeds both images and texts, such as SigLIP "
-                f"or CLIP, and {encoder.name} does not."
-            )
+        encoder.needs_two_towers = are_photos
         is_bare = listed.classes[0].descriptions or not are_photos
         prompts = how.prompts or ["{}" if is_bare else PHOTO_PROMPT]
-        vectors, text_extractor = encode_classes(words, prompts, encoder, how.cache)
-        semantics = "names"
+        (vectors, text_extractor), semantics = encoder.classes(words, prompts), "names"
     else:
         vectors, semantics, text_extractor = vectors_of(listed, how.text_model or "", how.device)
-    features, readable, extractor = encode_items(items, encoder, how.batch_size, how.cache)
+    features, readable, extractor = encoder.items(items)
     dataset = own_dataset(
         name,
         features,
@@ -71,7 +61,7 @@ def extract(name: str, items: Items, labels: Indices, listed: ClassList, how: En
     warnings = dataset.warnings
     skipped = [items.ids[i] for i in np.setdiff1d(range(len(labels)), readable)]
     if skipped:
-        warnings += (f"Unreadable images were left out: {some(skipped)}.",)
+        warnings += (f"What could not be read was left out: {some(skipped)}.",)
     return replace(
         dataset, image_extractor=extractor, text_extractor=text_extractor, warnings=warnings
     )
@@ -83,8 +73,5 @@ def vectors_of(
     """From a class file's numbers or descriptions, with what tables call them and any record."""
     if listed.vectors is not None:
         return listed.vectors, Path(listed.where).stem, None
-
-    from zslbench.labelling.encoders import Encoder, encode_classes
-
-    vectors, record = encode_classes(wordings(listed), ["{}"], Encoder(text_model, device))
+    vectors, record = Encoder(text_model, device).classes(wordings(listed), ["{}"])
     return vectors, Path(record.model).name, record

@@ -3,6 +3,8 @@
 import logging
 import warnings
 from collections import Counter, deque
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +16,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("zslbench")
 
-SCALING = "scaling"
-"""The key in an image's `info` that says how its values became 8 bits."""
+Scale = tuple[float, float]
+"""The values that become black and white, in an image of more than 8 bits."""
+Scales = dict[str, Scale]
+"""For each type of number, such as uint16."""
+
 HEIF_SUFFIXES = {".heic", ".heif"}
 """Pillow cannot read these. They count as images so that each is named when it is left out."""
 PHOTO_SUFFIXES = {".avif", ".jfif", ".jpeg", ".jpg", ".webp", *HEIF_SUFFIXES}
@@ -76,15 +81,29 @@ def id_of(image: Path) -> str:
     return valid_text(image.as_posix())
 
 
-def open_image(path: Path) -> "Image":
-    """Upright, in RGB and on white. Raises UnreadableImage."""
+def common_scales(paths: Iterable[Path]) -> Scales:
+    """They fit all the deep images among these, so that a darker one stays darker."""
+    from zslbench.labelling.deep_images import read_deep, scale_for
+
+    spans: dict[str, list[float]] = {}
+    for path in paths:
+        if path.suffix.casefold() not in PHOTO_SUFFIXES and path.is_file():
+            with suppress(Exception), warnings.catch_warnings(action="ignore"):  # as `open_image`
+                if deep := read_deep(path):
+                    span = deep.span()
+                    spans.setdefault(deep.values.dtype.name, []).extend(span)
+    return {kind: scale_for(kind, min(ends), max(ends)) for kind, ends in sorted(spans.items())}
+
+
+def open_image(path: Path, scales: Scales | None = None) -> "Image":
+    """Upright, in RGB and on white. Without `scales`, it gets its own. Raises UnreadableImage."""
     from PIL.Image import DecompressionBombError
 
     if not path.is_file():  # reading a pipe would wait for ever
         raise UnreadableImage(f"{path} is not a regular file, and is left out.")
     try:
         with warnings.catch_warnings(action="ignore"):  # about metadata, and large images
-            return _decoded(path)
+            return _decoded(path, scales or {})
     except UnreadableImage:
         raise
     except DecompressionBombError as error:
@@ -97,12 +116,13 @@ def open_image(path: Path) -> "Image":
         raise UnreadableImage(f"{path} is not a readable image, and is left out.{advice}") from None
 
 
-def _decoded(path: Path) -> "Image":
+def _decoded(path: Path, scales: Scales) -> "Image":
     from PIL import ExifTags, Image, ImageOps
 
-    from zslbench.labelling.deep_images import open_any_depth
+    from zslbench.labelling.deep_images import read_deep
 
-    with open_any_depth(path) as image:
+    deep = read_deep(path)
+    with deep.in_eight_bits(scales, path) if deep else Image.open(path) as image:
         image.load()
         # Turning an image writes its tags again, which fails if a camera gave one the wrong type.
         exif = image.getexif()
@@ -113,5 +133,4 @@ def _decoded(path: Path) -> "Image":
             return image.convert("RGB")
         # Converting would show the colours that are hidden.
         white = Image.new("RGBA", image.size, "white")
-        white.info[SCALING] = image.info.get(SCALING, ())
         return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")

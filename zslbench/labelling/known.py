@@ -1,13 +1,14 @@
 """`--known`: a table of the rows whose labels a person has checked."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from zslbench.data.classes import ClassList
-from zslbench.data.formats.tables import read_table
+from zslbench.data.formats.tables import InputTable, read_table
 from zslbench.data.labels import all_matched, as_text, folded, positions_of
 from zslbench.errors import InputError
+from zslbench.labelling.items import Items, TextRows
 from zslbench.support.spreadsheets import not_a_formula
 
 log = logging.getLogger("zslbench")
@@ -15,9 +16,11 @@ log = logging.getLogger("zslbench")
 COLUMNS = ("id", "label")
 
 
-def read_known(path: Path, ids: Sequence[str], listed: ClassList) -> dict[str, str]:
-    """Each known row's class by its id. Other columns are ignored, as are rows with no label."""
-    table = read_table(path, COLUMNS, required=COLUMNS, numbers=False)
+def read_known(path: Path, items: Items, listed: ClassList) -> dict[str, str]:
+    """Each known row's class by its id. Rows with no label are passed over."""
+    ids = items.ids
+    for_texts = [folded(as_text(items.column)), "text"] if isinstance(items, TextRows) else []
+    table = read_table(path, [*COLUMNS, *for_texts], required=COLUMNS, numbers=False)
     # The output puts an apostrophe before what a spreadsheet would run as a formula.
     originals = {not_a_formula(text): text for text in (*ids, *listed.labels)}
     given, labels = ([originals.get(cell, cell) for cell in table.texts[c]] for c in COLUMNS)
@@ -25,6 +28,9 @@ def read_known(path: Path, ids: Sequence[str], listed: ClassList) -> dict[str, s
     # Each round's lines may be pasted in with their header.
     labels = ["" if pair == COLUMNS else pair[1] for pair in zip(given, labels, strict=True)]
     given = [id_ if label else "" for id_, label in zip(given, labels, strict=True)]
+    column = next((name for name in for_texts if name in table.texts), None)
+    if column and isinstance(items, TextRows):
+        given = list(_ids_of_texts(table, column, given, items))
     classes = listed.match(labels, lambda row: table.where(row, "label"))
     found = positions_of(given, ids, keys=[_spelling])
     rows = all_matched(given, found, ids, lambda row: table.where(row, "id"), "ids")
@@ -48,6 +54,25 @@ def read_known(path: Path, ids: Sequence[str], listed: ClassList) -> dict[str, s
             path,
         )
     return known
+
+
+def _ids_of_texts(table: InputTable, column: str, ids: list[str], rows: TextRows) -> Iterator[str]:
+    """The rows may have been sorted since they were checked, so a text overrules an id."""
+    texts = dict(zip(rows.ids, map(_wording, rows.texts), strict=True))
+    owners = {text: id_ for id_, text in texts.items()}
+    for line, (id_, text) in enumerate(zip(ids, map(_wording, table.texts[column]), strict=True)):
+        if not (id_ and text) or texts.get(id_) == text:
+            yield id_
+        elif text in owners:
+            yield owners[text]
+        else:
+            raise InputError(
+                f"{table.where(line, column)}: no row of {rows.source} has the text {text[:60]!r}."
+            )
+
+
+def _wording(text: str) -> str:
+    return " ".join(text.lstrip("'").split())
 
 
 def _spelling(id_: str) -> str:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +17,9 @@ from zslbench.data.dataset import UNLABELLED
 from zslbench.data.known import with_known
 from zslbench.labelling.extracting import Encoding, extract
 from zslbench.labelling.items import Items, TextRows
-from zslbench.labelling.model import ConfidentModel, FittedModel
+from zslbench.labelling.model import ConfidentModel, calibrated
 from zslbench.runner import Grid, Planner, train
-from zslbench.runner.planning.identity import digest
+from zslbench.support.hashes import json_hash
 
 log = logging.getLogger("zslbench")
 
@@ -57,7 +56,8 @@ def label_items(
     top: int,
     reject: float | None,
 ) -> Labels:
-    how = replace(how, cache=_cache_for(items.source))
+    cache = user_cache_path("zslbench") / "label" / json_hash(str(items.source.resolve()), 12)
+    how = replace(how, cache=cache)
     data = extract("label", items, np.full(len(items.ids), UNLABELLED), listed, how)
     for warning in data.warnings:
         log.warning("%s", warning)
@@ -79,14 +79,14 @@ def label_items(
             "%s does not learn from known rows, so they change no other label.", method.name
         )
     [run] = Planner(quiet=True).plan(grid)
-    model = FittedModel.of(train(run))
+    model = calibrated(train(run))
     answers = model.predict(data.features, top, reject)
     table = answers.drop(columns=["row", *answers.filter(like="gzsl")])
     table = table.rename(columns=lambda name: name.replace("zsl", "label"))
     table.insert(0, "id", data.ids)
     _put_back(known, table)
     if isinstance(items, TextRows):
-        table["text"] = items.texts
+        table["text"] = table.id.map(dict(zip(items.ids, items.texts, strict=True)))
     titles = {each.id: _title(each.id, each.names) for each in listed.classes}
     return Labels(table, titles, known, data.features, model)
 
@@ -102,15 +102,3 @@ def _put_back(known: Mapping[str, str], table: DataFrame) -> None:
 
 def _title(id_: str, names: tuple[str, ...]) -> str:
     return f"{id_} ({names[0]})" if names and names[0] != id_ else id_
-
-
-def _cache_for(source: Path) -> Path | None:
-    """The folder that keeps the vectors of these photos or texts, if it can be written."""
-    folder = user_cache_path("zslbench") / "label" / digest(str(source.resolve()))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
-    except OSError as error:
-        log.warning("Cannot keep the features in %s: %s.", folder, error.strerror)
-        return None
-    return folder

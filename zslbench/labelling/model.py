@@ -172,16 +172,22 @@ def load_model(*args: Any, **options: Any) -> ConfidentModel:
     return ConfidentModel.of(loading.load_model(*args, **options))
 
 
+def calibrated(trained: TrainedModel) -> ConfidentModel:
+    """The model alone, without its run."""
+    model = ConfidentModel(trained.method, trained.card, refinement=trained.refinement)
+    vars(model)["_judges"] = calibrate(trained)
+    return model
+
+
 def save_run(trained: TrainedModel, folder: Path) -> None:
     """How `run --save-model` saves. A run is not lost for want of a confidence."""
-    model, keep_rows = FittedModel.of(trained), trained.run.grid.keep_rows
+    model: Model = trained
     try:
-        log.debug(model.basis())
+        model = calibrated(trained)
     except Exception as error:
         log.warning("%s is saved without a calibrated confidence: %s", trained.run, error)
-        trained.save(folder, keep_rows)
-    else:
-        model.save(folder, keep_rows)
+    model.save(folder, trained.run.grid.keep_rows)
+    trained.save_results(folder)
 
 
 def check_requests(top: int | None, reject: float | None) -> None:

@@ -16,6 +16,7 @@ from zslbench.data.frames import column_order
 from zslbench.data.ingest.importing import ROW_TEXTS, table_features
 from zslbench.data.orientation import Axis, Direction, direction_of
 from zslbench.errors import InputError
+from zslbench.labelling.encoders import Encoder
 from zslbench.labelling.items import Items, photos_in, texts_in
 
 log = logging.getLogger("zslbench")
@@ -26,14 +27,16 @@ class NewRows(NamedTuple):
     ids: tuple[str, ...] | None
 
 
-def read_rows(path: Path, layout: Layout, text_column: str | None = None) -> NewRows:
+def read_rows(
+    path: Path, layout: Layout, text_column: str | None = None, device: str | None = None
+) -> NewRows:
     """New rows from a table, an array or a folder of images, as a saved model needs them.
 
     A model of texts reads the column that it was made from, unless `text_column` names another.
     """
     record = layout.extractor
     if record and record.text_column and not is_array_file(path):
-        return _encoded(texts_in(path, text_column or record.text_column), record)
+        return _encoded(texts_in(path, text_column or record.text_column), record, device)
     if text_column:
         raise InputError("--text-column is for a table of texts, and a model made from texts.")
     if path.is_dir():
@@ -42,7 +45,7 @@ def read_rows(path: Path, layout: Layout, text_column: str | None = None) -> New
                 f"{path} is a folder, but the model's features did not come from "
                 "`zslbench data extract`. Give a table of features."
             )
-        return _encoded(photos_in(path), record)
+        return _encoded(photos_in(path), record, device)
     if is_array_file(path):
         values, where, *_ = ArrayFile(path).read("features")
         usual: Direction = "columns" if path.suffix.casefold() == ".mat" else "rows"
@@ -64,10 +67,8 @@ def read_rows(path: Path, layout: Layout, text_column: str | None = None) -> New
     return NewRows(features, tuple(table.texts["id"]) if "id" in table.texts else None)
 
 
-def _encoded(items: Items, record: Extractor) -> NewRows:
-    from zslbench.labelling.encoders import encode_items, recorded_encoder
-
-    features, readable, _ = encode_items(items, recorded_encoder(record, None), earlier=record)
+def _encoded(items: Items, record: Extractor, device: str | None) -> NewRows:
+    features, readable, _ = Encoder(record.model, device, earlier=record).items(items)
     return NewRows(features, tuple(items.ids[i] for i in readable))
 
 

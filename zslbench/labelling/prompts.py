@@ -17,15 +17,8 @@ NEXT_WORD = re.compile(r"(?<=[A-Za-z][a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})
 
 
 def read_prompts(given: Sequence[str], file: Path | None) -> list[str]:
-    """Each has {} for the name. One that is given as the name of a file stands for its prompts."""
-    prompts = []
-    for prompt in given:
-        if valid_text(prompt) != prompt:
-            raise InputError(f"The prompt {valid_text(prompt)!r} is not UTF-8 text.")
-        if "{" not in prompt and prompt.partition(":")[0].endswith((".txt", ".json")):
-            prompts += _prompts_in(Path(prompt))
-        else:
-            prompts.append(_with_placeholder(prompt, "The prompt"))
+    """Each has {} for the name."""
+    prompts = [_with_placeholder(prompt, "The prompt") for prompt in given]
     return prompts + _prompts_in(file) if file else prompts
 
 
@@ -47,6 +40,8 @@ def _prompts_in(path: Path) -> list[str]:
 
 
 def _with_placeholder(prompt: str, what: str) -> str:
+    if valid_text(prompt) != prompt:
+        raise InputError(f"{what} {valid_text(prompt)!r} is not UTF-8 text.")
     if "{}" in prompt:
         return prompt
     if len(set(NAMED_PLACEHOLDER.findall(prompt))) != 1:

@@ -130,7 +130,7 @@ class Model:
     def _contents(self, keep_rows: bool) -> tuple[Card, State]:
         """What is saved, after a trial that it loads again."""
         state = self.method.state_dict(training=False)
-        if not keep_rows and self._has_rows_in(state):
+        if not keep_rows and (self.method.needs_rows or self._has_rows_in(state)):
             raise InputError(
                 f"{self.card.method} answers from the rows that it was given, so a saved model "
                 "would hold them. Allow that with --keep-rows (in Python, keep_rows=True)."

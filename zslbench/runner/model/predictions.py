@@ -38,10 +38,12 @@ def prediction_table(data: Dataset, splits: Sequence[Split], chosen: Sequence[Ch
     return DataFrame(columns).iloc[np.lexsort([rows, draws])].reset_index(drop=True)
 
 
-def as_csv(table: DataFrame) -> str:
+def as_csv(table: DataFrame, separator: str = ",") -> str:
     texts = {
         name: table[name].map(not_a_formula)
         for name in table.columns
         if table[name].dtype.kind not in "if"
     }
-    return table.assign(**texts).to_csv(index=False, lineterminator="\n", float_format="%.6g")
+    return table.assign(**texts).to_csv(
+        sep=separator, index=False, lineterminator="\n", float_format="%.6g"
+    )
