@@ -65,14 +65,24 @@ def command(
     ] = None,
     select: Select = "last",
     published: Published = False,
+    cite: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Add the cited figures in this table. Repeatable."),
+    ] = None,
     out: Out = None,
     layout: Annotated[
-        Literal["leaderboard", "paper"] | None,
-        typer.Option(help="Default: leaderboard. paper has one table for all data sets."),
+        Literal["leaderboard", "paper", "ablation"] | None,
+        typer.Option(
+            help="paper has one table for all data sets, and ablation adds ticks for parts."
+        ),
     ] = None,
     across: Annotated[
-        Literal["dataset", "shape", "shots"] | None,
+        Literal["dataset", "shape", "shots", "split"] | None,
         typer.Option(help="The paper layout, with these side by side. A shape is a kind of pool."),
+    ] = None,
+    group_by: Annotated[
+        Literal["prior"] | None,
+        typer.Option(help="The paper layout, with a block of rows for each, ranked within it."),
     ] = None,
     average: Annotated[
         bool, flag("--average", "", "The paper layout, with the mean over its column groups.")
@@ -96,19 +106,24 @@ def command(
     from zslbench.report.results import load_results
     from zslbench.report.tables.rows import table_rows
 
-    if layout is None and (across or average):
-        layout = "paper"
-    for name, value in {"--title": title, "--across": across, "--average": average}.items():
-        if value and layout != "paper":
+    if layout is None:
+        layout = "paper" if across or average or group_by else "leaderboard"
+    of_paper = {"--title": title, "--across": across, "--average": average, "--group-by": group_by}
+    for name, value in of_paper.items():
+        if value and layout == "leaderboard":
             raise InputError(f"{name} goes with --layout paper.")
-    check_output("--out", out, folders or ())
+    ticks = layout == "ablation"
+    if ticks and (published or cite):
+        raise InputError("--layout ablation cannot cite figures, whose parts it does not know.")
+    check_output("--out", out, [*(folders or ()), *(cite or ())])
     metrics = wanted_metrics(columns or (), Scores.model_fields)
-    results = load_results(folders or RESULTS, select, published, filters)
-    results = replace(results, columns=metrics).renamed(rename or ())
+    results = load_results(folders or RESULTS, select, published, filters, cite or ())
+    results = replace(results, columns=metrics).renamed(rename or (), ticks)
     chosen = format or format_of(out)
     raw = list(results.names.values()) if raw_latex else []
-    if layout == "paper":
-        tables = results.papers(across or "dataset", average=average, title=title)
+    if layout != "leaderboard":
+        style = {"average": average, "title": title, "ticks": ticks, "by_prior": bool(group_by)}
+        tables = results.papers(across or "dataset", **style)
         if chosen == "latex":
             write(to_paper_latex(tables, out.stem if out else "", raw), out)
         else:

@@ -13,7 +13,7 @@ from zslbench.report.compare.filters import FILTERS, latest_code, wanted_values
 from zslbench.report.compare.groups import Board, Group, all_groups, boards, log
 from zslbench.report.compare.names import Names, names_in
 from zslbench.report.compare.protocol import dataset_name
-from zslbench.report.compare.published import Cited, cited_figures
+from zslbench.report.compare.published import Cited, cited_figures, read_cited
 from zslbench.report.tables.build import main_rule
 from zslbench.report.tables.cited import against_cited, cited_tables
 from zslbench.report.tables.leaderboard import leaderboard
@@ -36,17 +36,19 @@ class Results:
     known: Collection[str] = ()
     """The methods, priors and data sets that there were before filtering."""
 
-    def renamed(self, pairs: Sequence[str]) -> "Results":
-        """With each OLD=NEW applied."""
-        names = self.read_names(pairs)
+    def renamed(self, pairs: Sequence[str], parts: bool = False) -> "Results":
+        """With each OLD=NEW applied. With `parts`, a setting's bare name is one to change."""
+        names = self.read_names(pairs, parts)
         renamed = [names.board(board) for board in self.boards]
         return replace(self, boards=renamed, cited=list(map(names.cited, self.cited)), names=names)
 
-    def read_names(self, pairs: Sequence[str]) -> Names:
+    def read_names(self, pairs: Sequence[str], parts: bool = False) -> Names:
         groups = [group for board in self.boards for group in board.groups]
         known = {*self.known, *(name for group in groups for _, name in names_in(group))}
         known |= {heading(b.protocol, across) for b in self.boards for across in ("shape", "shots")}
         settings = [setting for group in groups for setting in group.traits.items()]
+        known |= {board.protocol.semantics for board in self.boards}
+        known |= {key for key, _ in settings if parts}
         names = Names.read(pairs, known | {line.method for line in self.cited}, settings)
         names.check_distinct(self.boards)
         return names
@@ -82,13 +84,19 @@ class Results:
 
 
 def load_results(
-    folders: Sequence[Path], select: str, published: bool, filters: Mapping[str, Any]
+    folders: Sequence[Path],
+    select: str,
+    published: bool,
+    filters: Mapping[str, Any],
+    cite: Sequence[Path] = (),
 ) -> Results:
     """`filters` holds comma lists under the name of each filter in use, and perhaps `all_code`."""
     validation, oracle = bool(filters.get("split")), select != "last" or published
     read = [run for path in dict.fromkeys(folders) for run in _read(path, published, validation)]
     stored = latest_copies(read)
-    runs, cited, order = _filtered(stored, cited_figures() if published else [], filters, oracle)
+    lines = [line for path in cite for line in read_cited(path, map(dataset_name, stored))]
+    lines = [*cited_figures(), *lines] if published else lines
+    runs, cited, order = _filtered(stored, lines, filters, oracle)
     if not filters.get("all_code"):
         current = {run.id for run in latest_code(stored)}
         if earlier := sum(run.id not in current for run in runs):
@@ -124,7 +132,8 @@ def _filtered(
         if name in ("prior", "dataset"):
             order |= {value: wanted.index(value) for value in wanted}
         runs = [run for run in runs if read(run) in wanted]
-        cited = [line for line in cited if not stated or getattr(line, stated) in wanted]
+        if stated:  # what a user's own line leaves unstated does not rule it out
+            cited = [c for c in cited if getattr(c, stated) in [*wanted, *[""] * c.is_users]]
     return runs, cited, order
 
 
@@ -141,7 +150,7 @@ def _chosen_rows(
             order = dict.fromkeys(runs_of(groups, typed), place) | order
         own = [line for line in lines if name in (line.plugin, line.method)]
         chosen |= {line for line in own if wanted.items() <= {("prior", line.prior)}}
-    return order, [line for line in lines if line in chosen]
+    return order, [line for line in lines if line in chosen or line.is_users]
 
 
 def _read(folder: Path, may_be_empty: bool, validation: bool) -> list[Record]:

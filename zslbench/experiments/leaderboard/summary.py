@@ -54,7 +54,7 @@ def _by_dataset(
         for e in entries
     ]
     columns = [Column("", f"{d} (tuned)" if d in tuned_on else d, metric) for d in datasets]
-    table = build(Table(title, LABELS, columns, rows, f"{CAPTION} {SHAPES}"), "second", True)
+    table = build(Table(title, LABELS, columns, rows, f"{CAPTION} {SHAPES}"), "second", "mean")
     notes = [LEGENDS[metric], *shared_notes((d, "; ".join(own)) for d, own in shapes.items())]
     if any(name in tuned_on for name in datasets):
         notes.append(TUNED_NOTE)

@@ -15,8 +15,6 @@ OPTIMISTIC = ", so its figures there are optimistic."
 
 
 class Caveat(NamedTuple):
-    brief: str
-    """To stand beside the row's name."""
     start: str
     end: str
     """Its note is these two, with the data sets between them."""
@@ -29,18 +27,18 @@ def caveats(group: Group) -> Iterator[Caveat]:
     if failed := group.failed_seeds:
         start = f"{'Seeds' if failed[1:] else 'Seed'} {listed(map(str, failed))} of {row} failed"
         end = ". Its figures there are of the other seeds alone, and are not ranked."
-        yield Caveat(f"seeds failed on {group.dataset}", start, end, FAILED_MARK)
+        yield Caveat(start, end, FAILED_MARK)
     if len(group.left_out) > len(failed):
         start = f"The code of {row} sets a seed of its own, so several seeds gave the same run"
-        yield Caveat(f"ignored the seeds on {group.dataset}", start, ". It counts once.")
+        yield Caveat(start, ". It counts once.")
     if run.uncalibrated:
         start = "There is too little data for calibration"
-        yield Caveat(f"not calibrated on {group.dataset}", start, f". {run.uncalibrated}")
+        yield Caveat(start, f". {run.uncalibrated}")
     spread = min(known(each.spread for each in group.runs), default=1)
     if spread < COLLAPSED_SPREAD:
         start = f"The generator of {row} has collapsed"
         end = f": within a class, its rows have {spread:.1%} of real rows' variance."
-        yield Caveat(f"generator collapsed on {group.dataset}", start, end)
+        yield Caveat(start, end)
     chosen = [
         ("constants", f"the {kind} {getattr(entry, kind)}")
         for kind, name, *data in _development_sets()
@@ -50,7 +48,7 @@ def caveats(group: Group) -> Iterator[Caveat]:
         chosen.append(("settings", entry.name))
     for kind, owner in dict.fromkeys(chosen):
         start = f"The {kind} of {owner} were chosen"
-        yield Caveat(f"{kind} chosen on {group.dataset}", start, OPTIMISTIC, TUNED_MARK)
+        yield Caveat(start, OPTIMISTIC, TUNED_MARK)
 
 
 def is_tuned(group: Group) -> bool:
@@ -60,7 +58,7 @@ def is_tuned(group: Group) -> bool:
 
 def caveat_notes(groups: Iterable[Group], marked: bool = False) -> list[str]:
     """`marked` is for a table, whose figures carry the marks."""
-    found = by_text((g.dataset, caveat._replace(brief="")) for g in groups for caveat in caveats(g))
+    found = by_text((g.dataset, caveat) for g in groups for caveat in caveats(g))
     return [
         f"{caveat.mark * marked} {caveat.start} on {datasets}{caveat.end}".strip()
         for caveat, datasets in found.items()

@@ -1,12 +1,22 @@
 """Which results may stand side by side: those that differ only in what the columns are."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
 
-from zslbench.report.compare.groups import PLUGIN, SOURCE, Board, Entry, Group, bucket, varying
+from zslbench.data.dataset import Origin
+from zslbench.report.compare.groups import (
+    PLUGIN,
+    SOURCE,
+    Board,
+    Entry,
+    Group,
+    bucket,
+    natural,
+    varying,
+)
 from zslbench.report.compare.names import Names
 from zslbench.report.compare.protocol import Protocol, shots_text
 
@@ -14,6 +24,7 @@ ACROSS = {
     "dataset": ("synthetic", "features", "semantics"),
     "shape": ("skew", "present", "pool_rows", "draws"),
     "shots": ("shots",),
+    "split": ("semantics",),
     "skew": ("skew",),
     "pool_rows": ("pool_rows", "draws"),
 }
@@ -30,6 +41,10 @@ class ColumnGroup(NamedTuple):
     @property
     def groups(self) -> list[Group]:
         return self.board.on(self.dataset)
+
+    @property
+    def data(self) -> Origin:
+        return self.groups[0].runs[0].data
 
 
 class SideBySide(NamedTuple):
@@ -51,6 +66,12 @@ def side_by_side(boards: Sequence[Board], across: str) -> list[SideBySide]:
             blocks = [[ColumnGroup(name, b, name) for name in b.datasets] for b in alike]
             found += [SideBySide(across, task, columns) for columns in _packed(blocks)]
             continue
+        if across == "split":
+            every = [ColumnGroup("", board, name) for board in alike for name in board.datasets]
+            for same_rows in bucket(every, lambda column: column.data.features_hash).values():
+                splits = _packed([[c._replace(heading=c.data.fingerprint)] for c in same_rows])
+                found += [SideBySide(across, task, _by_file(columns)) for columns in splits]
+            continue
         every = [
             ColumnGroup(heading(board.protocol, across), board, name)
             for board in sorted(alike, key=_pool_order)
@@ -62,11 +83,12 @@ def side_by_side(boards: Sequence[Board], across: str) -> list[SideBySide]:
     return found
 
 
-def rows_across(columns: Sequence[ColumnGroup], names: Names) -> dict[Entry, dict[str, Group]]:
-    """Each row's groups by heading. Other code makes another row, and so does a setting that
-    varies under one heading.
+def rows_across(
+    columns: Sequence[ColumnGroup], names: Names, switches: Collection[str] = ()
+) -> dict[Entry, dict[str, Group]]:
+    """Each row's groups by heading, with those of their traits that its label leaves unsaid.
 
-    The groups keep those of their traits that the row's label leaves unsaid.
+    Other code and `switches` always make rows, and other settings if they vary under one heading.
     """
     placed = [(column.heading, group) for column in columns for group in column.groups]
     by_method = bucket(placed, lambda pair: pair[1].entry._replace(variant="", ignores_shots=False))
@@ -74,7 +96,7 @@ def rows_across(columns: Sequence[ColumnGroup], names: Names) -> dict[Entry, dic
     for method, alike in by_method.items():
         rivals = bucket(alike, lambda pair: (pair[0], pair[1].is_labelled_refined)).values()
         telling = {key for same in rivals for key in varying([group.traits for _, group in same])}
-        telling |= varying([group.traits for _, group in alike]) & {PLUGIN, SOURCE}
+        telling |= varying([group.traits for _, group in alike]) & {PLUGIN, SOURCE, *switches}
         by_variant = defaultdict(list)
         for heading, group in alike:
             by_variant[group.variant(telling)].append((heading, group))
@@ -117,6 +139,15 @@ def _packed(blocks: list[list[ColumnGroup]]) -> list[list[ColumnGroup]]:
     return tables
 
 
+def _by_file(splits: list[ColumnGroup]) -> list[ColumnGroup]:
+    """Headed by their split files' names, or else their data sets', if those tell them apart."""
+    for names in ([c.data.semantics for c in splits], [c.dataset for c in splits]):
+        if len(set(names)) == len(names):
+            named = [c._replace(heading=name) for c, name in zip(splits, names, strict=True)]
+            return sorted(named, key=lambda column: natural(column.heading))
+    return splits
+
+
 def _pool_order(board: Board) -> tuple[Any, ...]:
     """Among pools of the same classes, the whole one follows the smaller ones."""
     task = board.protocol
@@ -124,5 +155,5 @@ def _pool_order(board: Board) -> tuple[Any, ...]:
 
 
 def _data(column: ColumnGroup) -> tuple[str, ...]:
-    data = column.groups[0].runs[0].data
+    data = column.data
     return column.dataset, data.features_hash, data.semantics_hash, data.fingerprint

@@ -63,8 +63,7 @@ class Names(dict[str, str]):
                 raise InputError(f"With --rename, {listed} would both be called {new!r}.")
 
     def variant(self, text: str) -> str:
-        settings = re.split(r", (?=[\w.-]+=)", text)  # a value may hold a comma too
-        return ", ".join(self[setting] for setting in settings)
+        return ", ".join(self[setting] for setting in settings_in(text))
 
     def group(self, group: Group) -> Group:
         old = group.entry
@@ -79,6 +78,10 @@ class Names(dict[str, str]):
     def cited(self, line: Cited) -> Cited:
         keys = ("method", "prior", "dataset")
         return line.model_copy(update={key: self[getattr(line, key)] for key in keys})
+
+
+def settings_in(variant: str) -> list[str]:
+    return re.split(r", (?=[\w.-]+=)", variant)  # a value may hold a comma too
 
 
 def names_in(group: Group) -> Iterator[tuple[str, str]]:

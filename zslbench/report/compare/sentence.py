@@ -22,7 +22,7 @@ def sentence(pairs: Sequence[tuple[Group, Group]], metric: str, found: Differenc
         wins = sum((a.mean(metric) or 0) > (b.mean(metric) or 0) for a, b in pairs)
         test = f"t-test paired over the data sets; $a is ahead on {wins} of them"
     blanks = {"data": data_name(*firsts), "a": row_name(*firsts), "b": row_name(*seconds)}
-    blanks |= {"first": mean_text(firsts, metric), "second": mean_text(seconds, metric)}
+    blanks |= {"first": _mean_text(firsts, metric), "second": _mean_text(seconds, metric)}
     blanks |= {"difference": signed(found.difference), "p": p_clause(found.p)}
     if found.low is not None and found.high is not None:
         blanks |= {"low": signed(found.low), "high": signed(found.high)}
@@ -74,7 +74,7 @@ def data_name(*row: Group) -> str:
     return f"{data} ({', '.join(task)})" if task else data
 
 
-def mean_text(groups: Sequence[Group], metric: str) -> str:
+def _mean_text(groups: Sequence[Group], metric: str) -> str:
     return f"{mean(group.mean(metric) for group in groups):.1f}"
 
 

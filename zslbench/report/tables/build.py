@@ -16,16 +16,19 @@ AVERAGE = "Average"
 HEADINGS = {"attribute_error": "Attribute error"}
 DIGITS = {"pb": 2, "ape": 3, "attribute_error": 4}
 
-Ranking = Literal["ties", "second"]
-"""What is marked beside the best: the rows that cannot be told from it, or the second best."""
+Ranking = Literal["ties", "second", "blocks"]
+"""Beside the best, it marks the rows that cannot be told from it, or the second best, or that
+within each section."""
+Mean = Literal["mean", "spread"]
+"""An average alone, or with the standard deviation of what it averages."""
 
 
 def build(
-    table: Table, ranking: Ranking | None = None, average: bool = False, counts: bool = False
+    table: Table, ranking: Ranking | None = None, average: Mean | None = None, counts: bool = False
 ) -> Table:
     """With its ranks and the notes for its marks, and any averages and numbers of seeds."""
     if average:
-        table = _with_average(table)
+        table = _with_average(table, average)
     if ranking:
         table = _with_ranks(table, ranking)
     if counts:
@@ -61,13 +64,13 @@ def measured_cell(group: Group, column: Column) -> Cell:
     return replace(cell, mark=mark, groups=[group], competes=competes)
 
 
-def mean_cell(cells: Sequence[Cell], metric: str) -> Cell:
+def mean_cell(cells: Sequence[Cell], metric: str, kind: Mean = "mean") -> Cell:
     """Empty unless they all have a figure. It carries all their marks."""
     values = known(cell.value for cell in cells)
     if len(values) < len(cells):
         return Cell()
     return replace(
-        figure([fmean(values)], digits(metric)),
+        figure(values if kind == "spread" else [fmean(values)], digits(metric)),
         mark="".join(dict.fromkeys(mark for cell in cells for mark in cell.mark)),
         groups=[group for cell in cells for group in cell.groups],
         competes=all(cell.competes for cell in cells),
@@ -91,12 +94,12 @@ def main_rule(select: str) -> str:
     return "last" if select == "both" else select
 
 
-def _with_average(table: Table) -> Table:
+def _with_average(table: Table, kind: Mean) -> Table:
     width = len(table.spans()[0][1])  # every group has the same columns
     means = [replace(column, group=AVERAGE) for column in table.columns[:width]]
     rows = []
     for row in table.rows:
-        cells = [mean_cell(row.cells[at::width], mean.metric) for at, mean in enumerate(means)]
+        cells = [mean_cell(row.cells[at::width], c.metric, kind) for at, c in enumerate(means)]
         rows.append(replace(row, cells=[*row.cells, *cells]))
     return replace(table, columns=[*table.columns, *means], rows=rows)
 
@@ -116,14 +119,16 @@ def _with_counts(table: Table) -> Table:
 
 def _with_ranks(table: Table, ranking: Ranking) -> Table:
     lines = [list(row.cells) for row in table.rows]
-    for at, column in enumerate(table.columns):
-        _rank([cells for cells in lines if cells[at].competes], at, column, ranking)
+    sections = [row.section if ranking == "blocks" else "" for row in table.rows]
+    for (at, column), name in product(enumerate(table.columns), set(sections)):
+        block = [cells for cells, own in zip(lines, sections, strict=True) if own == name]
+        _rank([cells for cells in block if cells[at].competes], at, column, ranking)
     cells = [cell for line in lines for cell in line]
-    best = "the best without an oracle prior" if ranking == "ties" else "the best"
+    among = {"ties": " without an oracle prior", "second": "", "blocks": " in its block"}[ranking]
     return replace(
         _with_cells(table, lines),
-        bold=best if any(cell.bold for cell in cells) else "",
-        second="the second best" if any(cell.second for cell in cells) else "",
+        bold=f"the best{among}" if any(cell.bold for cell in cells) else "",
+        second=f"the second best{among}" if any(cell.second for cell in cells) else "",
     )
 
 

@@ -58,10 +58,20 @@ def against_cited(board: Board, metrics: Sequence[str] = ()) -> list[Table]:
 
 
 def sources(lines: Sequence[Cited]) -> str:
-    return " ".join(
-        f"Source: {source} (Table {', '.join(sorted({line.table for line in found}))})."
-        for source, found in bucket(lines, _source).items()
-    )
+    sentences = []
+    for source, found in bucket(lines, _source).items():
+        tables = ", ".join(sorted({line.table for line in found} - {""}))
+        sentences.append(f"Source: {source} (Table {tables})." if tables else f"Source: {source}.")
+    return " ".join(sentences)
+
+
+def origin(line: Cited) -> str:
+    return f"cited from {line.source}" if line.is_users else f"cited from the {line.source} paper"
+
+
+def comparability(lines: Sequence[Cited]) -> list[str]:
+    """Nothing is known of how the figures that a user cites were made."""
+    return [] if all(line.is_users for line in lines) else [ONLY_ORACLE]
 
 
 def _source(line: Cited) -> str:
@@ -83,10 +93,10 @@ def _cited_table(paper: list[Cited], problem: str, metrics: list[str]) -> Table:
         for inputs, lines in bucket(paper, lambda line: line.inputs).items()
         for row in cited_rows(lines, columns, datasets)
     ]
-    title = f"{problem}, cited from the {paper[0].source} paper"
+    title = f"{problem}, {origin(paper[0])}"
     used = [line for line in paper if any(map(line.value, metrics))]
     caption = f"Not measured here. Percent, as printed. {sources(used)}"
-    return build(Table(title, LABELS, columns, rows, caption, [ONLY_ORACLE]))
+    return build(Table(title, LABELS, columns, rows, caption, comparability(paper)))
 
 
 def _against(board: Board, problem: str, metric: str) -> Table:

@@ -39,7 +39,7 @@ def _table(board: Board, problem: str, metrics: list[str], select: str, average:
     notes += [*_name_notes(board), *task_notes(board, metrics), *board.warnings()]
     caption = f"{board.caption()} {SELECTION[select]} {SPREAD}"
     table = Table(f"{problem} on {board.title()}", LABELS, columns, rows, caption, notes)
-    return build(table, "ties", average, counts=True)
+    return build(table, "ties", "mean" if average else None, counts=True)
 
 
 def _name_notes(board: Board) -> Iterator[str]:

@@ -13,11 +13,12 @@ DOUBT_MARK = "?"
 ORACLE_MARK = "†"
 EXTERNAL_MARK = "‡"
 SHOTS_MARK = "¶"
+ORACLE = "An oracle prior, taken from test labels."
 MARK_NOTES = {
     TIE_MARK: "Cannot be told apart from the best: t-test paired over classes, plus the variance "
     f"over seeds; Holm-corrected at {LEVEL}.",
     DOUBT_MARK: "Printed so, but probably wrong; --format csv gives the reason.",
-    ORACLE_MARK: "An oracle prior, taken from test labels. Such rows are not ranked.",
+    ORACLE_MARK: f"{ORACLE} Such rows are not ranked.",
     EXTERNAL_MARK: "External: other code made these predictions, and zslbench scored them. "
     "It cannot vouch for their training, and has no oracle figure or time for them.",
     SHOTS_MARK: "Does not use the shots, but is scored on the same rows as the others.",
@@ -59,7 +60,10 @@ def mark_notes(rows: Sequence[Row]) -> list[str]:
     marks = "".join(cell.mark for row in rows for cell in row.cells)
     marks += "".join(ORACLE_MARK for row in rows if row.key and row.key.oracle_prior)
     marks += "".join(_method_marks(row.key) for row in rows if isinstance(row.key, Entry))
-    return [f"{mark} {note}" for mark, note in MARK_NOTES.items() if mark in marks]
+    notes = dict(MARK_NOTES)
+    if any(cell.competes for row in rows if row.key and row.key.oracle_prior for cell in row.cells):
+        notes[ORACLE_MARK] = ORACLE
+    return [f"{mark} {note}" for mark, note in notes.items() if mark in marks]
 
 
 def task_notes(board: Board, metrics: Sequence[str]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from math import inf
 from statistics import multimode
 from typing import Any
 
+from zslbench.data.standard import FINGERPRINTS
 from zslbench.errors import InputError
 from zslbench.records import NO_PRIOR
 from zslbench.report.compare.columns import ColumnGroup, SideBySide, rows_across
@@ -26,24 +27,24 @@ from zslbench.report.compare.groups import (
 )
 from zslbench.report.compare.names import Names
 from zslbench.report.compare.protocol import dataset_name
-from zslbench.report.compare.published import Cited
-from zslbench.report.tables.build import AVERAGE, build, measured_row, metric_columns
-from zslbench.report.tables.cited import ONLY_ORACLE, cited_rows, sources
+from zslbench.report.compare.published import Cited, each_method_once
+from zslbench.report.tables.blocks import by_prior, switches_in, with_ticks
+from zslbench.report.tables.build import AVERAGE, Mean, Ranking, build, measured_row, metric_columns
+from zslbench.report.tables.cited import cited_rows, comparability, origin, sources
 from zslbench.report.tables.notes import LABELS, by_place, entry_labels, shared_notes, task_notes
 from zslbench.report.tables.table import Column, Row, Table, run_count
 
-TITLE_ENDINGS = {"shape": " by the pool's shape", "shots": " by shots"}
+TITLE_ENDINGS = {"shape": " by the pool's shape", "shots": " by shots", "split": " by split"}
 EPOCH = {
     "last": "at the final epoch",
     "oracle": "at the best epoch by test accuracy (oracle)",
     "both": "at the final epoch, or at the best epoch by test accuracy (oracle)",
 }
 AVERAGE_NOTE = f"{AVERAGE}: the mean of a row's figures in the other columns, if it has them all."
+SPLITS_NOTE = f"{AVERAGE}: the mean ± standard deviation over the splits, if a row has them all."
 CITED_MARK = "§"
-CITED_NOTE = (
-    f"{CITED_MARK} Cited, not measured here, and not ranked. Unless a row names others, the "
-    "features are ResNet-101 or unstated."
-)
+CITED_NOTE = f"{CITED_MARK} Cited, not measured here, and not ranked."
+PAPERS_FEATURES = "Unless a row names others, the papers' features are ResNet-101 or unstated."
 
 Rows = Mapping[Entry, Mapping[str, Group]]
 """Each row's groups, by the heading that they stand under."""
@@ -55,6 +56,8 @@ class Style:
 
     average: bool = False
     title: str | None = None
+    ticks: bool = False
+    by_prior: bool = False
     cited: Sequence[Cited] = ()
     names: Names = field(default_factory=Names)
     order: Mapping[str, int] = field(default_factory=dict)
@@ -71,17 +74,17 @@ def paper_table(
     parts = _column_groups(content, style)
     metrics = metrics or [m for m in content.metrics(("t1", "u", "s", "h")) if m != "ausuc"]
     columns = metric_columns([part.heading for part in parts], metrics, select)
-    groups = _in_order(rows_across(parts, style.names), style)
+    switches = switches_in([g for part in parts for g in part.groups]) if style.ticks else []
+    groups = _in_order(rows_across(parts, style.names, switches), style)
     rows = [measured_row(entry, row, columns) for entry, row in groups.items()]
     cited, cited_notes = _cited(parts, columns, style.cited)
     usual = _usual([_traits(g, columns) for row in groups.values() for g in row.values()])
-    notes = [*cited_notes, *[AVERAGE_NOTE] * style.average]
+    is_by_split = content.across == "split"
+    notes = [*cited_notes, *[SPLITS_NOTE if is_by_split else AVERAGE_NOTE] * style.average]
     notes += [note for part in parts for note in task_notes(part.board, metrics)]
-    notes += [*_input_notes(parts), *_setting_notes(groups, columns, usual)]
+    notes += [*_input_notes(parts, is_by_split), *_setting_notes(groups, columns, usual)]
     if content.task.names_only:
         notes += parts[0].board.warnings()
-    has_prior = any(row.labels[1] != style.names[NO_PRIOR] for row in rows + cited)
-    labels = LABELS if has_prior else LABELS[:1]
     datasets = listed(dict.fromkeys(part.dataset for part in parts))
     title = style.title or f"Accuracy on {datasets}{TITLE_ENDINGS.get(content.across, '')}"
     seeds = usual.get("seeds", "1")
@@ -89,12 +92,25 @@ def paper_table(
     table = Table(
         title=", ".join([title.rstrip("."), *content.task.departures()]),
         caption=f"Percent, {EPOCH[select]}; {spread}.",
-        labels=labels,
+        labels=LABELS,
         columns=columns,
-        rows=[replace(row, labels=row.labels[: len(labels)]) for row in rows + cited],
+        rows=rows + cited,
         notes=notes,
     )
-    return build(table, "second", style.average)
+    if style.ticks:
+        table = with_ticks(table, switches, style.names)
+    mean: Mean = "spread" if is_by_split else "mean"
+    ranking: Ranking = "blocks" if style.by_prior else "second"
+    return build(_labelled(table, style), ranking, mean if style.average else None)
+
+
+def _labelled(table: Table, style: Style) -> Table:
+    if style.by_prior:
+        return by_prior(table, style.names, style.place)
+    if any(row.labels[-1] != style.names[NO_PRIOR] for row in table.rows):
+        return table
+    rows = [replace(row, labels=row.labels[:-1]) for row in table.rows]
+    return replace(table, labels=table.labels[:-1], rows=rows)
 
 
 def _column_groups(content: SideBySide, style: Style) -> list[ColumnGroup]:
@@ -125,15 +141,25 @@ def _cited(
     parts: Sequence[ColumnGroup], columns: Sequence[Column], lines: Sequence[Cited]
 ) -> tuple[list[Row], list[str]]:
     """Rows under the column groups that have the papers' task, and their note."""
-    headings = {p.dataset: p.heading for p in parts if not p.board.protocol.departures()}
+    whole = [p for p in parts if set(p.board.protocol.departures()) <= {"calibrated", "names only"}]
+    headings = {part.dataset: part.heading for part in whole if _has_usual_split(part, parts)}
+    metrics = {column.metric for column in columns}
+    fitting = [c for c in lines if c.dataset in headings and any(map(c.value, metrics))]
+    plugins = {group.runs[0].method for part in parts for group in part.groups}
+    used = each_method_once([line for line in fitting if not line.variant], plugins)
     rows = []
-    for row in cited_rows(lines, columns, headings):
+    for row in cited_rows(used, columns, headings):
         assert isinstance(row.key, Cited)
         labels = row.key.entry.name + CITED_MARK, row.labels[1]
-        section = f"{row.section}, cited from the {row.key.source} paper"
-        rows.append(replace(row, labels=labels, section=section))
-    used = [line for line in lines if line.dataset in headings and not line.variant]
-    return rows, [f"{CITED_NOTE} {sources(used)} {ONLY_ORACLE}"] if rows else []
+        rows.append(replace(row, labels=labels, section=f"{row.section}, {origin(row.key)}"))
+    limits = [f"{PAPERS_FEATURES} {note}" for note in comparability(used)]
+    return rows, [" ".join([CITED_NOTE, sources(used), *limits])] if rows else []
+
+
+def _has_usual_split(part: ColumnGroup, parts: Sequence[ColumnGroup]) -> bool:
+    """Among several splits of a data set, cited figures are those of the standard one."""
+    splits = {other.data.fingerprint for other in parts if other.dataset == part.dataset}
+    return len(splits) == 1 or part.data.fingerprint in FINGERPRINTS.values()
 
 
 def _traits(group: Group, columns: Sequence[Column]) -> dict[str, Any]:
@@ -150,13 +176,13 @@ def _usual(traits: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return usual
 
 
-def _input_notes(parts: Sequence[ColumnGroup]) -> list[str]:
+def _input_notes(parts: Sequence[ColumnGroup], is_by_split: bool) -> list[str]:
     inputs = []
-    for _, board, dataset in parts:
+    for heading, board, dataset in parts:
         task = board.protocol
         text = f"features {task.features}, class vectors {task.semantics}"
         texts = ["synthetic data" if task.synthetic else text, board.content]
-        inputs.append((dataset, "; ".join(filter(None, texts))))
+        inputs.append((heading if is_by_split else dataset, "; ".join(filter(None, texts))))
     return shared_notes(inputs)
 
 

@@ -8,7 +8,9 @@ from zslbench.report.compare.caveats import is_tuned
 from zslbench.report.compare.groups import Group, as_text, mean, validation_hash
 from zslbench.report.compare.protocol import run_flags
 from zslbench.report.compare.published import Cited, counterpart
+from zslbench.report.tables.blocks import TICK
 from zslbench.report.tables.build import groups_in, main_rule
+from zslbench.report.tables.notes import LABELS
 from zslbench.report.tables.table import Table, figure
 
 CITED_METRICS = ("t1", "u", "s", "h", "pb")
@@ -100,6 +102,10 @@ def table_rows(table: Table) -> list[Plain]:
             "external": entry.external,
             "cited": is_cited,
         }
+        ticks = [
+            pair for pair in zip(table.labels, row.labels, strict=True) if pair[0] not in LABELS
+        ]
+        plain |= {f"with_{part}": tick == TICK for part, tick in ticks}
         for key, cell in zip(keys, row.cells, strict=True):
             plain |= {key: rounded(cell.value), f"{key}_std": rounded(cell.spread)}
         marks = {
