@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+from pathlib import Path
 from statistics import stdev
 
 import pytest
@@ -158,3 +160,16 @@ def test_a_users_own_figures_are_cited_in_place_of_a_papers(cite):
 )
 def test_a_faulty_file_of_cited_figures_is_refused(cite, text, message):
     assert message in cite(text)
+
+
+def test_the_manuals_commands_run(cli, saved, run, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/tables.md").read_text("utf-8")
+    arms = [{}, {"prior": "uniform"}, {"overrides": {"ver": False}, "prior": "gt"}]
+    records = [run("ivaegan", **{"settings": {"ver": True}, **arm}) for arm in arms]
+    saved(*records, run("eszsl", prior="none")).rename(tmp_path / "results")
+    (tmp_path / "cited.csv").write_text(re.search("```csv\n(.*?)```", page, re.S)[1])
+    monkeypatch.chdir(tmp_path)
+    for command in re.findall(r"^zslbench ((?:table|compare).*)", page, re.M):
+        result = cli(*shlex.split(command, comments=True))
+        assert result.code == 0, (command, result.err)
+    assert "NewNet" in result.out

@@ -50,7 +50,8 @@ def plan_claims(
     arms = claimed_arms(studies)
     claims = [claim for each in studies for claim in each.claims]
     metrics = [metric for metric in Scores.model_fields if any(c.metric == metric for c in claims)]
-    study = type("Claims", (Study,), {"name": CLAIMS, "arms": arms, "metrics": metrics or ["t1"]})
+    study: Any = type("Claims", (Study,), {"name": CLAIMS, "metrics": metrics or ["t1"]})
+    study.arms = arms  # unchecked, since two studies' arms may share a label
     plans = []
     for skew in Grid(**{"method": arms[0].method, **flags}).skew:
         given = {"seeds": DEFAULT_SEEDS, **flags, "skew": skew}

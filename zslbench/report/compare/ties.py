@@ -116,17 +116,19 @@ def most_tests(p: float) -> int:
 def pairwise(groups: Sequence[Group], metric: str) -> Iterator[list[Difference]]:
     """For each group in turn, its differences from all the groups after it."""
 
+    test_rows = [group.by_class("test_rows") for group in groups]
+
     def by_class(field: str, seen: bool) -> tuple[np.ndarray, np.ndarray]:
-        labels = list({label: None for group in groups for label in group.by_class(field, seen)})
-        accuracy = _matrix((group.by_class(field, seen) for group in groups), labels)
-        return accuracy, _matrix((group.by_class("test_rows") for group in groups), labels)
+        accuracies = [group.by_class(field, seen) for group in groups]
+        labels = list({label: None for line in accuracies for label in line})
+        return _matrix(accuracies, labels), _matrix(test_rows, labels)
 
     means = np.array([group.mean(metric) for group in groups])
     u, s = (np.array([group.mean(part) or 0.0 for group in groups]) for part in "us")
     seeds = _mean_term(_matrix(dict(enumerate(group.values(metric))) for group in groups))
     pools = _matrix(group.by_draw(metric) for group in groups)
     unseen = by_class("gzsl" if metric == "h" else "zsl", seen=False)
-    seen = by_class("gzsl", seen=True)
+    seen = by_class("gzsl", seen=True) if metric == "h" else unseen
     obstacles = [_obstacle(group) for group in groups]
     for at in range(len(groups)):
         a, b = np.full(len(groups) - at - 1, at), np.arange(at + 1, len(groups))
