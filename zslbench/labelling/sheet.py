@@ -1,7 +1,8 @@
-"""The contact sheet: one HTML file that shows what to check first, and a sample of each class."""
+"""The contact sheet: one HTML file on which a person checks labels, and gets a `known.csv`."""
 
 from base64 import b64encode
 from io import BytesIO
+from math import isqrt
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +13,23 @@ from zslbench.labelling.checking import worth_checking
 from zslbench.labelling.images import UnreadableImage, open_image
 from zslbench.labelling.items import Items, Photos
 from zslbench.labelling.labelling import NO_LABEL, Labels
-from zslbench.runner.model.predictions import as_csv
+from zslbench.support.spreadsheets import not_a_formula
 
 STRIP = 6
-THUMBNAIL = (240, 240)
+THUMBNAIL, ENLARGED = 240, 800  # pixels on the longer side
+MOST_PIXELS = 100 * ENLARGED**2
+"""Of the enlarged photos together, so that a sheet of many classes stays small enough to send."""
 
 
 def contact_sheet(items: Items, labels: Labels) -> str:
-    paths = dict(zip(items.ids, items.paths, strict=True)) if isinstance(items, Photos) else {}
+    on_sheet: dict[str, dict[str, Any]] = {}
 
     def shown(rows: DataFrame, count: int = STRIP) -> list[dict[str, Any]]:
-        records = rows.head(count).to_dict("records")
-        return [{**row, "image": _thumbnail(paths.get(row["id"]))} for row in records]
+        return [on_sheet.setdefault(row["id"], row) for row in rows[:count].to_dict("records")]
 
     table = labels.table.assign(is_known=labels.table.id.isin(labels.known))
-    to_check = table.iloc[worth_checking(labels)]
+    known = table[table.is_known].to_dict("records")
+    to_check = shown(table.iloc[worth_checking(labels)], len(table))
     # A confidence is often 1 but for rounding, and novelty then decides.
     table = table.round({"confidence": 2})
     table = table.sort_values(["confidence", "novelty"], ascending=[False, True])
@@ -36,37 +39,50 @@ def contact_sheet(items: Items, labels: Labels) -> str:
         answers = own[~own.is_known]
         half = min(STRIP, (len(answers) + 1) // 2)
         rows = {"Surest": shown(answers[:half]), "Least sure": shown(answers[half:][::-1])}
-        classes.append({"name": title, "count": len(own), "rows": rows})
+        classes.append({"id": id_, "name": title, "count": len(own), "rows": rows})
     by_novelty = table[~table.is_known].sort_values("novelty", ascending=False)
     rejected = by_novelty[by_novelty.label == ""]
+    novel = {
+        "Rejected, most novel": shown(rejected),
+        "Rejected, least novel": shown(rejected[STRIP:][::-1]),
+        "Labelled, most novel": shown(by_novelty[by_novelty.label != ""]),
+    }
+    if isinstance(items, Photos):
+        paths = dict(zip(items.ids, items.paths, strict=True))
+        side = min(ENLARGED, isqrt(MOST_PIXELS // max(1, len(on_sheet))))
+        for at, (id_, row) in enumerate(on_sheet.items()):
+            row |= _pictures(paths[id_], ENLARGED if at < len(to_check) else side)
     page = Template(Path(__file__).with_name("sheet.html").read_text("utf-8"), autoescape=True)
     return page.render(
-        item="photo" if paths else "text",
+        item="photo" if isinstance(items, Photos) else "text",
         total=len(table),
-        known=len(labels.known),
-        to_check=shown(to_check, len(to_check)),
-        lines=as_csv(to_check[["id", "label"]]),
+        known=known,
+        on_sheet=on_sheet,
+        to_check=to_check,
+        novel=novel,
+        rejected=len(rejected),
         classes=classes,
         titles=labels.titles | {"": NO_LABEL},
-        rejected=len(rejected),
-        novel={
-            "Rejected, most novel": shown(rejected),
-            "Rejected, least novel": shown(rejected[STRIP:][::-1]),
-            "Labelled, most novel": shown(by_novelty[by_novelty.label != ""]),
-        },
+        csv_cell=_csv_cell,
     )
 
 
-def _thumbnail(path: Path | None) -> str:
-    """Empty for a text, or if the photo has gone since it was labelled."""
-    if path is None:
-        return ""
+def _csv_cell(text: str) -> str:
+    return '"' + not_a_formula(text).replace('"', '""') + '"'
+
+
+def _pictures(path: Path, side: int) -> dict[str, str]:
+    """The thumbnail, and any larger picture. Neither, if the photo has gone since it was read."""
     try:
         image = open_image(path)
     except UnreadableImage:
-        return ""
-    image.thumbnail(THUMBNAIL)
+        return {}
     image.info.clear()  # a comment or a place in the photo must not travel with the sheet
-    content = BytesIO()
-    image.save(content, "JPEG", quality=80)
-    return b64encode(content.getvalue()).decode()
+    sides = {"enlarged": side} if min(side, max(image.size)) > THUMBNAIL else {}
+    pictures = {}
+    for name, longest in (sides | {"thumbnail": THUMBNAIL}).items():
+        image.thumbnail((longest, longest))
+        content = BytesIO()
+        image.save(content, "JPEG", quality=80)
+        pictures[name] = f"data:image/jpeg;base64,{b64encode(content.getvalue()).decode()}"
+    return pictures
