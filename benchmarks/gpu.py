@@ -1,10 +1,11 @@
-"""Try zslbench on a GPU, in under ten minutes, and write one file to send to the maintainers.
+"""Try zslbench on a GPU, in about ten minutes, and write one file to send to the maintainers.
 
     python benchmarks/gpu.py                                # from a clone, with the dev extra
     python benchmarks/gpu.py --device cpu --preset fast     # a rehearsal
 
-It runs the CUDA tests, trains every method and prior briefly, and times I-VAEGAN's plain, tuned and
-graphed iterations. It needs no data. A part that fails is noted, and the others go on.
+It runs the CUDA tests, trains every method and prior briefly, trains I-VAEGAN for a few epochs at
+the paper's width with and without graphs, and times its plain, tuned and graphed iterations. It
+needs no data. A part that fails is noted, and the others go on.
 """
 
 import argparse
@@ -32,7 +33,7 @@ TEST_SECONDS = 240
 ENGINES = {
     "plain": {"precision": "fp32", "set": {"engine": "plain", "graphs": False}},
     "tuned": {"set": {"graphs": False}},
-    "graphed": {"set": {"graphs": "auto"}},
+    "graphed": {"set": {"graphs": True}},
 }
 SHORT = {"epochs": 4, "warmup": 1, "ver_epochs": 1, "teacher_epochs": 1}
 
@@ -63,6 +64,21 @@ def brief_run(method: Any, prior: Any, device: str) -> dict[str, Any]:
     return {"t1": record.last.t1, "precision": record.precision, "graphs": record.graphs}
 
 
+def wide_runs(graphs: bool, preset: str, device: str) -> dict[str, Any]:
+    """Two runs in one process, with an estimate and an evaluation after each epoch.
+
+    Memory that is freed too early shows only in wide networks, and only once it is used again.
+    """
+    settings = {**SHORT, "iterations": 12, "graphs": graphs}
+    flags = {"method": "ivaegan", "prior": "cpe", "eval_every": 1, "calibrate": False}
+    grid = Grid(dataset=shaped_like("CUB"), preset=preset, device=device, set=settings, **flags)
+    first, second = (train(*plan(grid)).record for _ in range(2))
+    losses = [[epoch.losses for epoch in record.history] for record in (first, second)]
+    if losses[0] != losses[1] or first.last != second.last:
+        return {"error": "One seed gave two results.", "losses": losses}
+    return {"losses": losses[0], "precision": first.precision, "graphs": first.graphs}
+
+
 def timing(engine: str, preset: str, device: str) -> dict[str, Any]:
     flags: dict[str, Any] = {"method": "ivaegan", "device": device, **ENGINES[engine]}
     flags["set"] = {**flags["set"], "ver_epochs": 1}
@@ -86,9 +102,12 @@ def parts(preset: str, device: str) -> Iterator[tuple[str, Callable[[], dict[str
         yield f"method {name}", partial(brief_run, method, None, device)
     for name, prior in registry.priors.items():
         yield f"prior {name}", partial(brief_run, registry.method("ivaegan"), prior, device)
+    yield "wide runs", partial(wide_runs, False, preset, device)
     for engine in ENGINES:
         yield f"timing {engine}", partial(timing, engine, preset, device)
     yield "headline run", partial(headline_estimate, preset, device)
+    # Last, since after an illegal address nothing else can use the GPU.
+    yield "wide runs with graphs", partial(wide_runs, True, preset, device)
 
 
 def main() -> int:

@@ -26,12 +26,12 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_every_command_works(cli):
-    assert GUIDE.count("```python") == sum(name.endswith(".py") for name in FILES) == 3
+    assert GUIDE.count("```python") == sum(name.endswith(".py") for name in FILES) == 6
     for command in re.findall(r"^\$ zslbench (.+)", GUIDE, re.M):
         result = cli(*shlex.split(command))
         assert result.code == 0, f"{command}\n{result.out}{result.err}"
     table = cli("table").out
-    assert all(name in table for name in ("ridge", "selftrain", "damped", "shares"))
+    assert all(name in table for name in ("ridge", "ported", "selftrain", "damped", "shares"))
 
 
 def test_the_variant_trains_and_saves_its_own_network(tiny_dataset):
@@ -45,6 +45,13 @@ def test_the_variant_trains_and_saves_its_own_network(tiny_dataset):
     model.save("model")
     loaded = zslbench.load_model("model", plugin="variants.py", device="cpu").method
     assert loaded.guide.weights[0].equal(model.method.guide.weights[0])
+
+
+def test_the_transport_loss_takes_the_critics_place_and_the_cycle_term_stays(tiny_dataset):
+    settings = {"epochs": 2, "warmup": 1, "iterations": 2, "hidden": 16, "ver_epochs": 1}
+    grid = Grid(method="transported", plugin="transported.py", dataset=tiny_dataset, set=settings)
+    warm_up, later = (epoch.losses.keys() for epoch in train(plan(grid)[0]).record.history)
+    assert later - warm_up == {"transport", "cycle", "pseudo", "pseudo_critic", "attribute_critic"}
 
 
 def test_the_reference_names_all_that_the_vaegans_declare():

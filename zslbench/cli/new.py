@@ -25,12 +25,20 @@ def command(
     names_only: Annotated[
         bool, typer.Option("--names-only", help="Start a method for data with class names only.")
     ] = False,
+    generator: Annotated[
+        bool, typer.Option("--generator", help="Start a method that generates rows, of any kind.")
+    ] = False,
+    variant_of: Annotated[
+        str | None, typer.Option(metavar="METHOD", help="Start a subclass that adds one loss.")
+    ] = None,
 ) -> None:
     """Write a pip-installable package with a working method or prior, and a test."""
     from zslbench.registry import NAME_RULE, is_valid_name, load_registry
 
-    if names_only and kind != "method":
-        raise InputError("--names-only is for methods. A prior serves both kinds of data.")
+    starts = {"names_method": names_only, "generator": generator, "variant": variant_of}
+    chosen = [start for start, is_chosen in starts.items() if is_chosen]
+    if len(chosen) > (1 if kind == "method" else 0):
+        raise InputError("Give one of --names-only, --generator and --variant-of, for a method.")
     if not is_valid_name(name):
         raise InputError(f"{name!r} cannot be a plugin's name. {NAME_RULE}")
     words = re.split("[-_]+", name)
@@ -45,9 +53,11 @@ def command(
         "package": module.replace("_", "-"),
         "cls": "".join(word.capitalize() for word in [*words, kind]),
     }
+    if variant_of:
+        fields |= _base_fields(variant_of)
     templates = {
         "pyproject.toml": "pyproject.toml.tmpl",
-        f"{module}.py": f"{'names_method' if names_only else kind}.py.tmpl",
+        f"{module}.py": f"{chosen[0] if chosen else kind}.py.tmpl",
         f"tests/test_{module}.py": "test.py.tmpl",
     }
     try:
@@ -72,3 +82,16 @@ def command(
         print(f"  zslbench run --dataset DIR --method {name}")
     else:
         print(f"  zslbench run --method {name}")
+
+
+def _base_fields(name: str) -> dict[str, str]:
+    from zslbench.registry import load_registry
+
+    registry = load_registry()
+    base = registry.method(name)
+    able = [each for each, cls in registry.methods.items() if hasattr(cls, "generator_losses")]
+    if base.name not in able:
+        raise InputError(
+            f"{name} has no generator's loss to add to. Choose from {', '.join(able)}."
+        )
+    return {"base": base.__name__, "base_module": base.__module__, "base_name": base.name}
