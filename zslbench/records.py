@@ -202,10 +202,14 @@ def sealed(content: BaseModel) -> bytes:
 
 
 def with_checksum(values: dict[str, Any]) -> dict[str, Any]:
-    others = {name: value for name, value in values.items() if name != "checksum"}
+    return {**values, "checksum": _checksum(json.dumps(values))}
+
+
+def _checksum(text: str | bytes) -> str:
     # Other programs write 1.0 as 1, so whole numbers are read as floats.
-    plain = json.loads(json.dumps(others), parse_int=float)
-    return {**others, "checksum": text_hash(json.dumps(plain, sort_keys=True).encode())}
+    values = json.loads(text, parse_int=float)
+    values.pop("checksum", None)
+    return text_hash(json.dumps(values, sort_keys=True).encode())
 
 
 def read_sealed(path: Path, kind: type[Content]) -> Content:
@@ -344,7 +348,7 @@ def _parse(text: bytes, kind: type[Content], where: str) -> tuple[Content, dict[
         values = {**json.loads(text)}
         # The format comes first, since a later one's checksum may be of another kind.
         content = kind.model_validate({k: v for k, v in values.items() if k != "checksum"})
-        if "checksum" in values and values["checksum"] != with_checksum(values)["checksum"]:
+        if "checksum" in values and values["checksum"] != _checksum(text):
             raise ValueError("its checksum has changed")
         return content, values
     except ValidationError as error:

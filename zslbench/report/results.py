@@ -132,9 +132,14 @@ def _filtered(
         if name in ("prior", "dataset"):
             order |= {value: wanted.index(value) for value in wanted}
         runs = [run for run in runs if read(run) in wanted]
-        if stated:  # what a user's own line leaves unstated does not rule it out
-            cited = [c for c in cited if getattr(c, stated) in [*wanted, *[""] * c.is_users]]
+        cited = [line for line in cited if not stated or _passes(line, stated, wanted)]
     return runs, cited, order
+
+
+def _passes(line: Cited, field_name: str, wanted: Collection[str]) -> bool:
+    """What a user's own line leaves unstated does not rule it out."""
+    value = getattr(line, field_name)
+    return value in wanted or (line.is_users and not value)
 
 
 def _chosen_rows(

@@ -37,7 +37,9 @@ def latest_code(runs: Sequence[Record]) -> list[Record]:
     """Without the runs of a method or a prior that has since run with other code."""
 
     def codes(run: Record) -> dict[tuple[str, ...], str]:
-        parts = {(kind, getattr(run, kind)): code for kind, code in run.code.items()}
+        parts: dict[tuple[str, ...], str] = {
+            (kind, getattr(run, kind)): code for kind, code in run.code.items()
+        }
         return {} if run.external else {("both", run.method, run.prior): run.source_hash, **parts}
 
     finished = sorted((run for run in runs if not run.failure), key=lambda run: run.updated)

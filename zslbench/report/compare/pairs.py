@@ -40,7 +40,7 @@ def tests(boards: Sequence[Board], first: str, second: str, average: bool) -> li
             f"{first} and {second} never had the same data and task. `zslbench table` shows "
             "where each ran."
         )
-    tasks = [own for task in tasks if (own := [pair for pair in task if pair.a is not pair.b])]
+    tasks = list(filter(None, ([p for p in task if p.a is not p.b] for task in tasks)))
     if not tasks:
         raise InputError(f"{first} and {second} are the same row.")
     if not average:

@@ -128,7 +128,7 @@ def rounded(value: float | None) -> float | None:
 
 
 def _figures(group: Group, metrics: Iterable[str], select: str, suffix: str = "") -> Plain:
-    figures = {}
+    figures: Plain = {}
     for metric in metrics:
         cell, key = figure(group.values(metric, select)), metric + suffix
         figures |= {key: rounded(cell.value), f"{key}_std": rounded(cell.spread)}
