@@ -111,7 +111,7 @@ def runs(tiny_dataset):
 
     def make(**flags):
         defaults = {"method": "toy", "dataset": tiny_dataset, "plugin": TOYS, "device": "cpu"}
-        return plan(Grid(**defaults | flags))
+        return plan(Grid(**defaults | {"calibrate": False} | flags))
 
     return make
 
@@ -128,4 +128,4 @@ def run(runs):
 @pytest.fixture
 def toy_command(tmp_path):
     """`zslbench run`'s arguments for the toys on the demo data, into `tmp_path/out`."""
-    return ["run", "--plugin", TOYS, "--device", "cpu", "--out", tmp_path / "out"]
+    return ["run", "--plugin", TOYS, "--device", "cpu", "--no-calibrate", "--out", tmp_path / "out"]

@@ -77,7 +77,6 @@ def test_a_hook_decides_what_is_offered(write):
         ("class P(Prior): name = 'a,b'", "give the class a `name`"),
         ("class P(Prior): name = 'none'", "'none' is reserved"),
         ("class M(Method): name = 'm'", "write its `score` and `train_epoch`"),
-        ("class P(Prior): name = 'p'; api_version = 99", "needs plugin API 99"),
         ("class P(Prior): name = 'p'; Settings = dict", "subclass of zslbench.Settings"),
         ("@hookimpl\ndef register_priors(register): register(3)", "subclass of Prior"),
         ("@hookimpl\ndef register_priors(register): 1 / 0", "ZeroDivisionError"),
@@ -94,9 +93,9 @@ def test_a_broken_plugin_fails_alone(write, code, reason):
 
 
 def test_asking_for_a_failed_plugin_gives_its_reason(write):
-    newer = write("class P(Prior): name = 'p'; api_version = 99")
+    newer = write("class P(Prior): name = 'p'; Settings = dict")
     registry = load_registry([newer, write("import not_installed", "other.py")])
-    with pytest.raises(InputError, match=r"^p .* needs plugin API 99"):
+    with pytest.raises(InputError, match=r"^p .* subclass of zslbench.Settings"):
         registry.prior("p")
     with pytest.raises(InputError, match=r"(?s)Did you mean 'uniform'.*not_installed"):
         registry.prior("unifrom")
@@ -117,7 +116,7 @@ def test_builtins_win_over_a_package_that_comes_first(write, monkeypatch):
 def test_a_copy_is_no_clash_but_a_changed_copy_is(write):
     first, copy = write(GOOD), write(GOOD, "copy/plugin.py")
     assert load_registry([first, first, copy]).failures == []
-    changed = write(GOOD + "    warms_up = False", "changed/plugin.py")
+    changed = write(GOOD + "    oracle = True", "changed/plugin.py")
     assert [failure.source for failure in load_registry([first, changed]).failures] == [
         str(changed)
     ]

@@ -115,6 +115,8 @@ class Record(Part):
     prior_settings: dict[str, Any]
     shares_hash: str | None = None
     """Of the shares that a prior starts from, unless it is an oracle. It may have read them."""
+    files_hash: str | None = None
+    """Of any files that the plugins read as they trained. The id ends in it."""
     source_hash: str
     """Of zslbench's results version, its plugins' revisions, and the source of any other code."""
     code: dict[str, str] = {}

@@ -1,28 +1,30 @@
 """Find the methods, priors, studies and loggers that plugins offer. A broken plugin fails alone."""
 
-import hashlib
 import inspect
 import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
-from importlib.metadata import entry_points
+from functools import cache, partial
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import pluggy
 
-from zslbench.api import API_VERSION, Logger, Method, Prior, Settings, hooks
+from zslbench.api import Logger, Method, Prior, Settings, hooks
 from zslbench.api.study import Study
 from zslbench.errors import InputError, unknown
-from zslbench.support.loaded import remember, remember_local_modules
+from zslbench.support import reads
+from zslbench.support.loaded import remember_local_modules
+from zslbench.support.plugin_folders import Folder, plugin_files
 
 PROJECT = "zslbench"
 PLURALS = {"method": "methods", "prior": "priors", "study": "studies", "logger": "loggers"}
 BASES: dict[str, type] = {"method": Method, "prior": Prior, "study": Study, "logger": Logger}
+NOT_PLUGINS = {*sys.stdlib_module_names, PROJECT, "numpy", "pluggy", "pydantic", "torch"}
 # Names go into comma lists, folder names and shell commands.
 NAME_RULE = "Use letters and digits, joined by - or _, with a letter first. 'none' is reserved."
 
@@ -33,6 +35,8 @@ class Failure(NamedTuple):
     reason: str
     name: str | None = None
     """None where nothing in the source could be loaded."""
+    is_given: bool = False
+    """Whether the user named its file or folder."""
 
     def __str__(self) -> str:
         what = self.source if self.name is None else f"{self.name} ({self.source})"
@@ -48,6 +52,8 @@ class Registry:
     sources: dict[tuple[str, str], str] = field(default_factory=dict)
     """The package or file of each (kind, name)."""
     loggers: dict[str, type[Logger]] = field(default_factory=dict)
+    _installed: set[str] = field(default_factory=set)
+    """The names that other packages supply."""
 
     def method(self, name: str) -> type[Method]:
         return self.find(name, "method")
@@ -63,31 +69,39 @@ class Registry:
 
     def find(self, name: str, *kinds: str) -> Any:
         """The plugin of the first of `kinds` that has this name."""
-        for kind in kinds:
-            if name in self.of_kind(kind):
-                return self.of_kind(kind)[name]
+        kind = next((kind for kind in kinds if name in self.of_kind(kind)), None)
         for failure in self.failures:
-            if failure.name == name:
+            # An installed copy may not run in place of the file that the user meant.
+            may_be_meant = failure.name == name or (
+                failure.name is None and name in self._installed
+            )
+            if (failure.is_given and may_be_meant) or (failure.name == name and not kind):
                 raise InputError(str(failure))
+        if kind:
+            return self.of_kind(kind)[name]
         valid = [choice for kind in kinds for choice in self.of_kind(kind)]
         error = unknown(" or ".join(kinds), name, valid)
         raise InputError("\n".join(map(str, [error, *self.failures])))
 
-    def _load(self, source: str, importer: Callable[[], Any]) -> None:
+    def _load(self, source: str, importer: Callable[[], Any], is_given: bool = False) -> None:
         try:
             offers = _offers(importer())
         except (Exception, SystemExit) as error:
-            self.failures.append(Failure(source, describe_error(error)))
+            self.failures.append(Failure(source, describe_error(error), None, is_given))
             return
         for kind, plugin in offers:
             name = getattr(plugin, "name", None)
             reason = _fault(kind, plugin) or self._clash(kind, plugin)
             if reason:
                 label = name or getattr(plugin, "__name__", repr(plugin))
-                self.failures.append(Failure(source, reason, str(label)))
+                self.failures.append(Failure(source, reason, str(label), is_given))
             else:
                 self.of_kind(kind)[plugin.name] = plugin
                 self.sources[kind, plugin.name] = source
+                if is_given:
+                    self._installed.discard(plugin.name)
+                elif source != PROJECT:
+                    self._installed.add(plugin.name)
 
     def _clash(self, kind: str, plugin: Any) -> str | None:
         owner = self.of_kind(kind).get(plugin.name)
@@ -100,15 +114,19 @@ class Registry:
 
 
 def load_registry(files: Iterable[str | Path] = ()) -> Registry:
-    """Load zslbench's own plugins, then other packages', then `files`. The first name wins."""
+    """Load zslbench's own plugins, then other packages', then the given files and folders."""
     registry = Registry()
     packages = [(ep.dist.name if ep.dist else ep.name, ep) for ep in entry_points(group=PROJECT)]
     for package, ep in sorted(packages, key=lambda pair: (pair[0] != PROJECT, pair[0])):
-        registry._load(package, ep.load)
-    for resolved, given in {Path(file).expanduser().resolve(): file for file in files}.items():
-        if not resolved.is_file():
-            raise InputError(f"There is no plugin file {given}.")
-        registry._load(str(given), partial(_import_file, resolved))
+        registry._load(package, ep.load if package == PROJECT else partial(_import_installed, ep))
+    open_folder = cache(Folder)  # so that the files of one folder share their neighbours
+    for path, given in {Path(file).expanduser().resolve(): file for file in files}.items():
+        found = plugin_files(path) if path.is_dir() else [path]
+        if not (found and path.exists()):
+            raise InputError(f"There is no plugin file {'in ' * path.is_dir()}{given}.")
+        folder = open_folder(path, True) if path.is_dir() else open_folder(path.parent, False)
+        for file in found:
+            registry._load(str(given), partial(folder.load, file), is_given=True)
     remember_local_modules()
     return registry
 
@@ -127,19 +145,17 @@ def describe_error(error: BaseException) -> str:
     text = f"{type(error).__name__}: {error}"
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         package = frame.f_globals.get("__name__", "").partition(".")[0]
-        if package not in {*sys.stdlib_module_names, PROJECT, "numpy", "pluggy", "torch"}:
+        if package not in NOT_PLUGINS:
             return f"{text} ({Path(frame.f_code.co_filename).name}, line {line})"
     return text
 
 
-def _import_file(path: Path) -> ModuleType:
-    # Not importlib: its bytecode cache can miss an edit, and it would write beside the file.
-    source = path.read_bytes()
-    module = ModuleType(f"zslbench_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}")
-    remember(module, source)
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    exec(compile(source, path, "exec"), vars(module))
+def _import_installed(entry: EntryPoint) -> Any:
+    files: reads.Files = {}
+    with reads.watching(files):
+        module = entry.load()
+    if files and isinstance(module, ModuleType):
+        vars(module).setdefault(reads.ON_IMPORT, files)
     return module
 
 
@@ -181,9 +197,6 @@ def _fault(kind: str, plugin: Any) -> str | None:
     base = BASES[kind]
     if not _is_subclass(plugin, base):
         return f"register a subclass of {base.__name__}: the class itself, not an instance."
-    needed = plugin.api_version
-    if needed not in range(1, API_VERSION + 1):
-        return f"it needs plugin API {needed!r}, and this is {API_VERSION}. Upgrade zslbench."
     if not is_valid_name(getattr(plugin, "name", None)):
         return f"give the class a `name`. {NAME_RULE}"
     missing = sorted(getattr(plugin, "__abstractmethods__", ()))

@@ -124,7 +124,7 @@ t1.append(zslbench.run(method=Mine, device="cpu").t1[0])
 """
 CHECKS = """
 assert t1[0] == t1[1] > t1[2] + 20, t1
-assert len(zslbench.results()) == 2
+assert len(zslbench.results()) == 1 and len(zslbench.results(all_code=True)) == 2
 try:
     zslbench.run(method=Mine, device="cpu", jobs=2)
 except zslbench.InputError as error:

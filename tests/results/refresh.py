@@ -64,12 +64,13 @@ def planned(flags):
     short = {name: value for name, value in SHORT.items() if name in method.Settings.model_fields}
     data = tiny_names_dataset() if method.needs_shared_space else tiny_dataset()
     usual = {"dataset": data, "preset": "fast", "device": "cpu", "precision": "fp32", "seeds": 1}
+    usual["calibrate"] = False
     [run] = plan(Grid(**usual | flags | {"set": short | flags.get("set", {})}))
     return run
 
 
 def numbers_of(run):
-    return {"RESULTS_VERSION": identity.RESULTS_VERSION, **run.sources.revisions}
+    return {"RESULTS_VERSION": identity.RESULTS_VERSION, **run.code.sources.revisions}
 
 
 def figures_of(run):
@@ -133,7 +134,7 @@ def refresh():
         sys.exit(f"These have moved, so raise a revision or RESULTS_VERSION: {', '.join(moved)}.")
     store(FIGURES_FILE, entries)
     store(PRESETS_FILE, all_presets())
-    identity.DIGEST_FILE.write_text(identity.product_digest(run.sources) + "\n")
+    identity.DIGEST_FILE.write_text(identity.product_digest(run.code.sources) + "\n")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ RUNS = {
         "skew": 4,
         "pool": "mixed",
     },
-    "demo-tfvaegan-em-s2-37635b5b22c8": {
+    "demo-tfvaegan-em-s2-988c15359603": {
         "method": "tfvaegan",
         "prior": "em",
         "split": "val",

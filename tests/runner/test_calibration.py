@@ -9,6 +9,7 @@ import torch
 
 import zslbench
 from zslbench import InputError
+from zslbench.data.demo import tiny_names_dataset
 from zslbench.records import read_records
 from zslbench.runner import Execution, execute, metrics, train
 
@@ -100,7 +101,6 @@ def test_an_offset_without_a_scale_is_carried_as_it_is(run, toy):
 
     planned = run(method=OneSeenAnswer, calibrate=True)
     assert train(planned).record.offset == train(planned.validation).record.offset != 0
-    assert train(planned, offset=2.5).record.offset == 2.5
 
 
 @pytest.mark.parametrize("method", ["closed", "toy"])
@@ -122,7 +122,8 @@ def test_the_validation_run_is_cached(run, tmp_path, monkeypatch):
         execute([run(calibrate=True, eval_every=every)], how)
     assert len(log.read_text().splitlines()) == 6 * 3
     records, _ = read_records(how.out)
-    assert sorted(record.split for record in records) == ["test", "test", "val"]
+    assert [record.split for record in records] == ["test", "test"]
+    records += read_records(how.out / ".validation")[0]
     relative = [record.relative_offset for record in records]
     assert relative == pytest.approx([relative[0]] * 3)
 
@@ -173,7 +174,34 @@ def test_an_inductive_method_is_not_refined(run, caplog):
     assert "closed is inductive, so it runs without --refine" in caplog.text
 
 
-def test_calibration_needs_validation_classes(run, tiny_dataset):
-    data = replace(tiny_dataset, validation=tiny_dataset.validation[:1])
+@pytest.mark.parametrize(
+    ("flags", "calibrated"),
+    [
+        ({}, True),
+        ({"split": "val"}, True),
+        ({"calibrate": False}, False),
+        ({"preset": "paper"}, False),
+        ({"preset": "paper", "calibrate": True}, True),
+        ({"set": {"seen_offset": 1}}, False),
+        ({"method": "nearest", "dataset": tiny_names_dataset()}, False),
+    ],
+)
+def test_calibration_is_the_default(run, biased, flags, calibrated):
+    record = train(run(**{"method": biased, "calibrate": None} | flags)).record
+    assert (record.offset is not None, record.uncalibrated) == (calibrated, None)
+    assert record.last.h > 40 if calibrated else not record.last.h
+
+
+@pytest.mark.parametrize("lacking", ["classes", "rows"])
+def test_data_too_small_to_calibrate_runs_without_and_says_so(run, tiny_dataset, lacking):
+    _, first_rows = np.unique(tiny_dataset.labels[tiny_dataset.trainval], return_index=True)
+    smaller = {
+        "classes": {"validation": tiny_dataset.validation[:1]},
+        "rows": {"trainval": tiny_dataset.trainval[first_rows]},
+    }
+    data = replace(tiny_dataset, **smaller[lacking])
+    record = train(run(dataset=data, calibrate=None)).record
+    assert record.offset is None and lacking in record.uncalibrated
+    assert record.id == run(dataset=data, calibrate=False).id
     with pytest.raises(InputError, match="--calibrate needs a run on validation classes"):
         run(dataset=data, calibrate=True)

@@ -23,6 +23,7 @@ SWEEP = """
 plugin = ['{toys}']
 method = "toy"
 device = "cpu"
+calibrate = false
 checkpoint-every = 0
 [[grid]]
 set = {{ toy.rate = 0.25 }}
@@ -47,7 +48,9 @@ def expected(tmp_path_factory, toys):
     """The sweep's predictions, each run made alone and without interruption."""
     out = tmp_path_factory.mktemp("alone")
     for rate in (0.75, 0.5, 0.25):
-        grid = Grid(method="toy", plugin=toys, device="cpu", set={"toy.rate": rate})
+        grid = Grid(
+            method="toy", plugin=toys, device="cpu", calibrate=False, set={"toy.rate": rate}
+        )
         execute(plan(grid), Execution(out=out))
     return predictions(out)
 

@@ -13,9 +13,8 @@ import pytest
 
 import zslbench
 import zslbench_plugins
-from zslbench import RunError
-from zslbench.runner import Execution, execute, train
-from zslbench.runner.execution.earlier import mention_other_code
+from zslbench.records import read_records
+from zslbench.runner import Execution, execute
 from zslbench.runner.planning import identity
 from zslbench.runner.planning.sources import Sources
 from zslbench_plugins.methods.anchormix import AnchorMix
@@ -189,11 +188,14 @@ def test_an_edit_after_loading_does_not_rename_the_old_code(project, name):
     assert factors == {old.record.id: {"factor": 1}, new.record.id: {"factor": 2}}
 
 
-def test_an_edit_before_a_late_import_fails_the_run(project):
+def test_an_edit_before_a_late_import_gives_the_run_another_id(project):
     planned = project()
     edit("lib/late.py")
-    with pytest.raises(RunError, match=r"late\.py was edited after the run was planned"):
-        train(planned)
+    [edited] = execute([planned], Execution(out="out"))
+    Path("lib/late.py").write_text(USED["lib/late.py"])
+    [undone] = execute([project()], Execution(out="out"))
+    assert edited.record.id != undone.record.id == planned.id
+    assert [each.record.history[0].losses["factor"] for each in (edited, undone)] == [2, 1]
 
 
 @pytest.mark.parametrize("name", ["lib/kit/scales.py", "lib/kit/deep/base.py"])
@@ -205,10 +207,87 @@ def test_an_edit_between_import_and_planning_is_noticed(project, caplog, name):
     assert f"{Path(name).name} has changed since Python imported it" in caplog.text
 
 
-def test_a_module_with_a_computed_name_is_reported(project, caplog):
+def test_a_module_with_a_computed_name_counts_too(project):
     Path("plugin/mine.py").write_text(MINE.replace('"named"', '"NAMED".lower()'))
-    train(project())
-    assert "its id does not cover" in caplog.text and "named.py" in caplog.text
+    first, again = (execute([project()], Execution(out="out"))[0] for _ in range(2))
+    edit("lib/named.py")
+    [edited] = execute([project()], Execution(out="out"))
+    assert again.cached and edited.record.id != first.record.id
+    assert edited.record.history[0].losses == {"factor": 2}
+
+
+READER = """
+import functools, pathlib, numpy, zslbench
+
+def read():
+    return float(numpy.loadtxt(pathlib.Path(__file__).with_name("factor" + ".txt")))
+{preamble}
+
+class Reader(zslbench.Method):
+    name = "reader"
+    Settings = zslbench.TrainingSettings
+
+    def prepare(self):
+        self.factor = {factor}
+
+    def train_epoch(self, epoch, prior):
+        with open("log", "a+") as log:
+            print(epoch, file=log)
+        if epoch and pathlib.Path("stop").exists():
+            raise KeyboardInterrupt
+        return dict(factor=self.factor)
+
+    def score(self, x, classes):
+        return x[:, classes]
+"""
+
+
+@pytest.fixture
+def reader(run, tmp_path, monkeypatch):
+    """Runs a plugin that reads a file of its folder, and gives whether it was cached, and what."""
+    monkeypatch.chdir(tmp_path)
+
+    def outcome(content, folder="plugin", preamble="", factor="read()", **flags):
+        Path(folder).mkdir(exist_ok=True)
+        Path(folder, "reader.py").write_text(READER.format(preamble=preamble, factor=factor))
+        Path(folder, "factor.txt").write_text(str(content))
+        planned = run(method="reader", plugin=f"{folder}/reader.py", set="epochs=2", **flags)
+        [found] = execute([planned], Execution(out="out", checkpoint_every=0))
+        assert Path("out", found.record.id).is_dir()
+        return found.cached, found.record.history[-1].losses["factor"]
+
+    return outcome
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {},
+        {"preamble": "ONCE = read()", "factor": "ONCE"},
+        {"preamble": "read = functools.cache(read)"},
+    ],
+    ids=["as it trains", "as it is imported", "once"],
+)
+def test_editing_a_file_that_a_plugin_reads_makes_a_new_run(reader, how):
+    assert [reader(1, seeds=seed, **how) for seed in (0, 1, 1)] == [(0, 1), (0, 1), (True, 1)]
+    assert reader(2, seeds=1, **how) == (False, 2)
+    assert reader(1, seeds=1, **how) == (True, 1)
+    assert reader(3, "copy", seeds=1, **how) == (False, 3)
+
+
+def test_a_run_does_not_resume_across_an_edit_of_its_data(reader):
+    Path("stop").touch()
+    with pytest.raises(KeyboardInterrupt):
+        reader(1)
+    Path("stop").unlink()
+    assert reader(2) == (False, 2)
+
+
+def test_an_edit_that_is_undone_makes_its_runs_the_latest_again(reader):
+    for factor in ("1", "2", "1"):
+        reader(1, factor=factor)
+    latest = max(read_records(Path("out"))[0], key=lambda record: record.revised or record.finished)
+    assert latest.history[0].losses == {"factor": 1}
 
 
 def test_a_method_with_no_file_is_named_by_its_code(run, monkeypatch):
@@ -245,20 +324,6 @@ def test_a_method_with_no_file_is_named_by_what_it_imports_as_it_runs(run, proje
     before = run(method=Local).id
     edit("lib/late.py")
     assert run(method=Local).id != before
-
-
-def test_a_releases_run_is_mentioned_when_it_is_not_reused(run, tmp_path, caplog):
-    caplog.set_level("INFO", "zslbench")
-    execute([run(method="eszsl", set="alpha=0")], Execution(out=tmp_path))
-    planned = run(method="eszsl")
-    mention_other_code([planned], tmp_path)
-    assert "other code" not in caplog.text
-    name = "tiny-eszsl-none-s0-0123456789ab"
-    shutil.copytree(Path(__file__).with_name("stored-v2") / "calibrated", tmp_path / name)
-    mention_other_code([run(method="eszsl", seeds=1)], tmp_path)
-    assert "other code" not in caplog.text
-    mention_other_code([planned], tmp_path)
-    assert f"from other code, such as {name}" in caplog.text
 
 
 def test_runs_whose_prior_read_other_shares_share_no_row(tiny_dataset, toy, tmp_path):

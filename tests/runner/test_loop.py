@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from zslbench import Prior, RunError
-from zslbench.runner import train
+from zslbench.records import FAILURE_FILE, read_record
+from zslbench.runner import Execution, execute, train
 from zslbench.runner.training.checkpoint import Checkpoint
 
 TINY_GAN = {"epochs": 3, "warmup": 1, "iterations": 2, "hidden": 16, "n_syn": 8, "cls_epochs": 2}
@@ -103,8 +104,8 @@ def test_when_the_prior_is_given_and_estimated(run, toy):
     assert record.classes.true_prior == [None] * 12 + [0.4, 0.1, 0.3, 0.2]
 
     given.clear()
-    assert train(run(method=Spy, prior="gt", set={"epochs": 2})).record.last.pb == 0
-    assert given == [pytest.approx([0.4, 0.1, 0.3, 0.2])] * 2
+    assert train(run(method=Spy, prior="gt", set={"epochs": 3, "warmup": 1})).record.last.pb == 0
+    assert given == [None] + [pytest.approx([0.4, 0.1, 0.3, 0.2])] * 2
 
 
 def test_a_methods_own_estimate_and_attribute_error_are_recorded(run, toy):
@@ -200,3 +201,40 @@ def test_a_run_on_cuda_resumes(run, tmp_path):
         train(run(**flags), Checkpoint(tmp_path / "state", 0), stop_after(2))
     record = train(run(**flags), Checkpoint(tmp_path / "state", 0)).record
     assert (record.device, len(record.history)) == ("cuda", 3)
+
+
+def test_a_run_that_diverges_keeps_its_history(run, toy, tmp_path):
+    class Diverging(toy):
+        def train_epoch(self, epoch, prior):
+            bad = torch.nan if epoch == 3 and not (tmp_path / "mended").exists() else 0
+            return {**super().train_epoch(epoch, prior), "critic": bad, "later": bad}
+
+    planned, how = run(method=Diverging), Execution(out=tmp_path)
+    [outcome] = execute([planned], how)
+    [file] = tmp_path.rglob(FAILURE_FILE)
+    failed = read_record(file)
+    assert "'critic' is not finite (nan) in epoch 4" in failed.failure
+    assert failed.failure in outcome.error and str(file) in outcome.error
+    assert (failed.id, failed.last.t1, len(failed.history)) == (planned.id, None, 3)
+    (tmp_path / "mended").touch()
+    assert execute([planned], how)[0].record and not file.exists()
+
+
+def test_the_record_says_whether_the_seed_can_matter(run, toy):
+    class Seeding(toy):
+        def prepare(self):
+            torch.manual_seed(0)
+            super().prepare()
+
+    records = [train(run(method=method)).record for method in ("closed", toy, Seeding)]
+    assert [record.random_training for record in records] == [False, True, True]
+    assert [record.own_seed for record in records] == [False, False, True]
+
+
+def test_one_unseen_class_gives_no_t1(run, tiny_dataset):
+    rows, unseen = tiny_dataset.test_unseen, tiny_dataset.unseen[:1]
+    data = replace(
+        tiny_dataset, unseen=unseen, test_unseen=rows[tiny_dataset.labels[rows] == unseen]
+    )
+    record = train(run(method="closed", dataset=data)).record
+    assert record.last.t1 is record.last.acc is record.oracle.t1 is None and record.last.s > 50

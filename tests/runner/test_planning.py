@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from zslbench import InputError, Prior
-from zslbench.runner import Grid, Planner, plan
+from zslbench import InputError, Prior, columns
+from zslbench.runner import Execution, Grid, Planner, plan
 from zslbench.runner.planning import planner
 from zslbench.runner.planning.grid import read_flags
 
@@ -35,25 +35,48 @@ def test_a_grid_is_a_product_in_which_an_inductive_method_runs_once(runs):
 def test_defaults(run):
     planned = run(set={"epochs": 20})
     assert (planned.prior_name, planned.seed) == ("votes", 0)
-    assert (planned.grid.preset, planned.grid.eval_every) == ("fast", 4)
+    assert (planned.spec.preset, planned.spec.eval_every) == ("fast", 4)
 
 
 @pytest.mark.parametrize(
-    ("given", "presets"), [(None, ["fast", "paper"]), ("paper", ["paper"] * 2)]
+    ("standard", "device", "presets"),
+    [
+        (None, "cuda", ["fast", "fast", "fast"]),
+        ("CUB", "cuda", ["paper", "paper", "paper"]),
+        ("FLO", "cuda", ["paper", "fast", "paper"]),
+        ("CUB", "cpu", ["fast", "fast", "fast"]),
+    ],
 )
-def test_on_cuda_only_the_demo_data_defaults_to_fast(tiny_dataset, given, presets):
-    grid = Grid(method="ivaegan", dataset=["demo", tiny_dataset], device="cuda", preset=given)
-    assert [run.grid.preset for run in Planner(remote=True).plan(grid)] == presets
+def test_paper_is_the_default_only_with_published_settings(
+    toy, tiny_dataset, standard, device, presets
+):
+    data = replace(
+        tiny_dataset, origin=tiny_dataset.origin.model_copy(update={"standard": standard})
+    )
+    only_on_cub = type(
+        "OnCub", (toy,), {"paper": columns("CUB", rate=[0.1]), "default_prior": "gt"}
+    )
+    grid = Grid(method=["ivaegan", only_on_cub, "eszsl"], dataset=data, device=device)
+    assert [run.spec.preset for run in Planner(Execution(executor="slurm")).plan(grid)] == presets
+
+
+def test_unlabelled_rows_may_be_of_any_class(run, tiny_dataset):
+    rows = tiny_dataset.test_seen
+    data = replace(tiny_dataset, test_seen=rows[:0], unlabelled=rows)
+    planned = run(dataset=data)
+    assert len(planned.split.pool_classes) == 16 and planned.validation.spec.shape.pool == "mixed"
+    assert len(run(dataset=data, pool="unseen").split.pool_classes) == 4
+    assert len(run().split.pool_classes) == 4
 
 
 def test_set_reaches_every_plugin_that_has_the_setting_or_the_one_named(run, runs):
     both = run(set=["rate=0.25", "epochs=6"])
     assert both.settings.rate == both.prior_settings.rate == 0.25
-    assert both.grid.set == {"toy.rate": 0.25, "votes.rate": 0.25}
-    assert run(set=both.grid.set).id == both.id
+    assert both.spec.set == {"toy.rate": 0.25, "votes.rate": 0.25}
+    assert run(set=both.spec.set).id == both.id
     one = run(set=["votes.rate=1", "rate=0.25"])
     assert (one.settings.rate, one.prior_settings.rate) == (0.25, 1)
-    assert [r.grid.set for r in runs(method="toy,closed", set=["epochs=4"])] == [{"epochs": 4}, {}]
+    assert [r.spec.set for r in runs(method="toy,closed", set=["epochs=4"])] == [{"epochs": 4}, {}]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +96,7 @@ def test_set_reaches_every_plugin_that_has_the_setting_or_the_one_named(run, run
         ({"method": "bivaegan", "prior": "none"}, "needs a prior"),
         ({"device": "gpu"}, "Unknown device"),
         ({"device": "mps"}, "Unknown device 'mps'.*cpu"),
-        ({"device": f"cuda:{torch.cuda.device_count()}"}, "is not here"),
+        ({"device": f"cuda:{torch.cuda.device_count()}"}, "counts . CUDA GPUs"),
         ({"seeds": "0,x"}, "Bad --seeds 'x'"),
         ({"seeds": -1}, "Bad --seeds"),
         ({"skew": 0.5}, "Bad --skew"),
@@ -95,13 +118,6 @@ def test_an_oracle_is_refused_where_the_pool_has_unlabelled_rows(runs, tiny_data
     data = replace(tiny_dataset, test_unseen=rows[:-3], unlabelled=rows[-3:])
     with pytest.raises(InputError, match="3 unlabelled rows"):
         runs(dataset=data, prior="gt")
-
-
-def test_cut_validation_classes_are_mentioned_where_a_method_uses_them(runs, tiny_dataset, caplog):
-    data = replace(tiny_dataset, validation=tiny_dataset.validation[:0])
-    runs(dataset=data, method="toy,eszsl", seeds="0,1")
-    [warning] = [record.message for record in caplog.records if record.levelname == "WARNING"]
-    assert "so eszsl gets 4 cut from the seen ones" in warning
 
 
 def test_all_that_decides_a_result_changes_the_id(run, tiny_dataset):
@@ -178,10 +194,10 @@ def test_a_grid_file_has_blocks_over_shared_defaults_and_flags_over_both(toys, t
     file.write_text(text, encoding="utf-8", newline="\r\n")
     grids, how = read_flags({"seeds": "7", "set": ["epochs=4"], "device": "cpu", "out": None}, file)
     toy_set = {"epochs": 4, "warmup": 1, "votes.rate": 0.1}
-    assert [(r.method.name, r.grid.skew, r.seed, r.grid.set) for r in plan(*grids)] == [
-        ("toy", (1,), 7, toy_set),
-        ("toy", (10,), 7, toy_set),
-        ("closed", (1,), 7, {}),
+    assert [(r.method.name, r.spec.shape.skew, r.seed, r.spec.set) for r in plan(*grids)] == [
+        ("toy", 1, 7, toy_set),
+        ("toy", 10, 7, toy_set),
+        ("closed", 1, 7, {}),
     ]
     assert (how.jobs, grids[0].eval_every, grids[1].save_model) == (2, 0, True)
 
@@ -208,7 +224,7 @@ def test_a_files_setting_for_one_plugin_reaches_no_other_and_gives_way_to_a_flag
     file.write_text(f"plugin = '{toys}'\nset.toy.epochs = 9")
 
     def changed(**flags):
-        return [run.grid.set for run in plan(*read_flags({"device": "cpu", **flags}, file)[0])]
+        return [run.spec.set for run in plan(*read_flags({"device": "cpu", **flags}, file)[0])]
 
     assert changed(method="toy,anchormix") == [{"epochs": 9}, {}]
     assert changed(method="anchormix") == [{}]
@@ -218,4 +234,4 @@ def test_a_files_setting_for_one_plugin_reaches_no_other_and_gives_way_to_a_flag
 def test_a_run_in_two_grids_keeps_what_either_asks_for(toys):
     flags = {"method": "closed", "plugin": toys, "device": "cpu"}
     [merged] = plan(Grid(**flags, save_model=True), Grid(**flags))
-    assert merged.grid.save_model
+    assert merged.spec.save_model

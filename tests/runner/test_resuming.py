@@ -139,7 +139,7 @@ def test_a_third_party_method_resumes_whatever_it_keeps(run, tmp_path, monkeypat
     use_other_signs(monkeypatch)
     assert answers(train(planned)) != whole
     assert resumed(planned, tmp_path / "state") == (whole, 2)
-    assert "checkpoint" not in caplog.text
+    assert "starts again" not in caplog.text
 
 
 def test_what_cannot_be_saved_is_named_before_training(run, toy, tmp_path, caplog):

@@ -95,7 +95,7 @@ def test_an_inductive_method_learns_again_from_the_shots_of_each_pool(run):
 def test_lists_of_shots_and_pool_rows_multiply_the_runs(runs, run):
     planned = runs(shots="0,2", pool_rows="40,all", skew="1,2")
     assert len({each.id for each in planned}) == 8
-    assert {each.grid.pool_rows for each in planned} == {40, None}
+    assert {each.spec.shape.pool_rows for each in planned} == {40, None}
     assert planned[2].id == run().id
 
 
@@ -104,7 +104,7 @@ def test_lists_of_shots_and_pool_rows_multiply_the_runs(runs, run):
     [
         ({"shots": -1}, "Bad --shots"),
         ({"shots": "1,x"}, "Bad --shots"),
-        ({"pool_rows": "9,0"}, "Bad --pool-rows '9,0': write numbers of rows"),
+        ({"pool_rows": "9,0"}, "Bad --pool-rows '0'"),
         ({"name": " "}, "Bad --name"),
         ({"name": "a\nb"}, "Bad --name"),
         ({"name": "a", "method": "toy,closed"}, "--name names one method"),

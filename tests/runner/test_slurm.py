@@ -123,7 +123,7 @@ def test_slurms_ways_to_write_a_time(submit):
     ],
 )
 def test_a_gpu_is_asked_for_unless_the_user_does(toys, given, gpus):
-    runs = Planner(remote=True).plan(Grid(method="toy", plugin=toys, device="cuda"))
+    runs = Planner(Execution(executor="slurm")).plan(Grid(method="toy", plugin=toys, device="cuda"))
     assert slurm.sbatch_options(runs, Execution(slurm=[given])).get("gpus_per_node") == gpus
 
 
@@ -148,14 +148,14 @@ def test_a_slurm_job_that_is_requeued_reports_nothing_and_resumes(run, tmp_path,
     requeued = []
 
     def preempt(*_):  # what submitit's signal handler does
-        requeued.append(job.checkpoint(planned.grid, how))
+        requeued.append(job.checkpoint(planned.spec, how))
         sys.exit(-1)
 
     monkeypatch.setenv("TOY_FAULT", "interrupt:3")
     previous = signal.signal(signal.SIGINT, preempt)
     try:
         with pytest.raises(SystemExit):
-            job(planned.grid, how)
+            job(planned.spec, how)
     finally:
         signal.signal(signal.SIGINT, previous)
     monkeypatch.setenv("TOY_FAULT", "raise:2")

@@ -28,7 +28,7 @@ class Poisoned(Method):
 def test_a_failure_spoils_no_later_run_and_changed_code_is_named(tmp_path, caplog, capfd):
     file = tmp_path / "poisoned.py"
     file.write_text(POISONED)
-    flags = {"method": "poisoned", "plugin": file, "device": "cpu"}
+    flags = {"method": "poisoned", "plugin": file, "device": "cpu", "calibrate": False}
     runs = plan(Grid(**flags, set={"fails": True}), Grid(**flags))
     file.write_text(POISONED.replace("x[:, classes]", "-x[:, classes]"))
     first, second = execute(runs, Execution(out=tmp_path, jobs=1, threads=1))

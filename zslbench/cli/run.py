@@ -1,6 +1,5 @@
 """`zslbench run`."""
 
-import logging
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,6 +46,7 @@ Pdb = Annotated[bool, flag("--pdb", "", "Open the debugger where a run fails.", 
     Sweep,
     Diagnostics,
     SaveModel,
+    options.KeepRows,
     CheckpointEvery,
     Log,
     Pdb,
@@ -71,35 +71,26 @@ def command(
     """Train and score every combination of methods, priors, data sets, pools and seeds."""
     started = time.perf_counter()  # importing and planning take a part of the estimated time
 
-    from zslbench.experiments.sweep import plot_sweeps
+    from zslbench.experiments.library import Experiment
     from zslbench.labelling.model import save_run
-    from zslbench.runner import Planner, execute
-    from zslbench.runner.execution.earlier import mention_other_code
     from zslbench.runner.execution.estimate import estimate as estimated_cost
     from zslbench.runner.execution.executors import listing
-    from zslbench.runner.planning.grid import read_flags
 
-    grids, how = read_flags(options.given(flags), grid)
     if estimate and dry_run:
         raise InputError("Give either --estimate or --dry-run.")
-    if estimate and how.executor == "slurm":
-        raise InputError("--estimate times this machine, so leave out --executor slurm.")
-    runs = Planner(remote=how.executor == "slurm").plan(*grids)
-    if not how.force:
-        mention_other_code(runs, how.out)
+    experiment = Experiment({**options.given(flags), "saver": save_run}, grid)
+    runs, how = experiment.runs, experiment.how
     if dry_run:
         print(listing(runs, how))
         return
     if estimate:
         say(estimated_cost(runs, how, time.perf_counter() - started))
         return
-    outcomes = execute(runs, how.changed(saver=save_run))
+    outcomes = experiment.finish()
     if any(outcome.record for outcome in outcomes):
         say(summary(outcomes, how.out))
         if published:
             table.command([how.out], select="both", published=True)
-    for path in plot_sweeps(grids, outcomes, how.out):
-        logging.getLogger("zslbench").info("Plot: %s", path)
     failed = sum(outcome.record is None for outcome in outcomes)
     if failed:
         raise RunError(f"{failed} of {len(outcomes)} runs failed.")
@@ -108,7 +99,6 @@ def command(
 def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     finished = [(outcome, outcome.record) for outcome in outcomes if outcome.record]
     records = [record for _, record in finished]
-    names = _names(records)
     metrics = ["T1"]
     if any(record.data.names_only or record.present or record.pool_rows for record in records):
         metrics += ["Acc"]
@@ -117,7 +107,7 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     rows = [
         [
             outcome.run.data_label,
-            names[record.id],
+            _name(record, records),
             f"{record.prior} (oracle)" if record.oracle_prior else record.prior,
             record.seed,
             *(figure(getattr(record.last, metric.lower()), 1) for metric in metrics),
@@ -128,8 +118,10 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
         for outcome, record in finished
     ]
     presets = " and ".join(dict.fromkeys(record.preset for record in records))
+    calibrated = {record.offset is not None for record in records if not record.data.names_only}
+    note = " U, S and H are calibrated." if calibrated == {True} else ""
     paragraphs = [
-        f"Preset {presets}; percent, at the last epoch.",
+        f"Preset {presets}; percent, at the last epoch.{note}",
         plain_table(["Data", "Method", "Prior", "Seed", *metrics, "PB", "Time", "Folder"], rows),
     ]
     if any(record.data.synthetic for record in records):
@@ -137,20 +129,13 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     return "\n\n".join(paragraphs)
 
 
-def _names(records: Sequence["Record"]) -> dict[str, str]:
-    """Each run's method, with the settings that tell it from its others, as in a sweep."""
-    from zslbench.report.compare.groups import bucket, common, describe
-
-    names = {}
-    for same in bucket(records, lambda record: (record.method, record.prior)).values():
-        shared = common([record.overrides for record in same])
-        for record in same:
-            own = {name: value for name, value in record.overrides.items() if name not in shared}
-            notes = [describe(own)] if own else []
-            if record.refine:
-                notes.append("refined")
-            if record.shots and not record.uses_shots:
-                notes.append("shots unused")
-            described = f"{record.method} ({', '.join(notes)})" if notes else record.method
-            names[record.id] = record.name or described
-    return names
+def _name(record: "Record", records: Sequence["Record"]) -> str:
+    """Its method, with the settings that tell it from its other runs, as in a sweep."""
+    others = [r.overrides for r in records if (r.method, r.prior) == (record.method, record.prior)]
+    changed = record.overrides.items()
+    notes = [f"{k}={x}" for k, x in changed if any(other.get(k) != x for other in others)]
+    if record.refine:
+        notes.append("refined")
+    if record.shots and not record.uses_shots:
+        notes.append("shots unused")
+    return record.name or (f"{record.method} ({', '.join(notes)})" if notes else record.method)

@@ -42,7 +42,7 @@ def command(
     for failure in registry.failures:
         if failure.source in map(str, flags.get("plugin", ())):
             raise InputError(str(failure))  # or its claims would be left out
-    planner = Planner(remote=how.executor == "slurm")
+    planner = Planner(how)
     study = None if name == CLAIMS and name not in registry.studies else registry.study(name)
     if study:
         study, flags = with_plugins(study, flags, registry)

@@ -23,7 +23,7 @@ from zslbench.errors import InputError, RunError
 from zslbench.registry import load_registry
 from zslbench.runner import hardware
 from zslbench.runner.execution.estimate import Phases, peak_gb
-from zslbench.runner.planning.grid import Grid
+from zslbench.runner.planning.grid import Grid, Spec
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.training.whole_run import using_hardware
 
@@ -39,7 +39,7 @@ Figures = dict[str, Any]
 
 @dataclass(frozen=True)
 class Workload:
-    grid: Grid
+    spec: Spec
     """One method at one preset."""
     shape: str
     rows: int
@@ -67,25 +67,27 @@ def workloads(flags: dict[str, Any], presets: list[str], shape: str, **how: Any)
     # Enough to resolve the shape's settings, without making its rows in this process.
     small = tiny_dataset()
     small = replace(small, origin=small.origin.model_copy(update={"standard": shape}))
-    grid = Grid(**{**flags, "method": flags.get("method") or able, "dataset": small})
+    grid = Grid(
+        **{**flags, "method": flags.get("method") or able, "dataset": small, "calibrate": False}
+    )
     for name in grid.method:
         if not registry.method(str(name)).baseline:
             raise InputError(f"{name} has no plain baseline. Choose from {', '.join(able)}.")
     timed = {"set": {"iterations": ITERATIONS, **grid.set}}
     grids = [Grid(**{**dict(grid), **timed, "preset": preset}) for preset in presets]
-    return [Workload(run.grid, shape, **how) for run in Planner(quiet=True).plan(*grids)]
+    return [Workload(run.spec, shape, **how) for run in Planner(quiet=True).plan(*grids)]
 
 
 def compare(loads: list[Workload], with_plain: bool) -> Iterator[Figures]:
     for load in loads:
-        name, preset = str(load.grid.method[0]), str(load.grid.preset)
+        name, preset = str(load.spec.method), str(load.spec.preset)
         log.info("Timing %s at the %s size.", name, preset)
-        method = load_registry(load.grid.plugin).method(name)
+        method = load_registry(load.spec.plugin).method(name)
         label = {"method": name, "preset": preset}
         tuned = {**label, "engine": "tuned", **_alone(load, method)}
         if with_plain:
-            grid = load.grid.changed(set={**load.grid.set, **method.baseline}, precision="fp32")
-            plain = _alone(replace(load, grid=grid), method)
+            spec = load.spec.changed(set={**load.spec.set, **method.baseline}, precision="fp32")
+            plain = _alone(replace(load, spec=spec), method)
             tuned["iteration_ratio"] = plain["iteration_ms"] / tuned["iteration_ms"]
             tuned["evaluation_ratio"] = plain["evaluation_seconds"] / tuned["evaluation_seconds"]
             yield {**label, "engine": "plain", **plain}
@@ -107,8 +109,8 @@ def _alone(load: Workload, method: type[Method]) -> Figures:
 def measure(load: Workload) -> Figures:
     logging.disable(logging.WARNING)  # what a method learns from random rows is no news
     data = shaped_like(load.shape, load.rows)
-    [run] = Planner(quiet=True).plan(load.grid.changed(dataset=(data,)))
-    device, precision = torch.device(run.grid.device), run.grid.precision
+    run = Planner(quiet=True).run(load.spec.changed(dataset=data))
+    device, precision = torch.device(run.spec.device), run.spec.precision
     stopwatch = Stopwatch(device, seconds_per_loop=inf)
     graphs: dict[str, str] = {}
 

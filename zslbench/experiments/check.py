@@ -126,7 +126,7 @@ class Check:
                 if issubclass(plugin, Method) and name not in settings and hasattr(preset, name):
                     settings[name] = min(getattr(preset, name), most)
         shots = SHOTS if issubclass(plugin, Method) and plugin.uses_shots else 0
-        flags = {"eval_every": 0, "shots": shots} | flags
+        flags = {"eval_every": 0, "shots": shots, "calibrate": False} | flags
         grid = Grid(
             method=(plugin,) if issubclass(plugin, Method) else (Host,),
             prior=(plugin,) if issubclass(plugin, Prior) else (),

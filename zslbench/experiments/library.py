@@ -13,11 +13,12 @@ from zslbench.errors import InputError, RunError, unknown
 from zslbench.experiments.scoring import grade_all
 from zslbench.experiments.sweep import plot_sweeps
 from zslbench.records import Scores
-from zslbench.runner.execution.executors import execute
+from zslbench.runner.execution.executors import Outcome, execute
 from zslbench.runner.metrics import mean_scores
 from zslbench.runner.model.model import TrainedModel
-from zslbench.runner.planning.grid import DATA_FLAGS, Execution, Grid, read_flags
-from zslbench.runner.planning.planner import Planner, plan
+from zslbench.runner.model.seeding import own_randomness
+from zslbench.runner.planning.grid import Execution, Grid, read_flags
+from zslbench.runner.planning.planner import Planner
 from zslbench.runner.training.whole_run import train
 
 if TYPE_CHECKING:
@@ -26,6 +27,20 @@ if TYPE_CHECKING:
 log = logging.getLogger("zslbench")
 
 SELECTIONS = ("last", "oracle", "both")
+
+
+class Experiment:
+    """The runs that `zslbench run`'s flags describe, over those of any grid file."""
+
+    def __init__(self, flags: Mapping[str, Any], file: Path | None) -> None:
+        self._grids, self.how = read_flags(flags, file)
+        self.runs = Planner(self.how).plan(*self._grids)
+
+    def finish(self) -> list[Outcome]:
+        outcomes = execute(self.runs, self.how)
+        for path in plot_sweeps(self._grids, outcomes, self.how.out):
+            log.info("Plot: %s", path)
+        return outcomes
 
 
 def fit(
@@ -47,12 +62,11 @@ def fit(
     """
     named = {"dataset": [dataset], "method": method, "prior": prior, "seeds": seed, "set": settings}
     flags = named | flags
-    grid = Grid(**flags)
-    if known is not None:
-        if not isinstance(dataset, Dataset):
-            dataset = load_dataset(dataset, **grid.model_dump(include=DATA_FLAGS))
-        grid = grid.changed(dataset=(with_known(dataset, known),))
-    runs = plan(grid)
+    grid, planner = Grid(**flags), Planner()
+    with own_randomness():  # even loading a plugin may seed a generator
+        if known is not None:
+            grid = grid.changed(dataset=(with_known(planner.dataset(grid, dataset), known),))
+        runs = planner.plan(grid)
     if len(runs) > 1:
         raise InputError(f"fit trains one run, and these arguments describe {len(runs)}.")
     return train(runs[0])
@@ -90,14 +104,12 @@ def run(*, grid: str | Path | None = None, **flags: Any) -> "DataFrame":
     from zslbench.report.compare.groups import boards
     from zslbench.report.results import Results
 
-    grids, how = read_flags(flags, Path(grid) if grid else None)
-    with _showing_progress():
-        outcomes = execute(Planner(remote=how.executor == "slurm").plan(*grids), how)
-        for path in plot_sweeps(grids, outcomes, how.out):
-            log.info("Plot: %s", path)
+    with _showing_progress(), own_randomness():
+        experiment = Experiment(flags, Path(grid) if grid else None)
+        outcomes, out = experiment.finish(), experiment.how.out
     failed = [outcome for outcome in outcomes if not outcome.record]
     if failed:
-        count = f"{len(failed)} of {len(outcomes)} runs failed, and the others are in {how.out}."
+        count = f"{len(failed)} of {len(outcomes)} runs failed, and the others are in {out}."
         raise RunError(f"{count} {failed[0].run}: {failed[0].error}")
     records = [outcome.record for outcome in outcomes if outcome.record]
     return DataFrame(Results(boards(records), [], "last", False).rows())
@@ -115,11 +127,12 @@ def results(
     if select not in SELECTIONS:
         raise unknown("select", select, SELECTIONS)
     for name in filters:
-        if name not in FILTERS:
+        if name not in (*FILTERS, "all_code"):
             raise unknown("filter", name, FILTERS)
     lists = {
         name: list(map(str, value if isinstance(value, list | tuple | range) else [value]))
         for name, value in filters.items()
+        if value is not False
     }
     paths = [Path(folder).expanduser() for folder in folders or [Execution().out]]
     return DataFrame(load_results(paths, select, published, lists).rows())

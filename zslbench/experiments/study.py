@@ -33,7 +33,7 @@ def plan_study(
     if not study.arms:
         raise InputError(f"{study.name} has no arm.")
     asked = Grid(**{"method": [arm.method for arm in study.arms], **flags})
-    if any(len(values) > 1 for values in (asked.skew, asked.pool_sizes, asked.shots)):
+    if any(len(values) > 1 for values in (asked.skew, asked.pool_rows, asked.shots)):
         raise InputError("A study takes one --skew, one --pool-rows and one --shots.")
     chosen = _arms_for_any(study, asked, registry) if flags.keys() & {"method", "prior"} else []
     arms = [

@@ -27,7 +27,7 @@ def plot_sweeps(grids: Sequence[Grid], outcomes: Sequence[Outcome], out: Path) -
 
 
 def _flags_with_lists(grid: Grid) -> list[str]:
-    lists = {"pool_rows": grid.pool_sizes, "skew": grid.skew, "shots": grid.shots}
+    lists = {"pool_rows": grid.pool_rows, "skew": grid.skew, "shots": grid.shots}
     return [flag for flag, values in lists.items() if len(values) > 1]
 
 

@@ -170,7 +170,7 @@ def tune(grids: Sequence[Grid], how: Execution, trials: int, metric: Metric) -> 
     if any(grid.sweep for grid in grids):
         raise InputError("A search chooses the settings itself, so leave out the sweep.")
     planner = Planner()
-    data = [planner.dataset(g.changed(dataset=(spec,))) for g in grids for spec in g.dataset]
+    data = [planner.dataset(g, spec) for g in grids for spec in g.dataset]
     if "h" in FIGURES[metric] and any(each.origin.names_only for each in data):
         raise InputError("Names-only data has no H, so tune with --metric t1 or acc.")
     if metric == "mean":
@@ -191,8 +191,8 @@ def tune(grids: Sequence[Grid], how: Execution, trials: int, metric: Metric) -> 
 def _trial_runs(grid: Grid, planner: Planner) -> list[Run]:
     parts = []
     for dataset in grid.dataset:
-        part = grid.changed(dataset=(dataset,), eval_every=0)
-        names_only = planner.dataset(part).origin.names_only
+        part = grid.changed(dataset=(dataset,), eval_every=0, calibrate=bool(grid.calibrate))
+        names_only = planner.dataset(part, dataset).origin.names_only
         parts.append(part.changed(split="test" if names_only else "val"))
     return planner.plan(*parts)
 
@@ -204,7 +204,7 @@ def _grids_by_method(grids: Sequence[Grid], planner: Planner) -> list[list[Grid]
         for name, run in {run.method.name: run for run in _trial_runs(grid, planner)}.items():
             keys = setting_keys(*filter(None, (run.method, run.prior)))
             own = {key: value for key, value in grid.set.items() if key in keys}
-            alone = grid.model_copy(update={"method": run.grid.method, "set": own})
+            alone = grid.model_copy(update={"method": (run.spec.method,), "set": own})
             by_method.setdefault(name, []).append(alone)
     return list(by_method.values())
 
@@ -219,12 +219,12 @@ def _mean_figure(records: Sequence[Record], name: str) -> float:
 def _flags(grid: Grid, runs: Sequence[Run]) -> dict[str, Any]:
     """The flags that repeat `runs` on the test classes."""
     flags = grid.model_dump(mode="json", exclude_defaults=True, exclude={"split", "eval_every"})
-    flags["preset"] = runs[0].grid.preset
+    flags["preset"] = runs[0].spec.preset
     # Scoped, so that another method that joins the grid keeps its own settings.
     flags["set"] = {
         key if "." in key else f"{run.method.name}.{key}": value
         for run in runs
-        for key, value in run.grid.set.items()
+        for key, value in run.spec.set.items()
     }
     return flags
 

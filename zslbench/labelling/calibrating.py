@@ -18,7 +18,7 @@ from zslbench.labelling.novelty import Novelty
 from zslbench.runner.model.model import Model, TrainedModel
 from zslbench.runner.model.scoring import choose
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.whole_run import failing_as_a_run, train, train_on, validation_of
+from zslbench.runner.training.whole_run import failing_as_a_run, train, train_on
 
 log = logging.getLogger("zslbench")
 
@@ -72,7 +72,7 @@ def calibrate(trained: TrainedModel) -> tuple[Calibration, Novelty]:
 def _validation_of(trained: TrainedModel) -> _Fitted | None:
     if trained.record.split == "val":
         return _Fitted(trained.run, trained)
-    run = validation_of(trained.run)
+    run = trained.run.validation
     if run is None:
         return None
     if trained.validation:

@@ -186,7 +186,7 @@ def save_run(trained: TrainedModel, folder: Path) -> None:
         model = calibrated(trained)
     except Exception as error:
         log.warning("%s is saved without a calibrated confidence: %s", trained.run, error)
-    model.save(folder, trained.run.grid.keep_rows)
+    model.save(folder, trained.run.spec.keep_rows)
     trained.save_results(folder)
 
 

@@ -1,43 +1,74 @@
 """Devices, number formats, threads and memory."""
 
+import logging
 import os
 import platform
 import re
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from importlib.metadata import version
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Literal
 
 from zslbench.api import Method
 from zslbench.api.lazy import engine, torch
 from zslbench.errors import InputError, unknown
 
+log = logging.getLogger("zslbench")
 
-def choose_device(asked: str, remote: bool = False) -> str:
-    """`remote` runs happen on other machines, so this one need not have their GPU."""
+Place = Literal["here", "workers", "cluster"]
+"""Where runs train: in this process, in others on this machine, or on other machines."""
+
+
+def choose_device(asked: str, place: Place = "here") -> str:
+    """`auto` is a GPU if torch can run a kernel on it, and otherwise the CPU."""
     asked = asked.lower()
-    if asked == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
     # Apple's GPUs (mps) are left out, since they lack float64, which some methods need.
-    if not re.fullmatch(r"cpu|cuda(:[0-9]+)?", asked):
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", asked):
         raise unknown("device", asked, ["auto", "cpu", "cuda", "cuda:N"])
-    if asked != "cpu" and not remote:
-        found = torch.cuda.device_count()
-        if int(asked.partition(":")[2] or 0) >= found:
-            raise InputError(
-                f"--device {asked} is not here: torch {version('torch')} counts {found} CUDA GPUs. "
-                "Try --device cpu."
-            )
-    return asked
+    if asked == "cpu" or (asked == "auto" and not torch.cuda.is_available()):
+        return "cpu"
+    device = "cuda" if asked == "auto" else asked
+    if place == "cluster":  # whose GPUs this machine need not have
+        return device
+    found = torch.cuda.device_count()
+    if int(device.partition(":")[2] or 0) >= found:
+        fault = f"torch {version('torch')} counts {found} CUDA GPUs"
+    elif place == "workers":  # a kernel would leave this process holding memory on the GPU
+        with ProcessPoolExecutor(1, get_context("spawn")) as other_process:
+            fault = other_process.submit(_kernel_fault, device).result()
+    else:
+        fault = _kernel_fault(device)
+    if fault and asked != "auto":
+        raise InputError(f"--device {asked} cannot be used: {fault}. Try --device cpu.")
+    if fault:
+        log.warning("The GPU cannot be used, so the CPU is: %s.", fault)
+    return "cpu" if fault else device
 
 
-def choose_precision(asked: str, device: str, method: type[Method], remote: bool = False) -> str:
+def _kernel_fault(device: str) -> str:
+    """A GPU counts as available even if this build of torch has no kernels for it."""
+    try:
+        torch.ones(1, device=device).add(1).item()
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        return f"torch {version('torch')} fails on it ({cause})"
+    return ""
+
+
+def choose_precision(asked: str, device: str, method: type[Method], place: Place = "here") -> str:
     """What the method's products will really use."""
-    if not method.low_precision or (asked == "tf32" and device == "cpu"):
+    if not method.low_precision or asked == "fp32" or (asked, device) == ("tf32", "cpu"):
         return "fp32"
-    if asked != "auto":
-        return asked
-    return "fp32" if remote else engine.fastest_precision(torch.device(device))
+    if place == "cluster":  # the job asks again, on its own hardware
+        fastest = "fp32" if device == "cpu" else "bf16"
+    else:
+        fastest = engine.fastest_precision(torch.device(device))
+    if asked != "auto" and device != "cpu" and fastest == "fp32":
+        raise InputError(f"{hardware_name(device)} has no {asked}. Give --precision fp32.")
+    return fastest if asked == "auto" else asked
 
 
 def cores() -> int:

@@ -51,6 +51,8 @@ def mean_accuracy(per_class: PerClass) -> float | None:
 
 def zsl_scores(split: Split, predicted: Indices) -> Scores:
     """T1 and acc, from a choice among the unseen classes for each row of `split.test`."""
+    if len(split.classes) == split.n_seen + 1:  # which leaves nothing to choose
+        return Scores()
     accuracy = class_accuracy(split.test_labels, predicted, len(split.classes))
     correct = (predicted == split.test_labels)[split.test_labels >= split.n_seen]
     over_rows = 100 * float(correct.mean()) if len(correct) else None

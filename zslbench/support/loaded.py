@@ -6,7 +6,7 @@ import sys
 import sysconfig
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,6 +17,7 @@ from weakref import WeakKeyDictionary
 log = logging.getLogger("zslbench")
 
 _path = cache(Path)  # of thousands of modules, for every run
+PRODUCT = CORE, BUILT_IN = "zslbench", "zslbench_plugins"
 STARTED = time.time()
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
@@ -46,24 +47,23 @@ def source_of(module: ModuleType, file: Path) -> bytes:
     return _sources[module][1]
 
 
-def local_modules(names: Iterable[str] | None = None) -> dict[Path, ModuleType]:
-    """The imported modules that a user is likely to edit."""
-    modules = [(name, sys.modules[name]) for name in list(sys.modules if names is None else names)]
-    files = ((file_of(module), name, module) for name, module in modules)
-    return {file: module for file, name, module in files if file and is_local(file, name)}
+def is_as_loaded(module: ModuleType) -> bool:
+    file = file_of(module)
+    return not file or (file.exists() and file.read_bytes() == source_of(module, file))
 
 
 def remember_local_modules() -> None:
-    for file, module in local_modules().items():
-        with suppress(OSError):
-            source_of(module, file)
+    """So that an edit after a plugin is loaded is not taken for the code that runs."""
+    for module in list(sys.modules.values()):
+        file = file_of(module)
+        if file and is_local(file):
+            with suppress(OSError):
+                source_of(module, file)
 
 
 @cache
-def is_local(file: Path, name: str) -> bool:
-    """Whether the module is neither Python's own nor installed as a copy by pip."""
-    if name.partition(".")[0] in sys.stdlib_module_names:
-        return False
+def is_local(file: Path) -> bool:
+    """Whether the file is neither Python's own nor installed as a copy by pip."""
     is_installed = any(folder.name in ("site-packages", "dist-packages") for folder in file.parents)
     return not (is_installed or file.is_relative_to(STANDARD_LIBRARY))
 

@@ -9,10 +9,11 @@ from math import ceil, inf
 
 from zslbench.api import View
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench.errors import InputError
 from zslbench.runner import hardware
-from zslbench.runner.execution.store import RunFolder
+from zslbench.runner.execution.store import RunFolder, due_validations
 from zslbench.runner.model.model import build
-from zslbench.runner.model.seeding import own_randomness, seed_phase
+from zslbench.runner.model.seeding import seed_phase
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.evaluation import evaluate
@@ -25,7 +26,10 @@ SECONDS_PER_LOOP = 0.5
 
 def estimate(runs: Sequence[Run], how: Execution, start_up_seconds: float = 0) -> str:
     """The text of `run --estimate`."""
-    kinds = by_kind(_due(runs, how))
+    if how.place == "cluster":
+        raise InputError("--estimate times this machine, so leave out --executor slurm.")
+    due = [folder for run in runs if not (folder := RunFolder(run, how)).cached()]
+    kinds = by_kind([*due_validations(due), *(folder.run for folder in due)])
     if not kinds:
         return f"Every run is cached.\nAbout {duration(start_up_seconds)} in all"
     jobs = min(how.jobs or 1, sum(map(len, kinds)))
@@ -37,7 +41,7 @@ def estimate(runs: Sequence[Run], how: Execution, start_up_seconds: float = 0) -
         times += [seconds] * len(same)
         rows.append([run.data_label, run.method.name, run.prior_name, len(same), duration(seconds)])
     lines = [plain_table(["Data", "Method", "Prior", "Runs", "Each"], rows), ""]
-    device = kinds[0][0].grid.device
+    device = kinds[0][0].spec.device
     peak = peak_gb(torch.device(device))
     if peak is not None:
         each = " for each job" if jobs > 1 else ""
@@ -70,19 +74,9 @@ def by_kind(runs: Sequence[Run]) -> list[list[Run]]:
     """Runs of one kind differ only in their seed."""
     kinds: dict[Hashable, list[Run]] = {}
     for run in runs:
-        flags = repr(run.grid.model_copy(update={"seeds": (), "dataset": ()}))
+        flags = repr(run.spec.changed(seed=0, dataset=""))
         kinds.setdefault((id(run.data), flags), []).append(run)
     return list(kinds.values())
-
-
-def _due(runs: Sequence[Run], how: Execution) -> list[Run]:
-    """The runs that would train, with those on validation classes that they need."""
-    due: dict[str, Run] = {}
-    for run in runs:
-        folder = RunFolder(run, how)
-        if not folder.cached():
-            due |= {each.run.id: each.run for each in folder.with_validation() if not each.cached()}
-    return list(due.values())
 
 
 class Phases:
@@ -90,7 +84,7 @@ class Phases:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._splits = [run.split] if run.trains_on_each_pool else run.splits()
+        self._splits = [run.split] if run.trainings > 1 else run.splits()
         seed_phase(run.seed, "build")
         self.method = build(run.method, make_task(run), run.settings)
         self.device = self.method.task.device
@@ -100,7 +94,7 @@ class Phases:
             self.prior = run.prior(run.prior_settings)
 
     def train(self, epoch: int, shares: Tensor | None) -> None:
-        with engine.products_in(self._run.grid.precision, self.device):
+        with engine.products_in(self._run.spec.precision, self.device):
             self.method.train_epoch(epoch, shares)
 
     def estimate_prior(self) -> None:
@@ -114,26 +108,31 @@ class Phases:
 
 def seconds_of(run: Run, threads: int, enough: float = inf) -> float:
     """The run's expected time. Later phases are left out once it is known to exceed `enough`."""
-    pools = run.grid.draws if run.trains_on_each_pool else 1
     epochs = chain(range(run.epochs), repeat(run.epochs - 1))
     with (
         failing_as_a_run(run),
-        own_randomness(),
         _without_warnings(),
         using_hardware(run, threads, {}),
-        engine.short_loops(torch.device(run.grid.device), SECONDS_PER_LOOP) as stopwatch,
+        engine.short_loops(torch.device(run.spec.device), SECONDS_PER_LOOP) as stopwatch,
     ):
         phases, total = Phases(run), 0.0
+        _warm_up(phases.device)
         for phase, repeats in (
             (phases.method.prepare, 1),
             (lambda: phases.train(next(epochs), None), run.warmup),
             (lambda: phases.train(next(epochs), phases.shares), run.epochs - run.warmup),
             (phases.estimate_prior, run.epochs - max(run.warmup, 1) if phases.prior else 0),
-            (phases.evaluate, ceil(run.epochs / (run.grid.eval_every or run.epochs))),
+            (phases.evaluate, ceil(run.epochs / (run.spec.eval_every or run.epochs))),
         ):
             if repeats and total <= enough:
-                total += stopwatch.total(phase, pools * repeats)
+                total += stopwatch.total(phase, run.trainings * repeats)
         return total
+
+
+def _warm_up(device: "torch.device") -> None:
+    """CUDA's libraries take seconds to start, which a process pays once and not for each run."""
+    square = torch.eye(2, device=device, requires_grad=True)
+    torch.linalg.solve(square @ square, square).sum().backward()
 
 
 @contextmanager

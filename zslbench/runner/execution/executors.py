@@ -7,18 +7,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from zslbench.errors import InputError, RunError
-from zslbench.records import Record
+from zslbench.records import Record, read_records
 from zslbench.runner import hardware
 from zslbench.runner.execution.estimate import by_kind, seconds_of
 from zslbench.runner.execution.loggers import logger_classes
 from zslbench.runner.execution.progress import LONG_RUN, Display, display
 from zslbench.runner.execution.slurm import on_slurm
-from zslbench.runner.execution.store import Report, RunFolder, open_folder
-from zslbench.runner.execution.workers import in_workers
+from zslbench.runner.execution.store import Report, RunFolder, due_validations, open_folder
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
 from zslbench.runner.planning.sources import has_no_file
-from zslbench.runner.training.health import result_warnings
+from zslbench.runner.training.health import warn_about
 from zslbench.support.terminal import plain_table
 
 log = logging.getLogger("zslbench")
@@ -43,14 +42,7 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
         for run in runs:
             RunFolder(run, how).force()
         how, again = how.changed(force=False), "the same command without --force"
-    outcomes = {}
-    for run in runs:
-        folder = RunFolder(run, how)
-        record = folder.cached()
-        if record:
-            outcomes[run.id] = Outcome(run, folder.renamed(record), cached=True)
-            for warning in result_warnings(record):
-                log.warning("%s: %s", run, warning)
+    outcomes = _cached(runs, how)
     if outcomes:
         log.info("Skipping %d finished %s.", len(outcomes), "runs" if len(outcomes) > 1 else "run")
     pending = list({run.id: run for run in runs if run.id not in outcomes}.values())
@@ -67,14 +59,14 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
 
 
 def _check(runs: Sequence[Run], how: Execution) -> None:
-    for run in {run.grid.plugin: run for run in runs}.values():
+    for run in {run.spec.plugin: run for run in runs}.values():
         for logger in logger_classes(run, how):
             logger.check()
-    if how.in_this_process:
+    if how.place == "here":
         return
     if how.pdb:
         raise InputError("--pdb needs the run in this process: leave out --jobs and --executor.")
-    for plugin in {plugin for run in runs for plugin in (*run.grid.method, *run.grid.prior)}:
+    for plugin in {plugin for run in runs for plugin in (run.spec.method, run.spec.prior)}:
         if isinstance(plugin, type) and has_no_file(plugin):
             raise InputError(
                 f"Another process cannot load {plugin.name}, which is not defined at the top of a "
@@ -82,11 +74,32 @@ def _check(runs: Sequence[Run], how: Execution) -> None:
             )
 
 
+def _cached(runs: Sequence[Run], how: Execution) -> dict[str, Outcome]:
+    """Tables show a plugin's latest code, so an edit that is undone makes its runs the latest."""
+    folders = [RunFolder(run, how) for run in runs]
+    found = [(folder, record) for folder in folders if (record := folder.cached())]
+    latest: dict[tuple[str, str], str] = {}
+    if any(folder.run.code.sources.is_third_party for folder, _ in found):
+        for stored in sorted(read_records(how.out)[0], key=lambda r: r.revised or r.finished):
+            latest |= _code_by_plugin(stored)
+    outcomes = {}
+    for folder, record in found:
+        is_outdated = any(latest.get(k, x) != x for k, x in _code_by_plugin(record).items())
+        outcomes[folder.run.id] = Outcome(folder.run, folder.revised(record, is_outdated), "", True)
+        warn_about(folder.run, record)
+    return outcomes
+
+
+def _code_by_plugin(record: Record) -> dict[tuple[str, str], str]:
+    return {(kind, getattr(record, kind)): code for kind, code in record.code.items()}
+
+
 def _announce_long_runs(runs: Sequence[Run], how: Execution, shown: Display) -> None:
     """At a paper's size, even the first epoch can be many minutes away. So time a few steps."""
-    if how.executor == "slurm":  # whose machines are not this one
+    large = [run for run in runs if run.spec.preset == "paper" and run.method.counts_steps]
+    # A cluster's machines are not this one, and with workers only they may hold a GPU's memory.
+    if how.place == "cluster" or (how.jobs and any(run.spec.device != "cpu" for run in large)):
         return
-    large = [run for run in runs if run.grid.preset == "paper" and run.method.counts_steps]
     threads = how.threads or hardware.threads_per_job(how.jobs or 1)
     for same in by_kind(large):
         with suppress(RunError):  # the run itself will fail, and say why
@@ -104,7 +117,7 @@ def _finish(runs: Sequence[Run], how: Execution, shown: Display) -> dict[str, Ou
                 continue
             outcomes[run.id] = Outcome(run, *report)
             stored = report.record.id if report.record else run.id
-            if stored != run.id:  # which a worker found, as it planned the run again
+            if not stored.startswith(run.id):  # which a worker found, as it planned the run again
                 log.warning(
                     f"{run}: its code or data changed after it was planned, so it is stored as "
                     f"{stored}, not {run.id}."
@@ -121,6 +134,8 @@ def _attempts(
     if how.executor == "slurm":
         yield from on_slurm(runs, how)
     elif how.jobs:
+        from zslbench.runner.execution.workers import in_workers
+
         yield from in_workers(runs, how, wait, shown)
     else:
         for run in runs:
@@ -130,13 +145,14 @@ def _attempts(
 
 def listing(runs: Sequence[Run], how: Execution) -> str:
     """What `execute` would do. It writes nothing."""
-    rows = []
-    needed = [each for run in runs for each in (run.validation, run) if each]
-    for run in {each.id: each for each in needed}.values():
+    rows, due = [], []
+    for run in runs:
         folder = RunFolder(run, how)
         status = "cached" if folder.cached() else "resume" if folder.can_resume() else "run"
-        rows.append([status, run.data_label, run.method.name, run.prior_name, run.seed, run.id])
-    headers = ["Status", "Data", "Method", "Prior", "Seed", "Id"]
-    cached = sum(row[0] == "cached" for row in rows)
-    table = plain_table(headers, rows)
-    return f"{table}\n\n{len(rows) - cached} to run, {cached} cached."
+        rows.append([status, run.data_label, run.method.name, run.prior_name, run.seed, folder.id])
+        if status != "cached":
+            due.append(folder)
+    table = plain_table(["Status", "Data", "Method", "Prior", "Seed", "Id"], rows)
+    more = len(due_validations(due))
+    calibration = f" Calibration adds {more} on validation classes." if more else ""
+    return f"{table}\n\n{len(due)} to run, {len(rows) - len(due)} cached.{calibration}"

@@ -5,24 +5,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from zslbench.api import LoggedRun, Logger
-from zslbench.records import Epoch
+from zslbench.records import Epoch, Record
 from zslbench.registry import describe_error, load_registry
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
+from zslbench.runner.training.loop import OnEpoch
 
 log = logging.getLogger("zslbench")
 
 
 def logger_classes(run: Run, how: Execution) -> list[type[Logger]]:
     return [
-        load_registry(run.grid.plugin).find(each, "logger") if isinstance(each, str) else each
+        load_registry(run.spec.plugin).find(each, "logger") if isinstance(each, str) else each
         for each in dict.fromkeys(how.log)
     ]
 
 
 class Loggers:
-    def __init__(self, run: Run, how: Execution) -> None:
-        self._run = run
+    def __init__(self, run: Run, how: Execution, on_epoch: OnEpoch | None) -> None:
+        self._run, self._on_epoch = run, on_epoch
         self._working: dict[str, Logger] = {}
         for kind in logger_classes(run, how):
             with self._guarded(kind.name):
@@ -38,6 +39,17 @@ class Loggers:
                 self._working[kind.name] = kind(logged)
 
     def epoch(self, epoch: Epoch) -> None:
+        if self._run.spec.shape.draws == 1:
+            self._log(epoch)
+        if self._on_epoch:
+            self._on_epoch(epoch)
+
+    def finished(self, record: Record) -> None:
+        """With several pools, the loggers get each epoch's mean over them."""
+        for mean in record.history if record.draws > 1 else ():
+            self._log(mean)
+
+    def _log(self, epoch: Epoch) -> None:
         scores = epoch.scores.model_dump() if epoch.scores else {}
         scores |= {"pb": epoch.pb, "attribute_error": epoch.attribute_error}
         figures = {f"loss/{name}": value for name, value in epoch.losses.items()}

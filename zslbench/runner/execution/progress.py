@@ -4,15 +4,8 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
+from rich import progress
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TaskID,
-    TextColumn,
-    TimeRemainingColumn,
-)
 
 from zslbench.records import Epoch, Scores
 from zslbench.runner.execution.estimate import duration
@@ -26,10 +19,10 @@ LONG_RUN = 3600
 
 
 class Display:
-    def __init__(self, bars: Progress, total: int) -> None:
+    def __init__(self, bars: progress.Progress, total: int) -> None:
         self._bars, self._total, self._done = bars, total, 0
         self._overall = bars.add_task("Runs", total=total, figures="", visible=total > 1)
-        self._active: dict[str, TaskID] = {}
+        self._active: dict[str, progress.TaskID] = {}
         self._paces: dict[str, tuple[float, int]] = {}
         self._has_announced = False
 
@@ -38,17 +31,18 @@ class Display:
         if seconds > LONG_RUN and not self._has_announced:
             self._has_announced = True
             advice = "Add --estimate to see the whole cost without training."
-            if run.grid.preset == "paper" and run.method.fast:
+            if run.spec.preset == "paper" and run.method.fast:
                 advice = f"--preset fast is much quicker. {advice}"
             log.warning("%s will take about %s or more. %s", run, duration(seconds), advice)
         return self._has_announced
 
     def started(self, run: Run) -> None:
-        self._active[run.id] = self._bars.add_task(str(run), total=_all_epochs(run), figures="")
+        epochs = run.epochs * run.trainings
+        self._active[run.id] = self._bars.add_task(str(run), total=epochs, figures="")
 
     def epoch(self, run: Run, epoch: Epoch) -> None:
         self._watch_pace(run, epoch)
-        if run.grid.draws > 1:  # epochs begin again with each pool, whose figures say little
+        if run.spec.shape.draws > 1:  # epochs begin again with each pool, whose figures say little
             self._bars.advance(self._active[run.id])
             return
         self._bars.update(self._active[run.id], completed=epoch.epoch)
@@ -62,7 +56,7 @@ class Display:
         start, later = self._paces.get(run.id, (epoch.seconds, 0))
         self._paces[run.id] = start, later + 1
         if later:
-            self.announce_if_long(run, (epoch.seconds - start) / later * _all_epochs(run))
+            self.announce_if_long(run, (epoch.seconds - start) / later * run.epochs * run.trainings)
 
     def stopped(self, run: Run, report: Report | None) -> None:
         """With no report, another process has the run, and it comes up again later."""
@@ -80,19 +74,15 @@ class Display:
             log.error("%s %s failed: %s", count, run, report.error)
 
 
-def _all_epochs(run: Run) -> int:
-    return run.epochs * (run.grid.draws if run.trains_on_each_pool else 1)
-
-
 @contextmanager
 def display(total: int, plain: bool = False) -> Iterator[Display]:
     console = Console(stderr=True)
-    bars = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(),
-        TextColumn("{task.fields[figures]}", markup=False),
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[figures]}", markup=False),
         console=console,
         transient=True,
         redirect_stdout=False,

@@ -12,9 +12,8 @@ from math import ceil
 from typing import Any
 
 from zslbench.errors import InputError
-from zslbench.runner.execution.store import WORK, Report
-from zslbench.runner.execution.workers import attempt_grid
-from zslbench.runner.planning.grid import Execution, Grid
+from zslbench.runner.execution.store import WORK, Report, attempt_spec
+from zslbench.runner.planning.grid import Execution, Spec
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
 
@@ -33,18 +32,18 @@ class Job:
 
     requeued = False
 
-    def __call__(self, grid: Grid, how: Execution) -> Report | None:
+    def __call__(self, spec: Spec, how: Execution) -> Report | None:
         log.setLevel(logging.INFO)  # submitit has set up the handlers
-        report = attempt_grid(Planner(quiet=True), grid, how, wait=True)
+        report = attempt_spec(Planner(quiet=True), spec, how, wait=True)
         if self.requeued:  # submitit's exit looked like a failure of the run, and is none
             raise SystemExit(1)
         return report
 
-    def checkpoint(self, grid: Grid, how: Execution) -> Any:
+    def checkpoint(self, spec: Spec, how: Execution) -> Any:
         from submitit.helpers import DelayedSubmission
 
         self.requeued = True
-        return DelayedSubmission(Job(), grid, how)
+        return DelayedSubmission(Job(), spec, how)
 
 
 def on_slurm(runs: Sequence[Run], how: Execution) -> Iterator[tuple[Run, Report | None]]:
@@ -138,7 +137,7 @@ def _submit(runs: Sequence[Run], how: Execution) -> Iterator[tuple[Run, Any]]:
         executor.update_parameters(additional_parameters=options)
         try:
             with _outside_the_present_job():
-                jobs = executor.map_array(Job(), [run.grid for run in part], [how] * len(part))
+                jobs = executor.map_array(Job(), [run.spec for run in part], [how] * len(part))
         except (FailedJobError, FailedSubmissionError) as error:
             raise InputError(f"Slurm refused the job: {str(error).strip()}") from None
         yield from zip(part, jobs, strict=True)
@@ -163,7 +162,7 @@ def sbatch_options(runs: Sequence[Run], how: Execution) -> dict[str, Any]:
         needed["requeue"] = True  # some clusters do not by default
     if "cpus_per_gpu" not in given:
         needed["cpus_per_task"] = how.threads
-    if not names_gpus and any(run.grid.device != "cpu" for run in runs):
+    if not names_gpus and any(run.spec.device != "cpu" for run in runs):
         needed["gpus_per_node"] = 1
     return {name: value for name, value in (needed | given).items() if value is not False}
 

@@ -1,13 +1,16 @@
-"""The results folder. `OUT/<id>` is a whole run or absent; all else is under `OUT/.work`."""
+"""The results folder. `OUT/<id>` is a whole run or absent, and a run in progress is in `.work`."""
 
 import gc
+import json
 import logging
 import os
 import shutil
 import traceback
 import weakref
-from contextlib import closing, suppress
+from collections.abc import Iterable
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +18,9 @@ from filelock import FileLock, Timeout
 
 from zslbench.errors import InputError, RunError
 from zslbench.records import (
+    FAILURE_FILE,
     RECORD_FILE,
+    VALIDATION_FOLDER,
     Epoch,
     Record,
     check_predictions,
@@ -28,21 +33,20 @@ from zslbench.runner.model.card import has_model, read_card, read_weights
 from zslbench.runner.model.loading import load_model
 from zslbench.runner.model.model import TrainedModel
 from zslbench.runner.model.predictions import PREDICTIONS_FILE
-from zslbench.runner.planning.grid import Execution
+from zslbench.runner.planning.grid import Execution, Spec
+from zslbench.runner.planning.identity import digest, files_hash
+from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.loop import OnEpoch
-from zslbench.runner.training.whole_run import (
-    ValidationResult,
-    run_validation,
-    train,
-    validation_of,
-)
+from zslbench.runner.training.recording import failure_record
+from zslbench.runner.training.whole_run import TrainingError, train, validating
 from zslbench.support.files import write_text
+from zslbench.support.reads import as_they_are
 
 log = logging.getLogger("zslbench")
 
-WORK = ".work"
+WORK, READ, FAILED = ".work", ".read", "failed"
 
 
 class Report(NamedTuple):
@@ -59,55 +63,66 @@ class RunFolder:
 
     def __init__(self, run: Run, how: Execution) -> None:
         self.run, self._how = run, how
-        self.folder = how.out / run.id
-        self._work = how.out / WORK / run.id
-        self.checkpoint_file = self._work / "checkpoint.safetensors"
-        # `--force` leaves the first mark, which becomes the second once the run has begun anew.
-        self._forced, self._begun = how.out / WORK / f"{run.id}.forced", self._work / "forced"
+        self._work, self._failed = how.out / WORK / run.id, how.out / FAILED / run.id
+        # A copy of a plugin in another folder reads the files of that folder.
+        self._files_read = how.out / READ / f"{run.id}-{digest(sorted(run.code.sources.files))}"
+        self._checkpoint, self._forced = (
+            self._work / "checkpoint.safetensors",
+            self._work / "forced",
+        )
+
+    @property
+    def id(self) -> str:
+        """With the hash of any files that the run read last time, as they are now."""
+        names = json.loads(self._files_read.read_text()) if self._files_read.exists() else []
+        return self.run.id + files_hash(as_they_are(names))
+
+    @property
+    def folder(self) -> Path:
+        return self._how.out / self.id
 
     def force(self) -> None:
         """Make the run due from its start. It stays due, whatever command comes next."""
-        for folder in self.with_validation():
-            write_text(folder._forced, "")
+        for each in filter(None, (self.validation(), self)):
+            each._checkpoint.unlink(missing_ok=True)
+            write_text(each._forced, "")
 
-    def with_validation(self) -> list["RunFolder"]:
-        """This folder, after that of any validation run which it needs."""
-        validation = None
-        if self.run.validation or self._saves_model():
-            with suppress(InputError):  # the run itself will say why it has no validation run
-                validation = validation_of(self.run)
-        return [self._validation_folder(validation), self] if validation else [self]
+    def validation(self) -> "RunFolder | None":
+        """That of the validation run, if an offset or a saved model's confidence needs one."""
+        run = self._keeping_what_it_had()
+        if not (run.validation and (run.spec.calibrate or run.spec.save_model)):
+            return None
+        how = self._how.changed(out=self._how.out / VALIDATION_FOLDER, log=(), saver=None)
+        return RunFolder(
+            run.validation.with_extras((), run.spec.save_model, run.spec.keep_rows), how
+        )
 
     def cached(self) -> Record | None:
         """The stored record, unless the run is due again or asks for more than was kept."""
-        if self._how.force or self._forced.exists() or self._begun.exists():
+        spec = self.run.spec
+        record = None if self._how.force or self._forced.exists() else self._stored()
+        if not record or not record.diagnostics.keys() >= set(spec.diagnostics):
             return None
-        grid, record = self.run.grid, self._stored()
-        if not record or (grid.save_model and not has_model(self.folder)):
+        if spec.save_model and not has_model(self.folder):
             return None
-        return record if record.diagnostics.keys() >= set(grid.diagnostics) else None
+        return None if spec.save_model and spec.keep_rows and not self._keeps_rows() else record
 
-    def renamed(self, record: Record) -> Record:
+    def revised(self, record: Record, is_outdated: bool = False) -> Record:
         """Its name and where it was tuned are no part of the id, so a finished run takes them."""
-        name, tuned_on = self.run.grid.name or record.name, record.tuned_on | self.run.tuned_on
-        if (name, tuned_on) == (record.name, record.tuned_on):
-            return record
-        record = record.model_copy(update={"name": name, "tuned_on": tuned_on})
-        write_text(self.folder / RECORD_FILE, sealed(record).decode())
+        name, tuned_on = self.run.spec.name or record.name, record.tuned_on | self.run.tuned_on
+        if is_outdated or (name, tuned_on) != (record.name, record.tuned_on):
+            now = datetime.now(UTC)
+            record = record.model_copy(update={"name": name, "tuned_on": tuned_on, "revised": now})
+            write_text(self.folder / RECORD_FILE, sealed(record).decode())
         return record
 
     def can_resume(self) -> bool:
-        return self.checkpoint_file.exists() and not (self._how.force or self._forced.exists())
+        return self._checkpoint.exists() and not self._how.force
 
     def attempt(self, wait: bool, on_epoch: OnEpoch | None = None) -> Report | None:
         """Finish the run. Without `wait`, None means that another process is at it."""
         try:
-            with FileLock(f"{self._work}.lock", timeout=-1 if wait else 0):
-                self._move_in()  # in case the last process died just as it did so
-                record = self.cached()
-                if record:
-                    return Report(self.renamed(record), cached=True)
-                return Report(self._train_and_store(on_epoch))
+            return self._finish(wait, on_epoch)
         except Timeout:
             return None
         except OSError as error:
@@ -117,8 +132,68 @@ class RunFolder:
         except Exception as error:  # no run's failure may end the grid
             return Report(error=self._explain(error))
 
+    def _finish(self, wait: bool, on_epoch: OnEpoch | None) -> Report:
+        with FileLock(f"{self._work}.lock", timeout=-1 if wait else 0):
+            self._move_in()  # in case the last process died just as it did so
+            if record := self.cached():
+                return Report(self.revised(record), cached=True)
+            return Report(self._train_and_store(on_epoch))
+
+    def _train_and_store(self, on_epoch: OnEpoch | None) -> Record:
+        run, how = self._keeping_what_it_had(), self._how
+        self._work.mkdir(exist_ok=True)
+        if self.folder.exists() and not self._stored():
+            log.warning("%s is damaged, so it runs again.", self.folder)
+        # The validation run comes first, so that an interruption there costs this one nothing.
+        validation, validated = self.validation(), None
+        if validation:
+            with nullcontext() if run.offset_from else suppress(RunError):
+                validated = validation._validated(on_epoch)
+        with closing(Loggers(run, how, on_epoch)) as loggers:
+            checkpoint = Checkpoint(self._checkpoint, how.checkpoint_every)
+            model = train(run, checkpoint, loggers.epoch, how.threads, validated)
+            if validation and validated and run.spec.save_model:
+                plain = load_model(validation.folder, device=run.spec.device, method=run.method)
+                model = replace(model, validation=plain)
+            if checkpoint.progress.files or self._files_read.exists():
+                write_text(self._files_read, json.dumps(list(checkpoint.progress.files)))
+            self._stage(model, run)
+            self._move_in()
+            loggers.finished(model.record)
+        record, method = model.record, weakref.ref(model.method)
+        del model, checkpoint
+        if method():  # it refers to itself, and would hold its memory through later runs
+            gc.collect()
+        return record
+
+    def _validated(self, on_epoch: OnEpoch | None) -> Record | None:
+        """Of a validation run, which is trained once for all the runs that share it."""
+
+        def show_progress(epoch: Epoch) -> None:
+            if on_epoch:
+                on_epoch(epoch.model_copy(update={"scores": None}))
+
+        if record := self.cached():
+            return record
+        open_folder(self._how.out)
+        with validating(self.run):
+            return self._finish(wait=True, on_epoch=show_progress).record
+
+    def _keeping_what_it_had(self) -> Run:
+        """A run that is made again keeps all that its folder held."""
+        run = self.run.with_extras(save_model=has_model(self.folder), keep_rows=self._keeps_rows())
+        with suppress(InputError):
+            before = read_record(self.folder / RECORD_FILE)
+            run = run.with_extras(before.diagnostics, name=before.name, tuned_on=before.tuned_on)
+        return run
+
+    def _keeps_rows(self) -> bool:
+        with suppress(InputError):
+            return read_card(self.folder).keeps_rows
+        return False
+
     def _explain(self, error: Exception) -> str:
-        """The message, which says where to read more about a plugin's exception."""
+        """Stores the failure. The message says where to read more."""
         is_ours = isinstance(error, RunError)
         message = str(error) if is_ours else describe_error(error)
         cause = error.__cause__ if is_ours else error
@@ -127,89 +202,29 @@ class RunFolder:
 
             log.error("%s failed: %s\nThe debugger's `q` goes on with the grid.", self.run, message)
             pdb.post_mortem((cause or error).__traceback__)
-        if cause and not isinstance(cause, InputError):
-            file, text = self._work / "traceback.txt", "".join(traceback.format_exception(cause))
-            with suppress(OSError):
-                file.write_text(text, "utf-8", errors="backslashreplace")
-                message += f"\nThe traceback is in {file}"
+        with suppress(OSError):
+            if isinstance(error, TrainingError):
+                record = failure_record(self.run, message.partition("\n")[0], error.history)
+                write_text(self._failed / FAILURE_FILE, sealed(record).decode())
+                if error.history:
+                    message += f"\nIts earlier epochs are in {self._failed / FAILURE_FILE}"
+            if cause and not isinstance(cause, InputError):
+                text = "".join(traceback.format_exception(cause))
+                (self._work / "traceback.txt").write_text(text, "utf-8", "backslashreplace")
+                message += f"\nThe traceback is in {self._work / 'traceback.txt'}"
         return message
 
-    def _train_and_store(self, on_epoch: OnEpoch | None) -> Record:
-        run, how = self.run, self._how
-        self._work.mkdir(exist_ok=True)
-        if self._forced.exists():
-            self.checkpoint_file.unlink(missing_ok=True)
-            self._forced.replace(self._begun)
-        if self.folder.exists():  # a rerun keeps all that the folder held
-            if not self._stored():
-                log.warning("%s is damaged, so it runs again.", self.folder)
-            run = run.with_extras((), has_model(self.folder))
-            with suppress(InputError):
-                before = read_record(self.folder / RECORD_FILE)
-                run = run.with_extras(before.diagnostics, False, before.name, before.tuned_on)
-        checkpoint = Checkpoint(self.checkpoint_file, how.checkpoint_every)
-        # The validation run comes first, so that an interruption there costs this one nothing.
-        findings = None
-        if run.validation or run.grid.save_model:
-            findings = run_validation(run, how.threads, cache=self._stored_validation)
-        with_weights = run.grid.save_model
-        with closing(Loggers(run, how)) as loggers:
-
-            def report(epoch: Epoch) -> None:
-                if run.grid.draws == 1:
-                    loggers.epoch(epoch)
-                if on_epoch:
-                    on_epoch(epoch)
-
-            model = train(run, checkpoint, report, how.threads, findings=findings)
-            self._stage(model, with_weights)
-            self._move_in()
-            if run.grid.draws > 1:
-                for mean in model.record.history:
-                    loggers.epoch(mean)
-        record, method = model.record, weakref.ref(model.method)
-        del model
-        if method():  # it refers to itself, and would hold its memory through later runs
-            gc.collect()
-        return record
-
-    def _stored_validation(self, validation: Run) -> ValidationResult:
-        """It is trained once for all the runs that share it."""
-        folder = self._validation_folder(validation)
-        open_folder(folder._how.out)
-        if not folder.cached():
-            log.info("Training %s, to calibrate the model.", validation)
-        report = folder.attempt(wait=True)
-        assert report is not None
-        if report.record is None:
-            raise RunError(report.error)
-        if not self._saves_model():
-            return ValidationResult(report.record)
-        model = load_model(folder.folder, device=self.run.grid.device, method=self.run.method)
-        return ValidationResult(report.record, model)
-
-    def _validation_folder(self, validation: Run) -> "RunFolder":
-        """Only under `--calibrate` is a validation run among the results."""
-        how, work = self._how, self._how.out / WORK
-        if not self.run.validation:
-            how = how.changed(out=work / "validation", log=())
-        if self._saves_model():
-            validation = replace(
-                validation, grid=validation.grid.changed(save_model=True, keep_rows=True)
-            )
-        return RunFolder(validation, how.changed(saver=None))
-
-    def _stage(self, model: TrainedModel, with_weights: bool) -> None:
+    def _stage(self, model: TrainedModel, run: Run) -> None:
         staging = self._work / "staging"
         _remove(staging)
         staging.mkdir()
         try:
-            if not with_weights:
+            if not run.spec.save_model:
                 model.save_results(staging)
             elif self._how.saver:
                 self._how.saver(model, staging)
             else:
-                model.save(staging, self.run.grid.keep_rows)
+                model.save(staging, keep_rows=run.spec.keep_rows)
             staging.rename(self._work / "complete")
         finally:
             _remove(staging)
@@ -218,10 +233,12 @@ class RunFolder:
         """Put a complete run in its place. Only then does the one that it replaces go."""
         complete, replaced = self._work / "complete", self._work / "replaced"
         if complete.exists():
-            if self.folder.exists():
+            folder = self._how.out / read_record(complete / RECORD_FILE).id
+            if folder.exists():
                 _remove(replaced)
-                self.folder.rename(replaced)
-            complete.rename(self.folder)
+                folder.rename(replaced)
+            complete.rename(folder)
+            _remove(self._failed)
             _remove(self._work)
 
     def _stored(self) -> Record | None:
@@ -231,12 +248,26 @@ class RunFolder:
             check_predictions(self.folder / PREDICTIONS_FILE, record)
             if has_model(self.folder):
                 read_weights(self.folder, read_card(self.folder))
-            if record.id == self.run.id:
+            if record.id == self.id:
                 return record
         return None
 
-    def _saves_model(self) -> bool:
-        return self.run.grid.save_model or has_model(self.folder)
+
+def attempt_spec(
+    planner: Planner, spec: Spec, how: Execution, wait: bool, on_epoch: OnEpoch | None = None
+) -> Report | None:
+    """`RunFolder.attempt` for a run that was planned in another process."""
+    try:
+        run = planner.run(spec)
+    except InputError as error:
+        return Report(error=str(error))
+    return RunFolder(run, how).attempt(wait, on_epoch)
+
+
+def due_validations(folders: Iterable[RunFolder]) -> list[Run]:
+    """The validation runs that would have to be trained for these."""
+    needed = filter(None, (folder.validation() for folder in folders))
+    return list({each.run.id: each.run for each in needed if not each.cached()}.values())
 
 
 def open_folder(out: Path) -> None:

@@ -55,7 +55,7 @@ def describe(run: Run, offset: float | None) -> Card:
         class_names=[data.class_names[c] for c in split.classes],
         n_seen=split.n_seen,
         validation=split.validation.tolist(),
-        pool=run.grid.pool,
+        pool=run.spec.shape.pool,
         offset=offset or 0,
     )
 

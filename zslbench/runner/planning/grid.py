@@ -16,14 +16,16 @@ from pydantic import (
     ConfigDict,
     Field,
     InstanceOf,
+    PositiveInt,
     ValidationError,
 )
 
 from zslbench.api import Logger, Method, Prior
 from zslbench.api.settings import Plugin, Preset
 from zslbench.data.dataset import Dataset
-from zslbench.data.split import PoolName, SplitName
+from zslbench.data.pool import PoolName, PoolShape, SplitName
 from zslbench.errors import InputError, unknown
+from zslbench.runner.hardware import Place
 
 T = TypeVar("T")
 
@@ -73,15 +75,8 @@ def _as_seeds(value: Any) -> Any:
 
 
 def _as_pool_sizes(value: Any) -> Any:
-    """One size stays a number. None, or "all", is the whole pool."""
-    sizes = [None if size == "all" else size for size in _as_list(value)]
-    if not sizes or not all(size is None or _is_count(size) for size in sizes):
-        raise ValueError("write numbers of rows from 1 up, or all")
-    return sizes[0] if len(sizes) == 1 else tuple(sizes)
-
-
-def _is_count(value: Any) -> bool:
-    return re.fullmatch(r"0*[1-9]\d*(\.0*)?", str(value)) is not None
+    """None, or "all", is the whole pool."""
+    return [None if size == "all" else size for size in _as_list(value)]
 
 
 def _as_name(text: str) -> str:
@@ -110,12 +105,11 @@ def _as_assignments(value: Any) -> Any:
 Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 Assignments = Annotated[dict[str, Any], BeforeValidator(_as_assignments)]
 Values = Annotated[Several[Any], Field(min_length=1)]
-Skew = Annotated[float, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Present = Annotated[tuple[int, int], BeforeValidator(_as_range)]
-PoolRows = Annotated[int, Field(ge=1)] | None
+Skew = Annotated[float, Field(ge=1)]
 Shots = Annotated[int, Field(ge=0, le=1_000_000)]
-Draws = Annotated[int, Field(ge=1, le=10_000)]
+PoolSizes = Annotated[tuple[PositiveInt | None, ...], BeforeValidator(_as_pool_sizes)]
+DataName = str | Path | InstanceOf[Dataset]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
@@ -142,25 +136,14 @@ class Flags(BaseModel):
         return self.model_copy(update=flags)
 
 
-class Grid(Flags):
-    """The runs are the product of the lists, and of the values in `sweep`."""
+class Shared(Flags):
+    """The flags that have one value for all the runs of a grid."""
 
-    method: Several[str | type[Method]] = Field(min_length=1)
-    prior: Several[str | type[Prior]] = ()
-    dataset: Annotated[
-        tuple[str | Path | InstanceOf[Dataset], ...], BeforeValidator(_as_folders)
-    ] = Field(default=("demo",), min_length=1)
-    skew: Several[Skew] = Field(default=(1.0,), min_length=1)
-    seeds: Annotated[tuple[Seed, ...], BeforeValidator(_as_seeds)] = Field(
-        default=(0,), min_length=1
-    )
     data_root: UserPath | None = None
     features: str | None = None
     semantics: str = "att"
     preset: Preset | None = None
     set: Assignments = {}
-    split: SplitName = "test"
-    pool: PoolName = "unseen"
     eval_every: int | None = Field(default=None, ge=0)
     device: str = "auto"
     precision: Literal["auto", "fp32", "tf32", "bf16"] = "auto"
@@ -168,30 +151,80 @@ class Grid(Flags):
     diagnostics: Several[str] = ()
     save_model: bool = False
     keep_rows: bool = False
-    present: Present | None = None
-    pool_rows: Annotated[PoolRows | tuple[PoolRows, ...], BeforeValidator(_as_pool_sizes)] = None
-    shots: Several[Shots] = Field(default=(0,), min_length=1)
     name: Annotated[str, AfterValidator(_as_name)] | None = None
     tuned_on: dict[str, dict[str, str]] = {}
     """From `tune`: for each plugin, the names and hashes of the data that chose its settings."""
-    draws: Draws = 1
-    calibrate: bool = False
+    calibrate: bool | None = None
     refine: bool = False
-    sweep: Annotated[dict[str, Values], BeforeValidator(_as_assignments)] = {}
 
-    @property
-    def pool_sizes(self) -> tuple[int | None, ...]:
-        return self.pool_rows if isinstance(self.pool_rows, tuple) else (self.pool_rows,)
+
+class Spec(Shared):
+    """One run. The planner fills in whatever is None or "auto"."""
+
+    method: str | type[Method]
+    prior: str | type[Prior] | None
+    dataset: DataName
+    shape: PoolShape
+    seed: int
+    uncalibrated: str | None = None
+    """Why the data is too small for the calibration that it would have had by default."""
+
+
+class Pools(Flags):
+    """The flags that decide which rows are pooled and scored."""
+
+    seeds: Annotated[tuple[Seed, ...], BeforeValidator(_as_seeds)] = Field(
+        default=(0,), min_length=1
+    )
+    split: SplitName = "test"
+    pool: PoolName | None = None
+    skew: Several[Skew] = Field(default=(1.0,), min_length=1)
+    present: Annotated[tuple[int, int], BeforeValidator(_as_range)] | None = None
+    pool_rows: PoolSizes = Field(default=(None,), min_length=1)
+    shots: Several[Shots] = Field(default=(0,), min_length=1)
+    draws: int = Field(default=1, ge=1, le=10_000)
+
+    def shapes(self, usual_pool: PoolName) -> Iterator[PoolShape]:
+        for skew, rows, shots in product(self.skew, self.pool_rows, self.shots):
+            is_whole_among_sizes = any(self.pool_rows) and not (rows or self.present)
+            draws = 1 if is_whole_among_sizes else self.draws
+            pool = self.pool or usual_pool
+            yield PoolShape(self.split, pool, skew, self.present, rows, shots, draws)
+
+
+class Grid(Pools, Shared):
+    """The runs are the product of the lists, and of the values in `sweep`."""
+
+    method: Several[str | type[Method]] = Field(min_length=1)
+    prior: Several[str | type[Prior]] = ()
+    dataset: Annotated[tuple[DataName, ...], BeforeValidator(_as_folders)] = Field(
+        default=("demo",), min_length=1
+    )
+    sweep: Annotated[dict[str, Values], BeforeValidator(_as_assignments)] = {}
 
     def size(self) -> int:
         lists = [self.method, self.prior, self.dataset, self.seeds, *self.sweep.values()]
-        return prod(len(values) or 1 for values in [*lists, self.skew, self.pool_sizes, self.shots])
+        return prod(len(values) or 1 for values in [*lists, self.skew, self.pool_rows, self.shots])
 
-    def swept(self) -> Iterator["Grid"]:
-        """A grid with no sweep for each combination of the swept values."""
+    def specs(self, dataset: DataName, usual_pool: PoolName) -> Iterator[Spec]:
+        """Its runs on one of its data sets."""
+        shared = {name: getattr(self, name) for name in Shared.model_fields}
         for values in product(*self.sweep.values()):
-            point = _over(self.set, dict(zip(self.sweep, values, strict=True)))
-            yield self.changed(set=point, sweep={})
+            shared["set"] = _over(self.set, dict(zip(self.sweep, values, strict=True)))
+            lists = self.shapes(usual_pool), self.method, self.prior or [None], self.seeds
+            for shape, method, prior, seed in product(*lists):
+                yield Spec.model_construct(
+                    method=method, prior=prior, dataset=dataset, shape=shape, seed=seed, **shared
+                )
+
+
+def scored_rows(seed: Any = None, **flags: Any) -> tuple[PoolShape, int]:
+    """The one pool and seed that some of `run`'s flags name. Raises InputError."""
+    pools = Pools(seeds=seed, **flags)
+    shape, *others = pools.shapes("unseen")
+    if others or len(pools.seeds) > 1:
+        raise InputError("Give one value each for --seed, --skew, --pool-rows and --shots.")
+    return shape, pools.seeds[0]
 
 
 class Scoring(Flags):
@@ -201,8 +234,8 @@ class Scoring(Flags):
     pool: PoolName = "unseen"
     skew: Skew = 1
     seed: Seed = 0
-    present: Present | None = None
-    pool_rows: PoolRows = None
+    present: Annotated[tuple[int, int], BeforeValidator(_as_range)] | None = None
+    pool_rows: PositiveInt | None = None
     shots: Shots = 0
 
 
@@ -219,12 +252,12 @@ class Execution(Flags):
     slurm: Assignments = {}
     log: Several[str | type[Logger]] = ()
     pdb: bool = False
-    saver: Callable[..., None] | None = None
-    """Writes a trained model into a folder, in place of its own `save`."""
+    saver: Callable[[Any, Path], None] | None = None
+    """What writes a trained model's folder under `--save-model`, in place of its own `save`."""
 
     @property
-    def in_this_process(self) -> bool:
-        return self.executor == "local" and not self.jobs
+    def place(self) -> Place:
+        return "cluster" if self.executor == "slurm" else "workers" if self.jobs else "here"
 
 
 def setting_keys(*plugins: type[Plugin]) -> dict[str, str]:

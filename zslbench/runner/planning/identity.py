@@ -1,14 +1,16 @@
 """A run's id: a hash of all that decides its result, and of nothing that belongs to a machine."""
 
-import hashlib
-import json
 import re
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from zslbench.api import Method, Prior
 from zslbench.data.dataset import Dataset
-from zslbench.runner.planning.grid import Grid
+from zslbench.runner.planning.grid import Spec
 from zslbench.runner.planning.sources import Sources
+from zslbench.support.hashes import json_hash
+from zslbench.support.reads import Files
 
 RESULTS_VERSION = 2
 """Raise this when a change outside the built-in plugins' classes moves any run's results."""
@@ -16,14 +18,13 @@ RESULTS_VERSION = 2
 DIGEST_FILE = Path(__file__).with_name("product-digest.txt")
 """The digest of the code whose results are known to be those of the version and revisions."""
 
-# The flags that decide a run's figures, beside those that choose its data, plugins and settings.
-FLAGS = {"preset", "eval_every", "precision", "calibrate", "refine"}
-FLAGS |= {"split", "pool", "skew", "present", "pool_rows", "draws"}
 
-
-def deciding_flags(grid: Grid) -> dict[str, Any]:
-    """`shots` counts only where it is used, so that older runs keep their ids."""
-    return grid.model_dump(include=FLAGS | {"shots"} if any(grid.shots) else FLAGS)
+def deciding_flags(spec: Spec) -> dict[str, Any]:
+    """Those beside its data, plugins and settings. Any other spelling would move every id."""
+    flags = spec.model_dump(include={"preset", "eval_every", "precision", "calibrate", "refine"})
+    flags |= asdict(spec.shape) | {"skew": [spec.shape.skew]}
+    shots = flags.pop("shots")
+    return flags | {"shots": [shots]} if shots else flags
 
 
 def run_id(data: str, method: str, prior: str, seed: int, **deciding: Any) -> str:
@@ -33,15 +34,34 @@ def run_id(data: str, method: str, prior: str, seed: int, **deciding: Any) -> st
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+    return json_hash(value, 12)
 
 
 def data_hash(data: Dataset) -> str:
-    content = data.origin.model_dump(exclude={"file_hashes", "generation"})
+    content = data.origin.model_dump(exclude={"file_hashes", "generation", "dimensions"})
     if data.feature_names:  # which a saved model keeps
         content["feature_names"] = data.feature_names
     lists = [each.tolist() for each in (data.seen, data.unseen, data.validation, data.unlabelled)]
     return digest([content, data.class_labels, data.class_names, data.ids, lists])
+
+
+class Code(NamedTuple):
+    sources: Sources
+    hash: str
+    by_kind: dict[str, str]
+    """The hash of the method alone, and of any prior alone."""
+
+
+def code_of(method: type[Method], prior: type[Prior] | None) -> Code:
+    plugins = {"method": method, "prior": prior} if prior else {"method": method}
+    sources = Sources(plugins.values())
+    alone = {kind: source_hash(Sources([plugin])) for kind, plugin in plugins.items()}
+    return Code(sources, source_hash(sources), alone)
+
+
+def files_hash(files: Files) -> str:
+    """What a run's id ends in if its plugins read these files as it trained. Empty for none."""
+    return digest(sorted((Path(name).name, files[name]) for name in files))[:6] if files else ""
 
 
 def source_hash(sources: Sources) -> str:

@@ -3,9 +3,14 @@
 from typing import Any
 
 from zslbench.api import Method, Prior
-from zslbench.data import Dataset
+from zslbench.data.dataset import Dataset
+from zslbench.data.split import Split
 from zslbench.errors import InputError, UnsuitedData
-from zslbench.runner.planning.grid import Grid
+from zslbench.runner.planning.grid import Grid, Spec
+
+
+class CannotCalibrate(InputError):
+    """The run could be made without calibration."""
 
 
 def check_data(plugin: type[Method] | type[Prior], data: Dataset) -> None:
@@ -49,17 +54,19 @@ def check_name(grid: Grid) -> None:
         )
 
 
-def check_flags(grid: Grid, data: Dataset) -> None:
-    if grid.calibrate and data.origin.names_only:
+def check_flags(spec: Spec, data: Dataset, split: Split) -> None:
+    shape, name = spec.shape, data.origin.name
+    if spec.calibrate and data.origin.names_only:
         raise UnsuitedData(
-            f"--calibrate balances seen against unseen classes, and {data.origin.name} has no "
-            "seen class."
+            f"--calibrate balances seen against unseen classes, and {name} has no seen class."
         )
-    if grid.draws > 1 and not (grid.present or grid.pool_rows):
+    if spec.calibrate and shape.split == "val" and not (split.test_labels < split.n_seen).any():
+        raise CannotCalibrate(f"The seen classes of {name} have too few rows to hold any out.")
+    if shape.draws > 1 and not shape.is_drawn:
         raise InputError(
             "--draws needs --present or --pool-rows, or every pool would be the same. "
             "To repeat a run, give several --seeds."
         )
-    if grid.draws > 1 and (grid.save_model or grid.diagnostics):
-        flag = "--save-model" if grid.save_model else "--diagnostics"
-        raise InputError(f"{flag} is for one pool, and --draws asks for {grid.draws}.")
+    if shape.draws > 1 and (spec.save_model or spec.diagnostics):
+        flag = "--save-model" if spec.save_model else "--diagnostics"
+        raise InputError(f"{flag} is for one pool, and --draws asks for {shape.draws}.")

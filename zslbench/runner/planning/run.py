@@ -1,26 +1,27 @@
 """One checked run, and what follows from its flags."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 from zslbench.api import ClassName, Method, Prior
-from zslbench.data import Dataset
-from zslbench.data.split import Split, make_split
+from zslbench.data.dataset import Dataset
+from zslbench.data.split import Split, split_rows
 from zslbench.errors import InputError, RunError
 from zslbench.records import NO_PRIOR
 from zslbench.registry import describe_error
 from zslbench.runner.metrics import checked_shares
-from zslbench.runner.planning.grid import Grid, Scoring
-from zslbench.runner.planning.sources import Sources
+from zslbench.runner.planning import identity
+from zslbench.runner.planning.grid import Spec
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    id: str
-    grid: Grid
-    """This run alone, with every default resolved. `set` is what differs from the preset."""
+    spec: Spec
+    """With every default resolved. Its `set` is what differs from the preset."""
     data: Dataset
+    data_hash: str
     split: Split
     """The first of its pools."""
     method: type[Method]
@@ -28,14 +29,34 @@ class Run:
     prior: type[Prior] | None
     prior_settings: Any
     initial_shares: list[float] | None
-    source_hash: str
-    sources: Sources = field(default_factory=lambda: Sources(()))
+    code: identity.Code
     validation: "Run | None" = None
-    """The run on validation classes that chooses the offset, under `--calibrate`."""
+    """The same run on validation classes, if the data allows one. It is trained only if needed."""
+
+    @cached_property
+    def id(self) -> str:
+        return identity.run_id(
+            self.data.origin.name,
+            self.method.name,
+            self.prior_name,
+            self.seed,
+            content=self.data_hash,
+            settings=[each.as_json() for each in (self.settings, self.prior_settings) if each],
+            shares=self.initial_shares,
+            flags=identity.deciding_flags(self.spec),
+            device=self.spec.device.partition(":")[0],
+            source=self.code.hash,
+            validation=self.offset_from and self.offset_from.id,
+        )
+
+    @property
+    def offset_from(self) -> "Run | None":
+        """The validation run, if it has to choose this one's offset."""
+        return self.validation if self.spec.calibrate else None
 
     @property
     def seed(self) -> int:
-        return self.grid.seeds[0]
+        return self.spec.seed
 
     @property
     def epochs(self) -> int:
@@ -47,11 +68,6 @@ class Run:
         return self.method.warmup_epochs(self.settings, self.prior) if self.prior else 0
 
     @property
-    def allows_graphs(self) -> bool:
-        """A method's `graphs=false` holds for its prior's classifiers too."""
-        return getattr(self.settings, "graphs", True) is not False
-
-    @property
     def prior_name(self) -> str:
         return self.prior.name if self.prior else NO_PRIOR
 
@@ -61,44 +77,24 @@ class Run:
 
     @property
     def uses_shots(self) -> bool:
-        return self.method.uses_shots and bool(self.grid.shots[0] or len(self.data.known))
+        return self.method.uses_shots and bool(self.spec.shape.shots or len(self.data.known))
 
     @property
     def tuned_on(self) -> dict[str, str]:
-        by_plugin = self.grid.tuned_on
+        by_plugin = self.spec.tuned_on
         return by_plugin.get(self.method.name, {}) | by_plugin.get(self.prior_name, {})
 
     @property
-    def trains_on_each_pool(self) -> bool:
-        """Otherwise its model is the same for all the pools of `--draws`."""
-        return self.transductive or self.uses_shots
+    def trainings(self) -> int:
+        """One for each draw, unless the method sees nothing that differs between them."""
+        return self.spec.shape.draws if self.transductive or self.uses_shots else 1
 
     @property
     def data_label(self) -> str:
-        """The data set, with whatever sets this run's task apart from the standard one."""
-        grid = self.grid
-        notes = []
-        if self.data.origin.synthetic:
-            notes.append("synthetic")
-        if grid.split == "val":
-            notes.append("val")
-        if grid.pool == "mixed":
-            notes.append("mixed")
-        if grid.skew[0] != 1:
-            notes.append(f"skew {grid.skew[0]:g}")
-        if grid.present:
-            fewest, most = grid.present
-            notes.append(f"{most} present" if fewest == most else f"{fewest}-{most} present")
-        if grid.pool_rows:
-            notes.append(f"{grid.pool_rows} rows")
-        if grid.shots[0]:
-            notes.append("1 shot" if grid.shots[0] == 1 else f"{grid.shots[0]} shots")
-        if grid.draws > 1:
-            notes.append(f"{grid.draws} draws")
-        if grid.calibrate:
-            notes.append("calibrated")
-        name = self.data.origin.name
-        return f"{name} ({', '.join(notes)})" if notes else name
+        """The data set, with whatever sets this run's pool apart from the standard one."""
+        origin, notes = self.data.origin, self.spec.shape.notes()
+        notes = ["synthetic", *notes] if origin.synthetic else notes
+        return f"{origin.name} ({', '.join(notes)})" if notes else origin.name
 
     def memory_advice(self) -> str:
         rows = len(self.split.train) + len(self.split.pool)
@@ -106,46 +102,32 @@ class Run:
 
     def splits(self) -> list[Split]:
         """One for each draw."""
-        later = [split_of(self.data, self.grid, draw) for draw in range(1, self.grid.draws)]
+        shape = self.spec.shape
+        later = [split_rows(self.data, shape, self.seed, draw) for draw in range(1, shape.draws)]
         return [self.split, *later]
 
     def with_extras(
         self,
-        diagnostics: Iterable[str],
-        save_model: bool,
+        diagnostics: Iterable[str] = (),
+        save_model: bool = False,
+        keep_rows: bool = False,
         name: str | None = None,
         tuned_on: dict[str, str] | None = None,
-    ) -> "Run":
+    ) -> Self:
         """The same run, asked to keep more. It takes the name if it has none."""
-        grid = self.grid.changed(
-            diagnostics=tuple(dict.fromkeys([*self.grid.diagnostics, *diagnostics])),
-            save_model=self.grid.save_model or save_model,
-            name=self.grid.name or name,
+        spec = self.spec.changed(
+            diagnostics=tuple(dict.fromkeys([*self.spec.diagnostics, *diagnostics])),
+            save_model=self.spec.save_model or save_model,
+            keep_rows=self.spec.keep_rows or keep_rows,
+            name=self.spec.name or name,
             tuned_on={self.method.name: self.tuned_on | (tuned_on or {})},
         )
-        return replace(self, grid=grid)
+        return replace(self, spec=spec)
 
     def __str__(self) -> str:
         prior = f" + {self.prior.name}" if self.prior else ""
-        refined = ", refined," if self.grid.refine else ""
+        refined = ", refined," if self.spec.refine else ""
         return f"{self.method.name}{prior}{refined} on {self.data_label}, seed {self.seed}"
-
-
-def scoring_of(grid: Grid) -> Scoring:
-    """Of a grid that has one value for each flag."""
-    return Scoring(
-        split=grid.split,
-        pool=grid.pool,
-        skew=grid.skew[0],
-        seed=grid.seeds[0],
-        present=grid.present,
-        pool_rows=grid.pool_sizes[0],
-        shots=grid.shots[0],
-    )
-
-
-def split_of(data: Dataset, grid: Grid, draw: int = 0) -> Split:
-    return make_split(data, **scoring_of(grid).model_dump(), draw=draw)
 
 
 def initial_shares(prior: type[Prior], settings: Any, data: Dataset, split: Split) -> list[float]:

@@ -1,13 +1,14 @@
 """The code that a run uses: zslbench's own files, and the modules that its plugins import."""
 
 import dis
-import hashlib
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
+from itertools import accumulate
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -15,9 +16,11 @@ from typing import Any
 from zslbench.api import Settings
 from zslbench.api.settings import Plugin
 from zslbench.runner.planning.syntax import imported_names, tree_digest
-from zslbench.support.loaded import file_of, instructions, is_local, nested_code, source_of
+from zslbench.support import loaded, reads
+from zslbench.support.hashes import bytes_hash
+from zslbench.support.loaded import BUILT_IN, CORE, PRODUCT, file_of, is_local
+from zslbench.support.plugin_folders import PREFIX, qualified
 
-CORE, BUILT_IN = "zslbench", "zslbench_plugins"
 # The runner imports none of these, so they cannot move a result.
 ABOVE_THE_RUNNER = (
     "zslbench.cli.",
@@ -32,20 +35,15 @@ class Sources:
     """Starts at some plugins and their bases, and follows each local module that they import."""
 
     def __init__(self, plugins: Iterable[type]) -> None:
-        self.texts: dict[Path, bytes] = {}
+        self.files: reads.Files = {}
         """The modules that were reached, outside the core."""
         self.revisions: dict[str, int] = {}
         """Of the built-in classes in those modules, by name, unless it is still the first."""
         self.trees: list[tuple[str, str]] = []
-        """The name and digest of each of the other modules."""
-        self._not_yet_imported: dict[Path, bytes] = {}
-        self._product = {name: self._read(name, file) for name, file in _product_files()}
-
+        """The name and digest of each of the other modules, and of the data that they read."""
         classes = [cls for plugin in plugins for cls in plugin.__mro__]
         own = [
-            cls
-            for cls in classes
-            if issubclass(cls, Plugin) and _package(cls.__module__) not in (CORE, BUILT_IN)
+            c for c in classes if issubclass(c, Plugin) and _package(c.__module__) not in PRODUCT
         ]
         self._own_modules = {cls.__module__ for cls in own}
         # An installed plugin's package counts as local too.
@@ -56,76 +54,55 @@ class Sources:
             self._describe(cls, set()) if has_no_file(cls) else cls.__qualname__ for cls in own
         ]
 
+    @property
+    def is_third_party(self) -> bool:
+        return bool(self.classes)
+
     def product_trees(self) -> dict[str, str]:
         """The digest of each of zslbench's own modules that can move a result."""
-        return {name: tree_digest(text) for name, text in self._product.items()}
+        return {name: tree_digest(_source(name, file)) for name, file in product_files().items()}
 
-    def edited(self, loaded: Mapping[Path, ModuleType]) -> list[Path]:
-        """The files that Python has imported since, with other code than they had then."""
-        return [
-            file
-            for file, text in self._not_yet_imported.items()
-            if file in loaded and tree_digest(source_of(loaded[file], file)) != tree_digest(text)
-        ]
-
-    def _read(self, name: str, file: Path) -> bytes:
-        module = sys.modules.get(name)
-        if module:
-            return source_of(module, file)
-        self._not_yet_imported[file] = file.read_bytes()
-        return self._not_yet_imported[file]
-
-    def _follow(self, dotted: str, beside: Path = Path()) -> None:
+    def _follow(self, dotted: str, beside: Path | None = None) -> None:
         """Add each local package and module along a name such as `kit.losses.hinge`."""
         parts = dotted.split(".")
         if parts[0] in ("", CORE) or parts[0] in sys.stdlib_module_names:
             return
-        for count in range(1, len(parts) + 1):
-            name = ".".join(parts[:count])
-            spec = _find(name, beside)
+        for name in accumulate(parts, "{}.{}".format):
+            spec = _find(name)
             if spec is None:
                 return
-            if spec.origin is None:  # a folder with no __init__.py
-                continue
-            file = Path(spec.origin)
-            is_sibling = file.parent == beside  # an installed plugin may be several lone files
-            if not (parts[0] in self._packages or is_sibling or is_local(file, name)):
-                return
-            self._add(name, file)
+            if spec.origin:  # which a folder with no __init__.py lacks
+                file = Path(spec.origin)
+                # An installed plugin may be several lone files.
+                if not (parts[0] in self._packages or file.parent == beside or is_local(file)):
+                    return
+                self._add(name, file)
 
     def _add(self, name: str, file: Path) -> None:
-        if file.suffix != ".py" or file in self.texts:
+        if file.suffix != ".py" or str(file) in self.files or not file.is_file():
             return
-        try:
-            text = self.texts[file] = self._read(name, file)
-        except OSError:  # as for a notebook's cell
-            return
+        text, attributes = _source(name, file), getattr(sys.modules.get(name), "__dict__", {})
+        self.files[str(file)] = bytes_hash(text)
         if _package(name) == BUILT_IN:
             self.revisions |= _revisions(import_module(name))
         else:
-            # A plugin's own file is the same under any name, installed or not.
-            self.trees.append(("" if name in self._own_modules else name, tree_digest(text)))
+            # A plugin is the same in any folder, and its own file under any name.
+            label = name.partition(".")[2] if name.startswith(PREFIX) else name
+            self.trees.append(("" if name in self._own_modules else label, tree_digest(text)))
+            read = attributes.get(reads.ON_IMPORT, {})
+            data = {(Path(each).name, read[each]) for each in read if not each.endswith(".py")}
+            self.trees += data.difference(self.trees)
 
         is_package = file.name == "__init__.py"
         package = name if is_package else name.rpartition(".")[0]
         for imported in imported_names(text):
             with suppress(ImportError):  # a relative import outside a package
-                self._follow(resolve_name(imported, package), file.parent)
-        if name in sys.modules and not is_package:
-            self._follow_attributes(sys.modules[name])
-
-    def _follow_attributes(self, module: ModuleType) -> None:
-        """The modules that it has imported by a computed name, or by a path."""
-        for value in list(vars(module).values()):
-            if not isinstance(value, ModuleType):
-                continue
-            file = file_of(value)
-            if file is None:
-                continue
-            if sys.modules.get(value.__name__) is value:
-                self._follow(value.__name__)
-            elif is_local(file, value.__name__):
-                self._add(value.__name__, file)
+                self._follow(qualified(resolve_name(imported, package), name), file.parent)
+        # Modules that it has imported by a computed name, or by a path.
+        for value in [] if is_package else list(attributes.values()):
+            other = file_of(value) if isinstance(value, ModuleType) else None
+            if other and is_local(other) and _package(value.__name__) != CORE:
+                self._add(value.__name__, other)
 
     def _describe(self, value: Any, met: set[int]) -> Any:
         """Code that has no file, as in a notebook, by its instructions and the values it reads."""
@@ -135,7 +112,7 @@ class Sources:
         if isinstance(value, set | frozenset):
             return sorted(map(repr, value))
         if hasattr(value, "tolist") and not isinstance(value, type):
-            return hashlib.sha256(ascii(value.tolist()).encode()).hexdigest()
+            return bytes_hash(ascii(value.tolist()).encode())
         if value is None or isinstance(value, str | bytes | int | float | Path | Settings):
             return repr(value)
         if id(value) in met:
@@ -156,7 +133,13 @@ def _parts(value: Any) -> list[Any]:
         names = _arguments(value, "LOAD_GLOBAL")
         cells = [getattr(cell, "cell_contents", None) for cell in value.__closure__ or ()]
         used = [value.__globals__[name] for name in names if name in value.__globals__]
-        return [instructions(value.__code__), value.__defaults__, value.__kwdefaults__, cells, used]
+        return [
+            loaded.instructions(value.__code__),
+            value.__defaults__,
+            value.__kwdefaults__,
+            cells,
+            used,
+        ]
     if isinstance(value, type):
         if issubclass(value, Settings):  # their values are in the run's id
             return []
@@ -176,19 +159,32 @@ def _parts(value: Any) -> list[Any]:
 
 def _arguments(function: FunctionType, operation: str) -> list[str]:
     """The names that the function's instructions of one kind take."""
-    steps = [step for code in nested_code(function.__code__) for step in dis.get_instructions(code)]
+    steps = [
+        step
+        for code in loaded.nested_code(function.__code__)
+        for step in dis.get_instructions(code)
+    ]
     return sorted({step.argval for step in steps if step.opname == operation})
 
 
-def _product_files() -> Iterator[tuple[str, Path]]:
-    for package in (CORE, BUILT_IN):
-        folder = Path(import_module(package).__path__[0])
+@cache
+def product_files() -> dict[str, Path]:
+    files = {}
+    for folder in (Path(import_module(package).__path__[0]) for package in PRODUCT):
         for file in folder.rglob("*.py"):
             parts = file.relative_to(folder.parent).with_suffix("").parts
             name = ".".join(parts)
             # What cannot be imported, such as an editor's backup, is no part of it.
             if all(map(str.isidentifier, parts)) and not name.startswith(ABOVE_THE_RUNNER):
-                yield name.removesuffix(".__init__"), file
+                files[name.removesuffix(".__init__")] = file
+    return files
+
+
+def _source(name: str, file: Path) -> bytes:
+    module = sys.modules.get(name)
+    return (
+        loaded.source_of(module, file) if module and file_of(module) == file else file.read_bytes()
+    )
 
 
 def _revisions(module: ModuleType) -> dict[str, int]:
@@ -211,7 +207,7 @@ def has_no_file(value: type | FunctionType) -> bool:
         return isinstance(value, type) and issubclass(value, Plugin)
     found: Any = sys.modules.get(value.__module__)
     file = file_of(found)
-    if file and file.is_file() and not is_local(file, value.__module__):
+    if file and file.is_file() and not is_local(file):
         return False
     if found is None or getattr(found, "__file__", None) is None:
         return True
@@ -220,7 +216,7 @@ def has_no_file(value: type | FunctionType) -> bool:
     return found is not value
 
 
-def _find(name: str, beside: Path) -> ModuleSpec | None:
+def _find(name: str) -> ModuleSpec | None:
     """Where a module is, or would be imported from. Nothing is imported."""
     module = sys.modules.get(name)
     if module is not None:
@@ -228,8 +224,8 @@ def _find(name: str, beside: Path) -> ModuleSpec | None:
         spec.submodule_search_locations = vars(module).get("__path__")
         return spec
     parent, _, last = name.rpartition(".")
-    if not parent:  # a plugin's file may put its own folder on the path as it runs
-        return find_spec(name) or PathFinder.find_spec(name, [str(beside)])
-    package = _find(parent, beside)
+    if not parent:
+        return find_spec(name)
+    package = _find(parent)
     folders = list(package.submodule_search_locations or ()) if package else []
     return PathFinder.find_spec(last, folders) if folders else None

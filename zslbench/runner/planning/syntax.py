@@ -1,9 +1,10 @@
 """What a Python file says, whatever its comments, docstrings and layout."""
 
 import ast
-import hashlib
 from functools import cache
 from typing import Any
+
+from zslbench.support.hashes import bytes_hash
 
 IMPORTERS = ("import_module", "__import__")
 
@@ -14,7 +15,7 @@ def tree_digest(source: bytes) -> str:
         content = _plain(ast.parse(source))
     except SyntaxError:  # as in an optional import that fails
         content = source
-    return hashlib.sha256(ascii(content).encode()).hexdigest()
+    return bytes_hash(ascii(content).encode())
 
 
 @cache

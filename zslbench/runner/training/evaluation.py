@@ -12,7 +12,7 @@ from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.dataset import Indices
 from zslbench.data.split import Split
 from zslbench.errors import RunError
-from zslbench.records import Scores
+from zslbench.records import Record, Scores
 from zslbench.runner import metrics
 from zslbench.runner.metrics import Choices
 from zslbench.runner.model.scoring import Features, choose, map_rows, on_device, scores_of
@@ -30,6 +30,14 @@ class RelativeOffset(NamedTuple):
 
 Offset = float | RelativeOffset | None
 """None stands for the best one on the scored rows, and is for validation only."""
+
+
+def offset_after(validation: Record | None) -> Offset:
+    """What a calibrated run takes from its validation run, if it is not one itself."""
+    if validation is None:
+        return None
+    relative = validation.relative_offset
+    return validation.offset if relative is None else RelativeOffset(relative)
 
 
 class MarginScale(NamedTuple):

@@ -1,10 +1,13 @@
 """Signs that a finished run's figures should be doubted."""
 
+import logging
 from math import sqrt
 
 from zslbench.api import Method
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.records import COLLAPSED_SPREAD, Record
+
+log = logging.getLogger("zslbench")
 
 SPREAD_ROWS = 2048
 SPREAD_ROWS_PER_CLASS = 20
@@ -34,21 +37,19 @@ def _variance_within(x: Tensor, y: Tensor) -> Tensor:
     return residuals.square().sum() / (len(x) - len(classes))
 
 
-def result_warnings(record: Record) -> list[str]:
-    found = []
+def warn_about(run: object, record: Record) -> None:
     if record.spread is not None and record.spread < COLLAPSED_SPREAD:
-        found.append(
-            f"its generator has collapsed: within a class, synthetic rows have {record.spread:.1%} "
-            "of the variance of real ones."
+        log.warning(
+            f"{run}: its generator has collapsed: within a class, synthetic rows have "
+            f"{record.spread:.1%} of the variance of real ones."
         )
-    classes = record.classes
+    classes, t1 = record.classes, record.last.t1
     counts = [n for n, seen in zip(classes.test_rows, classes.seen, strict=True) if not seen]
     scored, chance = [n for n in counts if n], 1 / len(counts)
-    if record.last.t1 is not None and len(counts) > 1:
+    if t1 is not None:
         deviation = sqrt(chance * (1 - chance) * sum(1 / n for n in scored)) / len(scored)
-        if record.last.t1 / 100 < chance + GUESSING_DEVIATIONS * deviation:
-            found.append(
-                f"T1 {record.last.t1:.1f} is no better than chance ({100 * chance:.1f}). "
+        if t1 / 100 < chance + GUESSING_DEVIATIONS * deviation:
+            log.warning(
+                f"{run}: T1 {t1:.1f} is no better than chance ({100 * chance:.1f}). "
                 "Check that the rows, labels and class vectors belong together, and the settings."
             )
-    return found

@@ -1,14 +1,19 @@
 """One method, from a Task through its epochs to its scores."""
 
+import pickle
+import random
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import cached_property
 from math import isfinite
 from typing import Any
 
-from zslbench.api import Losses, Method, Task, View
+import numpy as np
+from pydantic import BaseModel
+
+from zslbench.api import Losses, Task, View
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.split import Split
 from zslbench.errors import RunError
@@ -17,23 +22,55 @@ from zslbench.runner import metrics
 from zslbench.runner.model.model import build
 from zslbench.runner.model.refinement import Refinement
 from zslbench.runner.model.scoring import on_device
-from zslbench.runner.model.seeding import seed_phase
+from zslbench.runner.model.seeding import Phase, seed_phase
 from zslbench.runner.planning.run import Run, initial_shares
-from zslbench.runner.training.checkpoint import PoolResult, Progress
 from zslbench.runner.training.evaluation import Evaluation, Offset, attribute_error, evaluate
 from zslbench.runner.training.health import generator_spread
 
 OnEpoch = Callable[[Epoch], None]
 
 
+class PoolResult(BaseModel):
+    """What became of one pool. A run has one for each draw."""
+
+    zsl: list[int]
+    """The class chosen for each row of the split's `test`."""
+    gzsl: list[int]
+    last: Scores
+    best: Scores
+    offset: float | None
+    relative_offset: float | None
+    shares: list[float] | None
+    present: list[float] | None = None
+    spread: float | None
+    history: list[Epoch]
+
+
+class Progress(BaseModel):
+    """The loop's own state between two epochs."""
+
+    threads: int = 0
+    seconds: float = 0
+    graphs: dict[str, str] = {}
+    random_training: bool = False
+    own_seed: bool = False
+    files: dict[str, str] = {}
+    """Those that the plugins have read, with their hashes."""
+    finished: list[PoolResult] = []
+    shares: list[float] | None = None
+    history: list[Epoch] = []
+    best: list[Scores] = []
+    """So far, for each pool that the method in training is scored on."""
+
+
 def make_task(run: Run, split: Split | None = None, earlier: Task | None = None) -> Task:
     """The `earlier` task of the same run lends all that does not depend on the pool."""
-    data, split, device = run.data, split or run.split, run.grid.device
+    data, split, device = run.data, split or run.split, run.spec.device
     pool = on_device(data.features[split.pool], device) if run.transductive else None
     given = slice(None if run.uses_shots else 0)
     known_x = on_device(data.features[split.known[given]], device)
     known_y = torch.tensor(split.known_labels[given], device=device)
-    if earlier and not _changed_in_place(earlier):
+    if earlier and not any(tensor._version for tensor in tensors_of(earlier).values()):
         return earlier.with_pool(pool, known_x=known_x, known_y=known_y)
     classes = torch.arange(len(split.classes), device=device)
     return Task(
@@ -45,7 +82,7 @@ def make_task(run: Run, split: Split | None = None, earlier: Task | None = None)
         validation=torch.tensor(split.validation, device=device),
         pool=pool,
         pool_classes=torch.tensor(split.pool_classes, device=device),
-        precision=run.grid.precision,
+        precision=run.spec.precision,
         known_x=known_x,
         known_y=known_y,
     )
@@ -56,30 +93,21 @@ def tensors_of(task: Task) -> dict[str, Tensor]:
     return {name: value for name, value in values.items() if isinstance(value, Tensor)}
 
 
-def _changed_in_place(task: Task) -> bool:
-    return any(tensor._version for tensor in tensors_of(task).values())
-
-
 class Training:
     """A fresh method and prior, scored on `splits`. Only an inductive method has several."""
 
     def __init__(
-        self,
-        run: Run,
-        task: Task,
-        splits: Sequence[Split],
-        progress: Progress,
-        offset: Offset,
+        self, run: Run, task: Task, splits: Sequence[Split], progress: Progress, offset: Offset
     ) -> None:
-        self._run, self._splits, self._progress, self._offset = run, splits, progress, offset
+        self._run, self._splits, self._offset, self._progress = run, splits, offset, progress
         self._began = time.perf_counter()
         self._shares: list[float] | None = None  # of the latest epoch
         self._evaluations: list[Evaluation] = []
-        seed_phase(run.seed, "build")
-        self.method = build(run.method, task, run.settings)
-        self.prior = run.prior(run.prior_settings) if run.prior else None
-        seed_phase(run.seed, "prepare")
-        self.method.prepare()
+        with self._phase("build"):
+            self.method = build(run.method, task, run.settings)
+            self.prior = run.prior(run.prior_settings) if run.prior else None
+        with self._phase("prepare"):
+            self.method.prepare()
         if progress.history:  # the first attempt's time has this preparation already
             self._began = time.perf_counter()
         else:
@@ -88,9 +116,33 @@ class Training:
                 progress.shares = initial_shares(run.prior, run.prior_settings, run.data, splits[0])
         self._began -= progress.seconds
 
+    def step(self, epoch: int) -> Epoch:
+        """One epoch, and all that follows it."""
+        run, progress = self._run, self._progress
+        is_last = epoch + 1 == run.epochs
+        shares = progress.shares if epoch >= run.warmup else None
+        precision = engine.products_in(run.spec.precision, self.method.task.device)
+        with self._phase("train", epoch), precision:
+            losses = _finite(self.method.train_epoch(epoch, self.tensor(shares)), epoch)
+        with self._phase("prior", epoch), torch.no_grad():
+            if self.prior is None:
+                shares = self._own_estimate()
+            elif self.prior.is_estimated() and epoch + 1 >= run.warmup and not is_last:
+                estimate = self.prior.estimate(View(self.method, self.tensor(progress.shares)))
+                source = f"After epoch {epoch + 1}, the prior {self.prior.name}"
+                progress.shares = self._checked(estimate, source)
+        pb, scored = metrics.prior_bias(shares, metrics.true_shares(self._splits[0])), {}
+        if is_last or (run.spec.eval_every and (epoch + 1) % run.spec.eval_every == 0):
+            with self._phase("evaluate", epoch):
+                scored = self._evaluate(pb)
+        self._shares, progress.seconds = shares, time.perf_counter() - self._began
+        figures = Epoch(epoch=epoch + 1, seconds=progress.seconds, losses=losses, pb=pb, **scored)
+        progress.history.append(figures)
+        return figures
+
     @cached_property
     def refinement(self) -> Refinement | None:
-        if not self._run.grid.refine:
+        if not self._run.spec.refine:
             return None
         refinement = Refinement(make_task(self._run, self._splits[0], self.method.task))
         refinement.prepare()
@@ -107,7 +159,7 @@ class Training:
                 gzsl=each.gzsl.tolist(),
                 last=each.last,
                 best=best,
-                offset=each.offset if run.grid.calibrate else None,
+                offset=each.offset if run.spec.calibrate else None,
                 relative_offset=each.relative_offset,
                 shares=self._shares,
                 present=present,
@@ -117,67 +169,34 @@ class Training:
             for each, best in zip(self._evaluations, progress.best, strict=True)
         ]
 
-    def step(self, epoch: int) -> Epoch:
-        """One epoch, and all that follows it."""
-        run, progress, split = self._run, self._progress, self._splits[0]
-        is_last = epoch + 1 == run.epochs
-        shares = progress.shares if epoch >= run.warmup else None
-        losses = self._train(epoch, shares)
-        if self.prior is None:
-            shares = self._own_estimate(epoch)
-        pb = metrics.prior_bias(shares, metrics.true_shares(split))
+    def tensor(self, shares: list[float] | None) -> Any:
+        return None if shares is None else torch.tensor(shares, device=self.method.task.device)
 
-        if self.prior and self.prior.is_estimated() and epoch + 1 >= run.warmup and not is_last:
-            progress.shares = self._estimate(epoch)
-        evaluations, error = [], None
-        if is_last or (run.grid.eval_every and (epoch + 1) % run.grid.eval_every == 0):
-            evaluations = evaluate(
-                self._scorer(epoch), run.data.features, self._splits, pb, self._offset
-            )
-            error = attribute_error(self.method, run.data.features, split)
-            bests = (each.best for each in evaluations)
-            progress.best = list(map(metrics.best_of, progress.best, bests))
-        progress.seconds = time.perf_counter() - self._began
-        progress.history.append(
-            Epoch(
-                epoch=epoch + 1,
-                seconds=progress.seconds,
-                losses=losses,
-                pb=pb,
-                scores=metrics.mean_scores([e.last for e in evaluations]) if evaluations else None,
-                attribute_error=error,
-            )
-        )
-        self._shares, self._evaluations = shares, evaluations
-        return progress.history[-1]
+    @contextmanager
+    def _phase(self, phase: Phase, epoch: int = 0) -> Iterator[None]:
+        """Seeds the generators, and notes what the plugins do with them."""
+        progress = self._progress
+        seed_phase(self._run.seed, phase, epoch)
+        seed, before = torch.initial_seed(), progress.random_training or _generator_states()
+        yield
+        progress.own_seed |= torch.initial_seed() != seed
+        progress.random_training = progress.random_training or _generator_states() != before
 
-    def _train(self, epoch: int, shares: list[float] | None) -> dict[str, float]:
-        seed_phase(self._run.seed, "train", epoch)
-        prior = self._tensor(shares)
-        products = engine.products_in(self._run.grid.precision, self.method.task.device)
-        with products if self.method.low_precision else nullcontext():
-            losses = self.method.train_epoch(epoch, prior)
-        return _finite(losses, epoch)
-
-    def _scorer(self, epoch: int) -> Method:
-        seed_phase(self._run.seed, "evaluate", epoch)
+    def _evaluate(self, pb: float | None) -> dict[str, Any]:
+        """The fields that an Epoch has only if it is evaluated."""
+        features, progress = self._run.data.features, self._progress
         if self.refinement:
             self.refinement.refine(self.method)
-        return self.refinement or self.method
+        scorer = self.refinement or self.method
+        self._evaluations = found = evaluate(scorer, features, self._splits, pb, self._offset)
+        progress.best = list(map(metrics.best_of, progress.best, (each.best for each in found)))
+        return {
+            "scores": metrics.mean_scores([each.last for each in found]),
+            "attribute_error": attribute_error(self.method, features, self._splits[0]),
+        }
 
-    def _estimate(self, epoch: int) -> list[float]:
-        assert self.prior is not None
-        seed_phase(self._run.seed, "prior", epoch)
-        with torch.no_grad():
-            shares = self.prior.estimate(View(self.method, self._tensor(self._progress.shares)))
-        return self._checked(shares, f"After epoch {epoch + 1}, the prior {self.prior.name}")
-
-    def _own_estimate(self, epoch: int) -> list[float] | None:
-        if not self._run.transductive:
-            return None
-        seed_phase(self._run.seed, "prior", epoch)
-        with torch.no_grad():
-            shares = self.method.estimate_prior()
+    def _own_estimate(self) -> list[float] | None:
+        shares = self.method.estimate_prior() if self._run.transductive else None
         return None if shares is None else self._checked(shares, "estimate_prior")
 
     def _presence(self) -> list[float] | None:
@@ -196,8 +215,11 @@ class Training:
     def _checked(self, shares: Any, source: str) -> list[float]:
         return metrics.checked_shares(shares, len(self._run.split.pool_classes), source)
 
-    def _tensor(self, shares: list[float] | None) -> Any:
-        return None if shares is None else torch.tensor(shares, device=self.method.task.device)
+
+def _generator_states() -> bytes:
+    on_gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    of_torch = [state.numpy() for state in (torch.get_rng_state(), *on_gpus)]
+    return pickle.dumps([of_torch, np.random.get_state(), random.getstate()])
 
 
 def _finite(losses: Losses | None, epoch: int) -> dict[str, float]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import platform
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -14,14 +15,15 @@ import numpy as np
 
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
 from zslbench.data.split import Split
-from zslbench.records import Epoch, PerClassFigures, Record, text_hash
+from zslbench.records import Epoch, PerClassFigures, Record, Scores
 from zslbench.runner import metrics
 from zslbench.runner.hardware import hardware_name
 from zslbench.runner.metrics import mean_of, mean_scores
 from zslbench.runner.model.predictions import Chosen, as_csv
-from zslbench.runner.planning.identity import digest
-from zslbench.runner.planning.run import Run, scoring_of
-from zslbench.runner.training.checkpoint import Progress
+from zslbench.runner.planning.identity import digest, files_hash
+from zslbench.runner.planning.run import Run
+from zslbench.runner.training.loop import Progress
+from zslbench.support.hashes import text_hash
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -36,42 +38,14 @@ def make_record(
     predictions: DataFrame,
     diagnostics: dict[str, Any],
 ) -> Record:
-    grid, results = run.grid, progress.finished
-    assert grid.preset is not None and grid.eval_every is not None
+    results = progress.finished
     chosen = [(result.zsl, result.gzsl) for result in results]
     shares, present = [r.shares for r in results], [r.present for r in results]
     histories = [result.history for result in results]
     return Record(
-        id=run.id,
-        finished=datetime.now(UTC).replace(microsecond=0),
-        method=run.method.name,
-        prior=run.prior_name,
-        transductive=run.transductive,
-        oracle_prior=bool(run.prior and run.prior.oracle),
-        preset=grid.preset,
-        overrides=_without_folders(grid.set),
-        settings=_without_folders(run.settings.as_json()),
-        prior_settings=_without_folders(run.prior_settings.as_json() if run.prior else {}),
-        shares_hash=digest(run.initial_shares) if run.prior and not run.prior.oracle else None,
-        source_hash=run.source_hash,
-        data=run.data.origin,
-        **scoring_of(grid).model_dump(),
-        uses_shots=run.uses_shots,
-        name=grid.name,
-        tuned_on=run.tuned_on,
-        eval_every=grid.eval_every,
-        validation=[run.data.class_labels[c] for c in run.data.validation],
-        draws=grid.draws,
-        refine=grid.refine,
+        **_setup(run, progress),
         offset=mean_of(result.offset for result in results),
         relative_offset=mean_of(result.relative_offset for result in results),
-        versions={"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
-        device=grid.device.partition(":")[0],
-        hardware=hardware_name(grid.device),
-        precision=grid.precision,
-        graphs=progress.graphs,
-        threads=progress.threads,
-        seconds=progress.seconds,
         last=mean_scores([result.last for result in results]),
         oracle=mean_scores([result.best for result in results]),
         by_draw=[result.last for result in results] if len(results) > 1 else [],
@@ -81,6 +55,53 @@ def make_record(
         diagnostics=diagnostics,
         predictions_hash=text_hash(as_csv(predictions).encode()),
     )
+
+
+def failure_record(run: Run, message: str, history: list[Epoch]) -> Record:
+    """It has no figures, but tables can tell which row it is missing from."""
+    no_answers = np.full(len(run.split.test), UNLABELLED)
+    return Record(
+        **_setup(run, Progress(seconds=history[-1].seconds if history else 0)),
+        failure=message,
+        offset=0 if run.spec.calibrate else None,
+        last=Scores(),
+        oracle=Scores(),
+        classes=class_figures(run.data, [run.split], [(no_answers, no_answers)], [None]),
+        history=history,
+    )
+
+
+def _setup(run: Run, progress: Progress) -> dict[str, Any]:
+    """The fields that say what ran, and on what."""
+    spec = run.spec
+    copied = {"preset", "seed", "name", "eval_every", "refine", "precision", "uncalibrated"}
+    return {
+        **spec.model_dump(include=copied),
+        **asdict(spec.shape),
+        **progress.model_dump(
+            include={"threads", "seconds", "graphs", "random_training", "own_seed"}
+        ),
+        "id": run.id + files_hash(progress.files),
+        "files_hash": files_hash(progress.files) or None,
+        "finished": datetime.now(UTC),
+        "method": run.method.name,
+        "prior": run.prior_name,
+        "transductive": run.transductive,
+        "oracle_prior": bool(run.prior and run.prior.oracle),
+        "overrides": _without_folders(spec.set),
+        "settings": _without_folders(run.settings.as_json()),
+        "prior_settings": _without_folders(run.prior_settings.as_json() if run.prior else {}),
+        "shares_hash": digest(run.initial_shares) if run.prior and not run.prior.oracle else None,
+        "source_hash": run.code.hash,
+        "code": run.code.by_kind,
+        "data": run.data.origin,
+        "validation": [run.data.class_labels[c] for c in run.data.validation],
+        "uses_shots": run.uses_shots,
+        "tuned_on": run.tuned_on,
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
+        "device": spec.device.partition(":")[0],
+        "hardware": hardware_name(spec.device),
+    }
 
 
 def _mean_epoch(epochs: Sequence[Epoch]) -> Epoch:
