@@ -100,6 +100,21 @@ def test_one_seed_cannot_be_tested_where_the_seed_matters(rows, saved, run, luck
     assert rows("compare", "a", "b", saved(*first, *second))[0]["p"] < 0.01
 
 
+def test_a_seed_of_numpys_is_seen_by_the_very_same_answers_and_losses(rows, saved, run):
+    alike = {"random_training": True, "predictions_hash": "1"}
+    other_losses = [{"epoch": 1, "seconds": 1, "losses": {"fit": 1}}]
+    records = [run(**alike), run(seed=1, **alike), run(seed=2, history=other_losses, **alike)]
+    assert rows("table", saved(*records))[0]["seeds"] == "0 2"
+
+
+def test_a_file_that_a_plugin_reads_counts_as_its_code(rows, saved, run):
+    old = run(t1=(1, 1), id="runOLD", files_hash="OLD")
+    new = run(id="runNEW", files_hash="NEW", finished=LATER)
+    folder = saved(old, new, failed(run(seed=1, finished=LATER)))
+    assert [(row["t1"], row["failed_seeds"]) for row in rows("table", folder)] == [(70, "1")]
+    assert len(rows("table", folder, "--all-code")) == 2
+
+
 def test_an_earlier_record_of_one_unseen_class_has_no_t1(rows, saved, run):
     [row] = rows("table", saved(run(t1=(100,), format=3)))
     assert (row["t1"], row["u"]) == (None, 50)

@@ -40,6 +40,8 @@ def latest_code(runs: Sequence[Record]) -> list[Record]:
         parts: dict[tuple[str, ...], str] = {
             (kind, getattr(run, kind)): code for kind, code in run.code.items()
         }
+        if run.files_hash:  # a file that a plugin reads is as much its code
+            parts["files", run.id.removesuffix(run.files_hash)] = run.files_hash
         return {} if run.external else {("both", run.method, run.prior): run.source_hash, **parts}
 
     finished = sorted((run for run in runs if not run.failure), key=lambda run: run.updated)

@@ -335,9 +335,8 @@ def _board(
             if SOURCE in telling and not run.external:
                 group = replace(group, traits={**group.traits, SOURCE: run.source_hash[:8]})
             keys = telling if group.given_name else beyond(group.traits, shared)
-            (failed if run.failure else groups).append(
-                group.relabelled(variant=group.variant(keys))
-            )
+            home = failed if run.failure else groups
+            home.append(group.relabelled(variant=group.variant(keys)))
     groups.sort(key=lambda group: (group.entry, group.dataset))
     return Board(protocol, content, shared, groups, failed)
 
@@ -351,6 +350,9 @@ def _groups(runs: list[Record], oracle: bool) -> list[Group]:
 
     groups = []
     for alike in bucket(runs, request).values():
+        # A run that failed may not have read its files yet.
+        files = {"files_hash": max(alike, key=precedence).files_hash}
+        alike = [run.model_copy(update=files) if run.failure else run for run in alike]
         usual = common([_traits(run, oracle) for run in alike])
         for own in bucket(alike, lambda run: _identity(run, oracle)).values():
             traits = _asked(own[0]) | beyond(_traits(own[0], oracle), usual)
@@ -373,9 +375,19 @@ def _group(runs: list[Record], traits: dict[str, Any]) -> Group:
     entry = Entry(run.oracle_prior, run.transductive, name or run.method, run.prior, "", *kind)
     counted, left_out = list[Record](), list[Record]()
     for each in runs:
-        is_repeat = each.own_seed and any(each.last == other.last for other in counted)
+        is_repeat = any(_repeats(each, other) for other in counted)
         (left_out if each.failure or is_repeat else counted).append(each)
     return Group(entry, dataset_name(run), counted or runs, traits, name, left_out)
+
+
+def _repeats(run: Record, other: Record) -> bool:
+    """Whether a method that draws random numbers has drawn the same ones under two seeds."""
+    if run.own_seed:
+        return run.last == other.last
+    # Only torch's seed is watched, and only on a CPU is training known to be random.
+    losses = [[epoch.losses for epoch in each.history] for each in (run, other)]
+    is_same = run.predictions_hash == other.predictions_hash and losses[0] == losses[1]
+    return is_same and bool(run.predictions_hash) and run.random_training and run.device == "cpu"
 
 
 def _asked(run: Record) -> dict[str, Any]:
@@ -394,6 +406,8 @@ def _traits(run: Record, oracle: bool) -> dict[str, Any]:
     found = {**resolved_settings(run), "--device": run.device, "--precision": run.precision}
     if run.shares_hash:
         found["first-shares"] = run.shares_hash[:6]
+    if run.files_hash:
+        found["files-read"] = run.files_hash[:6]
     if oracle:
         found["--eval-every"] = run.eval_every
     return found

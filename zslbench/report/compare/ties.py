@@ -129,7 +129,7 @@ def pairwise(groups: Sequence[Group], metric: str) -> Iterator[list[Difference]]
     pools = _matrix(group.by_draw(metric) for group in groups)
     unseen = by_class("gzsl" if metric == "h" else "zsl", seen=False)
     seen = by_class("gzsl", seen=True) if metric == "h" else unseen
-    obstacles = [_obstacle(group) for group in groups]
+    obstacles = [obstacle_of(group) for group in groups]
     for at in range(len(groups)):
         a, b = np.full(len(groups) - at - 1, at), np.arange(at + 1, len(groups))
         if metric == "h":
@@ -151,7 +151,7 @@ def _withheld(test: Difference, reason: str) -> Difference:
     return test._replace(low=None, high=None, p=1.0, untested=reason) if reason else test
 
 
-def _obstacle(group: Group) -> str:
+def obstacle_of(group: Group) -> str:
     """Why the group's runs do not show how far luck moves it, if they do not."""
     run, *others = group.runs
     if group.failed_seeds:

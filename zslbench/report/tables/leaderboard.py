@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from zslbench.report.compare.groups import Board, beyond, bucket, describe
+from zslbench.report.compare.ties import ONE_POOL, ONE_SEED, obstacle_of
 from zslbench.report.tables.build import build, measured_row, metric_columns
 from zslbench.report.tables.notes import LABELS, SELECTION, SPREAD, by_place, task_notes
 from zslbench.report.tables.table import Table
 
 PROBLEMS = {"TZSL": ("t1", "acc", "pb"), "TGZSL": ("u", "s", "h", "ausuc")}
-UNTESTED_NOTE = "Ties are not marked: per-class accuracy is kept for the last epoch only."
 
 
 def leaderboard(
@@ -35,11 +35,19 @@ def _table(board: Board, problem: str, metrics: list[str], select: str, average:
         measured_row(entry, {group.dataset: group for group in groups}, columns)
         for entry, groups in bucket(board.groups, lambda group: group.entry).items()
     ]
-    notes = [UNTESTED_NOTE] if select == "oracle" and len(rows) > 1 else []
+    notes = list(_tie_notes(board, select)) if len(rows) > 1 else []
     notes += [*_name_notes(board), *task_notes(board, metrics), *board.warnings()]
     caption = f"{board.caption()} {SELECTION[select]} {SPREAD}"
     table = Table(f"{problem} on {board.title()}", LABELS, columns, rows, caption, notes)
     return build(table, "ties", "mean" if average else None, counts=True)
+
+
+def _tie_notes(board: Board, select: str) -> Iterator[str]:
+    if select == "oracle":
+        yield "Ties are not marked: per-class accuracy is kept for the last epoch only."
+        return
+    for obstacle in sorted(set(map(obstacle_of, board.groups)) & {ONE_SEED, ONE_POOL}):
+        yield f"Some rows cannot be tested, and so count as ties: {obstacle}."
 
 
 def _name_notes(board: Board) -> Iterator[str]:
