@@ -1,6 +1,8 @@
 import io
+import random
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import torch
 import zslbench
 from zslbench import InputError
 from zslbench.data.demo import demo_dataset
+from zslbench.runner.model.seeding import own_randomness, seed_phase
 
 
 @pytest.fixture(scope="module")
@@ -123,3 +126,40 @@ def test_whoever_can_read_the_record_can_read_the_model(saved):
 def test_fit_trains_one_run(tiny_dataset, toy):
     with pytest.raises(InputError, match="describe 2"):
         zslbench.fit(tiny_dataset, toy, "gt,uniform", device="cpu")
+
+
+def generators():
+    return torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
+
+
+def test_loading_and_predicting_leave_the_callers_generators(tiny_dataset):
+    before = generators()
+    model = zslbench.load_model(Path(__file__).with_name("stored-v1") / "ivaegan", device="cpu")
+    model.predict(tiny_dataset.features[:3], top=2)
+    assert generators() == before
+
+
+@pytest.mark.parametrize("has_started", [False, True])
+def test_seeding_leaves_the_callers_gpus(monkeypatch, has_started):
+    """Before CUDA starts, a seed would wait for it, and no state can be read to put it back."""
+    states = {0: "first", 1: "second"}
+    stand_ins = {
+        "is_initialized": lambda: has_started,
+        "device_count": lambda: 2,
+        "manual_seed_all": lambda seed: states.update(dict.fromkeys(states, seed)),
+        "get_rng_state": states.get,
+        "set_rng_state": lambda state, gpu: states.update({gpu: state}),
+    }
+    for name, stand_in in stand_ins.items():
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    with own_randomness():
+        seed_phase(0, "build")
+        assert (states[0] == states[1]) == has_started
+    assert states == {0: "first", 1: "second"}
+
+
+def test_a_model_predicts_in_full_precision_whatever_the_caller_uses(saved, toy, tiny_dataset):
+    model = zslbench.load_model(saved, method=toy, device="cpu")
+    expected = model.predict(tiny_dataset.features, top=2)
+    with torch.autocast("cpu"):
+        assert model.predict(tiny_dataset.features, top=2).equals(expected)

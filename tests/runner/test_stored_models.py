@@ -35,3 +35,22 @@ def test_a_run_of_format_2_opens_whole(name, data, caplog):
     assert (record.format, record.last.t1, record.last.h) == (2, graded.t1, graded.h)
     assert (record.offset is not None) == record.refine == (name == "calibrated")
     assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("eszsl", demo.tiny_dataset),
+        ("nearest", demo.tiny_names_dataset),
+        ("stata", demo.tiny_names_dataset),
+    ],
+)
+def test_a_model_of_format_3_gives_its_answers_and_confidence(name, data):
+    folder = Path(__file__).parents[1] / "stored-v4/models" / name
+    model = zslbench.load_model(folder, device="cpu")
+    assert (model.card.format, model.card.keeps_rows) == (3, name == "stata")
+    found = model.predict(data().features[::8], top=2, reject=0.1)
+    expected = pd.read_csv(
+        folder / "answers.csv", dtype=found.dtypes.to_dict(), keep_default_na=False
+    )
+    pd.testing.assert_frame_equal(found, expected, atol=1e-3)

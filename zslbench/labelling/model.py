@@ -46,6 +46,12 @@ class ConfidentModel(Model):
     def calibration(self) -> Calibration:
         return self._judges[0]
 
+    @property
+    def _is_calibrated(self) -> bool:
+        """As well as its data allows."""
+        fitted = self.calibration
+        return bool(fitted.validation_classes if self.card.n_seen else fitted.novelty_percentiles)
+
     def predict(self, x: Any, top: int | None = None, reject: float | None = None) -> DataFrame:
         """Class names for rows × features: `zsl` among the unseen classes, `gzsl` among all.
 
@@ -61,7 +67,7 @@ class ConfidentModel(Model):
         if top is None and reject is None:
             return super().predict(x)
         features, task = self._features(x), self.scorer.task
-        log.info(self.basis(reject))
+        log.log(logging.INFO if self._is_calibrated else logging.WARNING, self.basis(reject))
         with self.evaluating():
             embedded = self.embed(features)
             zsl, gzsl = self._choices(embedded)
@@ -99,7 +105,7 @@ class ConfidentModel(Model):
         grounds = " and ".join(f"{count} {what}" for what, count in counts.items() if count)
         if grounds:
             said = f"The confidence is calibrated on {grounds}."
-        elif self.card.n_seen or not fitted.novelty_percentiles:
+        elif not self._is_calibrated:
             said = f"The confidence is {method}'s own: it is not calibrated on any labelled rows."
         else:
             said = (

@@ -168,8 +168,8 @@ class Network:
             return rows, MEAN
         _, *later = model
         steps = [str(getattr(step, "pooling_mode", type(step).__name__)) for step in later]
-        weights = (each.cpu().numpy() for step in later for each in step.state_dict().values())
-        return rows, f"{', '.join(steps)} ({content_hash(*weights)[:12]})"
+        weights = [each.cpu().numpy() for step in later for each in step.state_dict().values()]
+        return rows, ", ".join([*steps, content_hash(*weights)] if weights else steps)
 
     @cached_property
     def _sentence_model(self) -> Any:
