@@ -76,17 +76,15 @@ def test_the_main_tables_match_their_runs(cli):
 
 
 def test_the_records_are_the_grids_runs(records):
-    flags = attrgetter("pool", "present", "pool_rows", "draws", "refine")
+    flags = attrgetter("pool", "present", "draws", "refine")
     methods, expected = load_registry().methods, Counter()
     for grid in read_flags({}, FOLDER / "grid.toml")[0]:
         for name in grid.method:
             priors = grid.prior or [methods[name].default_prior]
-            runs = product(grid.dataset, priors, grid.skew, grid.shots, grid.seeds)
+            runs = product(grid.dataset, priors, grid.skew, grid.shots, grid.pool_rows, grid.seeds)
             expected.update((name, *run, grid.calibrate, *flags(grid)) for run in runs)
-    assert expected == Counter(
-        (r.method, r.data.name, r.prior, r.skew, r.shots, r.seed, r.offset is not None, *flags(r))
-        for r in records
-    )
+    place = attrgetter("method", "data.name", "prior", "skew", "shots", "pool_rows", "seed")
+    assert expected == Counter((*place(r), r.offset is not None, *flags(r)) for r in records)
 
 
 def test_the_readmes_table_is_the_records(standard):
