@@ -44,16 +44,24 @@ class Generative(Embedded):
 
     Settings = GenerativeSettings
     memory_settings: ClassVar[tuple[str, ...]] = ("n_syn", "pca")
-    not_saved = ("visual_width", "attribute_width", "labelled_rows", "pool_rows")
+    not_saved = ("visual_width", "attribute_width")
 
     visual_width: int
     attribute_width: int
     vectors: Tensor
     """The class vectors after preprocessing: classes × `attribute_width`."""
-    labelled_rows: Tensor
-    """From `prepare` on, `task.x` as the generator should imitate it: rows × `visual_width`."""
-    pool_rows: Tensor
-    """Likewise `task.pool`. An inductive method has no rows here."""
+
+    # Properties, so that a checkpoint holds these rows and a saved model does not.
+
+    @property
+    def labelled_rows(self) -> Tensor:
+        """From `prepare` on, `task.x` as the generator should imitate it: rows × `visual_width`."""
+        return self._labelled_rows
+
+    @property
+    def pool_rows(self) -> Tensor:
+        """Likewise `task.pool`. An inductive method has no rows here."""
+        return self._pool_rows
 
     @abstractmethod
     def sample(self, a: Tensor) -> Tensor:
@@ -76,10 +84,10 @@ class Generative(Embedded):
         if not self.settings.sphere:
             chunks = map(self.project, task.x.split(CHUNK_ROWS))
             self.minmax.fit(torch.cat([torch.stack([x.amin(0), x.amax(0)]) for x in chunks]))
-        self.labelled_rows = engine.in_chunks(self.visual, task.x)
-        self.pool_rows = self.labelled_rows[:0]
+        self._labelled_rows = engine.in_chunks(self.visual, task.x)
+        self._pool_rows = self.labelled_rows[:0]
         if task.pool is not None:
-            self.pool_rows = engine.in_chunks(self.visual, task.pool)
+            self._pool_rows = engine.in_chunks(self.visual, task.pool)
 
     @property
     def kit(self) -> "engine.Kit":

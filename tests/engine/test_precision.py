@@ -32,8 +32,9 @@ def test_a_backends_own_switch_may_be_set(precision, inside):
 def test_cuda_neither_convolves_in_tf32_nor_sums_in_bf16(precision):
     def switches():
         cublas, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-        return cudnn.conv.fp32_precision, cublas.allow_bf16_reduced_precision_reduction
+        sums_in_bf16 = cublas.allow_bf16_reduced_precision_reduction
+        return cudnn.conv.fp32_precision, cudnn.allow_tf32, sums_in_bf16
 
     with engine.products_in(precision, CPU):
-        assert switches() == ("ieee", False)
-    assert switches() == ("tf32", True)  # torch's defaults
+        assert switches() == ("ieee", False, False)
+    assert switches() == ("tf32", True, True)  # torch's defaults

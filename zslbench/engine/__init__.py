@@ -2,7 +2,7 @@
 
 from zslbench.engine.chunks import in_chunks
 from zslbench.engine.critic import Critic, Penalty, TunedCritic, ZeroCentredPenalty
-from zslbench.engine.graphs import graphed, noting_graphs, using_graphs
+from zslbench.engine.graphs import graphed, noting_graphs
 from zslbench.engine.kits import KITS, Kit
 from zslbench.engine.kmeans import kmeans
 from zslbench.engine.logits import logit_scale
@@ -53,5 +53,4 @@ __all__ = [
     "steps",
     "take_rows",
     "unit",
-    "using_graphs",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 
@@ -14,10 +14,6 @@ from zslbench.errors import RunError
 Result = TypeVar("Result")
 
 _paths: ContextVar[dict[str, str]] = ContextVar("paths")
-
-
-def using_graphs(_: bool, paths: dict[str, str]) -> Any:
-    return noting_graphs(paths)
 
 
 @contextmanager

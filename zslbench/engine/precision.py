@@ -27,9 +27,13 @@ def products_in(precision: str, device: torch.device) -> Iterator[None]:
             restore.callback(setattr, owner, switch, getattr(owner, switch))
             setattr(owner, switch, value)
 
+        # Each of torch's older switches raises when read, unless the newer ones agree with it.
+        was_tf32 = cudnn.conv.fp32_precision == "tf32"
         for backend in (cublas, backends.mkldnn.matmul, cudnn.conv, cudnn.rnn):
             change(backend, "fp32_precision", "ieee")
-        # This older getter raises if the switches above disagree with it, so it comes after them.
+        restore.callback(setattr, cudnn, "allow_tf32", was_tf32)
+        cudnn.allow_tf32 = False
+        cudnn.conv.fp32_precision = cudnn.rnn.fp32_precision = "ieee"  # which that line has unset
         restore.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
         torch.set_float32_matmul_precision("high" if precision == "tf32" else "highest")
         change(cublas, "allow_bf16_reduced_precision_reduction", False)
