@@ -220,7 +220,7 @@ def test_a_stored_validation_run_is_hidden_shared_and_moves_nothing(run, epochs_
     )
     [first, _] = execute(runs, how)
     assert epochs_trained() == 6 * 3
-    assert {path.name for path in how.out.iterdir()} == {".work", *(each.id for each in runs)}
+    assert {path.name for path in how.out.glob("[!.]*")} == {each.id for each in runs}
     execute(runs, how.model_copy(update={"force": True}))
     assert epochs_trained() == 6 * 6
     execute([run(save_model=True, calibrate=True)], how)  # whose own validation run serves

@@ -11,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import zslbench
-from zslbench.registry import load_registry
 from zslbench.sklearn import ZeroShotClassifier
 
 CANNOT_APPLY = {
@@ -136,7 +135,7 @@ def test_the_labelled_rows_tell_names_from_attributes_of_the_same_width(is_share
 def test_a_neural_method_is_dumped_and_does_not_follow_its_input(problem, tmp_path):
     x, _, y, vectors = problem
     x, own = x.astype(np.float32), x.astype(np.float32)
-    settings = load_registry(()).method("fclswgan").tiny
+    settings = {"hidden": 16, "epochs": 1, "iterations": 2, "n_syn": 5}
     one, other = (
         ZeroShotClassifier(vectors, "fclswgan", settings=settings).fit(rows, y) for rows in (x, own)
     )
@@ -145,3 +144,19 @@ def test_a_neural_method_is_dumped_and_does_not_follow_its_input(problem, tmp_pa
     loaded = joblib.load(tmp_path / "model.joblib")
     np.testing.assert_allclose(loaded.predict_proba(x), one.predict_proba(x), atol=1e-6)
     assert loaded.model_.record.last == one.model_.record.last
+
+
+def test_seen_classes_do_not_take_the_unseen_ones_rows_by_default(tmp_path):
+    rng = np.random.default_rng(0)
+    vectors, truth = rng.normal(size=(50, 30)), np.arange(1000) % 50
+    x = vectors[truth] @ rng.normal(size=(30, 64)) + 4 * rng.normal(size=(1000, 64))
+    x += 4 * rng.normal(size=(50, 64))[truth]  # what the vectors do not explain
+    y = np.where(truth < 40, truth, -1)
+    default, plain = (
+        ZeroShotClassifier(vectors, "eszsl", flags=flags).fit(x, y)
+        for flags in ({}, {"calibrate": False})
+    )
+    unseen = x[y == -1], truth[y == -1]
+    assert default.score(*unseen) > plain.score(*unseen) + 0.1
+    default.model_.save(tmp_path)
+    assert (zslbench.load_model(tmp_path).predict(x).gzsl.astype(int) == default.predict(x)).all()
