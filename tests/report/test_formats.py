@@ -91,6 +91,13 @@ def test_a_wide_and_long_leaderboard_is_split_to_fit(pdflatex):
     pdflatex(text.replace(r"\end{table}", r"\end{table}\clearpage"))
 
 
+def test_the_terminal_splits_a_table_before_it_breaks_a_label():
+    columns = [Column(name, f"set {n}") for n in range(2) for name in ("T1", "H")]
+    row = Row(["mahalanobis", "projection", "branches", "fusion"], [Cell("100.0 ± 10.0")] * 4)
+    text = to_terminal([Table("Title", ["Method", "A", "B", "C"], columns, [row])])
+    assert all(text.count(label) == 2 for label in row.labels)
+
+
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.integers(40, 130), st.integers(1, 5), st.integers(1, 7), st.integers(1, 90))
 def test_the_terminal_never_cuts_a_figure(width, datasets, metrics, length):

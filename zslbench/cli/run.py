@@ -25,7 +25,8 @@ Sweep = Annotated[
     flag("--sweep", "NAME=A,B", "Run and plot each value of a setting. Repeatable.", WHAT),
 ]
 Diagnostics = Annotated[
-    str | None, flag("--diagnostics", "A,B", "Also record these diagnostics.", WHAT)
+    str | None,
+    flag("--diagnostics", "A,B", "Also record these: tsne and confusion draw a picture.", WHAT),
 ]
 SaveModel = Annotated[bool, flag("--save-model", "", "Keep the model, for `predict`.", WHAT)]
 CheckpointEvery = Annotated[

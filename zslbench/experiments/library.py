@@ -38,6 +38,12 @@ class Experiment:
 
     def finish(self) -> list[Outcome]:
         outcomes = execute(self.runs, self.how)
+        for outcome in outcomes:
+            if outcome.record and outcome.record.diagnostics:
+                from zslbench.report.plots.diagnostics import save_pictures  # slow to import
+
+                for path in save_pictures(outcome.record, self.how.out / outcome.record.id):
+                    log.info("Plot: %s", path)
         for path in plot_sweeps(self._grids, outcomes, self.how.out):
             log.info("Plot: %s", path)
         return outcomes

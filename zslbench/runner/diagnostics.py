@@ -1,14 +1,15 @@
 """Measurements of a trained method that need test labels. No method ever sees their results."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zslbench.api import Method, View
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench.data.dataset import Indices
+from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.errors import InputError, unknown
 
 Floats = NDArray[np.floating]
@@ -22,15 +23,26 @@ TSNE_CLASSES = 10
 TSNE_ROWS = 30
 
 
-def accumulated_prior_error(
-    method: Method, x: Tensor, y: Tensor, prior: Tensor | None
-) -> list[float | None]:
+class Trained(NamedTuple):
+    """A method after its last epoch, with the labelled test rows and their classes."""
+
+    method: Method
+    x: Tensor
+    y: Tensor
+    prior: Tensor | None
+    zsl: Indices
+    """The run's answer for each row among the unseen classes, or UNLABELLED."""
+    gzsl: Indices
+
+
+def accumulated_prior_error(trained: Trained) -> list[float | None]:
     """APE_c = mean |p(c|x)/π*_c − q_c(x)/Σ_j π_j q_j(x)| over the pool, for each of the classes.
 
     π* is the true prior, and π the last epoch's. p is fitted on the pool's true labels, out of
     fold, and q on balanced synthetic rows. It is at most 2 if the generated pool is distributed as
     the real one, and |1 − π*_c/π_c| for a perfect generator of separate classes.
     """
+    method, x, y, prior, *_ = trained
     classes = method.task.pool_classes
     errors: list[float | None] = [None] * len(method.task.classes)
     pooled = torch.isin(y, classes)
@@ -55,22 +67,49 @@ def accumulated_prior_error(
     return errors
 
 
-def tsne(method: Method, x: Tensor, y: Tensor, prior: Tensor | None) -> dict[str, Any]:
-    """Some test rows as the method's `visualize` gives them, by the Mahalanobis paper's t-SNE."""
-    return _tsne(method.visualize, len(method.task.seen), x, y)
+def confusion(trained: Trained) -> dict[str, list[tuple[int, int, int]]]:
+    """For `zsl` and any `gzsl`: a true class, an answer, and how many rows have the two."""
+    y, n_seen = _array(trained.y), len(trained.method.task.seen)
+    answers = {"zsl": np.where(y >= n_seen, trained.zsl, UNLABELLED)}
+    if n_seen:
+        answers["gzsl"] = trained.gzsl
+    found = {}
+    for task, chosen in answers.items():
+        counts = Counter(zip(y.tolist(), chosen.tolist(), strict=True))
+        found[task] = [(*pair, rows) for pair, rows in counts.items() if pair[1] != UNLABELLED]
+    return found
 
 
-def tsne_of_input(method: Method, x: Tensor, y: Tensor, prior: Tensor | None) -> dict[str, Any]:
-    """The same rows as the data set has them."""
-    return _tsne(lambda rows: rows, len(method.task.seen), x, y)
+def tsne(trained: Trained) -> dict[str, Any]:
+    """Real beside generated rows of the most confused unseen classes, as the classifier gets them.
+
+    Without a generator, some test rows of seen and unseen classes, as `visualize` gives them.
+    """
+    method = trained.method
+    if not method.has_generator():
+        return _tsne(method.visualize, trained, _some_classes(trained))
+    sizes = np.bincount(_array(trained.y))
+    pairs = sorted(confusion(trained)["zsl"], key=lambda c: (c[0] == c[1], -c[2] / sizes[c[0]]))
+    classes = list(dict.fromkeys(label for pair in pairs for label in pair[:2]))[:TSNE_CLASSES]
+    return _tsne(method.embed, trained, classes, generate=True)
 
 
-DIAGNOSTICS: dict[str, Callable[[Method, Tensor, Tensor, Tensor | None], Any]] = {
+def tsne_of_input(trained: Trained) -> dict[str, Any]:
+    """The rows that `tsne` shows without a generator, as the data set has them."""
+    return _tsne(lambda rows: rows, trained, _some_classes(trained))
+
+
+DIAGNOSTICS: dict[str, Callable[[Trained], Any]] = {
     "ape": accumulated_prior_error,
+    "confusion": confusion,
     "tsne": tsne,
     "tsne-input": tsne_of_input,
 }
-"""Each takes the labelled test rows, their classes, and the shares of the last epoch."""
+
+
+def are_recorded(names: Sequence[str], found: Mapping[str, Any]) -> bool:
+    """A t-SNE from release 0.3 or earlier lacks the generated rows, and so does not count."""
+    return all(name in found and (name != "tsne" or "generated" in found[name]) for name in names)
 
 
 def check_diagnostics(names: Sequence[str], method: type[Method]) -> None:
@@ -93,26 +132,32 @@ def _posteriors(x: Floats, y: Indices, queries: Floats, n_classes: int) -> Float
     return posteriors
 
 
-def _tsne(view: Callable[[Tensor], Tensor], n_seen: int, x: Tensor, y: Tensor) -> dict[str, Any]:
+def _some_classes(trained: Trained) -> list[int]:
+    present, n_seen = np.unique(_array(trained.y)), len(trained.method.task.seen)
+    sides = present[present < n_seen], present[present >= n_seen]
+    return [c for side in sides for c in side[:: max(1, len(side) // TSNE_CLASSES)][:TSNE_CLASSES]]
+
+
+def _tsne(
+    view: Callable[[Tensor], Tensor], trained: Trained, classes: list[int], generate: bool = False
+) -> dict[str, Any]:
+    """Each point's class and place. The last `generated` points are synthetic rows."""
     from sklearn.manifold import TSNE
 
-    labels = _array(y)
-    present = np.unique(labels)
-    shown = [
-        label
-        for side in (present[present < n_seen], present[present >= n_seen])
-        for label in side[:: max(1, len(side) // TSNE_CLASSES)][:TSNE_CLASSES]
-    ]
-    rows = [row for label in shown for row in np.flatnonzero(labels == label)[:TSNE_ROWS]]
+    labels = _array(trained.y)
+    rows = [row for label in classes for row in np.flatnonzero(labels == label)[:TSNE_ROWS]]
     if len(rows) < 4:
-        return {"classes": [], "points": []}
-    viewed = _array(engine.in_chunks(view, x[rows]).float())
-    viewed = np.pad(viewed, [(0, 0), (0, max(0, 3 - viewed.shape[1]))])
-    perplexity = min(50, len(rows) / 3)
-    # On this few rows the exact gradient is the faster one.
-    model = TSNE(3, perplexity=perplexity, max_iter=2000, method="exact", random_state=42)
-    points = model.fit_transform(viewed).astype(float).round(2)
-    return {"classes": labels[rows].tolist(), "points": points.tolist()}
+        return {"classes": [], "points": [], "generated": 0}
+    viewed, y = engine.in_chunks(view, trained.x[rows]).float(), trained.y[rows]
+    if generate:
+        wanted = y.new_tensor(classes).repeat_interleave(TSNE_ROWS)
+        viewed = torch.cat([viewed, engine.in_chunks(trained.method.synthesize, wanted).float()])
+        y = torch.cat([y, wanted])
+    perplexity = min(30, len(y) / 3)
+    # A random start copes with rows that are all alike, as a collapsed method's are.
+    model = TSNE(perplexity=perplexity, init="random", method="exact", random_state=42)
+    points = model.fit_transform(_array(viewed)).astype(float).round(2)
+    return {"classes": y.tolist(), "points": points.tolist(), "generated": len(y) - len(rows)}
 
 
 def _array(tensor: Tensor) -> NDArray[Any]:

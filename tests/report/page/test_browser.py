@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64decode
 from itertools import combinations, permutations
 from pathlib import Path
 from random import Random
@@ -165,13 +166,13 @@ def test_names_only_is_one_filter_and_has_the_average(visit, leaderboards, cli, 
     assert page.locator("input:is([value=test_f], [value=images], [value=texts])").count() == 0
     tick(page, "kind", "names only")
     assert all("names only" in title for title in texts(page, "#summary a"))
-    assert texts(page, ".task:not([hidden]) p > b")[6] == "Average"
+    assert texts(page, ".task:not([hidden]) p > b")[0] == "Average"
     click(page, "#summary a")
     flags = ["--features", "images,test_f", "--shots", 0, "--skew", 1, "--present", "all"]
     average = ["--average", "--columns", "t1,acc,pb", "--format", "latex"]
     latex = exported(page, "LaTeX")
     assert latex == cli("table", RECORDS, *flags, *average).out and latex.count("{table*}") > 2
-    best = texts(page, f"{FIRST} td.best:nth-last-child(2)")[0]
+    best = texts(page, f"{FIRST} td.best:nth-child(4)")[0]
     assert rf"\textbf{{{best}}}" in latex.rpartition("Average}")[2]
     pdflatex(latex, r"\documentclass{article}\textwidth16cm\textheight22cm")
     text = exported(page, "CSV")
@@ -570,3 +571,43 @@ def test_a_huge_table_keeps_the_tests_of_its_best_rows(visit, run, tmp_path, mon
     tick(page, "method", "m2")
     tick(page, "method", "m3")
     assert len(texts(page, ".unpaired")) == 2 and not texts(page, "[data-mark]")
+
+
+def test_a_run_with_diagnostics_shows_why_it_fails(visit, cli, toy_command, tmp_path, monkeypatch):
+    monkeypatch.setattr("zslbench.runner.diagnostics.TSNE_ROWS", 3)
+    command = [*toy_command, "--method", "closed", "--diagnostics", "tsne,confusion"]
+    assert cli(*command).code == 0
+    [record], _ = read_records(tmp_path / "out")
+    folder = tmp_path / "out" / record.id
+    (folder / "tsne.png").unlink()
+    assert "Skipping 1" in cli(*command).err  # the record has all that a picture needs
+    for task, accuracies in (("zsl", record.classes.zsl), ("gzsl", record.classes.gzsl)):
+        right = {
+            true: rows
+            for true, answer, rows in record.diagnostics["confusion"][task]
+            if true == answer
+        }
+        for label, (accuracy, size) in enumerate(
+            zip(accuracies, record.classes.test_rows, strict=True)
+        ):
+            assert 100 * right.get(label, 0) / size == pytest.approx(accuracy or 0)
+
+    cli("report", folder, "--out", tmp_path / "page.html")
+    page = visit(f"{(tmp_path / 'page.html').as_uri()}#run={record.id}")
+    images = page.locator("#runs img")
+    assert all(images.evaluate_all("all => all.map(image => image.naturalWidth)"))
+    embedded = [b64decode(image.get_attribute("src").split(",")[1]) for image in images.all()]
+    assert embedded == [(folder / name).read_bytes() for name in ("tsne.png", "confusion.png")]
+
+
+def test_the_commonest_confusions_take_the_largest_shares_of_a_class(visit, run, tmp_path):
+    counts = [[2, 2, 90], [2, 3, 10], [3, 4, 5], [4, 4, 100]]
+    record = run(diagnostics={"confusion": {"zsl": counts}})
+    classes = record.classes.model_copy(update={"test_rows": [9, 9, 100, 5, 100]})
+    old = {"classes": [0, 2], "points": [[1, 2, 3], [4, 5, 6]]}  # as release 0.3 stored a t-SNE
+    records = [record.model_copy(update={"classes": classes}), run("b", diagnostics={"tsne": old})]
+    page = visit(f"{written(results_of(records), tmp_path)}#run={record.id}")
+    assert texts(page, "#runs li") == [
+        "class 4 → class 5: 5 of 5 rows",
+        "class 3 → class 4: 10 of 100 rows",
+    ]

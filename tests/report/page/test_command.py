@@ -51,7 +51,7 @@ def plugin(tmp_path, monkeypatch):
 
 
 def stored(plugin, **flags):
-    zslbench.run(method="odd", plugin=plugin, device="cpu", **flags)
+    zslbench.run(method="odd", plugin=plugin, device="cpu", **{"calibrate": False, **flags})
     return read_records(Path("results"))[0]
 
 
@@ -70,13 +70,11 @@ def stored(plugin, **flags):
     ],
 )
 def test_the_command_plans_the_same_run(plugin, cli, flags):
-    records = stored(plugin, **flags)
-    assert len(records) == 1 + ("calibrate" in flags)
-    for record in records:
-        program, *words = through_a_shell(record)
-        listed = cli(*words, "--plugin", plugin, "--dry-run")
-        assert (program, listed.code) == ("zslbench", 0), listed.err
-        assert record.id in listed.out and "0 to run" in listed.out
+    [record] = stored(plugin, **flags)
+    program, *words = through_a_shell(record)
+    listed = cli(*words, "--plugin", plugin, "--dry-run")
+    assert (program, listed.code) == ("zslbench", 0), listed.err
+    assert record.id in listed.out and "0 to run" in listed.out
 
 
 @pytest.mark.parametrize("change", [{"limit": None}, {"text": f" {TEXT} "}])

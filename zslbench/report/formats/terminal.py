@@ -29,10 +29,15 @@ def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) 
 
 
 def _fits(table: Table, width: int) -> bool:
-    """The labels may wrap into a third of the width."""
+    """The labels may wrap between their words, into a third of the width."""
     labels = sum(max(map(cell_len, column)) + GAP for column in table.label_columns())
-    figures = sum((column.width or 0) + GAP for column in _drawn(table).columns if column.width)
-    return min(labels, width // 3) + figures + GAP <= width
+    words = sum(_longest_word(" ".join(column)) + GAP for column in table.label_columns())
+    figures = sum(column.width + GAP for column in _drawn(table).columns if column.width)
+    return max(words, min(labels, width // 3)) + figures <= width
+
+
+def _longest_word(text: str) -> int:
+    return min(LONGEST_WORD, max(map(cell_len, text.split()), default=0))
 
 
 def _drawn(table: Table) -> rich.table.Table:
@@ -44,9 +49,8 @@ def _drawn(table: Table) -> rich.table.Table:
     for name, span in table.spans():
         columns = zip(*(_column(table, at) for at in span), strict=True)
         headings, *lines = (Text(" " * GAP).join(cells) for cells in columns)
-        word = min(LONGEST_WORD, max(map(cell_len, name.split()), default=0))
         heading = Group(Text(one_line(name), justify="center"), headings) if name else headings
-        drawn.add_column(heading, width=max(len(headings), word), overflow="fold")
+        drawn.add_column(heading, width=max(len(headings), _longest_word(name)), overflow="fold")
         groups.append(iter(lines))
     for section, rows in table.sections():
         drawn.add_section()

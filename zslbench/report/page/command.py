@@ -21,8 +21,10 @@ def repeat_command(run: Record) -> list[str]:
         flag = f"--{name.replace('_', '-')}"
         if name == "set":
             pieces += [shlex.join([flag, f"{k}={as_text(v)}"]) for k, v in value.items()]
+        elif isinstance(value, bool):
+            pieces.append(flag if value else f"--no-{name}")
         else:
-            pieces.append(flag if value is True else shlex.join([flag, as_text(value)]))
+            pieces.append(shlex.join([flag, as_text(value)]))
     return pieces
 
 
@@ -57,6 +59,7 @@ def _flags(run: Record) -> dict[str, Any]:
         "skew": str(run.skew).removesuffix(".0"),
         "seeds": run.seed,
         **{name: value or None for name, value in run_flags(run).items()},
+        "calibrate": None if data.names_only else run.offset is not None,
         "draws": run.draws if run.draws > 1 else None,
         "eval_every": run.eval_every,
         "device": run.device,

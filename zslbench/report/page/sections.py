@@ -63,7 +63,7 @@ def _measured(anchor: str, results: Results, installed: Registry, texts: Texts) 
     task, exports = protocol.title(""), _exports(results, names)
     if protocol.names_only and len(names) > 1:
         [table] = replace(results, columns=("t1", "acc", "pb")).papers(average=True)
-        task, tables = ", ".join(["", *protocol.departures()]), [replace(table, second="")]
+        task, tables = ", ".join(["", *protocol.departures()]), [_average_first(table)]
         exports[""]["tex"] = to_paper_latex([table])
     groups = groups_in(tables[0].rows)
     rows: dict[Any, dict[str, Any]] = {}
@@ -86,11 +86,23 @@ def _measured(anchor: str, results: Results, installed: Registry, texts: Texts) 
     return Section(anchor, task, tables, rows, datasets, exports, results.boards[0].warnings())
 
 
+def _average_first(table: Table) -> Table:
+    """Where it shows without scrolling. The page marks ties, and no second best."""
+    at = table.spans()[-1][1].start
+    rows = [replace(row, cells=[*row.cells[at:], *row.cells[:at]]) for row in table.rows]
+    columns = [*table.columns[at:], *table.columns[:at]]
+    return replace(table, title="Accuracy", columns=columns, rows=rows, second="")
+
+
 def _exports(results: Results, datasets: Sequence[str]) -> dict[str, dict[str, str]]:
     """What `zslbench table` writes for each data set and, under no name, for several together."""
     parts = {"": results} if len(datasets) > 1 else {}
     for name in datasets:
-        boards = [replace(b, groups=b.on(name)) for b in results.boards if name in b.datasets]
+        boards = [
+            replace(b, groups=b.on(name), failed=[g for g in b.failed if g.dataset == name])
+            for b in results.boards
+            if name in b.datasets
+        ]
         cited = [line for line in results.cited if line.dataset == name]
         parts[name] = replace(results, boards=boards, cited=cited)
     return {at: {"tex": to_latex(p.tables()), "csv": to_csv(p.rows())} for at, p in parts.items()}

@@ -1,5 +1,6 @@
 """The figures that the page's script shows, rounded and thinned to keep the page small."""
 
+from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
@@ -76,6 +77,7 @@ def _run(run: Record) -> dict[str, Any]:
         # Means over several pools would hide how far each estimate was off.
         "prior": thin(prior, MOST_CLASSES) if run.draws == 1 else [],
         "command": None if run.external else repeat_command(run),
+        **(_diagnostics(run) if run.diagnostics else {}),
         "hashes": {"Run": run.id, "Predictions": run.predictions_hash},
         "facts": {
             "Finished": f"{run.finished:%Y-%m-%d %H:%M %Z}",
@@ -86,6 +88,13 @@ def _run(run: Record) -> dict[str, Any]:
             "Generated over real variance": _brief(run.spread, 2),
         },
     }
+
+
+def _diagnostics(run: Record) -> dict[str, Any]:
+    from zslbench.report.plots.diagnostics import commonest_confusions, pictures  # slow to import
+
+    images = {name: b64encode(png).decode() for name, png in pictures(run).items()}
+    return {"pictures": images, "confusions": commonest_confusions(run)}
 
 
 def _scores(scores: Scores) -> dict[str, str]:

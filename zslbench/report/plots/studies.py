@@ -14,15 +14,13 @@ from matplotlib.figure import Figure
 from zslbench.records import NO_PRIOR
 from zslbench.report.compare.groups import known
 from zslbench.report.plots import style
+from zslbench.report.plots.diagnostics import draw_tsne
 from zslbench.report.plots.style import dot, legend, look, means_and_ranges, wrapped
 from zslbench.report.tables.build import heading
 from zslbench.report.tables.study import Findings, Result
 from zslbench.report.tables.table import run_count
 
 T = TypeVar("T")
-
-NAMED_CLASSES = 60
-"""Beyond this many, an axis of classes shows no names."""
 
 
 def save_study_plots(found: Iterable[Findings], folder: Path) -> Iterator[Path]:
@@ -127,9 +125,9 @@ def _by_class(figure: Figure, findings: Findings) -> str:
         run = result.group.runs[0]
         values = np.array(run.classes.prior if is_prior else run.diagnostics["ape"], float)
         [keys[_name(result)]] = axes.plot(values[order], **dot(at, fillstyle="none"))
-    if len(order) <= NAMED_CLASSES:
+    if len(order) <= style.NAMED_CLASSES:
         figure.set_figheight(2.9)
-        names = [wrapped(classes.names[at][:28], 28) for at in order]
+        names = [style.short(classes.names[at]) for at in order]
         axes.set_xticks(range(len(order)), names, rotation=90, fontsize=min(7, 220 / len(names)))
     ylabel = "Share of the pool" if is_prior else "Accumulated prior error"
     axes.set(xlabel="Classes, the largest first", ylabel=ylabel, xmargin=0.01)
@@ -162,13 +160,10 @@ def _tsne(figure: Figure, findings: Findings) -> str:
     views = [(_name(r), r.group.runs[0].diagnostics["tsne"]) for r in findings.results]
     if "tsne-input" in first.diagnostics:
         views.insert(0, ("Input features", first.diagnostics["tsne-input"]))
-    for (name, view), axes in _panels(figure, views, height=1.8, subplot_kw={"projection": "3d"}):
-        points, classes = np.array(view["points"]), np.array(view["classes"])
-        for place, label in enumerate(np.unique(classes)):
-            marker = dot(place, fillstyle="none" if first.classes.seen[label] else "full")
-            axes.plot(*points[classes == label].T, markersize=2, mew=0.4, **marker)
-        axes.set(title=wrapped(name, 26), xticklabels=[], yticklabels=[], zticklabels=[])
-    return f"Test rows of some classes, by marker; hollow if seen; seed {first.seed}."
+    for (name, view), axes in _panels(figure, views, height=1.6):
+        draw_tsne(axes, first, view)
+        axes.set(title=wrapped(name, 26))
+    return f"Test rows of some classes, by marker; hollow if seen or generated; seed {first.seed}."
 
 
 def _panels(

@@ -34,6 +34,8 @@ MARKERS = "osD^vP<>Xhp*"
 FILLS = ("full", "left", "bottom", "right", "top")
 DASHES = ("-", "--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 LONGEST_NAME = 120
+NAMED_CLASSES = 60
+"""Beyond this many, an axis of classes shows no names."""
 STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -71,25 +73,29 @@ def save_plots(plots: Iterable[Plot], folder: Path) -> Iterator[list[Path]]:
         while name in taken:
             name += "_"
         taken.add(name)
-        png, svg, pdf = (folder / f"{name}.{suffix}" for suffix in ("png", "svg", "pdf"))
-        with matplotlib.rc_context(STYLE):
-            figure = Figure(figsize=(COLUMN, 2.2), layout="constrained")
-            title, caption = one_line(plot.title), one_line(plot.draw(figure))
-            _save(figure, pdf, metadata={"Title": title, "Subject": caption, "CreationDate": None})
-            figure.set_size_inches(SCREEN, 1.25 * figure.get_figheight())
-            text = figure.text(0, 1.01, wrapped(caption, 125), va="bottom", size=5.5, color=INK)
-            figure.add_artist(Annotation(wrapped(title, 80), (0, 1.2), xycoords=text, size=9))
-            _save(figure, png, bbox_inches="tight")
-            _save(figure, svg, bbox_inches="tight", metadata={"Date": None})
-        yield [png, svg, pdf]
+        images = {folder / f"{name}.{suffix}": image for suffix, image in render(plot).items()}
+        for path, image in images.items():
+            with replacing(path) as partial:
+                partial.write_bytes(image)
+        yield list(images)
 
 
-def _save(figure: Figure, path: Path, **options: Any) -> None:
-    # In memory first: when a write fails, matplotlib's PDF writer hides the cause.
-    image = io.BytesIO()
-    figure.savefig(image, format=path.suffix.removeprefix("."), **options)
-    with replacing(path) as partial:
-        partial.write_bytes(image.getvalue())
+def render(plot: Plot, formats: Sequence[str] = ("png", "svg", "pdf")) -> dict[str, bytes]:
+    images = {format: io.BytesIO() for format in formats}
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(COLUMN, 2.2), layout="constrained")
+        title, caption = one_line(plot.title), one_line(plot.draw(figure))
+        if "pdf" in formats:
+            metadata = {"Title": title, "Subject": caption, "CreationDate": None}
+            figure.savefig(images["pdf"], format="pdf", metadata=metadata)
+        figure.set_size_inches(SCREEN, 1.25 * figure.get_figheight())
+        text = figure.text(0, 1.01, wrapped(caption, 125), va="bottom", size=5.5, color=INK)
+        above = Annotation(wrapped(title, 80), (0, 1.1), xycoords=text, va="bottom", size=9)
+        figure.add_artist(above)
+        for format in (format for format in formats if format != "pdf"):
+            options: Any = {"bbox_inches": "tight", "metadata": {"Date": None}}
+            figure.savefig(images[format], format=format, **options)
+    return {format: image.getvalue() for format, image in images.items()}
 
 
 def means_and_ranges(axes: Any, points: Iterable[tuple[Sample, Sample]], **style: Any) -> Any:
@@ -149,3 +155,7 @@ def legend(figure: Figure, keys: Mapping[str, Any]) -> None:
 
 def wrapped(text: str, letters: int) -> str:
     return textwrap.fill(one_line(text), letters)
+
+
+def short(name: str) -> str:
+    return one_line(name)[:28]

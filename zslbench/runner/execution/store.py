@@ -28,6 +28,7 @@ from zslbench.records import (
     sealed,
 )
 from zslbench.registry import describe_error
+from zslbench.runner.diagnostics import are_recorded
 from zslbench.runner.execution.loggers import Loggers
 from zslbench.runner.model.card import has_model, read_card, read_weights
 from zslbench.runner.model.loading import load_model
@@ -101,7 +102,7 @@ class RunFolder:
         """The stored record, unless the run is due again or asks for more than was kept."""
         spec = self.run.spec
         record = None if self._how.force or self._forced.exists() else self._stored()
-        if not record or not record.diagnostics.keys() >= set(spec.diagnostics):
+        if not record or not are_recorded(spec.diagnostics, record.diagnostics):
             return None
         if spec.save_model and not has_model(self.folder):
             return None

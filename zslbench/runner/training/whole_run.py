@@ -6,6 +6,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from zslbench.api.lazy import engine, torch
 from zslbench.data.dataset import UNLABELLED
 from zslbench.data.split import Split
@@ -13,7 +15,7 @@ from zslbench.errors import InputError, RunError
 from zslbench.records import Epoch, Record
 from zslbench.registry import describe_error
 from zslbench.runner import hardware
-from zslbench.runner.diagnostics import DIAGNOSTICS
+from zslbench.runner.diagnostics import DIAGNOSTICS, Trained
 from zslbench.runner.model.card import describe
 from zslbench.runner.model.model import Model, TrainedModel
 from zslbench.runner.model.predictions import prediction_table
@@ -24,7 +26,7 @@ from zslbench.runner.planning.sources import product_files
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.evaluation import Offset, offset_after
 from zslbench.runner.training.health import warn_about
-from zslbench.runner.training.loop import OnEpoch, Progress, Training, make_task
+from zslbench.runner.training.loop import OnEpoch, PoolResult, Progress, Training, make_task
 from zslbench.runner.training.recording import make_record
 from zslbench.support import reads
 
@@ -120,20 +122,22 @@ def _finished(
 ) -> TrainedModel:
     last = progress.finished[-1]
     predictions = prediction_table(run.data, splits, [(r.zsl, r.gzsl) for r in progress.finished])
-    diagnostics = _diagnose(run, training, last.shares)
+    diagnostics = _diagnose(run, training, last)
     record = make_record(run, progress, splits, predictions, diagnostics)
     card, refinement = describe(run, last.offset), training.refinement
     return TrainedModel(training.method, card, record, predictions, run=run, refinement=refinement)
 
 
-def _diagnose(run: Run, training: Training, shares: list[float] | None) -> dict[str, Any]:
+def _diagnose(run: Run, training: Training, last: PoolResult) -> dict[str, Any]:
     split, device, results = run.split, run.spec.device, {}
     labelled = split.test_labels != UNLABELLED
     for name in run.spec.diagnostics:
+        answers = np.array([last.zsl, last.gzsl])[:, labelled]
         x = on_device(run.data.features[split.test[labelled]], device)
         y = on_device(split.test_labels[labelled], device)
         seed_phase(run.seed, "diagnose")  # so that none depends on which others are asked for
-        results[name] = DIAGNOSTICS[name](training.method, x, y, training.tensor(shares))
+        trained = Trained(training.method, x, y, training.tensor(last.shares), *answers)
+        results[name] = DIAGNOSTICS[name](trained)
     return results
 
 

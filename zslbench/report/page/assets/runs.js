@@ -1,8 +1,8 @@
 // The dialog with a row's runs.
 
-const RUNS = new Map(SECTIONS.flatMap(section => section.rows.flatMap(row =>
+const RUNS = Map.groupBy(SECTIONS.flatMap(section => section.rows.flatMap(row =>
   row.groups.flatMap((group, at) => (group?.runs ?? []).map(run =>
-    [run.id, { section, row, group, run, dataset: section.datasets[at] }])))));
+    ({ section, row, group, run, dataset: section.datasets[at] }))))), ({ run }) => run.id);
 
 const figureCells = (scores, metrics) =>
   metrics.map(metric => html("td", { class: "n" }, scores[metric] ?? "–"));
@@ -33,6 +33,16 @@ function losses({ row, run }) {
   return charts.length ? [html("h4", {}, "Training losses"), html("div", { class: "charts losses" }, charts)] : [];
 }
 
+function diagnostics({ run }) {
+  const confusions = Object.entries(run.confusions ?? {}).map(([task, mistakes]) => [
+    html("h4", {}, `Commonest confusions ${task.toLowerCase()}`),
+    mistakes.length ? html("ol", {}, mistakes.map(text => html("li", {}, text))) : note("No row is wrong.")]);
+  const pictures = Object.entries(run.pictures ?? {}).map(([name, png]) =>
+    html("img", { src: `data:image/png;base64,${png}`, alt: `The run's ${name}.png` }));
+  const advice = note("To see where a class's rows went, repeat the run with --diagnostics tsne,confusion.");
+  return html("div", { class: "diagnostics" }, confusions, pictures, pictures.length < 2 ? advice : "");
+}
+
 function about({ row }) {
   const plugins = row.fields.source === "external" ? [] : ["method", "prior"];
   return definitions(Object.fromEntries(plugins.map(kind => {
@@ -55,11 +65,13 @@ function training({ section, row, group, run, dataset }, view) {
       curvePanel("Learning curve", "At the evaluated epochs.", [{ row, points: run.curves[metric] ?? [] }], metric),
       priorPanel("One point for each class, at the last epoch.", [{ row, points: run.prior }], dataset)),
     losses({ row, run }),
+    diagnostics({ run }),
     html("details", {}, html("summary", {}, `Settings (${Object.keys(group.settings).length})`), definitions(group.settings)));
 }
 
 function showRun(view) {
-  const [dialog, found] = [one("#runs"), RUNS.get(view.get("run"))];
+  const [dialog, places] = [one("#runs"), RUNS.get(view.get("run")) ?? []]; // other code's run may be in two tasks
+  const found = places.find(({ section }) => section === shownSection) ?? places[0];
   if (!found) return dialog.close();
   const { section, row, group, run, dataset } = found;
   openDialog(dialog, [keyOf(row), row.name],

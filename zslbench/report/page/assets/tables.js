@@ -62,13 +62,14 @@ function rankTable(table, section) {
     if (!metric || !leaders.length) continue;
 
     const at = section.datasets.findIndex(({ name }) => name === dataset); // an average has no test
-    const others = DATA.rule === "last" && at >= 0 ? ranked.slice(leaders.length) : [];
+    const isTested = DATA.rule === "last" && at >= 0;
+    const others = isTested ? ranked.slice(leaders.length) : [];
     const tests = others.map(({ cell, row }) => ({ cell, pair: storedPair(section, at, leaders[0].row, row, metric) }));
     const isComplete = tests.every(({ pair }) => pair);
     const tied = isComplete ? notSignificant(tests) : [];
     for (const { cell } of tied) markTie(cell, true);
     if (!isComplete) one(".unpaired", table.card).hidden = false;
-    table.leaders.push({ ...leaders[0], dataset, metric, rivals: ranked.length, equals: leaders.length - 1 + tied.length });
+    table.leaders.push({ ...leaders[0], dataset, metric, rivals: ranked.length, isTested: isTested && isComplete, equals: leaders.length - 1 + tied.length });
   }
 }
 
@@ -121,8 +122,8 @@ function nextSort(heading) {
   return order ? { sort, on: dataset, order } : { sort: null, on: null, order: null };
 }
 
-function leader({ metric, cell, row, rivals, equals }) {
-  const ties = equals ? `, ${DATA.tieMark} ${equals} other${equals > 1 ? "s" : ""}` : "";
+function leader({ metric, cell, row, rivals, isTested, equals }) {
+  const ties = equals ? `, ${DATA.tieMark} ${equals} other${equals > 1 ? "s" : ""}` : isTested ? "" : ", untested";
   const caveat = cell.dataset.mark?.includes(DATA.tunedMark) ? html("small", { class: "caveat" }, "tuned on this data") : "";
   return html("span", {}, `${metric.toUpperCase()} `, html("b", {}, cell.firstChild.textContent), ` ${row.name} `,
     html("small", {}, rivals > 1 ? `best of ${rivals}${ties}` : "the only row"), caveat);
