@@ -1,5 +1,6 @@
 """The program. It imports nothing before it can answer Ctrl-C."""
 
+import gc
 import os
 import sys
 
@@ -7,6 +8,7 @@ import sys
 def main() -> int:
     # torch then takes large tensors in huge pages, whose first touch costs far less.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    gc.set_threshold(50_000)  # importing makes many objects and little garbage
     try:
         from zslbench import cli
 
