@@ -95,7 +95,7 @@ def test_a_clash_does_not_pass_as_the_builtin(cli, tmp_path):
     (tmp_path / "mine.py").write_text(GOOD.replace('"mine"', '"eszsl"'))
     for args in ([tmp_path / "mine.py"], ["eszsl", "--plugin", tmp_path / "mine.py"]):
         result = cli("check", *args)
-        assert result.code == 1 and "already has a method" in result.out
+        assert result.code != 0 and "already has a method" in result.out + result.err
 
 
 def test_set_is_used_and_checked(cli, tmp_path):

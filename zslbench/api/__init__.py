@@ -1,7 +1,6 @@
 """All that a plugin needs. Importing it does not import torch."""
 
 # ruff: noqa: F401
-from zslbench.api.hooks import API_VERSION
 from zslbench.api.logger import LoggedRun, Logger
 from zslbench.api.method import Losses, Method
 from zslbench.api.prior import ClassName, Prior, View

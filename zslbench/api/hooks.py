@@ -9,8 +9,6 @@ from zslbench.api.method import Method
 from zslbench.api.prior import Prior
 from zslbench.api.study import Study
 
-API_VERSION = 1
-
 hookspec = pluggy.HookspecMarker("zslbench")
 hookimpl = pluggy.HookimplMarker("zslbench")
 

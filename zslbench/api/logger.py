@@ -25,8 +25,6 @@ class Logger(ABC):
 
     name: ClassVar[str]
     citation: ClassVar[str] = ""
-    api_version: ClassVar[int] = 1
-    """The oldest plugin API that this logger works with."""
 
     def __init__(self, run: LoggedRun) -> None:
         self.run = run

@@ -66,8 +66,6 @@ class Prior(Plugin, Stateful):
 
     oracle: ClassVar[bool] = False
     """An oracle gets the pool's true class counts, through `from_counts`, and nothing else."""
-    warms_up: ClassVar[bool] = True
-    """False for a prior that is known from the start."""
     needs_generator: ClassVar[bool] = False
     """Whether it calls `view.synthesize`."""
     needs_seen_classes: ClassVar[bool] = False

@@ -126,8 +126,6 @@ class Plugin:
 
     name: ClassVar[str]
     citation: ClassVar[str] = ""
-    api_version: ClassVar[int] = 1
-    """The oldest plugin API that this plugin works with."""
     revision: ClassVar[int] = 1
     """Part of a run's id. A built-in plugin raises it whenever its results change. Other plugins
     are named by their source, and need it only for a change that the source does not show."""

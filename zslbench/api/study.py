@@ -97,8 +97,6 @@ class Study:
     name: ClassVar[str]
     citation: ClassVar[str] = ""
     """Up to its first comma, it names the paper whose claims these are."""
-    api_version: ClassVar[int] = 1
-    """The oldest plugin API that this study works with."""
     arms: ClassVar[Sequence[Arm]] = ()
     metrics: ClassVar[Sequence[Metric]] = ("t1", "u", "s", "h")
     """The table's columns, and the panels of the `scores` plot."""

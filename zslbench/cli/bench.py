@@ -38,7 +38,7 @@ def command(
     threads: options.Threads = None,
 ) -> None:
     """Time the tuned engine against plain PyTorch, on random data of a standard set's shape."""
-    from zslbench.experiments.bench import compare, workloads
+    from zslbench.experiments.bench import Workload, compare
     from zslbench.report.formats.output import show
     from zslbench.report.tables.table import Cell, Column, Row, Table
     from zslbench.runner import Execution, hardware
@@ -46,15 +46,8 @@ def command(
     device = hardware.choose_device(device or "auto")
     threads = Execution(threads=threads).threads or hardware.threads_per_job(1)
     flags = {"method": method, "set": set, "plugin": plugin, "precision": precision}
-    loads = workloads(
-        {**flags, "device": device},
-        preset.split(","),
-        shape=shape,
-        rows=rows,
-        threads=threads,
-        seconds=seconds,
-    )
-    results = list(compare(loads, baseline))
+    load = Workload(shape, rows, threads, seconds)
+    results = list(compare(flags | {"device": device}, preset.split(","), load, baseline))
     more_rows = f" and {rows} times its rows" if rows > 1 else ""
     table = Table(
         title="Speed",

@@ -3,19 +3,17 @@
 import logging
 import multiprocessing
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass, replace
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from math import inf
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from zslbench import engine
-from zslbench.api import Method
 from zslbench.data.demo import tiny_dataset
 from zslbench.data.shapes import shaped_like
 from zslbench.engine.stepping import Stopwatch
@@ -37,10 +35,7 @@ Figures = dict[str, Any]
 """One engine's row of the table, by the keys of `--format json`."""
 
 
-@dataclass(frozen=True)
-class Workload:
-    spec: Spec
-    """One method at one preset."""
+class Workload(NamedTuple):
     shape: str
     rows: int
     """A multiple of the shape's rows."""
@@ -60,57 +55,52 @@ class ProductCounter(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def workloads(flags: dict[str, Any], presets: list[str], shape: str, **how: Any) -> list[Workload]:
-    """One for each method and preset, checked before any is run."""
-    registry = load_registry(flags.get("plugin") or ())
+def compare(
+    flags: dict[str, Any], presets: list[str], load: Workload, with_plain: bool
+) -> Iterator[Figures]:
+    """Each method at each preset. All are checked before any is timed."""
+    registry = load_registry(flags["plugin"] or ())
     able = [name for name, method in registry.methods.items() if method.baseline]
     # Enough to resolve the shape's settings, without making its rows in this process.
     small = tiny_dataset()
-    small = replace(small, origin=small.origin.model_copy(update={"standard": shape}))
-    grid = Grid(
-        **{**flags, "method": flags.get("method") or able, "dataset": small, "calibrate": False}
-    )
-    for name in grid.method:
-        if not registry.method(str(name)).baseline:
+    small = replace(small, origin=small.origin.model_copy(update={"standard": load.shape}))
+    flags = flags | {"method": flags["method"] or able, "dataset": small, "calibrate": False}
+    grids = [Grid(**flags, preset=preset) for preset in presets]
+    for name in map(str, grids[0].method):
+        if not registry.method(name).baseline:
             raise InputError(f"{name} has no plain baseline. Choose from {', '.join(able)}.")
-    timed = {"set": {"iterations": ITERATIONS, **grid.set}}
-    grids = [Grid(**{**dict(grid), **timed, "preset": preset}) for preset in presets]
-    return [Workload(run.spec, shape, **how) for run in Planner(quiet=True).plan(*grids)]
-
-
-def compare(loads: list[Workload], with_plain: bool) -> Iterator[Figures]:
-    for load in loads:
-        name, preset = str(load.spec.method), str(load.spec.preset)
-        log.info("Timing %s at the %s size.", name, preset)
-        method = load_registry(load.spec.plugin).method(name)
-        label = {"method": name, "preset": preset}
-        tuned = {**label, "engine": "tuned", **_alone(load, method)}
+    timed = [grid.changed(set={"iterations": ITERATIONS, **grid.set}) for grid in grids]
+    for run in Planner(quiet=True).plan(*timed):
+        spec, method = run.spec, run.method
+        log.info("Timing %s at the %s size.", method.name, spec.preset)
+        tuned = _alone(spec, "tuned", load, method.memory_settings)
         if with_plain:
-            spec = load.spec.changed(set={**load.spec.set, **method.baseline}, precision="fp32")
-            plain = _alone(replace(load, spec=spec), method)
+            spec = spec.changed(set={**spec.set, **method.baseline}, precision="fp32")
+            plain = _alone(spec, "plain", load, method.memory_settings)
             tuned["iteration_ratio"] = plain["iteration_ms"] / tuned["iteration_ms"]
             tuned["evaluation_ratio"] = plain["evaluation_seconds"] / tuned["evaluation_seconds"]
-            yield {**label, "engine": "plain", **plain}
+            yield plain
         yield tuned
 
 
-def _alone(load: Workload, method: type[Method]) -> Figures:
+def _alone(spec: Spec, kit: str, load: Workload, sizes: tuple[str, ...]) -> Figures:
     """In a fresh process, so that the peak memory is this workload's own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         try:
-            return pool.submit(measure, load).result()
+            figures = pool.submit(measure, spec, load).result()
         except Exception as error:
-            if isinstance(error, BrokenProcessPool) or hardware.is_out_of_memory(error):
-                sizes = " or ".join(["--rows", *method.memory_settings])
-                raise RunError(f"Out of memory. Lower {sizes}.") from error
+            if isinstance(error, BrokenExecutor) or hardware.is_out_of_memory(error):
+                raise RunError(
+                    f"Out of memory. Lower {' or '.join(['--rows', *sizes])}."
+                ) from error
             raise
+    return {"method": spec.method, "preset": spec.preset, "engine": kit, **figures}
 
 
-def measure(load: Workload) -> Figures:
+def measure(spec: Spec, load: Workload) -> Figures:
     logging.disable(logging.WARNING)  # what a method learns from random rows is no news
-    data = shaped_like(load.shape, load.rows)
-    run = Planner(quiet=True).run(load.spec.changed(dataset=data))
-    device, precision = torch.device(run.spec.device), run.spec.precision
+    run = Planner(quiet=True).run(spec.changed(dataset=shaped_like(load.shape, load.rows)))
+    device, precision = torch.device(spec.device), spec.precision
     stopwatch = Stopwatch(device, seconds_per_loop=inf)
     graphs: dict[str, str] = {}
 

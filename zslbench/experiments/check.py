@@ -14,13 +14,7 @@ from zslbench.errors import InputError, RunError, unknown
 from zslbench.records import Epoch
 from zslbench.registry import describe_error
 from zslbench.runner.model.loading import load_model
-from zslbench.runner.model.model import (
-    MODEL_RULE,
-    Model,
-    TrainedModel,
-    alike,
-    probe_scores,
-)
+from zslbench.runner.model.model import MODEL_RULE, Model, TrainedModel, alike, probe_scores
 from zslbench.runner.planning.grid import Grid, setting_keys
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
@@ -31,6 +25,7 @@ from zslbench.runner.training.whole_run import train
 Checked = type[Method] | type[Prior]
 
 _train = partial(train, threads=1)
+_alike = partial(alike, share=1e-4)  # rounding moves with a batch's size and a tensor's layout
 
 SHOTS = 2
 SHORT_RUN = {"epochs": 3, "warmup": 1}
@@ -89,54 +84,51 @@ class Check:
     """A rule's method returns what it saw, or raises RunError with what to change."""
 
     def __init__(self, plugin: Checked, settings: Mapping[str, Any], files: list[Path]) -> None:
-        self._plugin, self._given, self._files = plugin, settings, files
-        names_only = issubclass(plugin, Method) and plugin.needs_shared_space
-        self._data = tiny_names_dataset() if names_only else tiny_dataset()
+        self._plugin, self._given, self._files = plugin, dict(settings), tuple(files)
+        self._method = plugin if issubclass(plugin, Method) else Host
+        self._is_prior = self._method is Host
+        self._data = tiny_names_dataset() if self._method.needs_shared_space else tiny_dataset()
         self._planner = Planner(quiet=True)
 
     def findings(self) -> Iterator[Finding]:
-        is_method = issubclass(self._plugin, Method)
-        first = "shapes are right and scores finite" if is_method else "shares sum to 1"
-        finding = _apply(first, self._runs)
-        yield finding
+        first = "shares sum to 1" if self._is_prior else "shapes are right and scores finite"
+        yield (finding := _apply(first, self._runs))
         if finding.status == "FAILED":
             return
         yield _apply("leaves the task unchanged", self._reads_only)
-        if is_method:
+        if not self._is_prior:
             yield _apply("scores each row on its own", self._row_by_row)
             yield _apply("is better than chance", self._learns)
         yield _apply("works on the mixed pool", self._mixed_pool)
-        if issubclass(self._plugin, Method) and self._plugin.uses_shots:
+        if self._method.uses_shots:
             yield _apply("works with no shots, and with shots of some classes", self._few_shots)
-        finding = _apply("repeats with the same seed", self._repeats)
-        yield finding
+        yield (finding := _apply("repeats with the same seed", self._repeats))
         if finding.status == "FAILED":  # the rest compare runs, so they would only fail too
             return
         yield _apply("resumes from a checkpoint", self._resumes)
-        if is_method:
+        if not self._is_prior:
             yield _apply("evaluating does not change training", self._evaluation_is_harmless)
             yield _apply("a saved model predicts the same", self._saves)
 
     def _plan(self, short: bool = True, **flags: Any) -> Run:
-        plugin, settings = self._plugin, dict(self._given)
+        plugin, settings = self._plugin, self._given
         if short:
             settings = {**plugin.tiny, **settings}
-            preset = plugin.resolve("fast", None, settings)
-            for name, most in SHORT_RUN.items():
-                if issubclass(plugin, Method) and name not in settings and hasattr(preset, name):
-                    settings[name] = min(getattr(preset, name), most)
-        shots = SHOTS if issubclass(plugin, Method) and plugin.uses_shots else 0
-        flags = {"eval_every": 0, "shots": shots, "calibrate": False} | flags
+        if short and not self._is_prior:
+            preset = dict(plugin.resolve("fast", None, settings))
+            limits = {key: min(preset[key], SHORT_RUN[key]) for key in SHORT_RUN if key in preset}
+            settings = limits | settings
         grid = Grid(
-            method=(plugin,) if issubclass(plugin, Method) else (Host,),
-            prior=(plugin,) if issubclass(plugin, Prior) else (),
+            method=(self._method,),
+            prior=(plugin,) if self._is_prior else (),
             set={f"{plugin.name}.{name}": value for name, value in settings.items()},
             dataset=(self._data,),
-            plugin=tuple(self._files),
+            plugin=self._files,
             preset="fast",
             device="cpu",
             precision="fp32",
-            **flags,
+            calibrate=False,
+            **{"eval_every": 0, "shots": SHOTS if self._method.uses_shots else 0, **flags},
         )
         return self._planner.plan(grid)[0]
 
@@ -163,19 +155,17 @@ class Check:
         return _alike(one, other) and self._same_scores(model)
 
     def _runs(self) -> str:
-        method, pb = self._model.method, self._model.record.last.pb
+        method = self._model.method
         if method.has_generator():
+            rows = torch.tensor(self._data.features[: len(method.task.classes)])
             with torch.no_grad():
-                real = method.embed(
-                    torch.from_numpy(self._data.features[: len(method.task.classes)].copy())
-                )
-                fake = method.synthesize(method.task.classes)
+                real, fake = method.embed(rows), method.synthesize(method.task.classes)
             if fake.shape != real.shape or not fake.isfinite().all():
                 raise RunError(
                     "synthesize must return one finite row per label, as wide as embed's: "
                     f"{tuple(real.shape)}. It gave {tuple(fake.shape)}."
                 )
-        return f"prior bias {pb:.1f}" if issubclass(self._plugin, Prior) else ""
+        return f"prior bias {self._model.record.last.pb:.1f}" if self._is_prior else ""
 
     def _reads_only(self) -> None:
         fresh, used = make_task(self._run), self._model.method.task
@@ -241,7 +231,7 @@ class Check:
             raise Skipped("it has one epoch")
 
         # A prior's last estimate comes before the last epoch, so it needs two more to show.
-        left = 2 if issubclass(self._plugin, Prior) else 1
+        left = 2 if self._is_prior else 1
 
         def interrupt(epoch: Epoch) -> None:
             if epoch.epoch == self._run.epochs - left:
@@ -279,11 +269,6 @@ class Check:
 
 class Interruption(KeyboardInterrupt):
     """A stand-in for Ctrl-C, told apart so that a real one still stops the check."""
-
-
-def _alike(one: Tensor, other: Tensor) -> bool:
-    """Rounding moves with a batch's size and a tensor's layout."""
-    return alike(one, other, 1e-4)
 
 
 def _apply(rule: str, test: Callable[[], str | None]) -> Finding:
