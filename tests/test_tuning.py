@@ -5,11 +5,19 @@ from pathlib import Path
 
 import pytest
 
+from zslbench.experiments.tune import Search, Trial
 from zslbench.registry import load_registry
+from zslbench.runner.planning.grid import Grid
+from zslbench.runner.planning.planner import Planner
 from zslbench_plugins.studies.same_embedding import METHODS
 
 LOGS = Path(__file__).parents[1] / "leaderboards/tuning"
 POOLS = ("block 1", "block 2", "block 3")
+PLANNER = Planner()
+
+
+def numbers(row):
+    return {key: float(text) if text[0].isdigit() else text for key, text in row.items()}
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -20,12 +28,12 @@ def test_the_fast_preset_is_the_best_of_eight_trials_over_the_declared_search(na
         trials = list(csv.DictReader(file))
     assert [int(trial["trial"]) for trial in trials] == list(range(9))
 
-    def is_eligible(trial):
-        if trials[0][f"{name}.pca"] == "auto" and trial[f"{name}.pca"] != "auto":
-            return False
-        return all(float(trial[pool]) >= float(trials[0][pool]) - 1.5 for pool in POOLS)
-
-    best = max(filter(is_eligible, trials), key=lambda trial: float(trial["score"]))
+    search = Search([Grid(method=name, preset="fast", device="cpu")], PLANNER, "t1")
+    search.trials = [
+        Trial(numbers(trial), [], [{"t1": float(trial[pool])} for pool in POOLS])
+        for trial in trials
+    ]
+    best = search.best.values
     values = {key.removeprefix(f"{name}."): value for key, value in best.items() if "." in key}
     assert method.resolve("fast", None, values) == method.resolve("fast")
     fields = method.Settings.model_fields.items()

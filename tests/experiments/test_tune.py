@@ -92,6 +92,15 @@ def test_set_fixes_a_setting(cli):
     assert (chosen["ridge.power"], chosen["ridge.mode"]) == (2, 'b "é"')
 
 
+def test_search_names_the_only_settings_that_move(cli):
+    assert cli(*TUNE, "--trials", 2, "--search", "penalty", "--search", "ridge.power").code == 0
+    assert [*read_log(RESULT.with_suffix(".csv"))[0]][3:] == ["ridge.penalty", "ridge.power"]
+    trials, _ = read_records(Path("tuning"))
+    assert {(record.settings["mode"], record.offset) for record in trials} == {("a", None)}
+    assert len(trials) == 3 == Path("trained").stat().st_size
+    assert "Did you mean 'penalty'" in cli(*TUNE, "--search", "power,penalti").err
+
+
 def test_methods_get_the_same_trials_and_each_a_log_that_matches_its_records(cli):
     flags = ("--trials", 2, "--seeds", "0,1", "--metric", "mean", "--set", "mode=a")
     assert cli(*TUNE[:-1], "ridge,eszsl", *flags).code == 0
@@ -257,3 +266,10 @@ def test_a_method_may_search_other_settings_on_names_only_data(cli, names_only):
     [_, trial] = read_log("tuning/one-anchormix-none.csv")
     searched = {key.removeprefix("anchormix.") for key in trial if "." in key}
     assert searched == {"sharpness", "pull", "sparsity"}
+
+
+@pytest.mark.parametrize("datasets", ["one,demo", "demo,one"])
+def test_data_sets_that_ask_for_other_searches_are_refused_in_any_order(cli, names_only, datasets):
+    Path("any.py").write_text(ANY_DATA + '    names_only_search = {"unused": (5, 6)}', "utf-8")
+    result = cli("tune", *names_only, "--dataset", datasets)
+    assert result.code == 2 and "each kind apart" in result.err

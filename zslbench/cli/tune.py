@@ -29,24 +29,25 @@ def command(
         Literal["t1", "acc", "h", "mean"],
         typer.Option(help="To maximise; mean is of T1 and calibrated H.", rich_help_panel=WHAT),
     ] = "t1",
+    search: Annotated[str, flag("--search", "A,B", "Search only these settings.", WHAT)] = "",
     grid: options.GridFile = None,
     **flags: Any,
 ) -> None:
     """Search the declared ranges on validation classes, and write grid files for `run`.
 
-    Every method gets the same budget, and the blocks of a grid file weigh the same. On names-only
-    data the test labels serve instead, and tables then mark the tuned method's figures there.
+    On names-only data the test labels serve instead, and tables then mark the figures there.
     """
     from zslbench.experiments.tune import tune
     from zslbench.runner.planning.grid import read_flags
 
     grids, how = read_flags(options.given(flags), grid)
     if "out" not in how.model_fields_set:
-        how = how.model_copy(update={"out": Path("tuning")})
-    searches = tune(grids, how, trials, metric)
+        how = how.changed(out=Path("tuning"))
+    only = [name.strip() for name in search.split(",") if name.strip()]
+    searches = tune(grids, how, trials, metric, only)
     # A method whose every trial failed ends the command, so it comes last.
-    for search in sorted(searches, key=lambda search: search.best is None):
-        _print_trials(search)
+    for each in sorted(searches, key=lambda each: each.best is None):
+        _print_trials(each)
 
 
 def _print_trials(search: "Search") -> None:

@@ -6,7 +6,7 @@ command replays the finished trials from their records and goes on.
 """
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from statistics import fmean
@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import tomli_w
 
-from zslbench.errors import InputError
+from zslbench.errors import InputError, unknown
 from zslbench.experiments.sampler import Range, SettingChoices, next_values
 from zslbench.records import Record
 from zslbench.report.formats.output import to_csv
@@ -28,6 +28,8 @@ log = logging.getLogger("zslbench")
 Metric = Literal["t1", "acc", "h", "mean"]
 FIGURES = {"t1": ("t1",), "acc": ("acc",), "h": ("h",), "mean": ("t1", "h")}
 """What each metric averages."""
+MOST_LOST = 1.5
+"""The points that the chosen trial may lose to the untuned one on any block."""
 
 
 class Trial(NamedTuple):
@@ -35,43 +37,42 @@ class Trial(NamedTuple):
     """The searched settings, as PLUGIN.NAME."""
     blocks: list[list[Run]]
     """The runs of each grid."""
-    figures: dict[str, float]
-    """Means of the blocks' means. It is empty if the values were refused or a run failed."""
-    block_scores: Sequence[float] = ()
+    figures: Sequence[dict[str, float]] = ()
+    """Each block's means. There are none if the values were refused or a run failed."""
 
     @property
     def runs(self) -> list[Run]:
         return [run for block in self.blocks for run in block]
 
     @property
-    def score(self) -> float | None:
-        return fmean(self.figures.values()) if self.figures else None
+    def block_scores(self) -> list[float]:
+        return [fmean(block.values()) for block in self.figures]
+
+    @property
+    def score(self) -> float:
+        return fmean(self.block_scores or [0])
 
 
 class Search:
     """One method's trials. The first has the grids' own settings."""
 
-    def __init__(self, grids: Sequence[Grid], planner: Planner, metric: Metric) -> None:
-        self._grids, self._planner = grids, planner
-        self.metric = metric
+    def __init__(
+        self, grids: Sequence[Grid], planner: Planner, metric: Metric, only: Collection[str] = ()
+    ) -> None:
+        self._grids, self._planner, self.metric, self._only = grids, planner, metric, only
         self.trials: list[Trial] = []
-        self._tuned_on: dict[str, dict[str, str]] = {}
-        untuned = Trial({}, self._plan({}), {})
+        untuned = Trial({}, self._plan({}))
         self.first = untuned.runs[0]
         if len({run.prior for run in untuned.runs}) > 1:
             raise InputError("Tune with one prior at a time.")
-        self._space = dict(_search_space(self.first, {key for grid in grids for key in grid.set}))
-        if not self._space:
-            raise InputError(
-                f"{self.first.method.name} has nothing to tune: none of the settings that --set "
-                "leaves free declares a range, as in setting(..., search=(low, high))."
-            )
+        self._space = _shared_space(untuned.runs, {key for g in grids for key in g.set}, only)
         origins = [run.data.origin for run in untuned.runs]
         self.development = {data.name: data.features_hash for data in origins if data.names_only}
-        judges = ["development labels" if d.names_only else "validation classes" for d in origins]
-        self.judged_on = " and ".join(sorted(set(judges)))
+        judges = {"development labels" if d.names_only else "validation classes" for d in origins}
+        self.judged_on = " and ".join(sorted(judges))
         if self.development:
-            self._tuned_on = {key.partition(".")[0]: self.development for key in self._space}
+            tuned_on = {key.partition(".")[0]: self.development for key in self._space}
+            self._grids = [grid.changed(tuned_on=tuned_on) for grid in grids]
         try:
             self._grid_text(untuned).encode()
         except UnicodeError:
@@ -79,103 +80,117 @@ class Search:
                 "The result is a TOML file, which cannot name a file or folder whose name is not "
                 "UTF-8. Rename it, or give a link to it."
             ) from None
-        self._own_texts: set[bytes] = set()
 
     def propose(self) -> Trial:
         """The next trial, which has no figures yet."""
         if not self.trials:
-            settings = _scoped_settings(self.first)
-            return Trial({key: settings[key] for key in self._space}, self._plan({}), {})
+            untuned = Trial({}, self._plan({}))
+            # A preset may differ among the data sets, whose order must not matter.
+            start = min(untuned.runs, key=lambda run: run.id)
+            return untuned._replace(values=_values_in(start, self._space))
+        highest = _highest(self.trials)
         tried = [trial.values for trial in self.trials]
-        values = next_values(self._space, tried, self.best.values if self.best else {})
+        values = next_values(self._space, tried, highest.values if highest else {})
         try:
-            return Trial(values, self._plan(values), {})
+            return Trial(values, self._plan(values))
         except InputError as error:
             log.warning("Trial %d is refused: %s", len(self.trials), error)
-            return Trial(values, [], {})
+            return Trial(values, [])
 
     def add(self, trial: Trial, records: Mapping[str, Record]) -> None:
         """`records` has the finished runs, by their ids."""
-        if trial.runs and all(run.id in records for run in trial.runs):
+        if all(run.id in records for run in trial.runs):
             blocks = [[records[run.id] for run in block] for block in trial.blocks]
-            names = FIGURES[self.metric]
-            means = [{name: _mean_figure(block, name) for name in names} for block in blocks]
-            trial = trial._replace(
-                figures={name: fmean(block[name] for block in means) for name in names},
-                block_scores=[fmean(block.values()) for block in means],
-            )
+            trial = trial._replace(figures=[_means(block, self.metric) for block in blocks])
         self.trials.append(trial)
 
     @property
     def best(self) -> Trial | None:
-        """A tie goes to the earlier, so the untuned settings stand unless beaten."""
-        scored = (trial for trial in self.trials if trial.figures)
-        return max(scored, key=lambda trial: trial.score or 0, default=None)
+        return _highest([trial for trial in self.trials if self._carries_over(trial)])
 
-    def save(self, folder: Path, finished: bool) -> None:
-        """Write the log, and at the end `grid_file`, which runs the best trial on test classes.
+    def _carries_over(self, trial: Trial) -> bool:
+        """Settings for several blocks must suit each, and keep a rule such as `auto`.
 
-        It replaces only what this search would have written by now, so it can go on from an
-        earlier command with fewer trials. Beside any other files, its names get a number.
+        A number in a rule's place would not suit other data, unless `--search` asks for one.
         """
-        log_text = self._log_text()
-        grid_text = self._grid_text(self.best) if self.best else ""
-        self._own_texts |= {log_text.encode(), grid_text.encode()}
+        untuned = self.trials[0]
+        ranges = [key for key, kind in self._space.items() if isinstance(kind, Range)]
+        rules = [key for key in ranges if isinstance(untuned.values[key], str) and not self._only]
+        keeps_rules = all(trial.values[key] == untuned.values[key] for key in rules)
+        scores = zip(trial.block_scores, untuned.block_scores, strict=False)
+        suits_each = all(own >= before - MOST_LOST for own, before in scores)
+        return len(untuned.figures) < 2 or (suits_each and keeps_rules)
+
+    def save(self, folder: Path) -> None:
+        """Write the log, and `grid_file`, which runs the best trial on the test classes.
+
+        It replaces only what this search would have written with as many trials or fewer. Beside
+        any other files, its names get a number.
+        """
+        log_text = to_csv(list(self._log_rows()))
+        own_grids = {self._grid_text(trial).encode() for trial in self.trials if trial.figures}
         name = self.first.id.rsplit("-", 2)[0]  # the data set, the method and the prior
         for number in count(1):
             stem = name if number == 1 else f"{name}-{number}"
-            log_file, self.grid_file = folder / f"{stem}.csv", folder / f"{stem}.toml"
-            stored = {f: f.read_bytes() for f in (log_file, self.grid_file) if f.is_file()}
-            if self._own_texts.issuperset(stored.values()):
+            files = log_file, self.grid_file = folder / f"{stem}.csv", folder / f"{stem}.toml"
+            old_log, old_grid = (file.read_bytes() if file.is_file() else b"" for file in files)
+            if log_text.encode().startswith(old_log) and old_grid in {b"", *own_grids}:
                 break
-            if not finished and stored.get(log_file, b"").startswith(log_text.encode()):
-                return  # it may be replaying that search
         write_text(log_file, log_text)
-        if finished and grid_text:
-            write_text(self.grid_file, grid_text)
-            if number > 1:
-                log.warning("An earlier search keeps its files, so this one's are %s.*", stem)
+        if self.best:
+            write_text(self.grid_file, self._grid_text(self.best))
 
-    def _log_text(self) -> str:
-        rows = []
+    def _log_rows(self) -> Iterator[dict[str, Any]]:
+        names = FIGURES[self.metric]
         for number, trial in enumerate(self.trials):
-            figures = {"score": trial.score, **trial.figures} if trial.figures else {}
-            row: dict[str, Any] = {"trial": number}
-            for name in ("score", *FIGURES[self.metric]):
-                row[name] = f"{figures[name]:.3f}" if figures else None
-            if len(trial.block_scores) > 1:
-                row |= {f"block {at}": f"{x:.3f}" for at, x in enumerate(trial.block_scores, 1)}
-            rows.append(row | trial.values)
-        return to_csv(rows)
+            figures: dict[str, Any] = dict.fromkeys(["score", *names])
+            if len(self._grids) > 1:
+                figures |= {f"block {at + 1}": None for at in range(len(self._grids))}
+            if trial.figures:
+                means = [fmean(block[name] for block in trial.figures) for name in names]
+                scores = [f"{x:.3f}" for x in (trial.score, *means, *trial.block_scores)]
+                figures = dict(zip(figures, scores, strict=False))
+            yield {"trial": number, **figures, **trial.values}
 
     def _grid_text(self, trial: Trial) -> str:
         blocks = [_flags(grid, runs) for grid, runs in zip(self._grids, trial.blocks, strict=True)]
         shared = {k: v for k, v in blocks[0].items() if all(b.get(k) == v for b in blocks)}
         if len(blocks) > 1:
             shared["grid"] = [{k: v for k, v in b.items() if k not in shared} for b in blocks]
-        if self._tuned_on:
-            shared["tuned_on"] = self._tuned_on
-        score = f"{self.metric} {trial.score or 0:.1f}"
+        score = f"{self.metric} {trial.score:.1f}"
         return f"# From zslbench tune: {score} on {self.judged_on}.\n{tomli_w.dumps(shared)}"
 
     def _plan(self, values: dict[str, Any]) -> list[list[Run]]:
-        changed = [g.changed(set=g.set | values, tuned_on=self._tuned_on) for g in self._grids]
-        return [_trial_runs(grid, self._planner) for grid in changed]
+        grids = [grid.changed(set=grid.set | values) for grid in self._grids]
+        return [_trial_runs(grid, self._planner, self.metric) for grid in grids]
 
 
-def tune(grids: Sequence[Grid], how: Execution, trials: int, metric: Metric) -> list[Search]:
-    """For each method, the grids' own settings and then `trials` others, saved in `how.out`."""
-    if any(len(grid.prior) > 1 for grid in grids):
-        raise InputError("Tune with one prior at a time.")
+def tune(
+    grids: Sequence[Grid], how: Execution, trials: int, metric: Metric, only: Collection[str] = ()
+) -> list[Search]:
+    """For each method, the grids' own settings and then `trials` others, saved in `how.out`.
+
+    `only` names the settings to search, if that is not all that declare a range.
+    """
     if any(grid.sweep for grid in grids):
         raise InputError("A search chooses the settings itself, so leave out the sweep.")
-    planner = Planner()
-    data = [planner.dataset(g, spec) for g in grids for spec in g.dataset]
-    if "h" in FIGURES[metric] and any(each.origin.names_only for each in data):
-        raise InputError("Names-only data has no H, so tune with --metric t1 or acc.")
+    if any(len(grid.prior) > 1 for grid in grids):
+        raise InputError("Tune with one prior at a time.")
     if metric == "mean":
-        grids = [grid.changed(calibrate=True) for grid in grids]
-    searches = [Search(own, planner, metric) for own in _grids_by_method(grids, planner)]
+        grids = [grid.changed(calibrate=grid.calibrate is not False) for grid in grids]
+    planner = Planner(how)
+    by_method: dict[str, list[Grid]] = {}
+    ranged = {}
+    for grid in grids:
+        for run in {run.method: run for run in _trial_runs(grid, planner, metric)}.values():
+            ranged |= {key: key.partition(".")[2] for key, _ in _ranges(run)}
+            keys = setting_keys(*filter(None, (run.method, run.prior)))
+            own = {key: value for key, value in grid.set.items() if key in keys}
+            alone = grid.changed(method=(run.spec.method,), set=own)
+            by_method.setdefault(run.method.name, []).append(alone)
+    for name in set(only) - {*ranged, *ranged.values()}:
+        raise unknown("setting with a range", name, ranged.values())
+    searches = [Search(own, planner, metric, only) for own in by_method.values()]
     # The methods take turns, so a search that is stopped has still treated them alike.
     for number in range(trials + 1):
         log.info("Trial %d of %d.", number, trials)
@@ -184,42 +199,41 @@ def tune(grids: Sequence[Grid], how: Execution, trials: int, metric: Metric) -> 
         records = {outcome.run.id: outcome.record for outcome in outcomes if outcome.record}
         for search, trial in zip(searches, proposed, strict=True):
             search.add(trial, records)
-            search.save(how.out, finished=number == trials)
+    for search in searches:
+        search.save(how.out)
     return searches
 
 
-def _trial_runs(grid: Grid, planner: Planner) -> list[Run]:
+def _trial_runs(grid: Grid, planner: Planner, metric: Metric) -> list[Run]:
+    """H is judged as the final run will be calibrated, which the other figures do not depend on."""
+    needs_h = "h" in FIGURES[metric]
+    grid = grid.changed(eval_every=0, calibrate=grid.calibrate if needs_h else False)
     parts = []
     for dataset in grid.dataset:
-        part = grid.changed(dataset=(dataset,), eval_every=0, calibrate=bool(grid.calibrate))
-        names_only = planner.dataset(part, dataset).origin.names_only
-        parts.append(part.changed(split="test" if names_only else "val"))
+        names_only = planner.dataset(grid, dataset).origin.names_only
+        if names_only and needs_h:
+            raise InputError("Names-only data has no H, so tune with --metric t1 or acc.")
+        parts.append(grid.changed(dataset=(dataset,), split="test" if names_only else "val"))
     return planner.plan(*parts)
 
 
-def _grids_by_method(grids: Sequence[Grid], planner: Planner) -> list[list[Grid]]:
-    """For each method, the grids that have it, less the other methods and their settings."""
-    by_method: dict[str, list[Grid]] = {}
-    for grid in grids:
-        for name, run in {run.method.name: run for run in _trial_runs(grid, planner)}.items():
-            keys = setting_keys(*filter(None, (run.method, run.prior)))
-            own = {key: value for key, value in grid.set.items() if key in keys}
-            alone = grid.model_copy(update={"method": (run.spec.method,), "set": own})
-            by_method.setdefault(name, []).append(alone)
-    return list(by_method.values())
+def _highest(trials: Sequence[Trial]) -> Trial | None:
+    """A tie goes to the earlier, so the untuned settings stand unless beaten."""
+    return max((each for each in trials if each.figures), key=lambda t: t.score, default=None)
 
 
-def _mean_figure(records: Sequence[Record], name: str) -> float:
-    figures = [getattr(record.last, name) for record in records]
-    if None in figures:
-        raise InputError(f"The data has no labelled rows that give {name.upper()} to tune by.")
-    return fmean(figures)
+def _means(records: Sequence[Record], metric: Metric) -> dict[str, float]:
+    figures = {name: [getattr(each.last, name) for each in records] for name in FIGURES[metric]}
+    if any(None in values for values in figures.values()):
+        raise InputError(f"The data has no labelled rows that give --metric {metric} a figure.")
+    return {name: fmean(values) for name, values in figures.items()}
 
 
 def _flags(grid: Grid, runs: Sequence[Run]) -> dict[str, Any]:
     """The flags that repeat `runs` on the test classes."""
     flags = grid.model_dump(mode="json", exclude_defaults=True, exclude={"split", "eval_every"})
-    flags["preset"] = runs[0].spec.preset
+    if len({run.spec.preset for run in runs}) == 1:
+        flags["preset"] = runs[0].spec.preset
     # Scoped, so that another method that joins the grid keeps its own settings.
     flags["set"] = {
         key if "." in key else f"{run.method.name}.{key}": value
@@ -229,20 +243,41 @@ def _flags(grid: Grid, runs: Sequence[Run]) -> dict[str, Any]:
     return flags
 
 
-def _scoped_settings(run: Run) -> dict[str, Any]:
+def _values_in(run: Run, space: Mapping[str, Any]) -> dict[str, Any]:
     plugins = ((run.method, run.settings), (run.prior, run.prior_settings))
-    return {f"{p.name}.{name}": value for p, settings in plugins if p for name, value in settings}
+    values = {f"{p.name}.{name}": value for p, settings in plugins if p for name, value in settings}
+    return {key: values[key] for key in space}
 
 
-def _search_space(run: Run, fixed: set[str]) -> Iterator[tuple[str, SettingChoices | Range]]:
+def _shared_space(
+    runs: Sequence[Run], fixed: Collection[str], only: Collection[str]
+) -> dict[str, SettingChoices | Range]:
+    def is_searched(key: str) -> bool:
+        spellings = {key, key.partition(".")[2]}
+        return spellings.isdisjoint(fixed) and not (only and spellings.isdisjoint(only))
+
+    space, *others = ({k: kind for k, kind in _ranges(run) if is_searched(k)} for run in runs)
+    method = runs[0].method.name
+    if any(other != space for other in others):
+        raise InputError(
+            f"{method} declares other ranges for names-only data than for data with seen classes, "
+            "so tune it on each kind apart."
+        )
+    if not space:
+        raise InputError(
+            f"{method} has nothing to tune: none of the settings that --set and --search leave "
+            "free declares a range, as in setting(..., search=(low, high))."
+        )
+    return space
+
+
+def _ranges(run: Run) -> Iterator[tuple[str, SettingChoices | Range]]:
     other_ranges = {} if run.split.n_seen else run.method.names_only_search
     for plugin in filter(None, (run.method, run.prior)):
         for name, field in plugin.Settings.model_fields.items():
             key, notes = f"{plugin.name}.{name}", field.json_schema_extra or {}
             if other_ranges and plugin is run.method:
                 notes = {"range": other_ranges[name]} if name in other_ranges else {}
-            if name in fixed or key in fixed:
-                continue
             if "choices" in notes:
                 # Neither --set nor a grid file can say None.
                 choices = [choice for choice in notes["choices"] if choice is not None]
