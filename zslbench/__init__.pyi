@@ -23,7 +23,7 @@ from .data.load import load_dataset as load_dataset
 from .errors import InputError as InputError
 from .errors import RunError as RunError
 from .experiments.library import results as results
-from .experiments.library import score as score
+from .experiments.scoring import score as score
 from .labelling.library import fit as fit
 from .labelling.library import run as run
 from .labelling.model import load_model as load_model

@@ -87,7 +87,7 @@ def test_labels_that_look_like_formulas_stay_text_and_are_read_back(tiny_dataset
     labels = (*"abcdefghij", "-1", "NA", "=1+1", "'=1+1", '@x,"y"', "'Apapane")
     ids = tuple(f"=id{row}" for row in range(340))
     data = replace(tiny_dataset, class_labels=labels, class_names=labels, ids=ids)
-    model = zslbench.fit(data, "toy", "gt", plugin=toys, device="cpu")
+    model = zslbench.fit(data, "toy", "gt", plugin=toys, device="cpu", calibrate=False)
     model.save(tmp_path)
     cells = pd.read_csv(tmp_path / "predictions.csv", dtype=str, keep_default_na=False)
     assert list(cells) == ["row", "zsl", "gzsl", "id"]
@@ -98,19 +98,27 @@ def test_labels_that_look_like_formulas_stay_text_and_are_read_back(tiny_dataset
     assert zslbench.score(model.predictions, data) == expected
 
 
-def test_a_runs_predictions_say_when_they_meet_other_data(tmp_path, caplog):
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_rows_in_another_order_are_matched_by_id_or_refused(tmp_path, has_ids):
     rng = np.random.default_rng(0)
     vectors, y = rng.normal(size=(12, 4)), np.repeat(np.arange(12), 10)
     x = vectors[y] + 0.1 * rng.normal(size=(120, 4))
 
-    def data(labels, name):
-        return zslbench.from_arrays(x, labels, vectors, unseen=range(9, 12), name=name)
+    def data(order, name):
+        own = zslbench.from_arrays(x[order], y[order], vectors, unseen=range(9, 12), name=name)
+        return replace(own, ids=tuple(f"={row}a" for row in order) if has_ids else None)
 
-    zslbench.fit(data(y, "own"), "eszsl", device="cpu").save_results(tmp_path)
-    zslbench.score(tmp_path / "predictions.csv", data(y, "renamed"))
-    assert "other data" not in caplog.text
-    zslbench.score(tmp_path / "predictions.csv", data(np.where(y < 9, y, 9 + (y + 1) % 3), "other"))
-    assert "used other data: it ran on own and is scored on other" in caplog.text
+    order, file = np.arange(120), tmp_path / "predictions.csv"
+    model = zslbench.fit(data(order, "own"), "eszsl", device="cpu", calibrate=False)
+    model.save_results(tmp_path)
+    assert zslbench.score(file, data(order, "renamed")).t1 == model.record.last.t1 > 90
+    shuffled = data(np.r_[:90, rng.permutation(order[90:])], "shuffled")
+    if has_ids:
+        assert zslbench.score(file, shuffled).t1 == model.record.last.t1
+        assert zslbench.score(model.predictions, shuffled).t1 == model.record.last.t1
+    else:
+        with pytest.raises(InputError, match="no ids to match"):
+            zslbench.score(file, shuffled)
 
 
 def test_the_command_grades_a_run_as_it_was_graded_without_torch(cli, toy_command, tmp_path):

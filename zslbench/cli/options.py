@@ -45,7 +45,7 @@ Set = Annotated[
     Repeatable, flag("--set", "NAME=VALUE", "Change a setting, or PLUGIN.NAME. Repeatable.", WHAT)
 ]
 Plugin = Annotated[
-    list[Path] | None, flag("--plugin", "FILE.py", "Load a plugin file. Repeatable.", WHAT)
+    list[Path] | None, flag("--plugin", "FILE.py|DIR", "Load its plugins. Repeatable.", WHAT)
 ]
 KeepRows = Annotated[bool, flag("--keep-rows", "", "Let a saved model hold your rows.", WHAT)]
 GridFile = Annotated[
@@ -119,6 +119,21 @@ EXPERIMENT = (
     Annotated[bool, flag("--force", "", "Repeat finished runs.", HOW)],
 )
 """What `study` and `run` both take."""
+
+Dataset = Annotated[str, flag("--dataset", "NAME", "A standard name or a folder.", DATA)]
+ONE_POOL = (
+    DataRoot,
+    Features,
+    Semantics,
+    Split,
+    Pool,
+    Present,
+    Annotated[Text, flag("--skew", "R", "As in `run`.", DATA)],
+    Annotated[Text, flag("--pool-rows", "N", "As in `run`.", DATA)],
+    Annotated[Text, flag("--shots", "K", "As in `run`.", DATA)],
+    Annotated[Text, flag("--seed", "N", "It chooses the pool's rows. Default: 0.", DATA)],
+)
+"""What `score` and `data export` both take."""
 
 Format = Literal["rich", "markdown", "latex", "csv", "json"]
 

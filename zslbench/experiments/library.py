@@ -1,4 +1,4 @@
-"""`zslbench.fit`, `score`, `run` and `results`: the commands, for Python."""
+"""`zslbench.fit`, `run` and `results`: the commands, for Python."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -7,14 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zslbench.api import Method, Prior
-from zslbench.data import Dataset, load_dataset
+from zslbench.data import Dataset
 from zslbench.data.known import with_known
 from zslbench.errors import InputError, RunError, unknown
-from zslbench.experiments.scoring import grade_all
 from zslbench.experiments.sweep import plot_sweeps
-from zslbench.records import Scores
 from zslbench.runner.execution.executors import Outcome, execute
-from zslbench.runner.metrics import mean_scores
 from zslbench.runner.model.model import TrainedModel
 from zslbench.runner.model.seeding import own_randomness
 from zslbench.runner.planning.grid import Execution, Grid, read_flags
@@ -76,28 +73,6 @@ def fit(
     if len(runs) > 1:
         raise InputError(f"fit trains one run, and these arguments describe {len(runs)}.")
     return train(runs[0])
-
-
-def score(
-    predictions: Any,
-    dataset: Dataset | str | Path,
-    *,
-    split: str | None = None,
-    skew: float | None = None,
-    seed: int | None = None,
-    present: int | str | tuple[int, int] | None = None,
-    pool_rows: int | None = None,
-    shots: int | None = None,
-) -> Scores:
-    """Grade a predictions.csv, or a DataFrame like it. With a column `draw`, give the means.
-
-    A file in a run's folder is graded on that run's rows, unless these arguments choose others.
-    """
-    flags = {"split": split, "skew": skew, "seed": seed, "present": present}
-    flags |= {"pool_rows": pool_rows, "shots": shots}
-    data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
-    graded, _ = grade_all(predictions, data, flags)
-    return mean_scores([each.scores for each in graded])
 
 
 def run(*, grid: str | Path | None = None, **flags: Any) -> "DataFrame":

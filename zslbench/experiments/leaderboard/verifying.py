@@ -9,6 +9,7 @@ import numpy as np
 
 from zslbench.data import Dataset
 from zslbench.data.labels import folded
+from zslbench.data.pool import PoolShape
 from zslbench.data.standard import FINGERPRINTS
 from zslbench.errors import InputError
 from zslbench.experiments.external import TRUE_PRIOR
@@ -16,7 +17,6 @@ from zslbench.experiments.scoring import Graded, grade_table, read_predictions
 from zslbench.records import NO_PRIOR, Record, check_predictions
 from zslbench.report.compare.groups import known
 from zslbench.runner.metrics import mean_scores
-from zslbench.runner.planning.grid import Scoring
 from zslbench.runner.planning.identity import digest, run_id
 from zslbench.runner.training.recording import class_figures
 
@@ -93,11 +93,10 @@ def _check_data(record: Record, data: Dataset) -> None:
 def _graded(record: Record, predictions: Path, data: Dataset) -> list[Graded]:
     check_predictions(predictions, record)
     table = read_predictions(predictions)
-    task = Scoring(**record.model_dump(include=set(Scoring.model_fields)))
-    graded = grade_table(table, data, task)
+    graded = grade_table(table, data, PoolShape.of(record), record.seed)
     if len(graded) != record.draws:
         raise InputError(f"Its record has {record.draws} draws, and its predictions {len(graded)}.")
-    # `score` leaves spare rows out, but here they show that the method met a larger pool.
+    # `score` leaves an inductive method's spare rows out, but a stored file has none.
     given, wanted = len(table.texts["row"]), sum(len(each.split.test) for each in graded)
     if given != wanted:
         raise InputError(

@@ -227,18 +227,6 @@ def scored_rows(seed: Any = None, **flags: Any) -> tuple[PoolShape, int]:
     return shape, pools.seeds[0]
 
 
-class Scoring(Flags):
-    """The flags that decide which rows are scored."""
-
-    split: SplitName = "test"
-    pool: PoolName = "unseen"
-    skew: Skew = 1
-    seed: Seed = 0
-    present: Annotated[tuple[int, int], BeforeValidator(_as_range)] | None = None
-    pool_rows: PositiveInt | None = None
-    shots: Shots = 0
-
-
 class Execution(Flags):
     """Where and how a grid runs. None of it is in a run's id."""
 
