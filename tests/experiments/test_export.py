@@ -1,6 +1,7 @@
 """A script that knows only the xlsa17 format meets a run's rows, and joins the run's table."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,7 +67,17 @@ def test_answers_to_another_pool_are_refused(cli):
         inductive = cli("score", "whole.csv", "--inductive", "--dataset", *dataset)
         assert inductive.out == cli("score", "skewed.csv", "--dataset", *dataset).out != ""
     assert "no zsl prediction" in cli("score", "skewed.csv", "--dataset", "whole").err
-    assert "another pool or seed" in cli("score", "skewed.csv", "--dataset=skewed", "--seed=1").err
+    assert "fixes the data" in cli("score", "skewed.csv", "--dataset=skewed", "--seed=1").err
+
+
+def test_the_example_in_the_docs(cli):
+    page = (Path(__file__).parents[2] / "docs/other-code.md").read_text("utf-8")
+    exporting, scoring = (line.split() for line in re.findall("^zslbench (.*)", page, re.M))
+    assert cli(*exporting).code == 0
+    t1 = papers_script("skewed")
+    assert f"{t1:.2f}" in cli(*scoring).out
+    [row] = json.loads(cli("table", "--format", "json").out)
+    assert (row["method"], row["dataset"], row["skew"]) == ("Theirs", "demo", 10)
 
 
 def test_the_folder_is_a_data_set_with_the_same_figures(cli):

@@ -2,6 +2,7 @@ import csv
 import json
 import math
 import os
+import re
 import sys
 import tomllib
 from pathlib import Path
@@ -67,11 +68,19 @@ def test_it_chooses_on_validation_classes_and_run_takes_the_result(cli):
     assert result.code == 0 and "failed" in result.out
     trials, _ = read_records(Path("tuning"))
     assert {record.split for record in trials} == {"val"}
-    assert cli("run", "--grid", RESULT).code == 0
+    assert cli("run", "--no-calibrate", "--grid", RESULT).code == 0
     [final], _ = read_records(Path("results"))
     [chosen] = [record for record in trials if record.settings == final.settings]
     assert final.split == "test"
     assert chosen.overrides and chosen.last.t1 == max(record.last.t1 for record in trials)
+
+
+def test_the_example_in_the_docs(cli):
+    page = (Path(__file__).parents[2] / "docs/tuning.md").read_text("utf-8")
+    tuning, running = (line.split() for line in re.findall("^zslbench (.*)", page, re.M))
+    assert cli(*tuning).code == cli(*running).code == 0
+    [final], _ = read_records(Path("results"))
+    assert final.split == "test" and final.offset is not None
 
 
 def test_it_resumes_without_repeating_a_trial(cli, monkeypatch):
@@ -121,7 +130,7 @@ def test_methods_get_the_same_trials_and_each_a_log_that_matches_its_records(cli
 @pytest.mark.parametrize("methods", ["ridge,other", "other"])
 def test_tuned_and_fixed_values_reach_no_other_method(cli, methods):
     assert cli(*TUNE, "--trials", 1, "--set", "power=2", "--set", "mode=a").code == 0
-    assert cli("run", "--grid", RESULT, "--method", methods).code == 0
+    assert cli("run", "--no-calibrate", "--grid", RESULT, "--method", methods).code == 0
     records, _ = read_records(Path("results"))
     changed = {record.method: set(record.overrides) for record in records}
     assert changed.pop("other") == set()
@@ -152,7 +161,7 @@ def test_the_blocks_of_a_grid_file_weigh_the_same(cli):
     scores = [float(row[column]) for column in ("block 1", "block 2", "score")]
     assert scores == pytest.approx([sum(even) / 3, skewed, (sum(even) / 3 + skewed) / 2], abs=1e-3)
 
-    assert cli("run", "--grid", RESULT).code == 0
+    assert cli("run", "--no-calibrate", "--grid", RESULT).code == 0
     final = sorted((r.split, r.skew, r.seed) for r in read_records(Path("results"))[0])
     assert final == [("test", 1, 0), ("test", 1, 1), ("test", 1, 2), ("test", 10, 0)]
 

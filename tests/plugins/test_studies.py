@@ -49,14 +49,15 @@ def own(study, tmp_path):
 @pytest.mark.parametrize("name", sorted(STUDIES.keys() - {"pool-shapes", "shots"}))
 def test_every_study_runs_and_is_documented(study, out, name):
     arms, flags = STUDIES[name].arms, sets(MAHALANOBIS if "mahalanobis" in name else GAN)
+    flags.append("--no-calibrate")
     if name == "prior-shift":  # every arm can be planned, and two methods' arms are run
         assert f"{len(arms)} to run" in study(name, *flags, "--force", "--dry-run").out
         arms = [arm for arm in arms if arm.method in ("bivaegan", "anchormix")]
         flags += ["--method", "bivaegan,anchormix", *sets("n_bbse=20")]
     if name == "same-embedding":
-        assert f"{len(arms)} to run" in study(name, "--force", "--dry-run").out
+        assert f"{len(arms)} to run" in study(name, "--no-calibrate", "--force", "--dry-run").out
         arms = [arm for arm in arms if arm.method in ("eszsl", "anchormix")]
-        flags = ["--method", "eszsl,anchormix"]
+        flags = ["--method", "eszsl,anchormix", "--no-calibrate"]
     result = study(name, *flags, "--format", "json")
     assert result.code == 0, result.err
     rows = json.loads(result.out)
@@ -184,6 +185,20 @@ class Mine(Method):
     assert [(row["value"], row["calibrate"]) for row in (first, second)] == [(9, True), (20, True)]
     assert (both["draws"], both["present"], both["overrides"]) == (2, "3", '{"draws": 7}')
     assert "sets --pool-rows itself" in own(body, "--pool-rows", "5").err
+
+
+@pytest.mark.parametrize(
+    ("metric", "flags", "calibrated"),
+    [
+        ("t1", [], False),
+        ("t1", ["--calibrate"], True),
+        ("h", [], True),
+        ("h", ["--no-calibrate"], False),
+    ],
+)
+def test_a_study_calibrates_only_for_figures_that_need_it(own, metric, flags, calibrated):
+    result = own(f'arms = [Arm("a", "eszsl")]; metrics = ["{metric}"]', *flags, "--format=json")
+    assert json.loads(result.out)[0]["calibrate"] is calibrated
 
 
 def test_a_study_of_names_alone_has_no_seen_columns(own, names_only):

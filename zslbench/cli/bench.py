@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from zslbench.cli import options
+from zslbench.cli.options import flag
 
 # Heading, key and format of each figure.
 FIGURES = [
@@ -24,8 +25,8 @@ NOTES = [
 
 
 def command(
-    method: Annotated[str | None, typer.Option(help="Default: all that have a baseline.")] = None,
-    preset: Annotated[str, typer.Option(help="The sizes to time.")] = "paper,fast",
+    method: Annotated[str | None, flag("--method", "A,B", "Default: all with a baseline.")] = None,
+    preset: Annotated[str, flag("--preset", "A,B", "The sizes to time.")] = "paper,fast",
     shape: Annotated[Literal["CUB", "AWA2", "SUN"], typer.Option(help="Of the data.")] = "CUB",
     rows: Annotated[int, typer.Option(min=1, max=100, help="Multiply the shape's rows.")] = 1,
     baseline: Annotated[bool, typer.Option(help="Time plain PyTorch too.")] = True,

@@ -79,8 +79,8 @@ def grade(
         data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset, **files)
         earlier = {**asdict(PoolShape.of(record)), "seed": record.seed} if record else {}
     shape, seed = scored_rows(**earlier | flags)
-    if task and (shape, seed) != (task.shape, task.seed):
-        raise InputError(f"{dataset} has another pool or seed. Leave those flags out.")
+    if task and (files or (shape, seed) != (task.shape, task.seed)):
+        raise InputError(f"{dataset} fixes the data, the pool and the seed. Leave those flags out.")
     if task and not record:
         _number_to_label(table, data)
     if record and not (_is_same(record.data, data.origin) or (data.ids and "id" in table.texts)):
