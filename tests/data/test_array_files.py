@@ -14,6 +14,8 @@ from scipy.io import savemat
 
 from zslbench import InputError, from_arrays
 from zslbench.data import load_dataset
+from zslbench.data.dataset import Layout
+from zslbench.data.new_rows import features_of
 from zslbench.labelling.new_rows import read_rows
 
 RNG = np.random.default_rng(0)
@@ -128,11 +130,11 @@ def test_a_tensor_saved_from_a_gpu(import_, tmp_path, monkeypatch):
     assert_is_the_sample(import_("--names-only", features=content).data)
 
 
-def test_prompts_count_alike_whatever_their_length(import_):
+def test_prompts_count_alike_whatever_their_length(import_, caplog):
     prompts = np.stack([np.eye(5)[:3], 9 * np.eye(5)[2:]])
     result = import_("--names-only", class_vectors=prompts, classes=None)
     np.testing.assert_allclose(result.data.class_vectors[0], [0.5**0.5, 0, 0.5**0.5, 0, 0])
-    assert "read as 2 prompts for each of 3 classes" in result.out
+    assert "read as 2 prompts for each of 3 classes" in caplog.text
 
 
 def test_labels_and_classes_are_optional(import_):
@@ -152,9 +154,20 @@ def test_numbers_that_tell_classes_apart_stay_in_their_names(import_):
     assert data.class_names == ("1 star", "2 stars", "3 stars")
 
 
-@pytest.mark.parametrize("labels", [(".mat", Y % 2 + 1), (".txt", "1\n2\n" * 3 + "1")])
-def test_labels_that_may_count_from_one_get_a_warning(import_, labels):
-    assert "has no 0" in import_("--names-only", labels=labels).out
+@pytest.mark.parametrize("classes", [(".txt", NAMES), (".txt", "1 owl\n2 tench\n3 emu"), None])
+@pytest.mark.parametrize("labels", [(".npy", Y % 2 + 1), (".txt", "1\n2\n1\n1\n2\n1\n1")])
+def test_labels_that_may_count_from_0_or_1_are_refused_until_told(import_, labels, classes):
+    files = {"labels": labels, "classes": classes}
+    assert "--labels-from" in import_("--names-only", **files).err
+    for first in (0, 1):
+        data = import_("--names-only", "--labels-from", first, **files).data
+        assert data.labels.tolist() == (Y % 2 + 1 - first).tolist()
+
+
+def test_labels_that_can_only_count_from_1(import_):
+    assert_is_the_sample(import_("--names-only", labels=Y + 1).data)
+    table = (".csv", "label,split\nowl,seen\ntench,seen\némeu,unseen\n")
+    assert import_(labels=Y % 2 + 1, classes=table).data.labels.tolist() == (Y % 2).tolist()
 
 
 def as_lines(matrix, separator=" "):
@@ -177,7 +190,7 @@ def test_half_of_a_published_pair_says_what_is_missing(import_):
     def error(classes):
         return import_(suffix=".npy", class_vectors=None, classes=(".txt", classes)).err
 
-    assert "lists 3 class names, but no class vectors" in error("1 owl\n2 tench\n3 emu\n")
+    assert "add --names-only" in error("1 owl\n2 tench\n3 emu\n")
     assert "matrix with no class names as --class-vectors" in error(as_lines(T))
     assert "with no class names" in import_(classes=(".txt", as_lines(T))).err
 
@@ -197,7 +210,7 @@ def test_numbers_that_name_classes_are_never_taken_for_other_positions(import_):
         result = import_("--names-only", labels=labels, classes=(".txt", classes))
         return result.data.labels.tolist() if result.data else result.err
 
-    assert "label 0 may be the class of that name" in labels_for(Y, "2\n1\n0\n")
+    assert "may hold the names of the classes" in labels_for(Y, "2\n1\n0\n")
     assert labels_for((".txt", as_lines(Y[:, None])), "2\n1\n0\n") == (2 - Y).tolist()
     assert labels_for(10 * Y, "20\n10\n0\n") == (2 - Y).tolist()
     assert labels_for(Y, "0\n1\n2\n") == labels_for(Y, "30\n20\n10\n") == Y.tolist()
@@ -241,20 +254,49 @@ def test_a_square_matrix_is_read_by_its_unit_vectors_or_refused(import_, tmp_pat
     assert told.data.features.tolist() == X[:5].T.tolist()
 
 
-def test_from_arrays_says_when_a_matrix_may_be_transposed():
-    columns = X[:5] / np.linalg.norm(X[:5], axis=0)
-    assert "`class_vectors` is read" in from_arrays(X, Y, columns, names_only=True).warnings[0]
-    assert "`class_vectors` is read" in from_arrays(X, Y % 2, X[:3].T).warnings[0]
-    assert not from_arrays(X, Y, columns.T, names_only=True).warnings
-    # Square with no unit vectors, and with fewer attributes than classes.
-    assert "`class_vectors` is read" in from_arrays(X, Y, X[:5], classes=range(5)).warnings[0]
-    assert "`class_vectors` is read" in from_arrays(X, Y, X[:4]).warnings[0]
-    assert "`features` is read" in from_arrays(X[:5], Y[:5], T, unseen=[2]).warnings[0]
-    assert "is read" not in str(from_arrays(X, Y, X[:4], classes=range(4)).warnings)
-    with pytest.raises(InputError, match=r"7 labels for 5 rows.*transpose it"):
+@pytest.mark.parametrize(
+    ("arrays", "flags"),
+    [
+        ((X, Y % 2, X[:3].T), {}),  # the labels leave open how many classes there are
+        ((X, Y, X[:5]), {"classes": range(5)}),
+        ((X[:5], Y[:5], T / 5), {"unseen": [2]}),
+    ],
+)
+def test_from_arrays_refuses_a_matrix_that_fits_both_ways(arrays, flags):
+    with pytest.raises(InputError, match="fits either way round"):
+        from_arrays(*arrays, **flags)
+    told = from_arrays(*arrays, **flags, vectors_in="rows")
+    assert (told.features.tolist(), told.class_vectors.shape) == (
+        arrays[0].tolist(),
+        arrays[2].shape,
+    )
+
+
+def test_what_settles_a_matrix_in_python():
+    unit = X[:5] / np.linalg.norm(X[:5], axis=1, keepdims=True)
+    for vectors in (unit, pd.DataFrame(X[:5]), dict(enumerate(X[:5]))):
+        data = from_arrays(X, Y, vectors, names_only=True)
+        np.testing.assert_allclose(data.class_vectors, unit, rtol=1e-6)
+    with pytest.raises(InputError, match="unit length in columns: transpose it"):
+        from_arrays(X, Y, unit.T, names_only=True)
+    with pytest.raises(InputError, match=r"7 values.*5 rows.*transpose it"):
         from_arrays(X.T, Y, T)
     with pytest.raises(InputError, match="3 dimensions and the features 5"):
         from_arrays(X, Y, T.T + 1, names_only=True)
+
+
+def test_square_rows_for_a_model_are_refused_unless_their_format_settles_it(tmp_path):
+    square, layout = X[:5], Layout(dimensions=5)
+    save(tmp_path / "x.mat", square.T)
+    save(tmp_path / "x.csv", as_lines(square, ","))
+    for name in ("x.mat", "x.csv"):
+        assert read_rows(tmp_path / name, layout).features.tolist() == square.tolist()
+    save(tmp_path / "x.npy", square)
+    with pytest.raises(InputError, match="fits either way round"):
+        read_rows(tmp_path / "x.npy", layout)
+    with pytest.raises(InputError, match="fits either way round"):
+        features_of(square, layout)
+    assert features_of(pd.DataFrame(square), layout).tolist() == square.tolist()
 
 
 def test_from_arrays_takes_positions_and_notices_a_wrong_order():
@@ -272,16 +314,11 @@ def with_nan(matrix):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"labels": Y + 1}, "label 3 is 3; expected a position in the list of 3 classes"),
-        ({"labels": Y + 1}, "seem to count from 1"),
-        ({"labels": Y - 1}, "label 1 is -1"),
-        ({"labels": Y / 2}, "label 2 is 0.5"),
-        ({"labels": with_nan(Y)}, "label 7 is nan"),
-        ({"labels": Y[:6]}, "(7, 5); expected an axis of 6 (the labels in"),
-        (
-            {"labels": np.eye(3)[Y] * np.c_[[1, 1, 0, 1, 1, 1, 1]]},
-            "row 3 does not have exactly one 1",
-        ),
+        ({"labels": Y + 2}, "[1]: '3' is not one of the classes"),
+        ({"labels": Y - 1}, "[0]: '-1' is not one"),
+        ({"labels": Y / 2}, "is not one of the classes"),
+        ({"labels": Y[:6]}, "(7, 5); expected 6 × any"),
+        ({"labels": np.eye(3)[Y] * np.c_[[1, 1, 0, 1, 1, 1, 1]]}, "exactly one 1"),
         ({"labels": np.ones((7, 3), "f2")}, "holds float16 of shape (7, 3)"),
         ({"labels": np.ones((7, 3, 2))}, "one label for each row"),
         ({"features": with_nan(X)}, "row 2, dimension 2 is nan"),
@@ -291,9 +328,9 @@ def with_nan(matrix):
         ({"features": (".npy", b"<html>")}, "features.npy is a web page"),
         ({"features": (".safetensors", b"\0" * 9)}, "not a readable .safetensors file"),
         ({"features": (".npy", np.array([{}]))}, "pickled objects"),
-        ({"class_vectors": T[:, :4]}, "and an axis of 5 (the dimensions of"),
-        ({"class_vectors": T[:2]}, "expected an axis of 3 (the classes in"),
-        ({"class_vectors": np.stack([T, with_nan(T)])}, "prompt 2: class 2, dimension 2 is nan"),
+        ({"class_vectors": T[:, :4]}, "(3, 4); expected 3 × 5"),
+        ({"class_vectors": T[:2]}, "(2, 5); expected 3 × 5"),
+        ({"class_vectors": np.stack([T, with_nan(T)])}, "prompt 2: row 2, dimension 2 is nan"),
         ({"class_vectors": (".pkl", b"x")}, "not named as a file of arrays"),
         ({"class_vectors": None}, "needs --class-vectors"),
         ({"classes": (".txt", "\n")}, "is empty"),

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from zslbench.data import from_arrays
+from zslbench.data.known import with_known
 from zslbench.errors import InputError
 
 FEATURES = np.arange(1.0, 29).reshape(14, 2)
@@ -49,6 +50,32 @@ def test_punctuation_as_others_type_it():
     assert data.labels.tolist() == [1, 0] * 7
 
 
+def test_numbered_classes_count_as_the_labels_do():
+    labels, unit = [1, 2] * 7, VECTORS / np.linalg.norm(VECTORS, axis=1, keepdims=True)
+    with pytest.raises(InputError, match="may count from 0 or from 1"):
+        from_arrays(FEATURES, labels, unit)
+    for said in ({"labels_from": 1}, {"unseen": [3]}, {"classes": [1, 2, 3]}):
+        data = from_arrays(FEATURES, labels, unit, **said)
+        assert (data.labels.tolist(), data.class_labels) == ([0, 1] * 7, ("1", "2", "3"))
+
+
+def test_the_callers_array_is_not_shared():
+    features = FEATURES.astype(np.float32)
+    data = from_arrays(features, LABELS, VECTORS, unseen=[2])
+    features[:] = 1
+    assert data.features.tolist() == FEATURES.tolist()
+
+
+def test_a_known_key_that_is_an_id_and_another_position_is_refused():
+    data = from_arrays(FEATURES, LABELS, VECTORS, unseen=[2], ids=range(1, 15))
+    known = pd.Series([2], [13])
+    with pytest.raises(InputError, match="one row's id and another row's position"):
+        with_known(data, known)
+    for by_id in (known.rename(str), known.rename_axis("id")):
+        assert with_known(data, by_id).known.tolist() == [12]
+    assert with_known(data, {14: 2}).known.tolist() == [13]
+
+
 def test_renaming_a_class_changes_the_hash():
     first, second = (
         from_arrays(FEATURES, ["a"] * 14, VECTORS, classes=list(names)).origin
@@ -60,8 +87,8 @@ def test_renaming_a_class_changes_the_hash():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"labels": LABELS[1:]}, "13 labels for 14 rows"),
-        ({"labels": [3] * 14}, "'3' is not one of the classes"),
+        ({"labels": LABELS[1:]}, "13 values, and features 14 rows"),
+        ({"labels": [4] * 14}, "'4' is not one of the classes"),
         ({"labels": [0] * 14}, "these have none: 1"),
         ({"unseen": None}, "no class is unseen"),
         ({"unseen": [0, 1, 2]}, "no class is seen"),

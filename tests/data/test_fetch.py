@@ -82,9 +82,6 @@ def test_only_the_expected_files_are_kept_and_only_fetched_once(cli, server, tmp
         ({"body": archive()[:500], "length": len(archive())}, "failed"),
         ({"body": archive()[:500]}, "cut short"),
         ({"body": b"<html>Try later</html>"}, "is a web page"),
-        ({"body": archive().replace(b"MATLAB", b"matlab")}, "CRC"),
-        ({"body": archive((1,), (2, 3))}, "trainval=1"),
-        ({"body": archive((1, 3), (2,))}, "fingerprint"),
         ({"length": 2**50}, "failed"),
     ],
 )
@@ -93,6 +90,32 @@ def test_a_broken_download_leaves_nothing(cli, server, tmp_path, fault, message)
     result = cli("data", "fetch", "--from", server.url, "--data-root", tmp_path)
     assert result.code == 2 and message in result.err
     assert kept(tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (archive().replace(b"MATLAB", b"matlab"), "CRC"),
+        (archive((1,), (2, 3)), "trainval=1"),
+        (archive((1, 3), (2,)), "fingerprint"),
+    ],
+    ids=["damaged", "other counts", "other rows"],
+)
+def test_a_set_that_fails_costs_neither_the_others_nor_the_download(
+    cli, server, tmp_path, body, message
+):
+    fetch.FINGERPRINTS["SUN"], fetch.COUNTS["SUN"] = fetch.FINGERPRINTS["CUB"], fetch.COUNTS["CUB"]
+    content = io.BytesIO(body)
+    with zipfile.ZipFile(content, "a") as packed, zipfile.ZipFile(io.BytesIO(archive())) as sound:
+        for name in sound.namelist()[:2]:
+            packed.writestr(name.replace("CUB", "SUN"), sound.read(name))
+    server.body = content.getvalue()
+    for _ in range(2):
+        result = cli("data", "fetch", "--from", server.url, "--data-root", tmp_path)
+        assert result.code == 2 and "CUB failed" in result.err and message in result.err
+    download, *others = kept(tmp_path)
+    assert others == ["SUN/att_splits.mat", "SUN/res101.mat"]
+    assert (tmp_path / download).read_bytes() == server.body and server.requests == 1
 
 
 def test_a_server_that_stalls_is_given_up(cli, server, tmp_path, monkeypatch):

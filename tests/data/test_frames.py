@@ -6,7 +6,8 @@ import pytest
 
 from zslbench import InputError
 from zslbench.data import from_arrays
-from zslbench.data.frames import columns_in_order
+from zslbench.data.dataset import Layout
+from zslbench.data.new_rows import features_of
 from zslbench.labelling.new_rows import read_rows
 
 RNG = np.random.default_rng(0)
@@ -26,21 +27,24 @@ def test_a_frames_columns_are_kept_and_change_no_hash():
     assert from_arrays(X.set_axis(list("aab"), axis=1), Y, VECTORS, unseen=[3]).layout.names is None
 
 
+def for_model(rows, names=tuple(X)):
+    return features_of(rows, Layout(dimensions=3, names=names)).tolist()
+
+
 def test_new_rows_get_the_models_columns(caplog):
     shuffled = X[sorted(X)].assign(label="owl").rename(columns={"wing": "Wing"})
-    assert columns_in_order(shuffled, tuple(X)).to_numpy().tolist() == X.to_numpy().tolist()
+    assert for_model(shuffled) == PLAIN.features.tolist()
     assert "left out: label" in caplog.text
-    numbered = pd.DataFrame(X.to_numpy())
-    assert columns_in_order(numbered[[2, 0, 1]], ("0", "1", "2")).equals(numbered)
+    assert for_model(pd.DataFrame(X.to_numpy())[[2, 0, 1]], tuple("012")) == PLAIN.features.tolist()
     with pytest.raises(InputError, match=r"Missing: tail\. Unexpected: beak"):
-        columns_in_order(X.rename(columns={"tail": "beak"}), tuple(X))
+        for_model(X.rename(columns={"tail": "beak"}))
     with pytest.raises(InputError, match="2 columns named 'wing'"):
-        columns_in_order(X[[*X, "wing"]], tuple(X))
+        for_model(X[[*X, "wing"]])
 
 
 def test_columns_that_are_merely_numbered_go_by_position(tmp_path, caplog):
     numbered = pd.DataFrame(X.to_numpy())
-    assert columns_in_order(numbered, tuple(X)) is numbered
+    assert for_model(numbered) == PLAIN.features.tolist()
     assert "its order is used" in caplog.text
     X.to_csv(tmp_path / "new.csv")
     layout = from_arrays(numbered, Y, VECTORS, unseen=[3]).layout
@@ -70,14 +74,19 @@ def test_labels_and_ids_follow_the_index_of_the_features(caplog):
     labels, ids = pd.Series(Y, files)[::-1], pd.Series(files, files).sort_index()
     data = from_arrays(X.set_axis(files), labels, VECTORS, unseen=[3], ids=ids)
     assert (data.labels.tolist(), list(data.ids), caplog.text) == (Y.tolist(), files, "")
-    assert from_arrays(X, pd.Series(Y)[::-1], VECTORS, unseen=[3]).origin == PLAIN.origin
-    assert "labels.to_numpy()" in caplog.text
+    with pytest.raises(InputError, match=r"may have been reset.*labels\.to_numpy"):
+        from_arrays(X, pd.Series(Y)[::-1], VECTORS, unseen=[3])
     reset = from_arrays(X.set_axis(range(0, 24, 2)), pd.Series(Y), VECTORS, unseen=[3])
     assert reset.origin == PLAIN.origin
 
 
+def test_a_frames_counter_is_left_out():
+    vectors = pd.DataFrame(VECTORS).assign(no=range(1, 5))
+    assert from_arrays(X.assign(n=range(12)), Y, vectors, unseen=[3]).origin == PLAIN.origin
+
+
 def test_names_that_agree_only_in_part_are_refused():
-    with pytest.raises(InputError, match=r"`labels`.*only one of them has 2, 20"):
+    with pytest.raises(InputError, match=r"labels.*only one of them has 2, 20"):
         rows = [*range(3, 14), 2]
         from_arrays(X.set_axis(rows), pd.Series(Y, [*rows[:-1], 20]), VECTORS)
     with pytest.raises(InputError, match="only one of them has emu, tern"):

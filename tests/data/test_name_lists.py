@@ -5,6 +5,7 @@ import pytest
 
 from zslbench.data.formats.class_files import read_classes
 from zslbench.errors import InputError
+from zslbench.labelling.prompts import wordings
 
 NAMES = ["label maker", "red fox", "sum"]
 
@@ -30,6 +31,12 @@ def names_in(path, text=None):
         (".csv", "sep=;\n1;label maker\n2;red fox\n3;sum\n"),
         (".txt", '"1" "label maker"\n"2" "red fox"\n"3" "sum"\n'),
         (".csv", "Class name\nlabel maker\nred fox\nsum\n"),
+        (".csv", "topic\nlabel maker\nred fox\nsum\n"),
+        (".csv", "no,thing\n1,label maker\n2,red fox\n3,sum\n"),
+        (".csv", "Things\n\nCategory\nlabel maker\nred fox\nsum\n"),
+        (".md", "Things\n======\nlabel maker\nred fox\nsum\n"),
+        (".txt", "Things to find\n- label maker\n- red fox\n- sum\n"),
+        (".csv", "class,split\nlabel maker,seen\nred fox,seen\nsum,unseen\n"),
         (".csv", "id;name\n1;label maker\n2;red fox\n3;sum\n"),
         (".csv", "Things\n\nlabel\nlabel maker\nred fox\nsum\n"),
         (".txt", 'label a b\n"label maker" 1 0\n"red fox" 0 1\nsum 1 1\n'),
@@ -63,7 +70,8 @@ def test_names_that_only_look_like_something_else(tmp_path, names):
     ("suffix", "text", "message"),
     [
         (".txt", "2 owl\n1 gull\n3 wren\n", "order is ambiguous"),
-        (".txt", "class,split\nowl,seen\ngull,unseen\n", "no column 'label'"),
+        (".txt", "Birds\n\nowl\ngull\nwren\n", "may be a heading or a class"),
+        (".csv", "Complaint type\nlate\nlost\n", "may be a heading or a class"),
         (".csv", "owl,seen\ngull,unseen\n", "no column 'label'"),
         (".json", '{"classes": 3}', "not a list of names"),
         (".json", r'["owl \ud83e", "gull"]', "not valid JSON"),
@@ -75,6 +83,23 @@ def test_an_ambiguous_list_is_refused(tmp_path, suffix, text, message):
         names_in(tmp_path / f"names{suffix}", text)
 
 
-def test_what_may_be_a_title_gets_a_warning(tmp_path, caplog):
-    assert names_in(tmp_path / "names.txt", "Birds\n\nowl\ngull\nwren\n")[0] == "Birds"
-    assert "If it is a title" in caplog.text
+def test_a_first_line_that_is_the_files_name_may_be_its_header(tmp_path):
+    with pytest.raises(InputError, match="may be a heading or a class"):
+        names_in(tmp_path / "birds.csv", "bird\nowl\ngull\n")
+    assert names_in(tmp_path / "birds.csv", "label\nbird\nowl\n") == ["bird", "owl"]
+
+
+def test_a_table_of_names_and_descriptions(tmp_path):
+    (path := tmp_path / "classes.csv").write_text("name,description\nowl,It hoots.\ngull,It swims.")
+    for names_only in (True, False):
+        listed = read_classes(path, names_only=names_only, with_vectors=not names_only)
+        assert (listed.labels, wordings(listed)) == (
+            ("owl", "gull"),
+            [("It hoots.",), ("It swims.",)],
+        )
+
+
+def test_names_beside_numeric_labels_are_what_is_encoded(tmp_path):
+    (path := tmp_path / "classes.csv").write_text("label,name\n0,card arrival\n1,change pin\n")
+    listed = read_classes(path, names_only=True)
+    assert (listed.labels, wordings(listed)) == (("0", "1"), [["card arrival"], ["change pin"]])

@@ -10,6 +10,7 @@ from scipy.io import savemat
 
 from zslbench.data import load_dataset
 from zslbench.data.dataset import Layout
+from zslbench.data.frames import Named
 from zslbench.errors import InputError
 from zslbench.labelling.new_rows import read_rows
 
@@ -45,6 +46,42 @@ def test_import_then_check(import_, cli, tmp_path):
     assert imported.code == 0 and "1 seen (0 for validation), 2 unseen" in imported.out
     assert cli("data", "check", tmp_path / "birds").out == imported.out
     assert_is_the_birds(load_dataset("Birds", data_root=tmp_path))
+
+
+def test_a_counter_is_no_feature_or_attribute(import_, tmp_path):
+    def counted(text, name):
+        header, *lines = text.splitlines()
+        return "\n".join([f"{name},{header}", *(f"{n},{line}" for n, line in enumerate(lines, 1))])
+
+    assert import_(rows=counted(ROWS, "sample"), classes=counted(CLASSES, "No.")).code == 0
+    assert_is_the_birds(load_dataset(tmp_path / "birds"))
+
+
+@pytest.mark.parametrize(
+    ("column", "is_counter"),
+    [
+        ([4, 3, 2, 1], True),
+        ([7, 2, 9, 1, 10, 4, 3, 8, 6, 5], True),
+        ([1, 2, 4, 5, 6, 8, 9, 10, 11, 13], True),
+        ([0, 1], False),
+        ([1, 2, 3], False),
+        ([0, 2, 4, 6, 8], False),
+        ([3, 1, 2, 5, 4], False),
+        ([0.5, 1.5, 2.5, 3.5], False),
+    ],
+)
+def test_what_counts_as_a_counter(column, is_counter):
+    table = Named(np.c_[column, np.ones(len(column))], "t", columns=("a", "b"))
+    assert table.without_counters().columns == (("b",) if is_counter else ("a", "b"))
+
+
+def test_tennessee_imports_as_it_comes(real_data, cli, tmp_path):
+    rows, classes = (real_data / "tennessee" / name for name in ("rows.csv", "classes-b.csv"))
+    assert (
+        cli("data", "import", "--features", rows, "--classes", classes, "--out", tmp_path).code == 0
+    )
+    data = load_dataset(tmp_path)
+    assert (data.features.shape, data.class_vectors.shape) == ((7200, 52), (15, 20))
 
 
 def test_a_folder_of_format_1_still_opens():
@@ -110,13 +147,14 @@ def test_a_full_disk_leaves_nothing(import_, tmp_path, monkeypatch):
     [
         (
             {"rows": ROWS + "z,kiwo,1,1\n"},
-            "row 9, column 'label': 'kiwo' is not one of the classes",
+            "row 9: 'kiwo' is not one of the classes",
         ),
         ({"rows": ROWS + "\nz,,0,0\n"}, "row 10 is all zeros"),
         ({"rows": "id,label\n1,owl\n"}, "no numeric feature columns"),
         ({"classes": CLASSES + "moa,test,1,1\n"}, "row 5, column 'split' holds 'test'"),
         ({"classes": CLASSES + ",seen,1,1\n"}, "row 5, column 'label' is empty"),
         ({"classes": "label,description,a\nowl,wise,1\n"}, "it has both"),
+        ({"classes": CLASSES + "moa,unseen,0,0\n"}, "'moa' has no attribute"),
         ({"classes": "label,split\nowl,seen\n"}, "it has neither"),
     ],
 )
@@ -165,7 +203,7 @@ def test_new_rows_for_unnamed_features(tmp_path):
     assert new_rows(tmp_path, ",0,1\n0,5,6\n", None).features.tolist() == [[5, 6]]
     assert new_rows(tmp_path, "a;b\n0,5;1,5\n", None).features.tolist() == [[0.5, 1.5]]
     assert new_rows(tmp_path, "0.5,-1\n5,6\n7,8\n", None).features[0].tolist() == [0.5, -1]
-    with pytest.raises(InputError, match="3 feature columns"):
+    with pytest.raises(InputError, match="takes rows × 2 features"):
         new_rows(tmp_path, "a,b,c\n1,2,3\n", None)
     savemat(tmp_path / "new.mat", {"features": [[1, 2, 3], [4, 5, 6]]})
     assert read_rows(tmp_path / "new.mat", Layout(dimensions=2)).features[0].tolist() == [1, 4]

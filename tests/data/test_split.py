@@ -7,8 +7,13 @@ from zslbench import InputError, fit
 from zslbench.data import from_arrays, load_dataset
 from zslbench.data.dataset import UNLABELLED
 from zslbench.data.demo import demo_dataset, tiny_names_dataset
-from zslbench.data.split import make_split
+from zslbench.data.pool import PoolShape
+from zslbench.data.split import split_rows
 from zslbench.runner.metrics import prior_bias, true_shares
+
+
+def make_split(data, split="test", seed=0, draw=0, **flags):
+    return split_rows(data, PoolShape(split, **flags), seed, draw)
 
 
 def test_classes_are_renumbered_with_the_seen_ones_first(tiny_dataset):
@@ -118,7 +123,6 @@ def test_missing_validation_classes_are_cut_whatever_the_seed(tiny_dataset):
     first, second = make_split(data, seed=0), make_split(data, seed=1)
     assert first.validation.tolist() == second.validation.tolist()
     assert len(first.validation) == 4
-    assert first.validation_is_cut and not make_split(tiny_dataset).validation_is_cut
     val = make_split(data, "val")
     assert val.classes[val.n_seen :].tolist() == first.validation.tolist()
     assert "--split val scores 4 classes cut" in val.warnings[0]

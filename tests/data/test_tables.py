@@ -94,12 +94,12 @@ def test_numbers_survive_exactly(tmp_path_factory, numbers, marks):
         ("label,a,b\nx,1\nx,1,2\n", "row 2, column 'b' is empty"),
         ("label,a\nx,#N/A\nx,1\n", "row 2, column 'a' holds '#N/A'"),
         ("label,a\nx,nan\nx,1\n", "holds 'nan'"),
-        ("label,a\nx,1e39\n", "holds '1e39'"),
+        ("label,a\nx,1e39\n", "expected a finite float32"),
         ("label,a\nx,1_0\n", "holds '1_0'"),
         ("label,a\nx,1,5\n", "row 2, column 3 holds '5' but has no header"),
-        ('label,a\nx,"1,234"\nx,7\n', "row 2, column 'a': '1,234' is ambiguous"),
-        ("label;a\nx;1.234\n", "'1.234' is ambiguous"),
-        ("label;a\nx;1,5\nx;1.234\n", "mix points and commas.*row 2.*row 3"),
+        ('label,a\nx,"1,234"\nx,7\n', "row 2, column 'a' holds '1,234', which is ambiguous"),
+        ("label;a\nx;1.234\n", "'1.234', which is ambiguous"),
+        ("label;a\nx;1,5\nx;1.234\n", "row 3.*ambiguous"),
         ("label,a,Label\nx,1,y\n", "2 columns named 'label'"),
         ("label,a,a\nx,1,2\n", "2 columns named 'a'"),
         ("class,a\nx,1\n", "no column 'label'.*'class'"),
@@ -107,7 +107,10 @@ def test_numbers_survive_exactly(tmp_path_factory, numbers, marks):
         ("label,a\n", "no rows"),
         ("", "is empty"),
         ("label,a\nx,12 cm\nx,3 cm\n", "row 2, column 'a' holds '12 cm'"),
-        ('label,a\nx,"1,234.5"\nx,"1,234"\n', "mix points and commas"),
+        ('label,a\nx,"1,234.5"\nx,"1,234"\n', "row 3.*ambiguous"),
+        ("label,a,b\nx,yes,1\nx,maybe,2\n", "row 3, column 'a' holds 'maybe'"),
+        ("label,a,b\nx,x,1\nx,,2\n", "row 2, column 'a' holds 'x'"),
+        ("label,a,b\nx,#REF!,1\nx,#REF!,2\n", "holds '#REF!'"),
         ("label,a\nx,25%\nx,30\n", "holds '25%'"),
         ('label,a\n"x,1\n"y,2\n', "row 2.*quote"),
         ("1.5,2\n3,4\n", "has no header"),
@@ -116,6 +119,46 @@ def test_numbers_survive_exactly(tmp_path_factory, numbers, marks):
 def test_ambiguous_text_is_refused_with_its_place(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path / "rows.csv", text)
+
+
+def test_yes_and_no(tmp_path):
+    table = read(tmp_path / "t.csv", "label,a,b\nx,Yes,TRUE\ny,no,false\n")
+    assert table.values.tolist() == [[1, 1], [0, 0]]
+
+
+def test_a_formula_with_no_stored_value_is_refused(tmp_path):
+    save_xlsx(tmp_path / "t.xlsx", one=[["label", "a", "b"], ["x", 1, "=B2*2"]])
+    with pytest.raises(InputError, match="cell C2 has a formula"):
+        read(tmp_path / "t.xlsx")
+
+
+STRAY = ['"Best card ever', "Where is my card?", 'The envelope was 6"', "Close it"]
+TWO_LINES = ["Hello\nthanks, bye", 'a "b"']
+
+
+@pytest.mark.parametrize(
+    ("content", "column", "texts"),
+    [
+        ("id\ttext\n" + "".join(f"a{n}\t{x}\n" for n, x in enumerate(STRAY)), "text", STRAY),
+        ("id,text\n" + "".join(f"{n},{x}\n" for n, x in enumerate(STRAY)), "text", STRAY),
+        (pd.DataFrame({"text": TWO_LINES}).to_csv(), "text", TWO_LINES),
+        (pd.DataFrame({"text": TWO_LINES}).to_csv(sep="\t"), "text", TWO_LINES),
+        ('"what, if anything?"\n"a, b"\nc\n', "what, if anything?", ["a, b", "c"]),
+        ("id,text\n1," + "long " * 30_000 + "end\n", "text", ["long " * 30_000 + "end"]),
+    ],
+    ids=["stray tsv", "stray csv", "lines csv", "lines tsv", "odd header", "long cell"],
+)
+def test_texts_as_they_come(tmp_path, content, column, texts):
+    (tmp_path / "t.csv").write_text(content)
+    table = read_table(tmp_path / "t.csv", [column, "id"], required=[column], numbers=False)
+    assert table.texts[column] == texts
+
+
+def test_a_faulty_cell_does_not_make_a_header_or_a_label(tmp_path):
+    for text in ("n/a,1.5,2\n0.5,3,4\n1,2,3\n", "0.5,1.5,2.5,(2)\n1,3,4,5\n"):
+        (tmp_path / "t.csv").write_text(text)
+        with pytest.raises(InputError, match="row 1, column"):
+            read_table(tmp_path / "t.csv", ["label"])
 
 
 def test_a_pandas_index_of_names_is_the_label(tmp_path):
@@ -137,14 +180,14 @@ def test_a_column_with_no_number_is_left_out_with_a_notice(tmp_path, caplog):
         ('"y\nz"; "a;b"; 2,5;;', 2.5),
         ("y;;", "row 32, column 'a' is empty"),
         ("y;;nan", "row 32, column 'a' holds 'nan'"),
-        ("y;;1.234", "mix points and commas.*row 32"),
+        ("y;;1.234", "row 32.*ambiguous"),
         ("y;7;2,5", "row 2, column 'note' holds 'ok'"),
         ("y;;2;5", "row 32, column 4 holds '5'"),
     ],
 )
 def test_a_later_block_is_read_as_the_first_is(tmp_path, monkeypatch, row, outcome):
-    monkeypatch.setattr("zslbench.data.formats.tables.text.HEAD_BYTES", 40)
-    monkeypatch.setattr("zslbench.data.formats.tables.text.BLOCK_BYTES", 40)
+    monkeypatch.setattr("zslbench.data.formats.tables.text.HEADER_WITHIN", 10)
+    monkeypatch.setattr("zslbench.data.formats.tables.text.BLOCK_CELLS", 40)
     text = "label;note;a\n" + "x;ok;0,1\n" * 30 + row + "\nx;ok;0,1" * 30
     if isinstance(outcome, str):
         with pytest.raises(InputError, match=outcome):
@@ -153,13 +196,6 @@ def test_a_later_block_is_read_as_the_first_is(tmp_path, monkeypatch, row, outco
         table, tenths = read(tmp_path / "rows.csv", text), [np.float32(0.1)] * 30
         assert table.values.ravel().tolist() == [*tenths, outcome, *tenths]
         assert table.lines[-1] == 62 + 2 * row.startswith("\n")
-
-
-def test_empty_lines_at_the_end_do_not_cost_a_regular_file_its_fast_parser(tmp_path, monkeypatch):
-    monkeypatch.setattr("zslbench.data.formats.tables.text.HEAD_BYTES", 40)
-    monkeypatch.delattr("zslbench.data.formats.tables.text._ragged_rows")
-    table = read(tmp_path / "rows.csv", "label,a\r\n" + '"x",0.5\r\n' * 30 + "\r\n\r\n")
-    assert table.values.ravel().tolist() == [0.5] * 30
 
 
 def test_text_in_another_encoding_says_how_to_save_it(tmp_path):

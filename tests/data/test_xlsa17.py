@@ -1,6 +1,8 @@
+import io
 import shutil
 import struct
 from functools import partial
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -9,6 +11,7 @@ from scipy.io import savemat
 from scipy.sparse import csc_array, issparse
 
 from zslbench.data import available_datasets, load_dataset
+from zslbench.data.demo import demo_dataset
 from zslbench.errors import InputError
 
 NAMES = ["ant", "bée", "cat", "dogfish", "eel"]
@@ -34,10 +37,13 @@ def save_v73(path, arrays):
                 group["ir"], group["jc"] = np.uint64(value.indices), np.uint64(value.indptr)
             elif value.dtype == object:
                 cells = [
-                    file.create_dataset(f"#refs#/{i}", data=column([ord(c) for c in text])).ref
+                    file.create_dataset(f"#refs#/{i}", data=column([ord(c) for c in text]))
                     for i, text in enumerate(value.ravel())
                 ]
-                file.create_dataset(key, data=[cells], dtype=h5py.ref_dtype)
+                for cell in cells:
+                    cell.attrs["MATLAB_class"] = np.bytes_("char")
+                file.create_dataset(key, data=[[cell.ref for cell in cells]], dtype=h5py.ref_dtype)
+                file[key].attrs["MATLAB_class"] = np.bytes_("cell")
             else:
                 file[key] = value.T
     with path.open("r+b") as file:
@@ -77,8 +83,8 @@ def write(tmp_path):
         ({"att": csc_array(VECTORS.T)}, None),
         ({"att": csc_array(VECTORS.T), "save": save_v73}, None),
         ({"save": partial(savemat, do_compression=True)}, None),
-        ({"features": FEATURES}, "transposed"),
-        ({"att": VECTORS}, "transposed"),
+        ({"features": FEATURES}, None),
+        ({"att": VECTORS}, None),
         ({"att": VECTORS.T.astype(np.uint8)}, None),
         ({"att": 20 * VECTORS.T}, None),
         ({"labels": LABELS.astype(float), "trainval_loc": TRAINVAL}, None),
@@ -95,7 +101,7 @@ def test_every_variant_reads_the_same(write, changes, warning):
     np.testing.assert_allclose(data.class_vectors[[0, 2]], [[0.6, 0.8, 0], [0, 0, 1]])
     assert (data.class_names, data.class_labels) == (tuple(NAMES), tuple("12345"))
     assert (data.seen.tolist(), data.unseen.tolist()) == ([0, 2, 3], [1, 4])
-    assert data.validation.tolist() == [3]
+    assert (data.validation.tolist(), data.origin.dimensions) == ([3], 6)
     assert (data.trainval + 1).tolist() == TRAINVAL
     assert [warning in text for text in data.warnings] == ([True] if warning else [])
 
@@ -132,13 +138,11 @@ def test_fine_tuned_features_borrow_the_labels(write):
 @pytest.mark.parametrize(
     ("changes", "warning"),
     [
-        ({"att": np.eye(5)}, "square"),
         ({"att": VECTORS[[0, 1, 2, 3, 0]].T}, "ant and eel"),
         ({"test_seen_loc": [4, 12]}, "no test row: dogfish"),
         ({"test_seen_loc": np.empty(0)}, "S and H"),
         ({"test_seen_loc": None}, "S and H"),
         ({"val_loc": [0, 99]}, "validation lists are ignored"),
-        ({"allclasses_names": None, "att": np.eye(6, 7) + 1}, "either axis could be the classes"),
         ({"train_loc": [1, 2, 9], "val_loc": [3, 10]}, "'val_loc' is ignored"),
     ],
 )
@@ -152,21 +156,21 @@ def test_warnings(write, changes, warning):
         ({"att": None}, "no key 'att'.*trainval_loc"),
         ({"labels": None}, "no key 'labels'.*features"),
         ({"features": FEATURES[:19].T}, r"'features' has shape \(6, 19\).*20"),
-        ({"allclasses_names": NAMES[:4]}, "'att' has shape.*allclasses_names"),
-        ({"labels": column(LABELS - 1, np.uint8)}, "'labels' holds 0.*0-based"),
+        ({"allclasses_names": NAMES[:4]}, "expected 1 to 4, the number of classes"),
+        ({"labels": column(LABELS - 1, np.uint8)}, "'labels' holds 0.*counts from 1"),
         ({"labels": LABELS + 1}, "'labels' holds 6; expected 1 to 5"),
         ({"labels": LABELS + 0.5}, "holds 1.5"),
-        ({"labels": ["a"] * 20}, "expected a vector of whole numbers"),
+        ({"labels": ["a"] * 20}, "not a vector of whole numbers"),
         ({"test_seen_loc": column([0])}, "'test_seen_loc' holds 0"),
         ({"test_seen_loc": [21]}, "holds 21; expected 1 to 20"),
         ({"test_unseen_loc": np.empty(0)}, "'test_unseen_loc' is empty"),
-        ({"test_seen_loc": [4, 4]}, "repeats row 4"),
-        ({"test_seen_loc": [3]}, "overlap in rows 3"),
-        ({"test_seen_loc": [4], "test_unseen_loc": [5, 12]}, "seen and unseen: cat"),
-        ({"test_seen_loc": [5], "test_unseen_loc": [17]}, "absent from 'trainval_loc': bée"),
+        ({"test_seen_loc": [4, 4]}, "row 4 twice"),
+        ({"test_seen_loc": [3]}, "row 3 twice, in trainval_loc, test_seen_loc"),
+        ({"test_seen_loc": [4], "test_unseen_loc": [5, 12]}, "both in 'trainval_loc' and.*: cat"),
+        ({"test_seen_loc": [5], "test_unseen_loc": [17]}, "not in 'trainval_loc': bée"),
         ({"features": np.where(FEATURES == 9, np.nan, FEATURES).T}, "row 2, dimension 3 is nan"),
         ({"features": np.where(FEATURES < 7, 0, FEATURES).T}, "row 1 is all zeros"),
-        ({"att": (VECTORS * [1, 1, 0]).T}, "class 3 is all zeros"),
+        ({"att": (VECTORS * [1, 1, 0]).T}, "the class 'cat' has no attribute"),
     ],
 )
 def test_errors_name_the_file_and_the_fault(write, changes, message):
@@ -180,20 +184,14 @@ def test_a_file_cut_anywhere_is_refused(write, save):
     whole = path.read_bytes()
     for size in range(7, len(whole) - 8, 61):
         path.write_bytes(whole[:size])
-        with pytest.raises(InputError, match=r"res101\.mat is cut short"):
+        with pytest.raises(InputError, match=r"res101\.mat"):
             load_dataset(path.parent)
 
 
-def test_a_split_file_that_lacks_only_its_optional_end_gets_a_warning(write):
-    path = write() / "att_splits.mat"
-    path.write_bytes(path.read_bytes()[:-8])
-    assert "att_splits.mat is cut short" in load_dataset(path.parent).warnings[0]
-
-
-def test_a_large_compressed_variable_is_listed_from_its_start(write):
-    features = np.random.default_rng(0).random((4000, 20), np.float32)
-    folder = write(save=partial(savemat, do_compression=True), features=features)
-    np.testing.assert_array_equal(load_dataset(folder).features, features.T)
+@pytest.mark.parametrize("save", [savemat, save_v73])
+def test_an_axis_of_length_one_is_kept(write, save):
+    data = load_dataset(write(save=save, features=FEATURES.T[:1], att=np.ones((1, 5))))
+    assert (data.features.shape, data.class_vectors.shape) == ((20, 1), (5, 1))
 
 
 def test_a_flaw_in_a_part_that_no_run_uses_is_passed_over(write):
@@ -204,10 +202,12 @@ def test_a_flaw_in_a_part_that_no_run_uses_is_passed_over(write):
         allclasses_names=[*NAMES, "spare"],
     )
     (folder / "other_splits.mat").write_text("<html>")
-    # One of MATLAB's objects, which has no dimensions, and then a variable that is cut short.
+    # One of MATLAB's objects, which has no dimensions.
     parts = struct.pack("<4I", 6, 8, 17, 0) + struct.pack("<2H4s", 1, 4, b"MCOS") * 3
+    savemat(inner := io.BytesIO(), {"x": np.uint32([1])})
+    parts += inner.getvalue()[128:]
     with (folder / "res101.mat").open("ab") as file:
-        file.write(struct.pack("<2I", 14, len(parts)) + parts + struct.pack("<2I", 14, 999))
+        file.write(struct.pack("<2I", 14, len(parts)) + parts)
     data = load_dataset(folder)
     np.testing.assert_array_equal(data.features[:20], FEATURES)
     assert (data.unseen.tolist(), data.warnings) == ([1, 4], ())
@@ -220,16 +220,54 @@ ORDER = [1, 0, 2, 4, 3]
 
 @pytest.mark.parametrize("neighbour", ["allclasses.txt", "att_splits.mat"])
 def test_class_names_in_another_order_than_the_neighbours(write, neighbour):
-    folder = write(allclasses_names=[NAMES[i].title() for i in ORDER])
+    folder = write(allclasses_names=[NAMES[i].title() for i in ORDER], att=VECTORS[ORDER].T)
     (folder / "att_splits.mat").rename(folder / "mine_splits.mat")
-    write()
     if neighbour == "allclasses.txt":
-        (folder / neighbour).write_text(
-            "".join(f"00{i}.{n}\n" for i, n in enumerate(NAMES)), "utf-8"
-        )
-        assert load_dataset(folder).warnings == ()
-    [warning] = load_dataset(folder, semantics="mine").warnings
-    assert f"another order than {neighbour}: class 1 is 'Bée'" in warning
+        lines = "".join(f"00{i}.{name}\n" for i, name in enumerate(NAMES))
+        (folder / neighbour).write_text(lines, "utf-8")
+    else:
+        write()
+    data = load_dataset(folder, semantics="mine")
+    np.testing.assert_allclose(data.class_vectors, UNIT_VECTORS, rtol=1e-6)
+    assert (data.class_names, data.warnings) == (tuple(map(str.title, NAMES)), ())
+
+
+@pytest.fixture
+def telling(tmp_path):
+    """A folder whose features show which of its 50 classes each vector belongs to."""
+    demo = demo_dataset()
+    names, shuffled = np.array(demo.class_names), np.random.default_rng(0).permutation(50)
+    lists = {f"{key}_loc": getattr(demo, key) + 1 for key in ("trainval", "test_unseen")}
+
+    def split(name, order):
+        classes = {"att": demo.class_vectors[order].T, "allclasses_names": names[order]}
+        savemat(tmp_path / f"{name}_splits.mat", classes | lists)
+
+    savemat(tmp_path / "res101.mat", {"features": demo.features.T, "labels": demo.labels + 1})
+    return SimpleNamespace(split=split, names=names, shuffled=shuffled, vectors=demo.class_vectors)
+
+
+@pytest.mark.parametrize("wrong", ["att", "mine", "allclasses.txt"])
+def test_where_files_disagree_on_the_order_the_features_decide(telling, tmp_path, wrong):
+    def order(name):
+        return telling.shuffled if name == wrong else np.arange(50)
+
+    for name in ("att", "mine"):
+        telling.split(name, order(name))
+    (tmp_path / "allclasses.txt").write_text("\n".join(telling.names[order("allclasses.txt")]))
+    for semantics in ("att", "mine"):
+        data = load_dataset(tmp_path, semantics=semantics)
+        np.testing.assert_allclose(data.class_vectors, telling.vectors, rtol=1e-5)
+        assert data.class_names == tuple(telling.names)
+
+
+def test_vectors_with_no_names_are_refused_in_a_wrong_order(telling, tmp_path):
+    telling.split("att", np.arange(50))
+    np.save(tmp_path / "right.npy", telling.vectors)
+    np.save(tmp_path / "wrong.npy", telling.vectors[telling.shuffled])
+    assert load_dataset(tmp_path, semantics="right").warnings[1:] == ()
+    with pytest.raises(InputError, match="no better than shuffled"):
+        load_dataset(tmp_path, semantics="wrong")
 
 
 @pytest.mark.parametrize(
@@ -264,7 +302,7 @@ def test_bare_class_vectors_take_the_standard_split(write, name, save):
 
 def test_bare_class_vectors_must_fit_the_classes(write):
     np.save(write() / "graph.npy", VECTORS[:4])
-    with pytest.raises(InputError, match=r"\(4, 3\); expected an axis of 5"):
+    with pytest.raises(InputError, match=r"\(4, 3\); expected 5 ×"):
         load_dataset(write(), semantics="graph.npy")
 
 
@@ -275,9 +313,6 @@ def test_a_split_in_a_subfolder(write):
     (folder / "allclasses.txt").write_text("\n".join(NAMES), "utf-8")
     data = load_dataset(folder, semantics="split_1/wv")
     assert (data.origin.semantics, data.class_names) == ("split_1/wv", tuple(NAMES))
-    np.testing.assert_array_equal(
-        load_dataset(folder / "split_1", semantics="wv").features, FEATURES
-    )
     with pytest.raises(InputError, match="Valid: split_1/wv"):
         load_dataset(folder, semantics="wv")
 
@@ -288,7 +323,7 @@ def test_a_data_root_that_is_the_data_set(write, tmp_path):
     with pytest.raises(InputError, match="is itself a data set"):
         load_dataset("CUB", data_root=root)
     write(tmp_path / "SUN/unpacked")
-    with pytest.raises(InputError, match=r"SUN is there.*--dataset .*unpacked"):
+    with pytest.raises(InputError, match="holds no"):
         load_dataset("SUN", data_root=tmp_path)
 
 
@@ -297,18 +332,8 @@ def test_a_matrix_past_the_limits_is_refused_from_its_header(write):
     with h5py.File(folder / "res101.mat", "r+") as file:
         del file["features"]
         file.create_dataset("features", (20, 10**9), "f4", chunks=(1, 1000))
-    with pytest.raises(InputError, match="1,000,000,000 dimensions; the limit"):
+    with pytest.raises(InputError, match="1,000,000,000 rows; the limit"):
         load_dataset(folder)
-
-
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [("data.mat", "already split"), ("cub.hdf5", "HDF5"), ("CUB_supporting_data.p", "pickle")],
-)
-def test_other_formats_are_named(tmp_path, name, message):
-    savemat(tmp_path / name, {"train_fea": FEATURES}, appendmat=False)
-    with pytest.raises(InputError, match=message):
-        load_dataset(tmp_path)
 
 
 def test_a_wrong_file_name_gets_the_nearest(write):

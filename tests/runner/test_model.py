@@ -52,14 +52,6 @@ def test_a_data_frames_columns_are_matched_by_name(tiny_dataset, tmp_path):
             each.predict(rows.rename(columns={"f3": "other"}))
 
 
-def test_a_square_matrix_of_new_rows_gets_a_warning(saved, toy, tiny_dataset, caplog):
-    model, x = zslbench.load_model(saved, method=toy, device="cpu"), tiny_dataset.features
-    model.predict(x[:3])
-    assert "square" not in caplog.text
-    model.predict(2 * x[: x.shape[1]])
-    assert "square matrix" in caplog.text
-
-
 def test_arrays_with_unlabelled_rows_get_a_label_for_each(tiny_dataset, toy, tmp_path):
     labels = [f"c{c}" if c < 12 else None for c in tiny_dataset.labels]
     vectors = {f"c{c}": vector for c, vector in enumerate(tiny_dataset.class_vectors)}
@@ -77,10 +69,10 @@ def test_arrays_with_unlabelled_rows_get_a_label_for_each(tiny_dataset, toy, tmp
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (np.ones((2, 23)), r"rows × 24 features, not \(2, 23\)"),
-        (np.ones(24), "rows × 24"),
+        (np.ones((2, 23)), r"\(2, 23\).*rows × 24 features"),
+        (np.ones(24), "expected a matrix"),
         ([[1] * 24, [np.nan] * 24], "Row 2"),
-        ([["a"] * 24], "must be numbers"),
+        ([["a"] * 24], "matrix of numbers"),
     ],
 )
 def test_bad_rows_are_refused(saved, toys, rows, message):

@@ -1,6 +1,7 @@
 """`zslbench data`: get, check and make data sets."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -9,13 +10,13 @@ import typer
 from zslbench.cli import options
 from zslbench.cli.options import DataRoot, Features, Semantics
 from zslbench.cli.outputs import DATA_SET_FILES, check_input_is_kept
-from zslbench.cli.parsing import Command, CommandGroup
+from zslbench.cli.parsing import Command
 from zslbench.data.standard import XLSA17_URL, data_folder
 from zslbench.errors import InputError
 from zslbench.support.terminal import say
 
 if TYPE_CHECKING:
-    from zslbench.data import Dataset
+    from zslbench.data.dataset import Dataset
 
 IMAGE_MODEL = "microsoft/resnet-101"
 TEXT_MODEL = "google-bert/bert-base-uncased"
@@ -39,9 +40,13 @@ TextModel = Annotated[
     str | None,
     typer.Option(help=f"The hub model or folder for descriptions. Default: {TEXT_MODEL}."),
 ]
+LabelsFrom = Annotated[
+    int | None,
+    typer.Option(min=0, max=1, help="The first class's number, where labels fit both 0 and 1."),
+]
 Replace = Annotated[bool, typer.Option("--force", help="Replace a data set that is in --out.")]
 
-app = typer.Typer(cls=CommandGroup, help="Download, check or make a data set.")
+app = typer.Typer(no_args_is_help=True, help="Download, check or make a data set.")
 
 
 @app.command(cls=Command)
@@ -55,7 +60,7 @@ def fetch(
     from zslbench.data.ingest.fetch import fetch
 
     for name, folder in fetch(source, data_folder(data_root)).items():
-        say(f"{name:<6}{folder}", indent=6)
+        say(f"{name:<6}{folder}")
 
 
 @app.command(cls=Command)
@@ -83,7 +88,7 @@ def import_(
     classes: Annotated[Path | None, typer.Option(help=CLASSES_HELP)] = None,
     labels: Annotated[
         Path | None,
-        typer.Option(help="Each row's class: a name, or a position in --classes from 0."),
+        typer.Option(help="Each row's class: a name, or a position in --classes."),
     ] = None,
     class_vectors: Annotated[
         Path | None,
@@ -94,20 +99,23 @@ def import_(
         Literal["rows", "columns"] | None,
         typer.Option(help="How to read an array whose shape fits either way round."),
     ] = None,
+    labels_from: LabelsFrom = None,
     text_model: TextModel = None,
     force: Replace = False,
 ) -> None:
     """Make a data set from CSV, TSV, xlsx, Parquet, npz, pt, npy, safetensors or mat files."""
     from zslbench.data.formats.stored import check_free, write_stored
-    from zslbench.data.ingest.importing import ImportedFiles, ImportFlags
+    from zslbench.data.ingest.importing import ImportFlags, import_files
+    from zslbench.labelling.extracting import vectors_of
 
     check_free(out, force)
     for name in DATA_SET_FILES:
         check_input_is_kept("--out", out / name, [features, labels, class_vectors, classes])
     flags = ImportFlags(
-        features, labels, class_vectors, classes, names_only, vectors_in, text_model or TEXT_MODEL
+        features, labels, class_vectors, classes, names_only, vectors_in, labels_from
     )
-    dataset = ImportedFiles(flags).dataset(out.resolve().name)
+    encode = partial(vectors_of, text_model=text_model or TEXT_MODEL, device=None)
+    dataset = import_files(out.resolve().name, flags, encode)
     write_stored(dataset, out, force)
     _describe(dataset)
 
@@ -132,6 +140,7 @@ def extract(
     label_column: Annotated[
         str | None, typer.Option(help="The column that holds the texts' classes.")
     ] = None,
+    labels_from: LabelsFrom = None,
     model: Annotated[
         str | None,
         typer.Option(
@@ -151,7 +160,6 @@ def extract(
     from zslbench.labelling.extracting import Encoding, extract
     from zslbench.labelling.items import labelled_photos, labelled_texts
     from zslbench.labelling.prompts import read_prompts
-    from zslbench.runner.hardware import choose_device
 
     if label_column and not text_column:
         raise InputError("--label-column needs --text-column.")
@@ -160,7 +168,7 @@ def extract(
     check_free(out, force)
     if text_column:
         items, labels, listed = labelled_texts(
-            source, text_column, label_column, classes, names_only
+            source, text_column, label_column, classes, names_only, labels_from
         )
         model = model or SENTENCE_MODEL
     else:
@@ -176,7 +184,7 @@ def extract(
         model,
         text_model=text_model or TEXT_MODEL,
         prompts=read_prompts(prompt or (), prompts),
-        device=device and choose_device(device),
+        device=device,
         batch_size=batch_size,
         cache=scratch,
     )
@@ -189,4 +197,4 @@ def extract(
 def _describe(dataset: "Dataset") -> None:
     from zslbench.data.describe import describe
 
-    say(describe(dataset), indent=15)  # under the facts, not their titles
+    say(describe(dataset))

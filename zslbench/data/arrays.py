@@ -1,28 +1,24 @@
-"""A user's own rows, labels and class vectors as a Dataset, and how they are split."""
+"""A user's own rows, labels and class vectors as a Dataset, whether from Python or from files."""
 
-import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zslbench.data import checks
 from zslbench.data.checks import Matrix
-from zslbench.data.classes import ClassList, are_whole_numbers
+from zslbench.data.classes import ClassList, are_whole_numbers, first_number
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices, Origin
-from zslbench.data.frames import column_names, index_names, matching_order
+from zslbench.data.frames import Named, index_of, matching_order, on_host
 from zslbench.data.labels import as_text, folded, is_counting, match_labels, valid_text
-from zslbench.data.orientation import could_be_columns, has_unit_rows
+from zslbench.data.orientation import Direction, confirmed_rows
 from zslbench.data.standard import standard_name
 from zslbench.errors import InputError
-
-log = logging.getLogger("zslbench")
+from zslbench.support.hashes import content_hash
 
 HELD_OUT_SHARE = 0.2
 SPLIT_SEED = 0
-MAY_BE_TRANSPOSED = "is read with a vector in each row. If they are its columns, transpose it."
 
 
 def from_arrays(
@@ -35,6 +31,8 @@ def from_arrays(
     ids: Iterable[Any] | None = None,
     name: str = "arrays",
     names_only: bool = False,
+    labels_from: int | None = None,
+    vectors_in: Direction | None = None,
 ) -> Dataset:
     """A data set from NumPy arrays, tensors or lists.
 
@@ -43,87 +41,98 @@ def from_arrays(
     of `classes` (by default 0, 1, ...). `unseen` defaults to the classes with no labelled row.
 
     With `names_only`, no class is seen, the class vectors lie in the features' space, and
-    `labels` serve only for scoring, so they may be left out. They may be positions in `classes`.
+    `labels` serve only for scoring, so they may be left out.
 
     Data frames and series are matched by their index and columns, wherever both sides have them.
+    Where the input leaves it open, say whether labels that are positions count from 0 or 1
+    (`labels_from`), and whether a matrix has its vectors in "rows" or "columns" (`vectors_in`).
     """
     if class_vectors is None:
         raise InputError("Give `class_vectors`: a vector for each class.")
     if names_only and unseen is not None:
         raise InputError("Leave out `unseen`: with `names_only`, every class is unseen.")
-    is_dict = isinstance(class_vectors, Mapping)
-    if is_dict:
+    rows = _matrix(features, "features", vectors_in)
+    if rows.values.dtype == np.float32:  # it would be shared with the caller, who may change it
+        rows = rows._replace(values=rows.values.copy())
+    given = None if labels is None else _in_order(_texts(labels, "labels"), rows)
+    row_ids = None if ids is None else _in_order(_texts(ids, "ids"), rows).values.tolist()
+    marked = None if unseen is None else _texts(unseen, "unseen")
+    if isinstance(class_vectors, Mapping):
         if classes is not None:
             raise InputError("Give `classes` only with a matrix: a dict names its own classes.")
-        classes, class_vectors = list(class_vectors), list(class_vectors.values())
-    rows = checks.feature_matrix(as_array(features, "features"), "features")
-    matrix = as_array(class_vectors, "class_vectors")
-    vectors = checks.unit_class_vectors(matrix, "class_vectors")
-    texts = ("",) * len(rows)
-    if labels is not None:
-        texts = _for_each_row(labels, "labels", features, rows.shape)
-
-    names, vectors = _named_vectors(vectors, index_names(class_vectors), classes, texts)
-    if names_only:
-        both = "The columns of `class_vectors` and of `features`"
-        columns = matching_order(column_names(class_vectors), column_names(features), both)
-        if columns:
-            vectors = vectors[:, columns]
-    where = "labels[{}]"
-    if not names:
-        where += f", where `class_vectors` of shape {matrix.shape} has a row for each class"
-    listed = ClassList.of("class_vectors", names or _texts(range(len(vectors))), names_only)
-    if unseen is not None:
-        marked = list(filter(None, _texts(unseen)))
-        listed = replace(listed, unseen=match_labels(marked, listed.labels, lambda _: "unseen"))
-    row_ids = None if ids is None else _for_each_row(ids, "ids", features, rows.shape)
-    data = own_dataset(name, rows, listed.match(texts, where.format), vectors, listed, ids=row_ids)
-
-    # With no class named, a matrix whose last row nothing mentions may be attributes × classes.
-    last = max([data.labels.max(), *(() if listed.unseen is None else listed.unseen)])
-    has_spare_rows = not names and not names_only and last + 1 < len(matrix)
-    fits_transposed = has_spare_rows and last < matrix.shape[1] and not has_unit_rows(matrix)
-    warnings = []
-    if could_be_columns(rows):
-        warnings.append(f"`features` {MAY_BE_TRANSPOSED}")
-    if not is_dict and (could_be_columns(matrix) or fits_transposed):
-        warnings.append(f"`class_vectors` {MAY_BE_TRANSPOSED}")
-    return replace(data, warnings=(*warnings, *data.warnings), feature_names=column_names(features))
-
-
-def _for_each_row(values: Any, what: str, features: Any, shape: tuple[int, ...]) -> tuple[str, ...]:
-    """In the order of the features' rows."""
-    own, wanted = index_names(values), index_names(features)
-    texts = _texts(values, what, shape)
-    order = matching_order(own, wanted, f"The indexes of `{what}` and of `features`")
-    if not order:
-        return texts
-    if is_counting(own or ()) or is_counting(wanted or ()):  # one index may have been reset
-        log.warning(
-            "`%s` is matched to `features` by the index, which is in another order. "
-            "To match them by position, give `%s.to_numpy()`.",
-            what,
-            what,
-        )
-    return tuple(texts[i] for i in order)
-
-
-def _named_vectors(
-    vectors: Matrix, index: list[str] | None, classes: Iterable[Any] | None, labels: Sequence[str]
-) -> tuple[tuple[str, ...] | None, Matrix]:
-    """The classes' names, if they have any, and the vectors in their order."""
-    if index == list(map(str, range(len(vectors)))):
-        index = None  # pandas' own numbering
+        classes = list(class_vectors)
+        vectors = Named.of(list(class_vectors.values()), "class_vectors")
+    else:
+        met = {folded(text) for each in (given, marked) if each for text in each.texts()}
+        last = max(map(int, filter(str.isdecimal, met)), default=None)
+        is_open = classes is None and not names_only
+        vectors = _matrix(class_vectors, "class_vectors", vectors_in, last if is_open else None)
+    if vectors.rows == list(map(str, range(len(vectors.values)))):
+        vectors = vectors._replace(rows=None)  # pandas' own numbering
+    listed = None
     if classes is not None:
-        names = _texts(classes, "classes", vectors.shape)
-        order = matching_order(index, names, "`classes` and the index of `class_vectors`")
-        return names, vectors[order] if order else vectors
-    if index is None:
-        return None, vectors
-    has_no_number = not any(folded(name).isdecimal() for name in index)
-    if has_no_number and any(labels) and are_whole_numbers(labels):
-        return None, vectors  # the labels are positions
-    return tuple(index), vectors
+        listed = ClassList.of("classes", _texts(classes, "classes").values.tolist(), names_only)
+        order = matching_order(vectors.rows, listed.labels, "`classes` and the vectors' index")
+        vectors = vectors._replace(values=vectors.values[order], rows=None)
+    rows = rows._replace(rows=row_ids)
+    return assemble(name, rows, given, vectors, listed, names_only, labels_from, unseen=marked)
+
+
+def assemble(
+    name: str,
+    rows: Named,
+    labels: Named | None,
+    vectors: Named | None,
+    listed: ClassList | None,
+    names_only: bool,
+    labels_from: int | None,
+    sources: tuple[str, str] = ("own", "own"),
+    unseen: Named | None = None,
+) -> Dataset:
+    """Matches the parts by their names, or else by position. `vectors` may be the list's own."""
+    features = checks.feature_matrix(rows.values, rows.where, rows.lines)
+    labels = _in_order(labels, rows) if labels else Named(np.full(len(features), ""), "labels")
+    mentioned = labels.texts() + (unseen.texts() if unseen else [])
+    if vectors:
+        listed = listed or _classes_of(vectors, mentioned, names_only, labels_from)
+        matrix = _vectors_for(listed, vectors, rows)
+    else:
+        assert listed and listed.vectors is not None
+        matrix = listed.vectors
+    if unseen:
+        labels_from = listed.counts_from(mentioned, labels.where, labels_from)
+        marked = listed.match_rows(unseen, labels_from)
+        listed = replace(listed, unseen=marked[marked != UNLABELLED])
+    classes = listed.match_rows(labels, labels_from)
+    # A data frame's column names have never been in the hash, and runs' ids must not move.
+    hashed = rows.columns if rows.lines else None
+    data = own_dataset(name, features, classes, matrix, listed, rows.rows, hashed, sources)
+    return replace(data, feature_names=tuple(rows.columns) if rows.columns else None)
+
+
+def _classes_of(
+    vectors: Named, labels: list[str], names_only: bool, labels_from: int | None
+) -> ClassList:
+    """With no list, they are the vectors' own names, or numbers that count as the labels do."""
+    names, count = vectors.rows, len(vectors.values)
+    if not names:
+        if labels_from is None and are_whole_numbers(labels):
+            labels_from = first_number(labels, count, "labels")
+        names = [str(number + (labels_from or 0)) for number in range(count)]
+    return ClassList.of(vectors.where, names, names_only)
+
+
+def _vectors_for(listed: ClassList, vectors: Named, rows: Named) -> Matrix:
+    values, where = vectors.values, vectors.where
+    checks.check_numbers(values, where)
+    if vectors.rows:
+        values = values[match_labels(listed.labels, vectors.rows, lambda _: f"Looking in {where}")]
+    if len(values) != len(listed.labels):
+        raise InputError(f"{where} has shape {values.shape}, for {len(listed.labels):,} classes.")
+    if listed.names_only:
+        both = f"The columns of {where} and of {rows.where}"
+        values = values[:, matching_order(vectors.columns, rows.columns, both)]
+    return checks.unit_class_vectors(values, where, listed.labels)
 
 
 def own_dataset(
@@ -132,12 +141,11 @@ def own_dataset(
     labels: Indices,
     vectors: Matrix,
     classes: ClassList,
-    *,
     ids: Sequence[str] | None = None,
-    feature_names: tuple[str, ...] | None = None,
+    feature_names: Sequence[str] | None = None,
     sources: tuple[str, str] = ("own", "own"),
 ) -> Dataset:
-    """`sources` are what tables call the features and the class vectors."""
+    """Splits parts that are already matched. `sources` name the features and the class vectors."""
     if classes.names_only and vectors.shape[1] != features.shape[1]:
         raise InputError(
             f"{classes.where}: the class vectors have {vectors.shape[1]:,} dimensions and the "
@@ -158,8 +166,8 @@ def own_dataset(
             standard=standard_name(name),
             features=valid_text(sources[0]),
             semantics=valid_text(sources[1]),
-            features_hash=checks.content_hash(features, labels, row_names),
-            semantics_hash=checks.content_hash(vectors, np.array(classes.labels), unseen),
+            features_hash=content_hash(features, labels, row_names),
+            semantics_hash=content_hash(vectors, np.array(classes.labels), unseen),
             fingerprint=checks.fingerprint(trainval, test_seen, test_unseen),
             generation="custom",
             names_only=classes.names_only,
@@ -171,14 +179,12 @@ def own_dataset(
         class_names=classes.labels,
         seen=seen,
         unseen=unseen,
-        validation=np.empty(0, np.int64),
         trainval=trainval,
         test_seen=test_seen,
         test_unseen=test_unseen,
         unlabelled=np.flatnonzero(labels == UNLABELLED),
         ids=None if ids is None else tuple(ids),
         warnings=(*classes.warnings, *warnings),
-        feature_names=feature_names,
     )
 
 
@@ -192,37 +198,42 @@ def _hold_out(rows: Indices, labels: Indices) -> tuple[Indices, Indices]:
     return np.sort(rows[~held]), np.sort(rows[held])
 
 
-def as_array(values: Any, what: str) -> NDArray:
-    try:
-        return np.asarray(_on_host(values))
-    except ValueError:
-        raise InputError(f"{what}: the rows differ in length.") from None
+def _matrix(values: Any, what: str, given: Direction | None, last: int | None = None) -> Named:
+    """Class vectors with rows beyond the `last` label's may be attributes × classes."""
+    matrix = Named.of(values, what)
+    checks.check_numbers(matrix.values, what)
+    count, width = matrix.values.shape
+    fits_transposed = count == width or (last is not None and last < min(count - 1, width))
+    if matrix.columns or not fits_transposed:
+        return matrix.without_counters()
+    return matrix._replace(values=confirmed_rows(matrix.values, f"`{what}`", given))
 
 
-def _on_host(values: Any) -> Any:
-    """Tensors, told by their methods so that torch is not imported, become arrays."""
-    if isinstance(values, list | tuple):
-        return [_on_host(item) for item in values]
-    if hasattr(values, "toarray"):  # scipy's sparse matrices
-        return values.toarray()
-    if not hasattr(values, "detach"):
-        return values
-    tensor = values.detach().cpu().to_dense()
-    try:
-        return tensor.numpy()
-    except TypeError:  # NumPy lacks bfloat16 and the 8-bit floats
-        return tensor.float().numpy()
-
-
-def _texts(values: Any, what: str = "", shape: tuple[int, ...] | None = None) -> tuple[str, ...]:
+def _texts(values: Any, what: str) -> Named:
+    index = index_of(values)
     if hasattr(values, "to_numpy"):  # pandas, which has missing values of its own
         values = values.astype(object).to_numpy(na_value=None)
     if not hasattr(values, "shape"):
         values = [values] if isinstance(values, str) else list(values)
-    texts = tuple(map(as_text, np.array(_on_host(values), object).ravel()))
-    if shape and len(texts) != shape[0]:
-        hint = " The matrix has that many columns: transpose it." if len(texts) in shape else ""
+    texts = list(map(as_text, np.array(on_host(values), object).ravel()))
+    return Named(np.array(texts, object), what, index)
+
+
+def _in_order(each: Named, rows: Named) -> Named:
+    """One value for each of the features' rows, in their order."""
+    count = len(each.values)
+    if count != len(rows.values):
+        hint = " It has that many columns: transpose it." if count in rows.values.shape else ""
         raise InputError(
-            f"There are {len(texts):,} {what} for {shape[0]:,} rows; expected one each.{hint}"
+            f"{each.where} has {count:,} values, and {rows.where} {len(rows.values):,} rows.{hint}"
         )
-    return texts
+    order = matching_order(each.rows, rows.rows, f"The rows of {each.where} and of {rows.where}")
+    was_reset = not each.lines and (is_counting(each.rows or ()) or is_counting(rows.rows or ()))
+    if was_reset and isinstance(order, list):
+        raise InputError(
+            f"The indexes of `{each.where}` and `features` are in different orders, and one may "
+            f"have been reset. Give `{each.where}.to_numpy()` to match them by position, or "
+            f"`{each.where}.loc[features.index]` to match them by index."
+        )
+    lines = each.lines and np.array(each.lines)[order].tolist()
+    return Named(each.values[order], each.where, lines=lines)

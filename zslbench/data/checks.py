@@ -1,9 +1,7 @@
 """What holds for every data set, whichever files it came from. `where` names the file and key."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 from zslbench.data.dataset import Indices
 from zslbench.data.limits import MAX_CLASSES, check_limit, check_matrix
 from zslbench.errors import InputError
+from zslbench.support.hashes import bytes_hash
 
 Matrix = NDArray[np.float32]
 
@@ -23,30 +22,21 @@ def check_numbers(values: NDArray, where: str) -> None:
         )
 
 
-def unit_class_vectors(
-    values: NDArray, where: str, lines: Sequence[int] | None = None, needed: Indices | None = None
-) -> Matrix:
-    item = "row" if lines else "class"
-    vectors = feature_matrix(values, where, lines, needed, item).astype(np.float64)
-    check_limit(where, "classes", len(vectors), MAX_CLASSES)
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return (vectors / np.where(lengths, lengths, 1)).astype(np.float32)
-
-
-def unit_mean_vectors(stack: NDArray, where: str) -> Matrix:
-    """Each class's unit mean of its unit vectors, from prompts × classes × dimensions."""
-    if len(stack) == 1:
-        return unit_class_vectors(stack[0], where)
-    each = (unit_class_vectors(matrix, f"{where}, prompt {n}") for n, matrix in enumerate(stack, 1))
-    return unit_class_vectors(reduce(np.add, each), where)
+def unit_class_vectors(values: NDArray, where: str, names: Sequence[str] = ()) -> Matrix:
+    check_numbers(values, where)
+    check_limit(where, "classes", len(values), MAX_CLASSES)
+    empty = np.flatnonzero(~values.any(axis=1))
+    if empty.size and names:
+        raise InputError(
+            f"{where}: the class {names[empty[0]]!r} has no attribute: its vector is all zeros. "
+            "Add an attribute, such as `none`, that is 1 for this class and 0 for the others."
+        )
+    vectors = feature_matrix(values, where).astype(np.float64)
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
 def feature_matrix(
-    values: NDArray,
-    where: str,
-    lines: Sequence[int] | None = None,
-    needed: Indices | None = None,
-    item: str = "row",
+    values: NDArray, where: str, lines: Sequence[int] | None = None, needed: Indices | None = None
 ) -> Matrix:
     """Finite float32 rows, none all zero. Nothing is copied if the values already are that.
 
@@ -55,27 +45,23 @@ def feature_matrix(
     """
     check_numbers(values, where)
     check_matrix(where, *values.shape)
-    lines = lines or range(1, len(values) + 1)
     with np.errstate(over="ignore"):
         rows = np.ascontiguousarray(values, dtype=np.float32)
     # Two reductions find every fault without a mask as large as the matrix.
     largest = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    bad = np.flatnonzero(~np.isfinite(largest) | (largest == 0))
     if needed is not None:
-        spare = np.setdiff1d(np.flatnonzero(~np.isfinite(largest) | (largest == 0)), needed)
-        rows[spare], largest[spare] = 0, 1
-    bad = np.flatnonzero(~np.isfinite(largest))
-    if bad.size:
-        column = np.flatnonzero(~np.isfinite(rows[bad[0]]))[0]
-        raise InputError(
-            f"{where}: {item} {lines[bad[0]]}, dimension {column + 1} is {values[bad[0], column]}; "
-            "expected a finite float32, not NaN or infinity."
-        )
-    bad = np.flatnonzero(largest == 0)
-    if bad.size:
-        raise InputError(
-            f"{where}: {item} {lines[bad[0]]} is all zeros, so it cannot be scaled to unit length."
-        )
-    return rows
+        rows[np.setdiff1d(bad, needed)] = 0
+        bad = np.intersect1d(bad, needed)
+    if not bad.size:
+        return rows
+    row, column = bad[0], np.isfinite(rows[bad[0]]).argmin()
+    place = f"{where}: row {lines[row] if lines else row + 1}"
+    if largest[row] == 0:
+        raise InputError(f"{place} is all zeros, so it cannot be scaled to unit length.")
+    raise InputError(
+        f"{place}, dimension {column + 1} is {values[row, column]}; expected a finite float32."
+    )
 
 
 def class_warnings(
@@ -129,17 +115,4 @@ def some(items: Sequence[object], shown: int = 8) -> str:
 def fingerprint(trainval: Indices, test_seen: Indices, test_unseen: Indices) -> str:
     """Names a test protocol, by its sorted row lists."""
     rows = np.concatenate([trainval, test_seen, test_unseen]).astype("<i8")
-    return hashlib.sha256(rows.data).hexdigest()[:12]
-
-
-def content_hash(*arrays: NDArray) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(repr(array.shape).encode())
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:16]
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return bytes_hash(rows.tobytes(), 12)

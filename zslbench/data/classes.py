@@ -10,8 +10,11 @@ import numpy as np
 
 from zslbench.data.checks import Matrix, some
 from zslbench.data.dataset import Indices
-from zslbench.data.labels import all_matched, folded, match_labels, positions_of
+from zslbench.data.frames import Named
+from zslbench.data.labels import all_matched, folded, is_counting, match_labels, positions_of
 from zslbench.errors import InputError
+
+LABELS_FROM = "Say which with --labels-from 0 or 1 (in Python, labels_from=0)."
 
 
 class ListedClass(NamedTuple):
@@ -69,18 +72,34 @@ class ClassList:
         return found | positions_of(labels, self.labels)
 
     def match(self, labels: Sequence[str], where: Callable[[int], str]) -> Indices:
-        """Each label's class. A number is the list's own or, with names only, a position."""
-        if self.are_numbers(labels):
-            if set(map(folded, labels)) <= {"", *self.numbers}:
-                return match_labels(labels, self.numbers, where)
-            if self.names_only:
-                return match_labels(labels, list(map(str, range(len(self.labels)))), where)
-        return all_matched(labels, self.find(labels), self.labels, where)
+        """Each label's class. A number may be the list's own."""
+        found = self.find(labels)
+        if self.numbers and not any(folded(name).isdecimal() for name in self.labels):
+            found |= positions_of(labels, self.numbers)
+        return all_matched(labels, found, self.labels, where)
 
-    def are_numbers(self, labels: Iterable[str]) -> bool:
-        """Whether the labels are whole numbers that cannot be names."""
-        has_numeric_name = any(folded(name).isdecimal() for name in self.labels)
-        return are_whole_numbers(labels) and not has_numeric_name
+    def match_rows(self, labels: Named, first: int | None = None) -> Indices:
+        """As `match`, but whole numbers may also be positions, which count from `first`."""
+        texts = labels.texts()
+        first = self.counts_from(texts, labels.where, first)
+        if first is None or not are_whole_numbers(texts):
+            return self.match(texts, labels.place)
+        counted = [str(first + position) for position in range(len(self.labels))]
+        numbers = self.numbers if set(self.numbers) == set(counted) else counted
+        return match_labels(texts, numbers, labels.place)
+
+    def counts_from(self, labels: Sequence[str], where: str, first: int | None) -> int | None:
+        """0 or 1 if the labels are positions, and None if they name their classes."""
+        if first is not None or not are_whole_numbers(labels):
+            return first
+        given, names = set(map(folded, labels)) - {""}, set(map(folded, self.labels))
+        if given <= names or (given & names and are_whole_numbers(names)):
+            return None
+        if given <= set(self.numbers) and not is_counting(sorted(self.numbers, key=int)):
+            return None
+        count = len(self.labels)
+        seen = () if self.unseen is None else np.setdiff1d(range(count), self.unseen)
+        return first_number(labels, count, where, seen)
 
     def divide(self, labels: Indices) -> tuple[Indices, Indices]:
         """The seen and the unseen classes, given each row's."""
@@ -106,6 +125,22 @@ class ClassList:
                 "vectors lie in the features' space, use --names-only (in Python, names_only=True)."
             )
         return np.setdiff1d(every, unseen), unseen
+
+
+def first_number(labels: Iterable[str], count: int, where: str, seen: Iterable[int] = ()) -> int:
+    """Whether positions among `count` classes count from 0 or 1. The `seen` ones are among them."""
+    numbers = {int(folded(label)) for label in set(labels) - {""}}
+    fitting = [
+        first
+        for first in (0, 1)
+        if set(seen) <= {number - first for number in numbers} <= set(range(count))
+    ]
+    if not numbers or fitting != [0, 1]:
+        return min(fitting, default=0)
+    raise InputError(
+        f"{where}: the labels run from {min(numbers)} to {max(numbers)} among {count} classes, so "
+        f"they may count from 0 or from 1. {LABELS_FROM}"
+    )
 
 
 def are_whole_numbers(labels: Iterable[str]) -> bool:

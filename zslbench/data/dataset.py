@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 Indices = NDArray[np.int64]
 
 UNLABELLED = -1
+NO_INDICES = np.empty(0, np.int64)
 
 
 class Origin(BaseModel):
@@ -33,6 +34,8 @@ class Origin(BaseModel):
     synthetic: bool = False
     names_only: bool = False
     """Whether it has no seen class, and class vectors that lie in the features' space."""
+    dimensions: int | None = None
+    """Of features that were read from a folder. Older records do not say."""
 
 
 class Extractor(BaseModel):
@@ -78,12 +81,12 @@ class Dataset:
     class_names: tuple[str, ...]
     seen: Indices
     unseen: Indices
-    validation: Indices
-    """The seen classes that the split sets aside for tuning. Empty if it names none."""
     trainval: Indices
     test_seen: Indices
     test_unseen: Indices
-    unlabelled: Indices
+    unlabelled: Indices = field(default_factory=NO_INDICES.copy)
+    validation: Indices = field(default_factory=NO_INDICES.copy)
+    """The seen classes that the split sets aside for tuning. Empty if it names none."""
     ids: tuple[str, ...] | None = None
     warnings: tuple[str, ...] = ()
     feature_names: tuple[str, ...] | None = None
@@ -91,7 +94,7 @@ class Dataset:
     """Of the rows, also where they were texts."""
     text_extractor: Extractor | None = None
     """Of the classes."""
-    known: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    known: Indices = field(default_factory=NO_INDICES.copy)
     """Rows of unseen classes whose labels a method may use. They are in no other list."""
 
     @property

@@ -1,6 +1,5 @@
 """Generated data with the shape of AWA2, for a first run and for tests."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from zslbench.data.arrays import from_arrays
 from zslbench.data.dataset import Dataset, Origin
+from zslbench.support.hashes import bytes_hash
 
 AWA2_UNSEEN_ROWS = (1645, 174, 1420, 988, 383, 1202, 310, 630, 215, 946)
 
@@ -99,9 +99,8 @@ def generate(
         trainval=trainval,
         test_seen=test_seen,
         test_unseen=test_unseen,
-        unlabelled=rows[:0],
     )
 
 
 def _digest(*arrays: np.ndarray) -> str:
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:12]
+    return bytes_hash(b"".join(array.tobytes() for array in arrays), 12)

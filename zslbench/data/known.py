@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from zslbench.data.checks import content_hash
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
 from zslbench.data.labels import as_text, match_labels
 from zslbench.errors import InputError
+from zslbench.support.hashes import content_hash
 
 
 def with_known(data: Dataset, known: Mapping[Any, Any]) -> Dataset:
@@ -22,6 +22,8 @@ def with_known(data: Dataset, known: Mapping[Any, Any]) -> Dataset:
     if not hasattr(known, "items"):
         raise InputError("`known` maps rows to labels, as in {0: 'owl', 7: 'gull'}.")
     pairs = [(key, as_text(label)) for key, label in known.items() if as_text(label)]
+    if getattr(getattr(known, "index", None), "name", None) == "id":  # a series that says so
+        pairs = [(as_text(key), label) for key, label in pairs]
     if not pairs:
         return data
     keys, texts = zip(*pairs, strict=True)
@@ -59,13 +61,17 @@ def with_known(data: Dataset, known: Mapping[Any, Any]) -> Dataset:
 
 def _rows(data: Dataset, keys: tuple[Any, ...]) -> Indices:
     by_id = {text: row for row, text in enumerate(data.ids or ())}
-    count, rows = len(data.labels), []
+    count, rows = len(data.labels), list[Any]()
     for key in keys:
-        if isinstance(key, Integral) and 0 <= int(key) < count:
-            rows.append(int(key))
-        elif isinstance(key, str) and key in by_id:
-            rows.append(by_id[key])
-        else:
+        position = int(key) if isinstance(key, Integral) and 0 <= int(key) < count else None
+        fitting = {position, by_id.get(as_text(key))} - {None}
+        if len(fitting) > 1:
+            raise InputError(
+                f"In `known`, {key} is one row's id and another row's position. Give ids as text, "
+                f"as in '{key}' or `known.rename(str)`. A position's id is `data.ids[position]`."
+            )
+        rows += fitting
+        if not fitting:
             raise InputError(
                 f"`known` names the row {key!r}, which is neither an id of {data.origin.name} nor "
                 f"a position from 0 to {count - 1}."

@@ -20,13 +20,10 @@ def check_limit(where: str, what: str, found: int, limit: int) -> None:
 def check_matrix(where: str, rows: int, dimensions: int) -> None:
     check_limit(where, "rows", rows, MAX_ROWS)
     check_limit(where, "dimensions", dimensions, MAX_DIMENSIONS)
-    check_unpacked(where, 4 * rows * dimensions)
-
-
-def check_unpacked(where: str, size: int) -> None:
-    check_limit(where, "bytes when unpacked", size, MAX_BYTES)
+    check_limit(where, "bytes as float32", 4 * rows * dimensions, MAX_BYTES)
 
 
 def check_archive(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
-        check_unpacked(str(path), sum(member.file_size for member in archive.infolist()))
+        size = sum(member.file_size for member in archive.infolist())
+    check_limit(str(path), "bytes when unpacked", size, MAX_BYTES)

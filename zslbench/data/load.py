@@ -95,14 +95,9 @@ def _not_found(name: str, data_root: str | Path | None, available: Iterable[str]
     path, root, standard = Path(name).expanduser(), data_folder(data_root), standard_name(name)
     expected = root / (standard or name)
     if expected.is_dir():
-        inner = [str(folder) for folder in sorted(expected.glob("[!.]*")) if _holds_data(folder)]
-        advice = f"Try --dataset {inner[0]}" if inner else "Unpack the data into it, or remove it"
-        return InputError(f"{expected} is there, but holds no .mat file. {advice}.")
-    if standard and _holds_data(root):
-        advice = (
-            f"The data root, {root}, is itself a data set. "
-            "Give it as --dataset, or the folder above it as --data-root."
-        )
+        advice = "That folder holds no .mat file. Give the one that does, or unpack the data there."
+    elif standard and _holds_data(root):
+        advice = "The data root is itself a data set. Give the folder above it as --data-root."
     elif standard == "FLO":
         advice = f"It is not in xlsa17: unpack it from {FLO_URL}"
     elif standard or path.name != name:

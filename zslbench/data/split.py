@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
-from zslbench.data.pool import PoolName as PoolName
 from zslbench.data.pool import PoolShape
-from zslbench.data.pool import SplitName as SplitName
 from zslbench.errors import InputError, UnsuitedData
 
 
@@ -23,8 +21,7 @@ class Split:
     """The data set's number for each of the run's classes."""
     n_seen: int
     validation: Indices
-    validation_is_cut: bool
-    """Whether the data named none, so that they were cut from the seen classes."""
+    """Those that the data names, or else some that are cut from the seen classes."""
     train: Indices
     train_labels: Indices
     test: Indices
@@ -43,7 +40,7 @@ class Split:
 
 
 def make_split(
-    data: Dataset, split: SplitName = "test", *, seed: int = 0, draw: int = 0, **flags: Any
+    data: Dataset, split: Any = "test", *, seed: int = 0, draw: int = 0, **flags: Any
 ) -> Split:
     return split_rows(data, PoolShape(split, **flags), seed, draw)
 
@@ -63,8 +60,7 @@ def split_rows(data: Dataset, shape: PoolShape, seed: int = 0, draw: int = 0) ->
                 f"{len(data.validation)} classes cut from the seen ones."
             )
         data = validation_as_test(data, seed)
-    validation_is_cut = len(data.seen) > 0 and not len(data.validation)
-    if validation_is_cut:
+    if len(data.seen) and not len(data.validation):
         data = replace(data, validation=cut_validation(data))
 
     if data.origin.names_only:
@@ -100,7 +96,6 @@ def split_rows(data: Dataset, shape: PoolShape, seed: int = 0, draw: int = 0) ->
         classes=classes,
         n_seen=len(data.seen),
         validation=np.sort(renumbered[data.validation]),
-        validation_is_cut=validation_is_cut,
         train=data.trainval,
         train_labels=labels[data.trainval],
         test=test,

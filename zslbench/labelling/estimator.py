@@ -15,8 +15,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from zslbench.api import Method, Prior
 from zslbench.data import Dataset, from_arrays
-from zslbench.data.arrays import as_array
 from zslbench.data.dataset import UNLABELLED, Indices
+from zslbench.data.frames import as_array
 from zslbench.data.known import with_known
 from zslbench.errors import InputError
 from zslbench.labelling.library import fit
@@ -31,6 +31,9 @@ except ImportError:
 MOST_RIVALS = 0.25
 """The share of other class vectors that may lie nearer to a class's rows than its own, if they
 all lie in the features' space. Unrelated vectors would have a half."""
+
+BY_POSITION: dict[str, Any] = {"labels_from": 0, "vectors_in": "rows"}
+"""As scikit-learn has them, so there is nothing to ask."""
 
 
 class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
@@ -127,7 +130,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
             X, y = np.concatenate([X, X]), np.concatenate([y, np.full_like(y, UNLABELLED)])
         n_labelled_classes = len(np.unique(y[labelled]))
         if 0 < n_labelled_classes < len(vectors) and not self._are_names(X, y, vectors):
-            data = from_arrays(X, np.where(y == UNLABELLED, np.nan, y), vectors)
+            data = from_arrays(X, np.where(y == UNLABELLED, np.nan, y), vectors, **BY_POSITION)
             # No row is held out for scoring.
             return replace(data, trainval=labelled, test_seen=labelled[:0])
         if vectors.shape[1:] != X.shape[1:]:
@@ -136,7 +139,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
                 "or all, or with a names-only method, class_vectors must lie in the features' "
                 f"space, but its shape is {vectors.shape} and X has {X.shape[1]} features."
             )
-        data = from_arrays(X, None, vectors, names_only=True)
+        data = from_arrays(X, None, vectors, names_only=True, **BY_POSITION)
         return with_known(data, dict(zip(labelled, y[labelled], strict=True)))
 
     def _are_names(self, X: NDArray[np.float32], y: Indices, vectors: NDArray[Any]) -> bool:

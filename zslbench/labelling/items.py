@@ -13,6 +13,7 @@ from zslbench.data.formats.class_files import read_classes
 from zslbench.data.formats.name_lists import read_list
 from zslbench.data.formats.split_files import is_split_file, read_test_part
 from zslbench.data.formats.tables import read_table
+from zslbench.data.frames import Named
 from zslbench.data.labels import all_matched, as_text, folded, positions_of
 from zslbench.errors import InputError
 from zslbench.labelling.images import id_of, list_images
@@ -100,7 +101,12 @@ def _photos_of_split(folder: Path, file: Path, listed: ClassList) -> LabelledIte
 
 
 def labelled_texts(
-    path: Path, column: str, label_column: str | None, classes: Path | None, names_only: bool
+    path: Path,
+    column: str,
+    label_column: str | None,
+    classes: Path | None,
+    names_only: bool,
+    labels_from: int | None = None,
 ) -> LabelledItems:
     """One model encodes texts and names alike, so a plain list means names only."""
     texts = texts_in(path, column, label_column)
@@ -111,7 +117,7 @@ def labelled_texts(
         listed = ClassList.of(str(path), sorted(set(texts.labels) - {""}), names_only=True)
     else:
         raise InputError("Give --classes, or a --label-column that has the classes' names.")
-    labels = listed.match(texts.labels, lambda row: f"{path}, the text with id {texts.ids[row]}")
+    labels = listed.match_rows(Named(np.array(texts.labels), str(path)), labels_from)
     return texts, labels, listed
 
 

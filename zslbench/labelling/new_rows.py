@@ -1,25 +1,15 @@
 """New rows for a saved model, from a user's tables, arrays and images."""
 
-import logging
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from numpy.typing import NDArray
-
-from zslbench.data import checks
 from zslbench.data.checks import Matrix
 from zslbench.data.dataset import Extractor, Layout
-from zslbench.data.formats.array_files import ArrayFile, is_array_file
-from zslbench.data.formats.tables import read_table
-from zslbench.data.frames import column_order
-from zslbench.data.ingest.importing import ROW_TEXTS, table_features
-from zslbench.data.orientation import Axis, Direction, direction_of
+from zslbench.data.formats.array_files import is_array_file
+from zslbench.data.new_rows import read_new_rows
 from zslbench.errors import InputError
 from zslbench.labelling.encoders import Encoder
 from zslbench.labelling.items import Items, photos_in, texts_in
-
-log = logging.getLogger("zslbench")
 
 
 class NewRows(NamedTuple):
@@ -46,34 +36,9 @@ def read_rows(
                 "`zslbench data extract`. Give a table of features."
             )
         return _encoded(photos_in(path), record, device)
-    if is_array_file(path):
-        values, where, *_ = ArrayFile(path).read("features")
-        usual: Direction = "columns" if path.suffix.casefold() == ".mat" else "rows"
-        return NewRows(_oriented(values, where, layout, usual), None)
-    names = layout.names or ()
-    choose = partial(column_order, str(path), names) if names else None
-    table = read_table(path, ROW_TEXTS, expected=names, choose=choose, sheet="features")
-    if table.is_bare:
-        features = _oriented(table.values, str(path), layout, "rows")
-    else:
-        features = table_features(table)
-    if features.shape[1] != layout.dimensions:
-        raise InputError(
-            f"{path} has {features.shape[1]:,} feature columns; "
-            f"the model was trained on {layout.dimensions:,}."
-        )
-    if table.lines and not table.names:
-        log.warning("%s has no header, so its columns are taken to be in the model's order.", path)
-    return NewRows(features, tuple(table.texts["id"]) if "id" in table.texts else None)
+    return NewRows(*read_new_rows(path, layout))
 
 
 def _encoded(items: Items, record: Extractor, device: str | None) -> NewRows:
     features, readable, _ = Encoder(record.model, device, earlier=record).items(items)
     return NewRows(features, tuple(items.ids[i] for i in readable))
-
-
-def _oriented(values: NDArray, where: str, layout: Layout, usual: Direction) -> Matrix:
-    direction = direction_of(values, where, None, Axis([layout.dimensions], "the model's features"))
-    if direction is None:
-        log.warning("%s is square; its %s are read as the items.", where, usual)
-    return checks.feature_matrix(values if (direction or usual) == "rows" else values.T, where)

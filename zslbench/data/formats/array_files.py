@@ -1,180 +1,183 @@
-"""Files of bare arrays, such as .pt, .npy, .safetensors and .mat. None of them can run code."""
+"""Files of bare arrays, with one loader for each suffix. None of them can run code."""
 
-import pickle
-import re
+import math
 import warnings
-from collections.abc import Callable, Sequence
+import zipfile
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zslbench.data.arrays import as_array
 from zslbench.data.checks import some
-from zslbench.data.formats import tables
-from zslbench.data.formats.numpy_files import npz_headers, read_npy, read_npz_array
 from zslbench.data.formats.opening import reading
-from zslbench.data.labels import folded, is_counting
-from zslbench.data.limits import check_unpacked
+from zslbench.data.formats.tables import TABLE_SUFFIXES, read_table
+from zslbench.data.formats.tables.table import NAME_COLUMNS
+from zslbench.data.frames import Named, as_array
+from zslbench.data.labels import folded
+from zslbench.data.limits import check_archive, check_matrix
 from zslbench.errors import InputError
 
-Role = Literal["features", "labels", "class vectors"]
-Loaders = dict[str, Callable[[], Any]]
-"""A file's arrays by key, each read when it is called. A lone array has the key ""."""
+Role = Literal["features", "labels", "ids", "class vectors"]
+Shape = tuple[int, ...]
+Contents = tuple[dict[str, Shape], Callable[[str], Any]]
+"""Each key's shape, and a function that loads its array. A lone array has the key ""."""
 
 KEYS: dict[Role, tuple[str, ...]] = {
     "features": ("image_features", "features"),
-    "labels": ("labels",),
-    "class vectors": ("text_features", "class_vectors"),
+    "labels": ("labels", "label"),
+    "ids": ("ids", "id"),
+    "class vectors": ("text_features", "class_vectors", "att"),
 }
-NAME_COLUMNS = ("label", "class", "name")
-
-
-class StoredArray(NamedTuple):
-    values: NDArray
-    where: str
-    row_names: Sequence[str] | None = None
-    column_names: Sequence[str] | None = None
-    numbers: Sequence[str] | None = None
-    """A table's index of numbers, which may name the classes or be left over from pandas."""
-
-    def with_rows_for(self, classes: Sequence[str]) -> "StoredArray":
-        """With the classes' names on its rows, if its index or its header has them."""
-        wanted = set(map(folded, classes))
-        if wanted == set(map(folded, self.numbers or ())):
-            return self._replace(row_names=self.numbers)
-        is_numbered = all(map(str.isdecimal, classes))
-        if not is_numbered and wanted <= set(map(folded, self.column_names or ())):
-            return StoredArray(self.values.T, self.where, self.column_names, self.row_names)
-        return self
 
 
 class ArrayFile:
-    """One array, or several under the keys that say what each is."""
+    """One array, or several under keys. A key that nobody asks for may hold anything."""
 
     def __init__(self, path: Path) -> None:
-        self.path, suffix = path, path.suffix.casefold()
+        self.path = path
         with reading(path):
-            if suffix not in READERS:
+            if path.suffix.casefold() not in LOADERS:
                 raise InputError(f"{path} is not named as a file of arrays: {', '.join(SUFFIXES)}.")
-            self._loaders = READERS[suffix](path)
+            self.shapes, self._load = LOADERS[path.suffix.casefold()](path)
 
-    def __contains__(self, role: Role) -> bool:
-        return any(key in self._loaders for key in KEYS[role])
+    def where(self, key: str) -> str:
+        return f"{self.path}, key {key!r}" if key else str(self.path)
 
-    def read(self, role: Role) -> StoredArray:
-        keys = [key for key in KEYS[role] if key in self._loaders] or list(self._loaders)
-        if len(keys) > 1 and role not in self and role != "labels":
-            keys = ["att"] if "att" in keys and role == "class vectors" else self._matrices()
-        if len(keys) != 1:
-            wanted = " or ".join(map(repr, KEYS[role]))
-            raise InputError(
-                f"{self.path} has the keys {some([repr(key) for key in self._loaders])}. "
-                f"For the {role}, expected one array, or one named {wanted}."
-            )
-        return self._read(keys[0])
-
-    def _read(self, key: str) -> StoredArray:
-        where = f"{self.path}, key {key!r}" if key else str(self.path)
+    def array(self, key: str) -> NDArray:
+        if key not in self.shapes:
+            raise InputError(f"{self.path} has no key {key!r}, only {some([*self.shapes], 20)}.")
+        rows, *others = sorted(self.shapes[key], reverse=True) or [1]
+        check_matrix(self.where(key), rows * math.prod(others[1:]), max(others, default=1))
         with reading(self.path):
-            return StoredArray(as_array(self._loaders[key](), where), where)
+            return as_array(self._load(key), self.where(key))
 
-    def _matrices(self) -> list[str]:
+    def keys_for(self, role: Role) -> list[str]:
+        return [key for name in KEYS[role] for key in self.shapes if key.casefold() == name]
+
+    def read(self, role: Role) -> Named:
+        """The array that is named for the role, or else the only one, or the only matrix."""
+        keys = self.keys_for(role)[:1] or list(self.shapes)
+        if len(keys) > 1 and role != "labels":
+            keys = self.matrices()
+        if len(keys) != 1:
+            raise InputError(
+                f"{self.path} has the keys {some(list(map(repr, self.shapes)))}. For the {role}, "
+                f"expected one array, or one named {' or '.join(map(repr, KEYS[role]))}."
+            )
+        return Named(self.array(keys[0]), self.where(keys[0]))
+
+    def matrices(self) -> list[str]:
         keys = []
-        for key in self._loaders:
-            with suppress(InputError):  # what cannot be read may be a part that nobody needs
-                values = self._read(key).values
-                if values.dtype.kind in "biuf" and np.squeeze(values).ndim > 1:
+        for key, shape in self.shapes.items():
+            with suppress(InputError):
+                if sum(size > 1 for size in shape) > 1 and self.array(key).dtype.kind in "biuf":
                     keys.append(key)
         return keys
 
 
 def is_array_file(path: Path) -> bool:
-    """An npz file of features is read as a table, since it may have `id` and `label`."""
-    return path.suffix.casefold() in READERS.keys() - tables.READERS.keys()
+    """An npz file is one too, but it may also be a table of texts."""
+    return path.suffix.casefold() in LOADERS.keys() - TABLE_SUFFIXES
 
 
-def read_array(path: Path, role: Role) -> StoredArray:
-    """From a file of arrays, or from a table with or without a header."""
-    if path.suffix.casefold() not in tables.READERS.keys() - READERS.keys():
-        return ArrayFile(path).read(role)
-    if role == "labels":
-        return _read_labels(path)
-    texts = (*NAME_COLUMNS, "id", "split", "description", tables.INDEX)
-    table = tables.read_table(path, texts, has_row_names=True)
-    names = next((table.texts[key] for key in NAME_COLUMNS if key in table.texts), None)
-    index = table.texts.get(tables.INDEX, [""])
-    if names or not all(index) or is_counting(index):
-        return StoredArray(table.values, str(path), names, table.names)
-    if all(map(str.isdecimal, index)):
-        return StoredArray(table.values, str(path), None, table.names, numbers=index)
-    return StoredArray(table.values, str(path), index, table.names)
+def is_table_file(path: Path) -> bool:
+    return path.suffix.casefold() in set(TABLE_SUFFIXES) - LOADERS.keys()
 
 
-def _read_labels(path: Path) -> StoredArray:
-    """A `label` column with any `id`, or one label a line. CUB numbers those lines."""
-    with suppress(tables.MissingColumn):
-        table = tables.read_table(path, ["label", "id"], required=["label"], numbers=False)
-        return StoredArray(np.array(table.texts["label"]), str(path), table.texts.get("id"))
-    lines = [" ".join(cells) for cells in tables.read_filled_rows(path).values()]
-    numbered = [re.fullmatch(rf"{n}\s+(\d+)", line) for n, line in enumerate(lines, 1)]
-    if all(numbered):
-        lines = [match[1] for match in numbered if match]
-    return StoredArray(np.array(lines), str(path))
+def read_class_vectors(path: Path, classes: tuple[str, ...] = ()) -> Named:
+    """From arrays, or from a table, which may name the `classes` in a column or in its header."""
+    if not is_table_file(path):
+        return ArrayFile(path).read("class vectors")
+    table = read_table(path, (*NAME_COLUMNS, "id", "split", "description"))
+    wanted, names = set(map(folded, classes)), table.class_names
+    if table.index and wanted == set(map(folded, table.index)):
+        names = table.index  # any other index of numbers is left over from pandas
+    elif not all(map(str.isdecimal, classes)) and wanted <= set(map(folded, table.names or ())):
+        return Named(table.values.T, str(path), table.names, names)
+    return Named(table.values, str(path), names, table.names, table.lines).without_counters()
 
 
-def _read_pt(path: Path) -> Loaders:
+def _npy_shape(file: IO[bytes]) -> Shape:
+    npy = np.lib.format
+    is_first_version = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(file)[0]
+
+
+def _npy(path: Path) -> Contents:
+    with path.open("rb") as file:
+        return {"": _npy_shape(file)}, lambda _: np.load(path, allow_pickle=False)
+
+
+def _npz(path: Path) -> Contents:
+    def load(key: str) -> NDArray:
+        with np.load(path, allow_pickle=False) as file:
+            return file[key]
+
+    check_archive(path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name.removesuffix(".npy"): archive.open(name) for name in archive.namelist()}
+        return {key: _npy_shape(file) for key, file in members.items()}, load
+
+
+def _pt(path: Path) -> Contents:
     import torch
 
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about pickles that are then refused
-            content = torch.load(path, weights_only=True, map_location="cpu")
-    except pickle.UnpicklingError:
-        with path.open("rb") as file:
-            if not file.read(2).startswith((b"PK", b"\x80")):
-                raise ValueError("torch.save did not write it") from None
-        raise InputError(
-            f"{path} is not a file of tensors alone, and other objects are never opened because "
-            "they could run code. Save a tensor, or a dictionary of tensors, with torch.save."
-        ) from None
-    entries = content if isinstance(content, dict) else {"": content}
-
-    def load(value: Any) -> Any:
-        if isinstance(value, torch.Tensor):  # a small file can hold a huge view
-            check_unpacked(str(path), 4 * value.numel())
-        return value
-
-    return {str(key): partial(load, value) for key, value in entries.items()}
+    with warnings.catch_warnings(action="ignore"):  # about pickles that are then refused
+        content = torch.load(path, weights_only=True, map_location="cpu")
+    entries = (
+        {str(k): v for k, v in content.items()} if isinstance(content, dict) else {"": content}
+    )
+    return {key: tuple(getattr(value, "shape", ())) for key, value in entries.items()}, entries.get
 
 
-def _read_safetensors(path: Path) -> Loaders:
+def _safetensors(path: Path) -> Contents:
     from safetensors import safe_open
 
-    def load(key: str, dtype: str) -> Any:
-        with safe_open(path, "pt" if dtype.startswith(("BF", "F8")) else "np") as file:
-            return file.get_tensor(key)  # NumPy lacks those types
+    def load(key: str) -> Any:
+        with safe_open(path, "np") as file:
+            needs_torch = file.get_slice(key).get_dtype().startswith(("BF", "F8"))
+        with safe_open(path, "pt" if needs_torch else "np") as file:
+            return file.get_tensor(key)
 
     with safe_open(path, "np") as file:
         keys = file.keys()
-        return {key: partial(load, key, file.get_slice(key).get_dtype()) for key in keys}
+        return {key: tuple(file.get_slice(key).get_shape()) for key in keys}, load
 
 
-def _read_mat(path: Path) -> Loaders:
-    from zslbench.data.formats.mat import MatFile
+def _mat(path: Path) -> Contents:
+    from pymatreader import read_mat, whosmat
 
-    file = MatFile(path)
-    return {key: partial(file.array, key) for key in file.shapes}
+    try:
+        shapes = {key: shape for key, shape, _ in whosmat(path)}
+    except TypeError:  # SciPy reads MATLAB's objects, such as strings, but cannot list them
+        with warnings.catch_warnings(action="ignore"):
+            shapes = {key: getattr(value, "shape", ()) for key, value in read_mat(path).items()}
+    return shapes, partial(_mat_array, path, shapes)
 
 
-READERS: dict[str, Callable[[Path], Loaders]] = {
-    ".mat": _read_mat,
-    ".pt": _read_pt,
-    ".pth": _read_pt,
-    ".npy": lambda path: {"": partial(read_npy, path)},
-    ".npz": lambda path: {key: partial(read_npz_array, path, key) for key in npz_headers(path)},
-    ".safetensors": _read_safetensors,
+def _mat_array(path: Path, shapes: dict[str, Shape], key: str) -> Any:
+    from pymatreader import read_mat
+
+    value = read_mat(path, variable_names=[key])[key]
+    if isinstance(value, list):  # a cell array
+        return [cell if isinstance(cell, str) else "" for cell in value]
+    if hasattr(value, "check_format"):  # a sparse matrix, whose indices `toarray` would trust
+        value.check_format(full_check=True)
+    array = as_array(value, key)
+    # pymatreader drops axes of length 1.
+    return array.reshape(shapes[key]) if array.size == math.prod(shapes[key]) else array
+
+
+LOADERS: dict[str, Callable[[Path], Contents]] = {
+    ".mat": _mat,
+    ".pt": _pt,
+    ".pth": _pt,
+    ".npy": _npy,
+    ".npz": _npz,
+    ".safetensors": _safetensors,
 }
-SUFFIXES = tuple(READERS | tables.READERS)
+SUFFIXES = tuple(dict.fromkeys([*LOADERS, *TABLE_SUFFIXES]))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +10,14 @@ from zslbench.data.checks import some, unit_class_vectors
 from zslbench.data.classes import ClassList, ListedClass
 from zslbench.data.dataset import Indices
 from zslbench.data.formats.name_lists import read_list
-from zslbench.data.formats.tables import READERS, InputTable, MissingColumn, read_table
+from zslbench.data.formats.tables import TABLE_SUFFIXES, read_table
+from zslbench.data.formats.tables.table import NAME_COLUMNS, InputTable
+from zslbench.data.frames import Named
 from zslbench.data.labels import folded, valid_text
 from zslbench.data.limits import MAX_CLASSES, check_limit
 from zslbench.errors import InputError
 
-CLASS_TEXTS = ("label", "split", "description", "id")
-NO_HEADER = (
-    "With no header, each line may hold only a name. "
-    "Give a matrix with no class names as --class-vectors."
-)
+CLASS_TEXTS = (*NAME_COLUMNS, "split", "description", "id")
 
 
 def read_classes(
@@ -30,13 +27,13 @@ def read_classes(
 
     With names only, a class that is listed again keeps its position, unless repeats are merged.
     """
-    is_table_first = with_vectors and path.suffix.casefold() in READERS
-    classes, table = None if is_table_first else read_list(path), None
+    is_table = with_vectors and path.suffix.casefold() in TABLE_SUFFIXES
+    classes, table = None if is_table else read_list(path), InputTable(path)
     if classes is None:
-        table = _read_table(path, with_vectors)
-        classes = _classes_in(table)
-    elif with_vectors and not classes[0].descriptions:
-        raise _only_names(path, len(classes))
+        table = read_table(path, CLASS_TEXTS, sheet="classes", numbers=with_vectors)
+        classes = _classes_in(table, with_vectors)
+    if with_vectors and bool(classes[0].descriptions) == bool(table.values.size):
+        raise _no_vectors(path, "both" if table.values.size else "neither")
     check_limit(str(path), "classes", len(classes), MAX_CLASSES)
     classes = [each._replace(id=each.id.replace("\N{NO-BREAK SPACE}", " ")) for each in classes]
 
@@ -47,56 +44,42 @@ def read_classes(
         outcome = "read as one" if merge_repeats else f"numbered, as in '{repeated[0]} (2)'"
         warnings.append(f"Classes that are listed more than once are {outcome}: {some(repeated)}.")
     listed = ClassList(valid_text(str(path)), classes, names_only, warnings=tuple(warnings))
-    if table and "split" in table.texts and not names_only:
+    if "split" in table.texts and not names_only:
         listed = replace(listed, unseen=_unseen_in(table))
-    if table and table.values.size:
-        listed = replace(listed, vectors=unit_class_vectors(table.values, str(path), table.lines))
+    if table.values.size:
+        numbers = Named(table.values, str(path), None, table.names, table.lines).without_counters()
+        listed = replace(listed, vectors=unit_class_vectors(*numbers[:2], listed.labels))
     return listed
 
 
-def _read_table(path: Path, with_vectors: bool) -> InputTable:
-    read = partial(read_table, path, sheet="classes", numbers=with_vectors)
-    try:
-        table = read(CLASS_TEXTS, required=("label",))
-    except MissingColumn as error:
-        if with_vectors:
-            names = read_list(path)
-            if names:
-                raise _only_names(path, len(names)) from None
-            raise InputError(f"{error} {NO_HEADER}") from None
-        try:
-            table = read(("id", "name"), required=("id", "name"))
-        except MissingColumn:
-            raise InputError(f"{error} {NO_HEADER}") from None
-    has_numbers = table.values.shape[1] > 0
-    if with_vectors and ("description" in table.texts) == has_numbers:
-        found = "both" if has_numbers else "neither. Or give the vectors with --class-vectors"
-        raise InputError(f"{path} needs numeric columns or a `description` column; it has {found}.")
-    for column in ("label", "description") if with_vectors else ("label", "name"):
-        if "" in table.texts.get(column, ()):
-            raise InputError(f"{table.where(table.texts[column].index(''), column)} is empty.")
-    return table
-
-
-def _only_names(path: Path, count: int) -> InputError:
+def _no_vectors(path: Path, found: str) -> InputError:
     return InputError(
-        f"{path} lists {count:,} class names, but no class vectors. To go by the names, add "
-        "--names-only. Or give the vectors with `data import --class-vectors FILE`, or in a table "
-        "whose header has `label` and either numeric columns or `description`."
+        f"{path} needs a column `label`, and numeric columns or a `description`; it has {found}. "
+        "Give a matrix with no class names as --class-vectors, beside a list of names as "
+        "--classes. To go by the names alone, add --names-only."
     )
 
 
-def _classes_in(table: InputTable) -> list[ListedClass]:
-    if "name" in table.texts:
-        pairs = zip(table.texts["id"], table.texts["name"], strict=True)
-        if all(map(str.isdecimal, table.texts["id"])):
-            return [ListedClass(name, number=folded(number)) for number, name in pairs]
-        return [ListedClass(id_, names=(name,)) for id_, name in pairs]
-    labels = table.texts["label"]
-    if "description" not in table.texts:
-        return list(map(ListedClass, labels))
-    pairs = zip(labels, table.texts["description"], strict=True)
-    return [ListedClass(label, descriptions=(text,)) for label, text in pairs]
+def _classes_in(table: InputTable, needs_descriptions: bool) -> list[ListedClass]:
+    texts, ids = table.texts, table.class_names
+    if ids is None:
+        raise _no_vectors(table.path, "no column 'label'")
+    empty = [""] * len(ids)
+    names, numbers = texts.get("name", empty), texts.get("id", empty)
+    if not all(map(str.isdecimal, numbers)):
+        ids, numbers = numbers if ids is names and all(numbers) else ids, empty
+    descriptions = texts.get("description", empty)
+    has_descriptions = any(descriptions)
+    if "" in ids:
+        raise InputError(f"{table.where(ids.index(''), 'label')} is empty.")
+    if has_descriptions and "" in descriptions and needs_descriptions:
+        raise InputError(f"{table.where(descriptions.index(''), 'description')} is empty.")
+    return [
+        ListedClass(
+            id_, (name,) if name else (), (text,) if has_descriptions else (), folded(number)
+        )
+        for id_, name, text, number in zip(ids, names, descriptions, numbers, strict=True)
+    ]
 
 
 def _unseen_in(table: InputTable) -> Indices:

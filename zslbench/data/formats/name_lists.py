@@ -21,7 +21,10 @@ Lines = dict[int, str]
 
 TEXT_SUFFIXES = (".txt", "", ".names", ".md", ".json")
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
-HEADING = re.compile(r"(\S+\t)?(labels|class(es)?|(class ?)?names?|categor(y|ies))|.*:")
+KIND = r"(labels?|class(es)?|names?|categor(y|ies)|topics?|intents?|species|types?|kinds?)"
+HEADING = re.compile(rf"(\S+\t)?(?!label$){KIND}( ?{KIND})?|.*:")
+ITEM = re.compile(r"[-*•]\s|\d+([.):]\s|\t)")
+UNDERLINE = re.compile(r"[-=]{3,}")
 REMARK = re.compile(r"#+\s.*|```\w*|sep=.?")
 ENDS_IN_NUMBERS = re.compile(r"(?:^|[\s,;])[-+]?\d[\d.eE+-]*[\s,;]+[-+]?\d[\d.eE+-]*$")
 NUMBER_FIRST = re.compile(r'"?\s*(?P<number>\d{1,9})"?(?:[.:)]?\s+|[,;])(?P<rest>.+)')
@@ -104,9 +107,8 @@ def _from_lines(path: Path, lines: Lines) -> list[ListedClass] | None:
     lines = {n: line for n, line in lines.items() if line and not REMARK.fullmatch(line)}
     if _has_header(lines):
         return None
-    if len(lines) > 1 and HEADING.fullmatch(_folded_cells(lines[min(lines)])):
-        heading = lines.pop(min(lines))
-        log.warning("%s: %r is taken for a heading, and is left out.", path, heading)
+    below = _below_heading(path, lines)
+    has_heading, lines = below != lines, below
     if not lines:
         raise InputError(f"{path} is empty; expected a class name on each line.")
     at, texts = list(lines), unwrapped(list(lines.values()))
@@ -119,9 +121,37 @@ def _from_lines(path: Path, lines: Lines) -> list[ListedClass] | None:
     classes = _from_names(path, names)
     if any("\t" in each.id for each in classes):
         return None
-    if len(at) > 3 and at[1] > at[0] + 1 and at[-1] - at[1] == len(at) - 2:
-        log.warning("%s: %r is read as a class. If it is a title, delete it.", path, lines[at[0]])
+    if not has_heading:
+        _refuse_doubtful_heading(path, lines)
     return [each._replace(number=number) for each, number in zip(classes, numbers, strict=True)]
+
+
+def _below_heading(path: Path, lines: Lines) -> Lines:
+    at, texts = list(lines), list(map(_folded_cells, lines.values()))
+    if len(at) < 2:
+        return lines
+    is_set_apart = at[1] > at[0] + 1
+    is_unlike_items = len(at) > 2 and [n for n in at if not ITEM.match(lines[n])] == at[:1]
+    if UNDERLINE.fullmatch(texts[1]) or (is_set_apart and HEADING.fullmatch(texts[1])):
+        above = at[:2]
+    elif is_unlike_items or HEADING.fullmatch(texts[0]):
+        above = at[:1]
+    else:
+        return lines
+    log.warning("%s: %r is taken for a heading, and is left out.", path, lines[at[0]])
+    return {n: line for n, line in lines.items() if n not in above}
+
+
+def _refuse_doubtful_heading(path: Path, lines: Lines) -> None:
+    at, first = list(lines), folded(lines[min(lines)])
+    is_set_apart = len(at) > 3 and at[1] > at[0] + 1 and at[-1] - at[1] == len(at) - 2
+    stem = folded(path.stem)
+    names_column = first in (stem, stem.removesuffix("s")) or re.fullmatch(rf".* {KIND}", first)
+    if is_set_apart or (names_column and path.suffix.casefold() in SHEET_SUFFIXES):
+        raise InputError(
+            f"{path}: {lines[at[0]]!r} may be a heading or a class. Delete it if it is a heading. "
+            "If it is a class, write the heading `label` above it."
+        )
 
 
 def _from_names(path: Path, names: Sequence[str]) -> list[ListedClass]:

@@ -1,6 +1,5 @@
 """The folder that `data import` and `data extract` write: a manifest beside the arrays."""
 
-import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -11,35 +10,24 @@ from typing import Any, Final, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from zslbench.data.checks import file_hash
 from zslbench.data.dataset import Dataset, Extractor, Origin
 from zslbench.data.standard import standard_name
 from zslbench.errors import InputError
 from zslbench.support.files import flush
+from zslbench.support.hashes import file_hash, json_hash
 
 FORMAT: Final = 2
-"""Format 1 has no checksum of the manifest, and its readers do not know names-only data."""
 CHECKSUM = "checksum"
 AGAIN = "Import or extract the data again."
 MANIFEST = "dataset.json"
 ARRAYS = "arrays.npz"
-ARRAY_FIELDS = (
-    "features",
-    "labels",
-    "class_vectors",
-    "seen",
-    "unseen",
-    "validation",
-    "trainval",
-    "test_seen",
-    "test_unseen",
-    "unlabelled",
-)
+CLASS_FIELDS = ("class_vectors", "seen", "unseen", "validation")
+ROW_FIELDS = ("features", "labels", "trainval", "test_seen", "test_unseen", "unlabelled")
 TEXT_FIELDS = ("class_labels", "class_names", "ids", "feature_names")
 
 
 class Manifest(BaseModel):
-    format: Literal[1, 2]
+    format: Literal[2] = FORMAT
     origin: Origin
     arrays_hash: str
     image_extractor: Extractor | None
@@ -60,7 +48,7 @@ def check_free(folder: Path, force: bool) -> None:
 def write_stored(dataset: Dataset, folder: Path, force: bool = False) -> None:
     check_free(folder, force)
     folder = folder.resolve()
-    fields = {name: getattr(dataset, name) for name in (*ARRAY_FIELDS, *TEXT_FIELDS)}
+    fields = {name: getattr(dataset, name) for name in (*ROW_FIELDS, *CLASS_FIELDS, *TEXT_FIELDS)}
     arrays = {name: value for name, value in fields.items() if value is not None}
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -68,15 +56,9 @@ def write_stored(dataset: Dataset, folder: Path, force: bool = False) -> None:
             new = Path(scratch, "new")
             new.mkdir()
             np.savez(new / ARRAYS, **arrays)
-            manifest = Manifest(
-                format=FORMAT,
-                origin=dataset.origin,
-                arrays_hash=file_hash(new / ARRAYS),
-                image_extractor=dataset.image_extractor,
-                text_extractor=dataset.text_extractor,
-                warnings=dataset.warnings,
-            ).model_dump(mode="json")
-            text = json.dumps(manifest | {CHECKSUM: _checksum(manifest)}, indent=2)
+            manifest = Manifest(**vars(dataset), arrays_hash=file_hash(new / ARRAYS))
+            content = manifest.model_dump(mode="json")
+            text = json.dumps(content | {CHECKSUM: json_hash(content)}, indent=2)
             (new / MANIFEST).write_text(text + "\n", "utf-8")
             for name in (ARRAYS, MANIFEST):
                 flush(new / name)
@@ -98,39 +80,41 @@ def _swap_in(new: Path, folder: Path) -> None:
     shutil.rmtree(earlier, ignore_errors=True)
 
 
-def _checksum(manifest: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
+def _migrated(content: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 differs only in having no checksum of the manifest."""
+    if content["format"] == 1 and CHECKSUM not in content:
+        content["format"] = 2
+        content[CHECKSUM] = json_hash(content)
+    return content
 
 
-def _read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
+def _read_manifest(path: Path) -> Manifest:
     try:
-        content = json.loads(path.read_bytes())
-        if content["format"] > FORMAT:
-            raise InputError(f"{folder} has format {content['format']}: upgrade zslbench.")
-        checksum = content.pop(CHECKSUM, None)
-        if (checksum or content["format"] != 1) and checksum != _checksum(content):
-            raise InputError(f"{path} is damaged: its checksum has changed. {AGAIN}")
-        return Manifest.model_validate(content)
-    except InputError:
-        raise
+        content = _migrated(json.loads(path.read_bytes()))
+        is_newer = content["format"] > FORMAT
+        if not is_newer and content.pop(CHECKSUM) == json_hash(content):
+            return Manifest.model_validate(content)
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged. {AGAIN}") from None
+        is_newer = False
+    if is_newer:
+        raise InputError(f"{path} has format {content['format']}: upgrade zslbench.")
+    raise InputError(f"{path} is damaged. {AGAIN}")
 
 
 def read_stored(folder: Path, name: str) -> Dataset:
     try:
-        manifest = _read_manifest(folder)
+        manifest = _read_manifest(folder / MANIFEST)
         if file_hash(folder / ARRAYS) != manifest.arrays_hash:
             raise InputError(f"{folder / ARRAYS} is damaged: its checksum has changed. {AGAIN}")
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}. {AGAIN}") from None
     with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
-        fields: dict[str, Any] = {key: arrays[key] for key in ARRAY_FIELDS}
+        fields: dict[str, Any] = {key: arrays[key] for key in (*ROW_FIELDS, *CLASS_FIELDS)}
         fields |= {key: tuple(arrays[key].tolist()) for key in TEXT_FIELDS if key in arrays}
-    standard = standard_name(name)
+    standard, dimensions = standard_name(name), fields["features"].shape[1]
+    found = {"name": standard or name, "standard": standard, "dimensions": dimensions}
     return Dataset(
-        origin=manifest.origin.model_copy(update={"name": standard or name, "standard": standard}),
+        origin=manifest.origin.model_copy(update=found),
         warnings=manifest.warnings,
         image_extractor=manifest.image_extractor,
         text_extractor=manifest.text_extractor,

@@ -16,8 +16,7 @@ from zslbench.api import Method, Stateful, Task
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.checks import some
 from zslbench.data.dataset import Indices
-from zslbench.data.frames import columns_in_order
-from zslbench.data.orientation import could_be_columns
+from zslbench.data.new_rows import features_of
 from zslbench.errors import InputError, RunError
 from zslbench.records import RECORD_FILE, Record, sealed
 from zslbench.registry import describe_error
@@ -94,21 +93,7 @@ class Model:
         return DataFrame({"row": np.arange(len(zsl)) + 1, "zsl": names[zsl], "gzsl": names[gzsl]})
 
     def _features(self, x: Any) -> Any:
-        x = columns_in_order(x, self.card.layout.names)
-        try:
-            x = x.detach().float().cpu() if isinstance(x, torch.Tensor) else x
-            features = np.asarray(x, dtype=np.float32)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"The rows must be numbers: {error}") from None
-        width = self.card.layout.dimensions
-        if features.ndim != 2 or features.shape[1] != width or not len(features):
-            raise InputError(f"The model takes rows × {width} features, not {features.shape}.")
-        finite = np.isfinite(features).all(1)
-        if not finite.all():
-            raise InputError(f"Row {finite.argmin() + 1} has a value that is not a finite number.")
-        if could_be_columns(features):
-            log.warning("The features form a square matrix. Each of its rows is read as an item.")
-        return features
+        return features_of(x, self.card.layout, vectors_in="rows")
 
     def save(self, folder: str | Path, keep_rows: bool = False) -> None:
         """Write what `load_model` and `zslbench predict` read.

@@ -1,19 +1,20 @@
 """CSV, TSV and other text with a separator between its cells."""
 
 import csv
-import io
 import re
-from collections.abc import Iterator
-from itertools import compress, islice
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv as arrow_csv
+import numpy as np
+import pandas as pd
 
-from zslbench.data.formats.tables.builder import TableBuilder
 from zslbench.data.formats.tables.header import HEADER_WITHIN, header_of, likeliest_header
-from zslbench.data.formats.tables.table import InputTable, Wanted
+from zslbench.data.formats.tables.numbers import decimal_mark
+from zslbench.data.formats.tables.table import Sheet, Wanted
+from zslbench.data.labels import folded
+from zslbench.data.limits import check_matrix
 from zslbench.errors import InputError
 
 ENCODING = "utf-8-sig"
@@ -21,110 +22,120 @@ SEPARATORS = "\t;,|"
 """In a tie commas come late, since they may be decimal marks."""
 NO_SEPARATOR = "\x1f"
 """For a single column, whose cells may hold any of those."""
-QUOTED = re.compile(r'"([^"]*)"')
+QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 HEAD_BYTES = 2**16
-BLOCK_BYTES = 2**24
-"""Arrow has work to do for each column of a block, so wide tables need large ones."""
+BLOCK_CELLS = 2**22
+
+csv.field_size_limit(2**31 - 1)
 
 
-class IrregularRows(Exception):
-    """Arrow would read the file otherwise than it was meant."""
-
-
-def read(path: Path, wanted: Wanted) -> InputTable:
-    """One parser reads the whole file: Arrow's, which is faster, or else Python's."""
-    head, sizes = _head(path)
+def read(path: Path, wanted: Wanted) -> Sheet:
+    head = _head(path)
     separator, above = _separator_and_title_lines(head, wanted)
-    rows = csv.reader(head[above:], delimiter=separator, skipinitialspace=True)
-    first_row = next(rows, [])
-    header_lines = rows.line_num
-    header = header_of(path, [first_row, *islice(rows, 5)], wanted)
-    if header.is_given:
-        start, first_line = sum(sizes[: above + header_lines]), above + 2
-    else:
-        start, first_line = sum(sizes[:above]), above + 1
-    usual_mark = "," if separator == ";" else "."
-    try:
-        builder = TableBuilder(path, header, first_line, usual_mark)
-        _add_regular_rows(builder, path, start, separator)
-    except (pa.ArrowInvalid, IrregularRows):
-        builder = TableBuilder(path, header, first_line, usual_mark)
-        builder.add_rows(_ragged_rows(path, start, separator, first_line))
-    return builder.table()
+    reader = _reader(head[above:], separator)
+    rows = [next(reader, [])]
+    header_lines = reader.line_num
+    rows += reader
+    header = header_of(rows, wanted)
+    texts = {0} | {i for i, name in enumerate(header or ()) if folded(name) in wanted.texts}
+    others = (cell for row in rows for i, cell in enumerate(row) if i not in texts or not header)
+    mark = decimal_mark(others, "," if separator == ";" else ".")
+
+    skipped = above + header_lines * bool(header)
+    cells = None
+    with suppress(pd.errors.ParserError):
+        cells = _regular_cells(path, separator, skipped, max(map(len, rows)), texts, mark)
+    # pandas lets a stray quote swallow the next lines, and names no row when it gives up.
+    if cells is None or _has_line_break(cells):
+        cells = pd.DataFrame(_rows(path, separator, skipped), dtype=object).replace("", None)
+    cells.index += above + 1 + bool(header)
+    return Sheet(header, cells, mark)
 
 
-def all_rows(path: Path, sheet: str | None) -> Iterator[list[str]]:
-    head = _head(path)[0]
-    separator = max(SEPARATORS, key=lambda each: sum(each in line for line in head))
-    return _ragged_rows(path, 0, separator, 1)
+def all_rows(path: Path) -> Iterator[list[str]]:
+    head = _head(path)
+    return _rows(path, max(SEPARATORS, key=lambda each: sum(each in line for line in head)), 0)
 
 
-def _head(path: Path) -> tuple[list[str], list[int]]:
-    """The first lines, less the "# " that `numpy.savetxt` puts before a header, and their sizes."""
-    with path.open("rb") as file:
-        lines = (file.read(HEAD_BYTES) + file.readline()).splitlines(keepends=True)[:HEADER_WITHIN]
-    return [line.decode(ENCODING).removeprefix("# ") for line in lines], list(map(len, lines))
+def _head(path: Path) -> list[str]:
+    """The first lines, less the "# " that `numpy.savetxt` puts before a header."""
+    with path.open(encoding=ENCODING) as file:
+        return [line.removeprefix("# ") for line in file.readlines(HEAD_BYTES)[:HEADER_WITHIN]]
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "csv.Reader":
+    trimmed = (line.rstrip(" \n") + "\n" for line in lines)
+    return csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _separator_and_title_lines(head: list[str], wanted: Wanted) -> tuple[str, int]:
     """Those that give the likeliest header. A stray quote in a title ends with its line."""
-    lines = [QUOTED.sub(_as_one_word, line.rstrip("\r\n")) for line in head]
-    headers = {
-        separator: likeliest_header((line.split(separator) for line in lines), wanted)
-        for separator in SEPARATORS
-    }
-    if not any(header.known_names for header in headers.values()):  # any title has spaces
-        words = (line.split() if set(SEPARATORS).isdisjoint(line) else [] for line in lines)
-        headers[" "] = likeliest_header(words, wanted)
-    best = max(headers, key=lambda each: (headers[each].known_names, headers[each].width > 1))
-    above = headers[best].rows_above
-    return best if best in "".join(lines[above : above + 1]) else NO_SEPARATOR, above
+
+    def rows(lines: list[str], separator: str) -> Iterator[list[str]]:
+        return chain.from_iterable(_reader([line], separator) for line in lines)
+
+    found = {each: likeliest_header(rows(head, each), wanted) for each in SEPARATORS}
+    if not any(header.known_names for header, _ in found.values()):  # any title has spaces
+        spaced = [line if set(SEPARATORS).isdisjoint(line) else "" for line in head]
+        found[" "] = likeliest_header(rows(spaced, " "), wanted)
+    best = max(found, key=lambda each: (found[each][0].known_names, found[each][0].width > 1))
+    above = found[best][1]
+    return best if best in "".join(head[above : above + 1]) else NO_SEPARATOR, above
 
 
-def _as_one_word(quoted: re.Match[str]) -> str:
-    return re.sub(f"[ {SEPARATORS}]", "_", quoted[1])
+@np.errstate(over="ignore")
+def _regular_cells(
+    path: Path, separator: str, skipped: int, width: int, texts: set[int], mark: str
+) -> pd.DataFrame:
+    blocks = []
+    with path.open(encoding=ENCODING) as file:
+        list(islice(file, skipped))
+        for block in pd.read_csv(
+            file,
+            sep=r"\s+" if separator == " " else separator,
+            names=range(width + 1),  # the spare column shows a cell too many
+            index_col=False,
+            converters=dict.fromkeys(texts, lambda cell: cell or None),
+            decimal=mark,
+            na_values=[""],
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+            chunksize=1 + BLOCK_CELLS // (width + 1),
+        ):
+            check_matrix(str(path), block.index.stop, width - len(texts))
+            numbers = block.select_dtypes("number")
+            packed = pd.DataFrame(numbers.to_numpy(np.float32), block.index, numbers.columns)
+            blocks.append(packed.join(block[block.columns.difference(numbers.columns)]))
+    return pd.concat(blocks)
 
 
-def _add_regular_rows(builder: TableBuilder, path: Path, start: int, separator: str) -> None:
-    """Rows as programs write them. The first ones show the decimal mark and where numbers are."""
-    names = list(map(str, range(len(builder.header.names) or 1)))
-    with path.open("rb") as file:
-        file.seek(start)
-        size = HEAD_BYTES
-        while data := file.read(size) + file.readline():
-            if not file.peek():
-                data = data.rstrip(b"\r\n") + b"\n"  # empty lines at the end are no rows
-            types, mark = dict.fromkeys(names, pa.string()), builder.numbers.marks.certain
-            if mark:
-                for i in compress(builder.header.at.numeric, builder.numbers.has_number):
-                    types[names[i]] = pa.float64()
-            table = arrow_csv.read_csv(
-                pa.py_buffer(data),
-                arrow_csv.ReadOptions(column_names=names, block_size=len(data), use_threads=False),
-                arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(column_types=types, null_values=[], decimal_point=mark),
-            )
-            columns = table.combine_chunks().to_batches()[0].columns
-            if b'"' in data and any(map(_has_odd_quotes, columns)):
-                raise IrregularRows
-            builder.add_columns(columns)
-            size = BLOCK_BYTES
+def _has_line_break(cells: pd.DataFrame) -> bool:
+    return any("\n" in str(cell) for cell in cells.select_dtypes(exclude="number").to_numpy().flat)
 
 
-def _has_odd_quotes(cells: pa.Array) -> bool:
-    """Arrow keeps a quote that follows a space, and lets one left open swallow the next lines."""
-    is_text = isinstance(cells, pa.StringArray)
-    return is_text and bool(pc.match_substring_regex(cells, r'^ +"|[\r\n]').true_count)
+def _rows(path: Path, separator: str, skipped: int) -> Iterator[list[str]]:
+    """Rows as people type them: of any length, and perhaps with stray quotes."""
+    with path.open(encoding=ENCODING) as file:
+        lines = list(islice(file, skipped, None))
+    if _each_is_a_row(lines, separator):
+        for line in lines:
+            cells = [cell.strip() for cell in line.split(separator)]
+            yield [c[1:-1].replace('""', '"') if QUOTED.fullmatch(c) else c for c in cells]
+        return
+    reader, line_number = _reader(lines, separator, strict=True), skipped + 1
+    try:
+        for row in reader:
+            yield row
+            line_number = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, row {line_number}: {error}. Is a quote left open?") from None
 
 
-def _ragged_rows(path: Path, start: int, separator: str, line: int) -> Iterator[list[str]]:
-    """Rows as people type them: of any length, with spaces after separators."""
-    with path.open("rb") as file:
-        file.seek(start)
-        lines = (each.rstrip(" \n") + "\n" for each in io.TextIOWrapper(file, ENCODING))
-        try:
-            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
-                yield row
-                line += 1
-        except csv.Error as error:
-            raise InputError(f"{path}, row {line}: {error}. Is a quote left open?") from None
+def _each_is_a_row(lines: list[str], separator: str) -> bool:
+    """Whether all have as many separators, which a tab or a leading number shows to be real."""
+    filled = list(filter(str.strip, lines))
+    counts = {line.count(separator) for line in filled}
+    are_real = separator == "\t" or all(line.split(separator)[0].isdecimal() for line in filled)
+    return len(counts) == 1 and 0 not in counts and are_real

@@ -2,134 +2,109 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zslbench.data import checks
-from zslbench.data.checks import Matrix, some
+from zslbench.data.checks import Matrix, check_numbers, some, unit_class_vectors
 from zslbench.data.dataset import Indices
-from zslbench.data.formats.array_files import StoredArray, read_array
-from zslbench.data.formats.mat import MatFile
-from zslbench.data.formats.xlsa17.files import STANDARD_SPLIT, Files, split_files
-from zslbench.data.labels import loose, positions_of
-from zslbench.data.orientation import Axis, direction_of
+from zslbench.data.formats.array_files import ArrayFile, read_class_vectors
+from zslbench.data.formats.xlsa17.agreement import CLEAR, ENOUGH_CLASSES, agreement
+from zslbench.data.formats.xlsa17.files import STANDARD_SPLIT, Files
+from zslbench.data.formats.xlsa17.rows import indices
+from zslbench.data.frames import Named
+from zslbench.data.labels import as_text, positions_of
+from zslbench.data.orientation import as_rows
 from zslbench.errors import InputError
 
-NAMES = "allclasses_names"
+NAME_THEM = "Save it as a CSV file whose column `label` names the classes."
 
 
-class FolderClasses(NamedTuple):
-    labels: Indices
-    vectors: Matrix
-    names: list[str]
-
-
-def read_classes_of(files: Files, rows: Indices, warnings: list[str]) -> FolderClasses:
-    """Only the listed `rows`, and their classes, have to be sound."""
-    split = files.split
-    bare = None if files.vectors == split.path else read_array(files.vectors, "class vectors")
-    shape = bare.values.shape if bare and "att" not in split else split.shape("att")
-    own_names = _names_in(split)
-    largest = max(len(own_names), *shape) if bare and "att" in split else max(shape, default=0)
-    labels = files.labels.indices("labels", largest, f"classes that fit {shape}", needed=rows)
-    names = own_names or class_list(files.beside_split("allclasses.txt"))
-    count = len(own_names) or _class_count(files, shape, labels, len(names), warnings)
+def read_classes_of(
+    files: Files, features: Matrix, listed: Indices, trainval: Indices
+) -> tuple[Indices, Matrix, list[str]]:
+    """The labels, vectors and names. Only the `listed` rows and their classes have to be sound."""
+    names = _names_in(files.split.path)
+    if files.vectors == files.split.path:
+        stored = Named(files.split.array("att"), files.split.where("att"))
+    else:
+        stored = read_class_vectors(files.vectors, tuple(names or files.class_list()))
+    check_numbers(stored.values, stored.where)
+    count = len(names) or _class_count(files, files.split.shapes.get("att", stored.values.shape))
+    names = names or files.class_list()
     if len(names) != count:
         names = [str(label + 1) for label in range(count)]
-    if bare:
-        vectors, where = _bare_vectors(bare, files, names, warnings), bare.where
-    else:
-        counted = f"length of '{NAMES}'" if own_names else "number of classes"
-        vectors, where = split.items("att", count, counted, warnings), split.where("att")
-    # Only now is it known which axis counts the classes.
-    labels = files.labels.indices("labels", count, "classes", needed=rows)
-    warnings += _order_warnings(files, own_names)
-    needed = np.unique(labels[rows])
-    return FolderClasses(labels, checks.unit_class_vectors(vectors, where, needed=needed), names)
+    labels = indices(files.labels, "labels", count, "classes", needed=listed)
+    own_names = stored.rows or _names_in(files.vectors)
+    vectors = _in_order(stored._replace(rows=own_names), names, files.vectors, bool(stored.rows))
+
+    def fit(order: list[int] | slice) -> float:
+        return agreement(features, labels, trainval, vectors[order])
+
+    as_stored = slice(None)
+    if by_name := _order_of_neighbours(files, names):
+        # The labels count as the standard files list the classes, unless the features say not.
+        is_standard = files.split.path == files.features.path.with_name(STANDARD_SPLIT)
+        if fit(by_name) - fit(as_stored) > (CLEAR if is_standard else -CLEAR):
+            vectors, names = vectors[by_name], [names[i] for i in by_name]
+    is_bare = not own_names and files.vectors != files.split.path
+    if is_bare and len(set(labels[trainval])) >= ENOUGH_CLASSES and fit(as_stored) < CLEAR:
+        raise InputError(
+            f"{stored.where} fits the features no better than shuffled vectors would, so it is "
+            f"not in the folder's order of classes: {some(names, 3)}. {NAME_THEM}"
+        )
+    return labels, _unit_vectors(vectors, stored.where, names, labels[listed]), names
 
 
-def class_list(path: Path) -> list[str]:
-    with suppress(OSError):  # the lists are optional
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-        return [line.strip() for line in text.splitlines() if line.strip()]
-    return []
-
-
-def _names_in(file: MatFile | Path) -> list[str]:
+def _names_in(path: Path) -> list[str]:
     """Empty if there are none that can be read, since a run can do without them."""
     with suppress(InputError):
-        return (MatFile(file) if isinstance(file, Path) else file).strings(NAMES)
+        if path.suffix.casefold() == ".mat":
+            names = list(map(as_text, ArrayFile(path).array("allclasses_names").ravel()))
+            return names if any(names) else []
     return []
 
 
-def _class_count(
-    files: Files, shape: tuple[int, ...], labels: Indices, listed: int, warnings: list[str]
-) -> int:
+def _class_count(files: Files, shape: tuple[int, ...]) -> int:
     """With no names in the file: the axis that the labels or allclasses.txt fit, else the last."""
-    largest = int(labels.max(initial=0)) + 1
-    for count in (largest, listed):
+    labels = files.labels.array("labels")
+    largest = int(labels[labels <= max(shape)].max(initial=1))
+    for count in (largest, len(files.class_list())):
         if count in shape:
             return count
-    if shape[-1] < largest:
-        return max(shape)
-    if min(shape) > largest:
-        warnings.append(
-            f"{files.vectors.name} has shape {shape} and the labels end at {largest}, so either "
-            "axis could be the classes. The columns are read as classes."
-        )
-    return shape[-1]
+    return shape[-1] if shape[-1] >= largest else max(shape)
 
 
-def _bare_vectors(
-    bare: StoredArray, files: Files, names: list[str], warnings: list[str]
-) -> NDArray:
+def _in_order(stored: Named, names: list[str], path: Path, is_in_rows: bool) -> NDArray:
     """A row for each of `names`. The file's own names put its vectors in order, if it has any."""
-    values, where, own_names, *_ = bare.with_rows_for(names)
-    is_mat = files.vectors.suffix.casefold() == ".mat"
-    if not own_names:
-        count = Axis([len(names)], f"the classes of {files.split.path.name}")
-        direction = direction_of(values, where, count, None)
-        if direction is None:
-            direction = "columns" if is_mat else "rows"
-            warnings.append(f"{where} is square; its {direction} are read as the classes.")
-        values = values if direction == "rows" else values.T
-        own_names = _names_in(files.vectors) if is_mat else None
-    if not own_names:
-        warnings.append(
-            f"{files.vectors.name} does not name its classes. They are taken to be in the order "
-            f"of {files.split.path.name}: {some(names, 3)}."
+    values, own = stored.values, list(stored.rows or names)
+    if not is_in_rows:
+        is_mat = path.suffix.casefold() == ".mat"
+        values = as_rows(
+            values, stored.where, [len(own)], (), "columns" if is_mat else None, NAME_THEM
         )
-        return values
-    position = positions_of(names, own_names)
+    position = positions_of(names, own)
     missing = [name for name in names if name not in position]
-    if missing or len(own_names) != len(values):
-        raise InputError(
-            f"{where} has {len(values):,} vectors and {len(own_names):,} names, which must include "
-            f"the classes of {files.split.path.name}. Missing: {some(missing)}."
-        )
-    return values[[position[name] for name in names]]
+    if own != names and missing:
+        raise InputError(f"{stored.where} has no vector for the classes {some(missing)}.")
+    return values if own == names else values[[position[name] for name in names]]
 
 
-def _order_warnings(files: Files, names: list[str]) -> list[str]:
-    """The labels count classes in one order, so vectors in another belong to the wrong classes."""
-    if not names:
-        return []
-    keys = list(map(loose, names))
-    splits = split_files(files.features.path.parent) + split_files(files.split.path.parent)
-    splits = [path for path in splits if path != files.split.path]
-    splits.sort(key=lambda path: path.name != STANDARD_SPLIT)  # the most trusted first
-    for neighbour in (files.beside_split("allclasses.txt"), *splits):
-        theirs = _names_in(neighbour) if neighbour in splits else class_list(neighbour)
-        other = list(map(loose, theirs))
-        if other == keys:
-            return []
-        if sorted(other) == sorted(keys):
-            i = next(i for i, key in enumerate(keys) if key != other[i])
-            return [
-                f"{files.split.path.name} lists its class names in another order than "
-                f"{neighbour.name}: class {i + 1} is {names[i]!r}, not {theirs[i]!r}. Vectors are "
-                "matched to labels by position, so check which order the labels count in."
-            ]
+def _order_of_neighbours(files: Files, names: list[str]) -> list[int]:
+    """Where the classes of the standard split or of allclasses.txt are, if in another order."""
+    standard = files.features.path.with_name(STANDARD_SPLIT)
+    for theirs in (_names_in(standard) if standard != files.split.path else [], files.class_list()):
+        position = positions_of(theirs, names)
+        order = [position.get(name, -1) for name in theirs]
+        if sorted(order) == list(range(len(names))):
+            return [] if order == sorted(order) else order
     return []
+
+
+def _unit_vectors(vectors: NDArray, where: str, names: list[str], needed: Indices) -> Matrix:
+    """A flaw in the vector of a class that is not needed makes it zeros."""
+    is_used = np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
+    is_used[needed] = True
+    unit = np.zeros(vectors.shape, np.float32)
+    unit[is_used] = unit_class_vectors(vectors[is_used], where, np.array(names)[is_used].tolist())
+    return unit

@@ -1,70 +1,49 @@
 """Which of a folder's files `--features` and `--semantics` mean."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from zslbench.data.checks import some
-from zslbench.data.formats.array_files import SUFFIXES
-from zslbench.data.formats.mat import MatFile
-from zslbench.data.formats.opening import cut_short
-from zslbench.data.standard import XLSA17_URL
+from zslbench.data.formats.array_files import SUFFIXES, ArrayFile
 from zslbench.errors import InputError, unknown
 
 DEFAULT_FEATURES = "res101"
 SPLITS = "_splits"
 STANDARD_SPLIT = f"att{SPLITS}.mat"
-OTHER_FORMATS = {
-    "data.mat": "the already split format (train_fea and attribute, with label.mat)",
-    "*.hdf5": "an HDF5 file, which must be saved as .mat or imported",
-    "*.p": "a pickle, which could run code when opened",
-}
 
 
 class Files(NamedTuple):
-    features: MatFile
-    labels: MatFile
-    split: MatFile
+    features: ArrayFile
+    labels: ArrayFile
+    split: ArrayFile
     vectors: Path
     """The split file, or a bare matrix of class vectors."""
 
-    def beside_split(self, name: str) -> Path:
-        """A file such as a class list. A split in a subfolder may leave those with the features."""
-        own = self.split.path.with_name(name)
-        return own if own.exists() else self.features.path.with_name(name)
+    def class_list(self, name: str = "allclasses.txt") -> list[str]:
+        """An optional text file. A split in a subfolder may leave those with the features."""
+        for neighbour in (self.split.path, self.features.path):
+            with suppress(OSError):
+                text = neighbour.with_name(name).read_text("utf-8-sig", errors="replace")
+                return [line.strip() for line in text.splitlines() if line.strip()]
+        return []
 
 
-def find_files(folder: Path, features: str | None, semantics: str, warnings: list[str]) -> Files:
+def find_files(folder: Path, features: str | None, semantics: str) -> Files:
     vectors = _vectors_path(folder, semantics)
-    split = _split_file(folder, vectors)
-    feature_file = MatFile(_feature_path(folder, features, besides=vectors))
-    if "train_fea" in feature_file:
-        raise InputError(
-            f"{feature_file.path} is in {OTHER_FORMATS['data.mat']}, which is not read."
-        )
-    feature_file.shape("features")
-    label_file, usual = feature_file, feature_file.path.with_name(f"{DEFAULT_FEATURES}.mat")
-    if "labels" not in feature_file and usual.is_file():
-        label_file = MatFile(usual)  # fine-tuned files leave them out
-    if not features and feature_file.path.parent != folder:
-        warnings.append(f"{folder} has no features, so those of {feature_file.path} are read.")
-    if split.is_cut:
-        warnings.append(f"{cut_short(split.path)} Its last keys are missing.")
-    return Files(feature_file, label_file, split, vectors)
+    feature_file = ArrayFile(_feature_path(folder, features, besides=vectors))
+    label_file, usual = feature_file, folder / f"{DEFAULT_FEATURES}.mat"
+    if "labels" not in feature_file.shapes and usual.is_file():
+        label_file = ArrayFile(usual)  # fine-tuned files leave them out
+    return Files(feature_file, label_file, ArrayFile(_split_path(folder, vectors)), vectors)
 
 
 def short_name(semantics: str) -> str:
     return Path(semantics).as_posix().removesuffix(".mat").removesuffix(SPLITS)
 
 
-def split_files(folder: Path) -> list[Path]:
-    return list(_mat_files(folder, f"[!.]*{SPLITS}.mat").values())
-
-
-def _mat_files(folder: Path, pattern: str = "[!.]*.mat") -> dict[str, Path]:
+def _mat_files(folder: Path, pattern: str = "[!.]*") -> dict[str, Path]:
     # Archives made on macOS leave a hidden "._NAME" beside each file.
-    paths = sorted(folder.glob(pattern))
+    paths = sorted(folder.glob(f"{pattern}.mat"))
     return {path.relative_to(folder).as_posix().removesuffix(".mat"): path for path in paths}
 
 
@@ -72,77 +51,46 @@ def _vectors_path(folder: Path, semantics: str) -> Path:
     name = short_name(semantics)
     bare = [semantics] if Path(semantics).suffix.casefold() in SUFFIXES else []
     names = [*bare, f"{name}{SPLITS}.mat", *(name + suffix for suffix in SUFFIXES)]
-    if name + ".mat" == semantics:  # "att.mat" has always meant att_splits.mat
-        names.insert(0, f"{name}{SPLITS}.mat")
     for path in [*(folder / each for each in names), *map(Path, bare)]:
-        if path.is_file() or path.is_symlink():
+        if path.is_file():
             return path
-    files = _mat_files(folder) | _mat_files(folder, f"[!.]*/[!.]*{SPLITS}.mat")
+    files = _mat_files(folder) | _mat_files(folder, f"[!.]*/[!.]*{SPLITS}")
     choices = [short_name(stem) for stem, path in files.items() if not _has(path, "features")]
-    raise _missing(folder, f"{name}{SPLITS}.mat", files, unknown("--semantics", name, choices))
+    raise _missing(folder / f"{name}{SPLITS}.mat", unknown("--semantics", name, choices))
 
 
-def _split_file(folder: Path, vectors: Path) -> MatFile:
-    """The file of the vectors if it has row lists, else the folder's standard split."""
-    if vectors.suffix.casefold() == ".mat":
-        own = MatFile(vectors)
-        if own.is_cut or vectors.name == STANDARD_SPLIT or any("_loc" in key for key in own.shapes):
-            return own
+def _split_path(folder: Path, vectors: Path) -> Path:
+    """The file of the vectors if it has row lists, else the folder's standard or only split."""
+    if vectors.suffix == ".mat" and any("_loc" in key for key in ArrayFile(vectors).shapes):
+        return vectors
     for place in (vectors.parent, folder) if folder in vectors.parents else (folder,):
-        splits = [path for path in split_files(place) if path != vectors]
-        if place / STANDARD_SPLIT in splits:
-            return MatFile(place / STANDARD_SPLIT)
-        if len(splits) == 1:
-            return MatFile(splits[0])
-    raise InputError(
-        f"{vectors} has no row lists, such as 'trainval_loc', so it needs those of "
-        f"{folder / STANDARD_SPLIT}, which does not exist."
-    )
+        splits = [path for path in _mat_files(place, f"[!.]*{SPLITS}").values() if path != vectors]
+        if place / STANDARD_SPLIT in splits or len(splits) == 1:
+            return splits[0] if len(splits) == 1 else place / STANDARD_SPLIT
+    return folder / STANDARD_SPLIT
 
 
 def _feature_path(folder: Path, features: str | None, besides: Path) -> Path:
-    files = _feature_files(folder, besides)
-    if not files and not features:  # the folder of one split, below that of the features
-        files = _feature_files(folder.resolve().parent, besides, "features")
-    if features is None and DEFAULT_FEATURES not in files:
-        likely = [stem for stem, path in files.items() if len(files) == 1 or _has(path, "features")]
+    files = _mat_files(folder).items()
+    stems = [stem for stem, path in files if not stem.endswith(SPLITS) and path != besides]
+    if features is None and DEFAULT_FEATURES not in stems:
+        likely = [each for each in stems if _has(folder / f"{each}.mat", "features")] or stems
         features = likely[0] if len(likely) == 1 else None
     wanted = (features or DEFAULT_FEATURES).removesuffix(".mat")
-    path = files.get(wanted, folder / f"{wanted}.mat")
-    if path.is_file() or path.is_symlink():
-        return path
-    raise _missing(
-        folder, f"{wanted}.mat", _mat_files(folder), unknown("--features", wanted, files)
-    )
-
-
-def _feature_files(folder: Path, besides: Path, key: str | None = None) -> dict[str, Path]:
-    return {
-        stem: path
-        for stem, path in _mat_files(folder).items()
-        if not stem.endswith(SPLITS) and path != besides and (not key or _has(path, key))
-    }
+    path = folder / f"{wanted}.mat"
+    if not path.is_file():
+        raise _missing(path, unknown("--features", wanted, stems))
+    return path
 
 
 def _has(path: Path, key: str) -> bool:
     with suppress(InputError):  # a flaw in a file that was not asked for
-        return key in MatFile(path)
+        return key in ArrayFile(path).shapes
     return False
 
 
-def _missing(folder: Path, name: str, stems: Iterable[str], choice: InputError) -> InputError:
-    present = [f"{stem}.mat" for stem in stems]
-    lines = [f"{folder / name} does not exist. The folder's .mat files: {some(present)}."]
-    if present:
-        lines.append(str(choice))
-    lines += [
-        f"{path.name} is not read: it is {description}."
-        for pattern, description in OTHER_FORMATS.items()
-        for path in sorted(folder.glob(pattern))[:1]
-        if path.suffix != ".mat" or _has(path, "train_fea")
-    ]
-    lines.append(
-        f"`zslbench data fetch` downloads the standard sets ({XLSA17_URL}); "
-        "`zslbench data import` makes a data set from your own tables."
+def _missing(path: Path, choices: InputError) -> InputError:
+    return InputError(
+        f"{path} does not exist. {choices}\n`zslbench data fetch` downloads the standard sets, "
+        "and `zslbench data import` makes a data set from files in other formats."
     )
-    return InputError("\n".join(lines))
