@@ -11,7 +11,8 @@ import zslbench
 from zslbench import InputError, Method
 from zslbench.data.demo import tiny_names_dataset
 from zslbench.data.known import with_known
-from zslbench.data.split import make_split
+from zslbench.data.pool import PoolShape
+from zslbench.data.split import split_rows
 from zslbench.labelling.model import FittedModel
 from zslbench.records import read_records
 from zslbench.runner import train
@@ -45,7 +46,7 @@ def data(request, tiny_dataset):
 
 
 def test_shots_leave_the_pool_and_the_test_rows(data):
-    whole, split = make_split(data), make_split(data, shots=3)
+    whole, split = split_rows(data, PoolShape()), split_rows(data, PoolShape(shots=3))
     assert np.bincount(split.known_labels)[split.n_seen :].tolist() == [3] * len(data.unseen)
     assert sorted([*split.known, *split.pool]) == sorted(whole.pool)
     assert sorted([*split.known, *split.test]) == sorted(whole.test)
@@ -54,14 +55,19 @@ def test_shots_leave_the_pool_and_the_test_rows(data):
 
 
 def test_more_shots_keep_the_rows_of_fewer_and_the_seed_draws_them(data):
-    one, four = (set(make_split(data, shots=k).known) for k in (1, 4))
-    assert one < four != set(make_split(data, shots=4, seed=1).known)
+    one, four = (set(split_rows(data, PoolShape(shots=k)).known) for k in (1, 4))
+    assert one < four != set(split_rows(data, PoolShape(shots=4), seed=1).known)
 
 
 def test_a_class_keeps_at_least_half_of_its_rows(tiny_dataset):
-    counts = make_split(tiny_dataset, skew=1e9).pool_counts.tolist()
+    counts = split_rows(tiny_dataset, PoolShape(skew=1e9)).pool_counts.tolist()
     assert counts == [1, 1, 30, 1]
-    assert make_split(tiny_dataset, skew=1e9, shots=99).pool_counts.tolist() == [1, 1, 15, 1]
+    assert split_rows(tiny_dataset, PoolShape(skew=1e9, shots=99)).pool_counts.tolist() == [
+        1,
+        1,
+        15,
+        1,
+    ]
 
 
 @pytest.mark.parametrize("method", [MeanShot, PooledMeanShot])
@@ -137,7 +143,7 @@ def test_a_finished_run_takes_a_name_and_keeps_it(cli, toy_command, tmp_path):
 
 def test_fit_learns_from_known_rows_by_position_or_id(data):
     data = replace(data, ids=tuple(f"row {n}" for n in range(len(data.labels))))
-    rows = make_split(data, shots=3).known.tolist()
+    rows = split_rows(data, PoolShape(shots=3)).known.tolist()
     known = {row: data.class_labels[data.labels[row]] for row in rows}
     model = zslbench.fit(data, MeanShot, known=known)
     assert model.record.uses_shots and model.record.last.t1 > 70

@@ -1,9 +1,10 @@
 """`zslbench data`: get, check and make data sets."""
 
+import shlex
 import shutil
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -192,6 +193,21 @@ def extract(
     write_stored(dataset, out, force)
     shutil.rmtree(scratch, ignore_errors=True)
     _describe(dataset)
+
+
+@app.command(cls=Command)
+@options.taking(*options.ONE_POOL)
+def export(
+    dataset: options.Dataset,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    **flags: Any,
+) -> None:
+    """Write one pool of a data set as an xlsa17 folder, for a paper's own script."""
+    from zslbench.experiments.export import export
+
+    rows = len(export(dataset, out, **options.given(flags)).test)
+    say(f"Wrote {out}, with {rows:,} test rows. Grade the script's answers to them with:")
+    print(f"  zslbench score ANSWERS.csv --dataset {shlex.quote(str(out))} --name NAME")
 
 
 def _describe(dataset: "Dataset") -> None:

@@ -65,8 +65,8 @@ def _is_counter(name: str, column: NDArray) -> bool:
     """The fewer the rows, the plainer it must be, since a few ratings may happen to count."""
     if column[0] % 1 or (column % 1).any() or len(np.unique(column)) < len(column):
         return False
-    count, span, steps = len(column), np.ptp(column) + 1, np.diff(column)
-    is_sorted = (steps > 0).all() or (steps < 0).all()
+    count, span, steps = len(column), int(np.ptp(column)) + 1, np.diff(column)
+    is_sorted = bool((steps > 0).all() or (steps < 0).all())
     if folded(name) in COUNTER_NAMES:
         return count >= 3 or is_sorted
     if count < 10:

@@ -1,7 +1,6 @@
 """Which rows and classes of a data set one run trains on, pools and scores."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -37,12 +36,6 @@ class Split:
     known: Indices
     """Rows of unseen classes whose labels a method may use. They are not pooled or scored."""
     known_labels: Indices
-
-
-def make_split(
-    data: Dataset, split: Any = "test", *, seed: int = 0, draw: int = 0, **flags: Any
-) -> Split:
-    return split_rows(data, PoolShape(split, **flags), seed, draw)
 
 
 def split_rows(data: Dataset, shape: PoolShape, seed: int = 0, draw: int = 0) -> Split:

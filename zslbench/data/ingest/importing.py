@@ -49,9 +49,9 @@ def import_files(name: str, flags: ImportFlags, encode: Encode) -> Dataset:
             "Give --classes, a list of class names or a table that says which are unseen, "
             "or --names-only if no class is seen."
         )
-    listed = flags.classes and read_classes(
-        flags.classes, names_only=names_only, with_vectors=not vectors_file
-    )
+    listed = None
+    if flags.classes:
+        listed = read_classes(flags.classes, names_only=names_only, with_vectors=not vectors_file)
     class_names = listed.labels if listed else ()
     required = () if flags.labels or names_only else ("label",)
     rows, labels = read_features(flags.features, required=required)
@@ -64,7 +64,7 @@ def import_files(name: str, flags: ImportFlags, encode: Encode) -> Dataset:
     if labels and listed and first is None:
         _check_numeric_names(labels, listed)
 
-    vectors = vectors_file and read_class_vectors(vectors_file, class_names)
+    vectors = read_class_vectors(vectors_file, class_names) if vectors_file else None
     rows = _features_in_rows(rows, labels, vectors, len(class_names), flags)
     semantics, extractor = (vectors_file or flags.features).stem, None
     if vectors:

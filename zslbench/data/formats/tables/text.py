@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def read(path: Path, wanted: Wanted) -> Sheet:
     head = _head(path)
     separator, above = _separator_and_title_lines(head, wanted)
     reader = _reader(head[above:], separator)
-    rows = [next(reader, [])]
+    rows: list[list[str]] = [next(reader, [])]
     header_lines = reader.line_num
     rows += reader
     header = header_of(rows, wanted)
@@ -63,7 +64,7 @@ def _head(path: Path) -> list[str]:
         return [line.removeprefix("# ") for line in file.readlines(HEAD_BYTES)[:HEADER_WITHIN]]
 
 
-def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "csv.Reader":
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     trimmed = (line.rstrip(" \n") + "\n" for line in lines)
     return csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=strict)
 

@@ -47,7 +47,9 @@ def read_xlsa17(folder: Path, name: str, features: str | None, semantics: str) -
         class_names=tuple(names),
         seen=np.unique(labels[lists["trainval"]]),
         unseen=np.unique(labels[lists["test_unseen"]]),
-        **lists,
+        trainval=lists["trainval"],
+        test_seen=lists["test_seen"],
+        test_unseen=lists["test_unseen"],
     )
     check_classes(files.split, data)
 
