@@ -152,8 +152,9 @@ def test_the_paper_size_figures_are_the_records():
         assert f"| {metric.upper()} | {' | '.join(figures)} |" in page
 
 
-def test_the_papers_grid_prints_measured_beside_cited(cli, real_data, tmp_path):
+def test_the_papers_grid_prints_measured_beside_cited(cli, real_data, tmp_path, monkeypatch):
     # A few columns of other features stand in for res101.mat, on CUB's real split.
+    monkeypatch.setattr("zslbench.report.compare.protocol.PAPER_DIMENSIONS", 8)
     folder = tmp_path / "CUB"
     folder.mkdir()
     shutil.copy(real_data / "CUB/att_splits.mat", folder)

@@ -22,6 +22,8 @@ RES101 = {"features": "res101"}
         ("ivaegan", {"pool": "mixed"}, "t1", None),
         ("ivaegan", {"split": "val"}, "t1", None),
         ("ivaegan", {"data": {"features": "res50"}}, "t1", None),
+        ("ivaegan", {"data": {**RES101, "dimensions": 2048}}, "t1", 74.5),
+        ("ivaegan", {"data": {**RES101, "dimensions": 512}}, "t1", None),
         ("ivaegan", {"data": {**RES101, "semantics": "sent"}}, "t1", None),
         ("ivaegan", {"data": {**RES101, "fingerprint": "0" * 12}}, "t1", None),
         ("bivaegan", {"prior": "gt", "overrides": {"du_prior": "cpe"}}, "t1", 72.8),

@@ -34,7 +34,7 @@ class Protocol(NamedTuple):
             synthetic=run.data.synthetic,
             names_only=run.data.names_only,
             split=run.split,
-            features=run.data.features,
+            features=_features(run),
             semantics=run.data.semantics,
             mixed_pool=run.pool != "unseen",
             skew=run.skew,
@@ -109,6 +109,13 @@ def run_flags(run: Record) -> dict[str, Any]:
         "calibrate": run.offset is not None,
         "shots": run.shots,
     }
+
+
+def _features(run: Record) -> str:
+    """A file with the papers' name holds other features if it has another shape."""
+    name, dimensions = run.data.features, run.data.dimensions
+    is_other = name == PAPER_FEATURES and dimensions not in (None, PAPER_DIMENSIONS)
+    return f"{name} with {dimensions} columns" if is_other else name
 
 
 def _span(ends: tuple[int, ...]) -> str:
