@@ -151,9 +151,9 @@ def _cell(cell: Cell) -> str:
         text = rf"\textbf{{{text}}}"
     if cell.second:
         text = rf"\underline{{{text}}}"
-    if cell.mark:
-        text += rf"\rlap{{\textsuperscript{{{escape(cell.mark)}}}}}"
-    return rf"\spread{{{text}}}{{{spread}}}" if spread else text
+    if spread:
+        text = rf"\spread{{{text}}}{{{spread}}}"
+    return rf"{text}\rlap{{\textsuperscript{{{escape(cell.mark)}}}}}" if cell.mark else text
 
 
 def _line(cells: list[str]) -> str:

@@ -9,7 +9,7 @@ from zslbench.registry import Registry
 from zslbench.report.compare.columns import side_by_side
 from zslbench.report.compare.groups import bucket
 from zslbench.report.compare.published import Cited
-from zslbench.report.formats.latex import to_latex, to_paper_latex
+from zslbench.report.formats.latex import to_latex
 from zslbench.report.formats.output import to_csv
 from zslbench.report.page.comparisons import Texts, comparisons
 from zslbench.report.page.fields import cited_fields, measured_fields
@@ -64,7 +64,7 @@ def _measured(anchor: str, results: Results, installed: Registry, texts: Texts) 
     if protocol.names_only and len(names) > 1:
         [table] = replace(results, columns=("t1", "acc", "pb")).papers(average=True)
         task, tables = ", ".join(["", *protocol.departures()]), [_average_first(table)]
-        exports[""]["tex"] = to_paper_latex([table])
+        exports[""]["tex"] = to_latex([table])
     groups = groups_in(tables[0].rows)
     rows: dict[Any, dict[str, Any]] = {}
     for entry, own in bucket(groups, lambda group: group.entry).items():

@@ -37,6 +37,7 @@ def dataset_data(groups: Sequence[Group]) -> dict[str, Any]:
 
 def group_data(group: Group, plotted: list[str], rule: str, installed: Registry) -> dict[str, Any]:
     first, accuracy = group.runs[0], group.by_class("zsl", seen=False)
+    failed = [run for run in group.left_out if run.failure]
     return {
         "inWords": row_name(group),
         "reservations": reservations([group]),
@@ -52,7 +53,7 @@ def group_data(group: Group, plotted: list[str], rule: str, installed: Registry)
             "Class vectors": first.data.semantics_hash,
             "Split": first.data.fingerprint,
         },
-        "runs": [_run(run) for run in group.runs],
+        "runs": [_run(run) for run in [*group.runs, *failed]],
     }
 
 
@@ -70,6 +71,7 @@ def _run(run: Record) -> dict[str, Any]:
     return {
         "id": run.id,
         "seed": run.seed,
+        "failure": run.failure,
         "last": _scores(run.last),
         "oracle": None if run.external else _scores(run.oracle),
         "curves": _curves([_figures_by_epoch(run)]),

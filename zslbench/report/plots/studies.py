@@ -113,7 +113,7 @@ def _prior_bias(figure: Figure, findings: Findings) -> None:
 
 def _by_class(figure: Figure, findings: Findings) -> str:
     """Each arm's prior beside the true one, or its accumulated prior error."""
-    axes, keys, first = figure.subplots(), {}, findings.results[0].group.runs[0]
+    axes, keys, first = figure.subplots(), dict[str, Any](), findings.results[0].group.runs[0]
     classes, is_prior = first.classes, findings.study.plot == "prior"
     pooled = [at for at, share in enumerate(classes.prior) if share is not None]
     pooled = pooled or [at for at, seen in enumerate(classes.seen) if not seen]

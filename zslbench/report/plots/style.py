@@ -104,7 +104,7 @@ def means_and_ranges(axes: Any, points: Iterable[tuple[Sample, Sample]], **style
     A point that lacks either is left out. Returns the key for a legend.
     """
     summaries = [[(min(v), np.mean(v), max(v)) for v in point] for point in points if all(point)]
-    least, (x, y), most = np.reshape(summaries, (-1, 2, 3)).T
+    least, (x, y), most = np.array(summaries).reshape(-1, 2, 3).T
     axes.hlines(y, least[0], most[0], style["color"])
     axes.vlines(x, least[1], most[1], style["color"])
     return axes.plot(x, y, **style)[0]

@@ -24,7 +24,7 @@ function logAxis(label, values) {
 
 // `draw` gets a function from data to pixels, and returns the marks.
 function chart(xAxis, yAxis, draw) {
-  const [left, right, top, bottom] = [54, 366, 10, 240];
+  const [left, right, top, bottom] = [64, 366, 10, 240];
   const x = value => +(left + xAxis.place(value) * (right - left)).toFixed(1);
   const y = value => +(bottom - yAxis.place(value) * (bottom - top)).toFixed(1);
   const centred = { "text-anchor": "middle" };

@@ -13,7 +13,7 @@ function runList({ section, row, run: chosen }) {
   return scrolling(figureHeadings("Run", section.metrics), section.shownDatasets.map(at =>
     (row.groups[at]?.runs ?? []).map(run =>
       html("tr", { "aria-current": run === chosen, onclick: () => go({ run: run.id }) },
-        html("th", { class: "method" }, html("button", {}, `${section.datasets[at].name}, seed ${run.seed}`)),
+        html("th", { class: "method" }, html("button", {}, `${section.datasets[at].name}, seed ${run.seed}${run.failure ? " (failed)" : ""}`)),
         figureCells(run[DATA.rule] ?? {}, section.metrics)))));
 }
 
@@ -79,7 +79,7 @@ function showRun(view) {
     about(found),
     runList(found),
     html("h3", {}, `${dataset.name}, seed ${run.seed}`),
-    runScores(found),
+    run.failure ? html("p", { class: "warning" }, run.failure) : runScores(found),
     note(Object.keys(run.last).flatMap(metric => DATA.legends[metric] ?? []).join(" ")),
     training(found, view),
     html("h4", {}, "Facts"), definitions(run.facts),

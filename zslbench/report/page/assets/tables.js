@@ -126,7 +126,7 @@ function leader({ metric, cell, row, rivals, isTested, equals }) {
   const ties = equals ? `, ${DATA.tieMark} ${equals} other${equals > 1 ? "s" : ""}` : isTested ? "" : ", untested";
   const caveat = cell.dataset.mark?.includes(DATA.tunedMark) ? html("small", { class: "caveat" }, "tuned on this data") : "";
   return html("span", {}, `${metric.toUpperCase()} `, html("b", {}, cell.firstChild.textContent), ` ${row.name} `,
-    html("small", {}, rivals > 1 ? `best of ${rivals}${ties}` : "the only row"), caveat);
+    html("small", {}, rivals > 1 ? `best of ${rivals}${ties}` : "the only ranked row"), caveat);
 }
 
 // Who leads on each data set, among the rows that are shown.
