@@ -48,6 +48,7 @@ def test_it_labels_the_pool_and_new_rows(problem, pool):
     assert (model.transduction_ == y[:500])[y[:500] != -1].all()
     assert len(model.model_.method.task.x) == (y[:500] != -1).sum()
     assert model.score(x[500:], truth[500:]) > 0.9
+    assert model.predict(x[:20]).shape == model.predict_proba(x[:20])[:, 0].shape  # a square X
     chances = model.predict_proba(x[500:])
     assert chances.shape == (100, 30) and np.allclose(chances.sum(1), 1)
     assert (chances.argmax(1) == model.predict(x[500:])).all()

@@ -52,6 +52,25 @@ def test_a_data_frames_columns_are_matched_by_name(tiny_dataset, tmp_path):
             each.predict(rows.rename(columns={"f3": "other"}))
 
 
+def test_a_square_matrix_is_read_only_where_its_direction_is_settled(
+    cli, saved, toys, tiny_dataset, tmp_path
+):
+    model, x = (
+        zslbench.load_model(saved, plugin=toys, device="cpu"),
+        tiny_dataset.features[::14][:24],
+    )
+    expected = model.predict(np.r_[x, x])[:24]
+    with pytest.raises(InputError, match="data frame"):
+        model.predict(x)
+    assert model.predict(pd.DataFrame(x)).equals(expected)
+    assert model.predict(x.T, vectors_in="columns").equals(expected)
+    np.save(tmp_path / "x.npy", x)
+    assert cli("predict", saved, tmp_path / "x.npy", "--plugin", toys).code == 2
+    pd.DataFrame(x).add_prefix("f").to_csv(tmp_path / "x.csv", index=False)
+    found = cli("predict", saved, tmp_path / "x.csv", "--plugin", toys).out
+    assert pd.read_csv(io.StringIO(found)).gzsl.tolist() == expected.gzsl.tolist()
+
+
 def test_arrays_with_unlabelled_rows_get_a_label_for_each(tiny_dataset, toy, tmp_path):
     labels = [f"c{c}" if c < 12 else None for c in tiny_dataset.labels]
     vectors = {f"c{c}": vector for c, vector in enumerate(tiny_dataset.class_vectors)}

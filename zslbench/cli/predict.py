@@ -32,7 +32,7 @@ def command(
     check_answers("--out", out, [file, *images, *(plugin or ())], force)
     model = load_model(run, device=device or "auto", plugin=plugin or ())
     rows = read_rows(file, model.card.layout, text_column, device)
-    table = model.predict(rows.features, top, reject)
+    table = model.predict(rows.features, top, reject, vectors_in="rows")
     if rows.ids is not None:
         table = table.assign(id=rows.ids)
     write_table(out, table, force)

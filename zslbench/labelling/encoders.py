@@ -78,7 +78,7 @@ class Encoder:
         from huggingface_hub import hf_hub_download
 
         if self.earlier or Path(self.name).is_dir():
-            return self.earlier and self.earlier.revision
+            return self.earlier.revision if self.earlier else None
         with loading(self.name):
             return Path(hf_hub_download(self.name, "config.json")).parent.name
 

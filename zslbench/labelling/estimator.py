@@ -101,12 +101,14 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Indices:
         """Among all the classes, seen or not."""
         rows = self._rows(X)
-        return self.model_.predict(rows)["gzsl"].to_numpy().astype(np.int64)
+        return self.model_.predict(rows, vectors_in="rows")["gzsl"].to_numpy().astype(np.int64)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The first call may train again, to calibrate the chances."""
         rows = self._rows(X)
-        return self.model_.probabilities(rows)[self.classes_.astype(str)].to_numpy()
+        return self.model_.probabilities(rows, vectors_in="rows")[
+            self.classes_.astype(str)
+        ].to_numpy()
 
     def _pool_answers(self, pool: NDArray[np.float32], labelled: Indices) -> Indices:
         answers = self.model_.predictions["gzsl" if self.pool == "mixed" else "zsl"].astype(int)
@@ -117,7 +119,9 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         ):
             return answers.to_numpy()
         # The labelled rows were shots, so the method was free to answer with their classes.
-        chances = self.model_.probabilities(pool).drop(columns=labelled.astype(str))
+        chances = self.model_.probabilities(pool, vectors_in="rows").drop(
+            columns=labelled.astype(str)
+        )
         return chances.idxmax(axis=1).to_numpy().astype(np.int64)
 
     def _rows(self, X: Any) -> NDArray[np.float32]:

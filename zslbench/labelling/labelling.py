@@ -80,7 +80,7 @@ def label_items(
         )
     [run] = Planner(quiet=True).plan(grid)
     model = calibrated(train(run))
-    answers = model.predict(data.features, top, reject)
+    answers = model.predict(data.features, top, reject, vectors_in="rows")
     table = answers.drop(columns=["row", *answers.filter(like="gzsl")])
     table = table.rename(columns=lambda name: name.replace("zsl", "label"))
     table.insert(0, "id", data.ids)

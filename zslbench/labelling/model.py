@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from zslbench.api.lazy import Tensor, engine, torch
+from zslbench.api.lazy import Tensor, torch
 from zslbench.data.dataset import Indices
+from zslbench.data.orientation import Direction
 from zslbench.errors import InputError
 from zslbench.labelling.calibrating import Calibration, calibrate
 from zslbench.labelling.confidence import logits_of
@@ -19,7 +20,7 @@ from zslbench.labelling.novelty import Novelty
 from zslbench.runner.model import loading
 from zslbench.runner.model.card import Card
 from zslbench.runner.model.model import Model, State, TrainedModel, filled, prefixed, restored
-from zslbench.runner.model.scoring import Features
+from zslbench.runner.model.scoring import Features, map_rows
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -52,10 +53,18 @@ class ConfidentModel(Model):
         fitted = self.calibration
         return bool(fitted.validation_classes if self.card.n_seen else fitted.novelty_percentiles)
 
-    def predict(self, x: Any, top: int | None = None, reject: float | None = None) -> DataFrame:
+    def predict(
+        self,
+        x: Any,
+        top: int | None = None,
+        reject: float | None = None,
+        *,
+        vectors_in: Direction | None = None,
+    ) -> DataFrame:
         """Class names for rows × features: `zsl` among the unseen classes, `gzsl` among all.
 
-        A data frame's columns are matched by name, if the model's data had names.
+        A data frame's columns are matched by name, if the model's data had names. A square array
+        needs `vectors_in`, which is "rows" or "columns".
 
         Either of `top` and `reject` adds `confidence`, `gzsl_confidence` and `novelty`. `top` is
         how many classes to list for each row. `reject` leaves the most novel rows without a name,
@@ -65,8 +74,8 @@ class ConfidentModel(Model):
 
         check_requests(top, reject)
         if top is None and reject is None:
-            return super().predict(x)
-        features, task = self._features(x), self.scorer.task
+            return super().predict(x, vectors_in=vectors_in)
+        features, task = self._features(x, vectors_in), self.scorer.task
         log.log(logging.INFO if self._is_calibrated else logging.WARNING, self.basis(reject))
         with self.evaluating():
             embedded = self.embed(features)
@@ -88,11 +97,11 @@ class ConfidentModel(Model):
             table.loc[novelty > self._threshold(novelty, reject), ["zsl", "gzsl"]] = ""
         return table.join(DataFrame({"novelty": novelty, **runners_up}))
 
-    def probabilities(self, x: Any) -> DataFrame:
+    def probabilities(self, x: Any, *, vectors_in: Direction | None = None) -> DataFrame:
         """Each row's chance of each class, seen or not, under the classes' labels."""
         from pandas import DataFrame
 
-        features, temperature = self._features(x), self.calibration.gzsl
+        features, temperature = self._features(x, vectors_in), self.calibration.gzsl
         with self.evaluating():
             logits = logits_of(self, self.embed(features), self.scorer.task.classes)
             chances = torch.cat([temperature(each).softmax(1) for each in logits])
@@ -137,8 +146,8 @@ class ConfidentModel(Model):
         """Without a judge of novelty, it is minus the best score."""
         _, novelty = self._judges
         if novelty:
-            found = engine.in_chunks(lambda rows: novelty(torch.tensor(rows)), features)
-            return found.double().numpy()
+            rows = np.arange(len(features))
+            return map_rows(novelty, features, rows, torch.device("cpu")).double().numpy()
         logits = logits_of(self, embedded, self.scorer.task.classes)
         return -torch.cat([each.amax(1) for each in logits]).numpy()
 

@@ -32,12 +32,13 @@ class Network:
         self.name, self.revision, self.earlier = encoder.name, encoder.revision, encoder.earlier
         self._encoder = encoder
         self.device = torch.device(choose_device(encoder.device or "auto"))
-        self.options = {"revision": self.earlier and self.revision, "trust_remote_code": False}
+        pinned = self.revision if self.earlier else None
+        self.options: dict[str, Any] = {"revision": pinned, "trust_remote_code": False}
         with loading(self.name):
             try:
                 model, report = self._load()
             except OSError:
-                if not self.options["revision"]:
+                if not pinned:
                     raise
                 # A commit may have only pickled weights. The hub converts those of `main` alone.
                 self.options["revision"] = None
@@ -181,7 +182,9 @@ class Network:
         self.model.to("meta")  # sentence-transformers loads its own copy
         with loading(self.name):
             if self.earlier and self.earlier.pooling == MEAN:
-                own = {f"{part}_kwargs": dict(self.options) for part in ("config", "processor")}
+                own: dict[str, Any] = {
+                    f"{part}_kwargs": dict(self.options) for part in ("config", "processor")
+                }
                 tokens = Transformer(self.name, model_kwargs=WEIGHTS | self.options, **own)
                 steps = [tokens, Pooling(tokens.get_embedding_dimension(), "mean")]
                 model = SentenceTransformer(modules=steps, device=str(self.device))

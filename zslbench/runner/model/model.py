@@ -17,6 +17,7 @@ from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.checks import some
 from zslbench.data.dataset import Indices
 from zslbench.data.new_rows import features_of
+from zslbench.data.orientation import Direction
 from zslbench.errors import InputError, RunError
 from zslbench.records import RECORD_FILE, Record, sealed
 from zslbench.registry import describe_error
@@ -57,10 +58,10 @@ class Model:
     def scorer(self) -> Method:
         return self.refinement or self.method
 
-    def predict(self, x: Any) -> DataFrame:
+    def predict(self, x: Any, *, vectors_in: Direction | None = None) -> DataFrame:
         """Class names for rows × features: `zsl` among the unseen classes, `gzsl` among all."""
         with self.evaluating():
-            return self._table(*self._choices(self.embed(self._features(x))))
+            return self._table(*self._choices(self.embed(self._features(x, vectors_in))))
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
@@ -92,8 +93,8 @@ class Model:
             )
         return DataFrame({"row": np.arange(len(zsl)) + 1, "zsl": names[zsl], "gzsl": names[gzsl]})
 
-    def _features(self, x: Any) -> Any:
-        return features_of(x, self.card.layout, vectors_in="rows")
+    def _features(self, x: Any, vectors_in: Direction | None) -> Features:
+        return features_of(x, self.card.layout, vectors_in)
 
     def save(self, folder: str | Path, keep_rows: bool = False) -> None:
         """Write what `load_model` and `zslbench predict` read.
