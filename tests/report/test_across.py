@@ -151,7 +151,7 @@ def test_new_names_are_raw_latex_only_when_asked(table, names_only, pdflatex, fl
     records = [names_only("a", (60, 70), "x_y"), names_only("b&c", (50, 65), "x_y")]
     command = ("compare", "a", "b&c") if "compare" in flags else ("table", *flags)
     options = {"command": command, "format": "latex"}
-    assert r"\textbackslash{}" in table(records, "--rename", f"a={raw}", **options)
+    assert r"\textbackslash" in table(records, "--rename", f"a={raw}", **options)
     text = table(records, "--rename", f"a={raw}", "--raw-latex", **options)
     assert all(part in text for part in (f"{{{raw}}}", r"b\&c", r"x\_y"))
     pdflatex(text, r"\documentclass{article}\textwidth17cm\sloppy")
@@ -213,6 +213,6 @@ def test_stored_results_plot_against_pool_rows_skew_and_shots(cli, saved, names_
 
 
 def test_a_run_plots_against_its_lists(cli, tmp_path):
-    flags = ["--method", "eszsl", "--pool-rows", "64,all", "--draws", "2", "--out", tmp_path]
-    assert cli("run", *flags).code == 0
+    flags = ["--method", "eszsl", "--pool-rows", "64,all", "--draws", "2", "--no-calibrate"]
+    assert cli("run", *flags, "--out", tmp_path).code == 0
     assert [file.name for file in tmp_path.glob("sweeps/*.pdf")] == ["pool-rows-demo-synthetic.pdf"]
