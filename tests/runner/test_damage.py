@@ -81,9 +81,10 @@ def test_a_card_of_format_1_must_agree_with_itself(tmp_path):
         zslbench.load_model(folder, device="cpu")
 
 
-def test_a_model_whose_code_has_changed_is_refused(run, toy, tmp_path):
-    train(run()).save(tmp_path)
-    changed = type("Changed", (toy,), {"embed": lambda self, x: 2 * x})
+@pytest.mark.parametrize("change", [lambda x: 2 * x, torch.relu])
+def test_a_model_whose_code_has_changed_is_refused(run, toy, tiny_dataset, tmp_path, change):
+    train(run(dataset=replace(tiny_dataset, features=tiny_dataset.features - 1))).save(tmp_path)
+    changed = type("Changed", (toy,), {"embed": lambda self, x: change(x)})
     zslbench.load_model(tmp_path, method=toy, device="cpu")
     with pytest.raises(RunError, match="no longer gives the scores"):
         zslbench.load_model(tmp_path, method=changed, device="cpu")

@@ -165,7 +165,7 @@ class ConfidentModel(Model):
 
     def __getstate__(self) -> tuple[Any, ...]:
         """A pickle has what a saved model has, since networks and steps may not be pickled."""
-        card, state = self._contents(keep_rows=True)
+        card, state = self._contents(keep_rows=self._needs_rows())
         results = {name: vars(self)[name] for name in vars(self).keys() & {"record", "predictions"}}
         return type(self.method), card, {key: state[key].cpu() for key in state}, results
 

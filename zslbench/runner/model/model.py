@@ -115,12 +115,12 @@ class Model:
 
     def _contents(self, keep_rows: bool) -> tuple[Card, State]:
         """What is saved, after a trial that it loads again."""
-        state = self.method.state_dict(training=False)
-        if not keep_rows and (self.method.needs_rows or self._has_rows_in(state)):
+        if not keep_rows and self._needs_rows():
             raise InputError(
                 f"{self.card.method} answers from the rows that it was given, so a saved model "
                 "would hold them. Allow that with --keep-rows (in Python, keep_rows=True)."
             )
+        state = self.method.state_dict(training=False)
         if self.refinement:
             state |= prefixed(REFINEMENT, self.refinement)
         state |= {CLASS_VECTORS: self.method.task.class_vectors, **probe(self)}
@@ -134,17 +134,24 @@ class Model:
             ) from None
         return self.card.model_copy(update={"format": 3, "keeps_rows": keep_rows}), state
 
-    def _has_rows_in(self, state: State) -> bool:
-        """For a plugin that keeps them, as they are or embedded, and does not say so."""
-        task = self.method.task
+    def _needs_rows(self) -> bool:
+        """A plugin may also keep them, as they are or embedded, without saying so."""
+        task, state = self.method.task, self.method.state_dict(training=False)
         with self.evaluating():
-            return any(
-                _has_all(tensor, form)
-                for rows in (*task.visible, task.known_x)
-                if len(rows) > len(task.classes)  # or else they may be the classes' means
-                for form in (rows[:8], engine.unit(rows[:8]), self.method.embed(rows[:8].clone()))
-                for tensor in state.values()
-                if tensor.shape[1:] == form.shape[1:] and tensor.numel() >= form[0].numel() * 8
+            return (
+                self.method.needs_rows
+                or any(
+                    _has_all(tensor, form)
+                    for rows in (*task.visible, task.known_x)
+                    if len(rows) > len(task.classes)  # or else they may be the classes' means
+                    for form in (
+                        rows[:8],
+                        engine.unit(rows[:8]),
+                        self.method.embed(rows[:8].clone()),
+                    )
+                    for tensor in state.values()
+                    if tensor.shape[1:] == form.shape[1:] and tensor.numel() >= form[0].numel() * 8
+                )
             )
 
     def __repr__(self) -> str:
@@ -237,8 +244,9 @@ def reason(error: Exception) -> str:
 
 def probe(model: Model) -> State:
     """Random rows and their scores, by which a loaded model shows that it is this one."""
-    values = np.random.default_rng(0).random((4, model.card.layout.dimensions), np.float32)
-    rows = torch.from_numpy(values).to(model.method.task.device)
+    task, shape = model.method.task, (4, model.card.layout.dimensions)
+    low = -1 if any((rows[:100] < 0).any() for rows in task.visible) else 0
+    rows = task.x.new_tensor(np.random.default_rng(0).uniform(low, 1, shape))
     return {PROBE_ROWS: rows, PROBE_SCORES: probe_scores(model, rows)}
 
 
