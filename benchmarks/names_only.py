@@ -53,7 +53,9 @@ def method_alone(kind: type[StatA], data: Dataset, **settings: Any) -> Tensor:
     """The pool's class probabilities, with no runner around the method."""
     x, t = torch.from_numpy(data.features), torch.from_numpy(data.class_vectors)
     classes, none = torch.arange(len(t)), torch.arange(0)
-    task = zslbench.Task(x[:0], none, t, none, classes, none, x, classes)
+    task = zslbench.Task(
+        x[:0], none, t, none, classes, none, x, classes, known_x=x[:0], known_y=none
+    )
     method = kind(task, kind.resolve(overrides=settings))
     method.build()
     method.prepare()

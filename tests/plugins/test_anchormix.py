@@ -26,7 +26,8 @@ def problem(sizes, n_seen=20, width=32, labelled=10, mixed=False):
     hidden = hidden[torch.randperm(len(hidden))]
     x, pool = (centres[labels] + 0.7 * torch.randn(len(labels), width) for labels in (y, hidden))
     seen, unseen = classes[:n_seen], classes[n_seen:]
-    return Task(x, y, vectors, seen, unseen, seen[:1], pool, classes if mixed else unseen), hidden
+    pooled, none = classes if mixed else unseen, {"known_x": x[:0], "known_y": y[:0]}
+    return Task(x, y, vectors, seen, unseen, seen[:1], pool, pooled, **none), hidden
 
 
 def names_only(task, texts):
@@ -84,21 +85,23 @@ def softmax(logits):
     return odds / odds.sum(1, keepdims=True)
 
 
-@pytest.mark.parametrize("shots", [[0, 0, 0, 0], [3, 0, 1, 0]], ids=["no shots", "shots"])
+@pytest.mark.parametrize("shots", [[0, 0, 0, 0], [3, 0, 1, 0], [3, 1, 1, 1]], ids=str)
 @pytest.mark.parametrize("sparse", [False, True], ids=["full", "sparse"])
 @pytest.mark.parametrize("kind", ["unseen", "mixed", "names"])
 def test_three_rounds_follow_the_equations(kind, sparse, shots):
     """The model of docs/anchormix.md, written out row by row."""
     sizes, sharpness = ([14, 0, 1, 0], 80) if sparse else ([12, 2, 4, 0], 20)
-    task, hidden = problem(sizes, n_seen=4, width=6, labelled=3, mixed=kind == "mixed")
-    task, _ = with_known(task, hidden, shots)
-    task = replace(task, known_y=task.known_y.masked_fill(task.known_y == 4, 5))  # a surprise
+    task, _ = problem(sizes, n_seen=4, width=6, labelled=3, mixed=kind == "mixed")
+    known_y = task.unseen.repeat_interleave(torch.tensor(shots))
+    task = replace(
+        task, known_x=task.pool[: len(known_y)] + 0.5 * task.x[: len(known_y)], known_y=known_y
+    )
     settings = {"sharpness": sharpness, "pull": 0.2, "sparsity": 0.9, "smoothing": 0.3}
     settings |= {"epochs": 1, "rounds": 3}
     # The known rows come last, and their weights z are always their labels.
     x = unit(torch.cat([task.pool, task.known_x]).double().numpy())
     n_pool, labels = len(task.pool), np.eye(4)[task.known_y.numpy() - 4]
-    n_seen, anchor_share = 0 if kind == "names" else 4, 4 / (4 + len(labels) / 4)
+    n_seen, anchor_share = 0 if kind == "names" else 4, 4 / (4 + min(shots))
     pairs = [(i, j) for i in range(len(x)) for j in range(len(x)) if i != j]
     near = np.argsort(-x @ x.T)[:, 1]
     steps = x - x[near]
@@ -137,7 +140,7 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
         values, axes = np.linalg.eigh(np.eye(6) + 0.3 * len(steps) * scatter / np.trace(scatter))
         rows = unit(mean / 2 + (x - mean) @ axes / np.sqrt(values) @ axes.T)
 
-    def uncorrected_term(anchors):
+    def anchor_term(anchors):
         if not n_seen:
             return anchor_share * 0.6 * sharpness * 2 * scale / 100 * root * x @ anchors.T
         cosines = x @ metric @ anchors.T / np.sqrt(np.diag(anchors @ metric @ anchors.T))
@@ -149,26 +152,19 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
         n = z.sum(0)
         return z.sum(1) @ rows[: len(z)] / n.sum() + 0.45 * (anchors - n @ anchors / n.sum())
 
-    alone = softmax(uncorrected_term(unit(first)))[:n_pool]
-    clusters = alone.T @ rows[:n_pool] + 4 * guessed_means(unit(first), alone)
-    clusters, mixing = clusters / (alone.sum(0)[:, None] + 4), np.eye(4)
-    for k in np.flatnonzero(labels.any(0)):
-        mean, count = rows[n_pool:][labels[:, k] > 0].mean(0), labels[:, k].sum()
-        j = np.argmax(unit(clusters) @ mean)
-        if j != k:
-            away = unit(clusters[j]) - unit(clusters[k])
-            share = min(1, mean @ away / (clusters[j] @ away)) ** 3 * count**2 / (count**2 + 3)
-            mixing[[k, j], k] = 1 - share, share
-    assert (mixing != np.eye(4)).any() == any(shots)
+    counts_as = np.where(np.arange(len(x)) < n_pool, 1, 3)[:, None]
+    has_shots = np.flatnonzero(shots)
 
-    def anchor_term(anchors):
-        return uncorrected_term(anchors) @ mixing
-
-    centred = rows - rows[:n_pool].mean(0)
-    counts = labels.sum(0)[:, None]
-    known_means = labels.T @ centred[n_pool:] * counts / (counts**2 + 3)
-    guide = root * centred @ known_means.T / (centred[:n_pool] ** 2).sum(1).mean()
-    counts_as = np.where(np.arange(len(x)) < n_pool, 1, 1 if n_seen else 3)[:, None]
+    def corrected_term(anchors):
+        logits = anchor_term(anchors)
+        own = {k: n_pool + np.flatnonzero(labels[:, k]) for k in has_shots}
+        usual = {k: logits[own[k]].mean(0) for k in has_shots}
+        for k in has_shots:
+            origin = np.mean([rows[own[j]].mean(0) for j in has_shots], 0)
+            rival = np.log(np.exp(usual[k]).sum()) if all(shots) else max(usual[k][has_shots])
+            away, shortfall = rows[own[k]].mean(0) - origin, rival - usual[k][k]
+            logits[:, k] += 2 * shortfall * (rows - origin) @ away / (away @ away)
+        return logits
 
     def votes(z):
         ballots = min(1, z.sum() * match_rate(z) / 30) ** 2 * z * (z == z.max(1, keepdims=True))
@@ -179,7 +175,7 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
         return max(1 / 4, matches / sum(z[i].sum() * z[j].sum() for i, j in pairs))
 
     def fullness(z):
-        return (1 / (4 * match_rate(z))) ** 1.5
+        return ((1 / match_rate(z) - 1) / 4) ** 1.5
 
     def rows_weight(z, distance):
         typical = z.sum() * match_rate(z)
@@ -211,7 +207,7 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
             anchors = unit(first + fullness(z) * (moved - first))
         guesses = guessed_means(anchors, z)
         centres = unit(anchors + (0.2 * t * n / (n + 3))[:, None] * unit(sums))
-        return anchor_term(anchors) + offsets, (counts_as * z).T @ rows + 4 * guesses, centres
+        return corrected_term(anchors) + offsets, (counts_as * z).T @ rows + 4 * guesses, centres
 
     def size_term(z, n):
         return 0.9 * (1 - fullness(z)) * np.log(n + 1 + 0.3 * fullness(z) * z.sum() / 4)
@@ -219,25 +215,26 @@ def test_three_rounds_follow_the_equations(kind, sparse, shots):
     def log_sizes(z):
         return np.log(4 * z.sum(0) / z.sum() + 0.01)
 
-    z, offsets = assign(anchor_term(first) + guide, unit(first), 0), np.zeros(4)
+    z, offsets = assign(corrected_term(first), unit(first), 0), np.zeros(4)
     wanted, rate = 0.4 * log_sizes(z), fullness(z)
-    assert kind == "mixed" or any(shots) or rate < 0.95  # or the offsets would not show their rate
     for _ in range(4):
         offsets += rate * (wanted - log_sizes(z))
-        z = assign(anchor_term(first) + guide + offsets, unit(first), 0)
+        z = assign(corrected_term(first) + offsets, unit(first), 0)
     for t in (1 / 3, 2 / 3, 1):
         anchored, totals, centres = classes(z, t)
         cosines = (unit(totals - z[:, :, None] * rows[:, None]) * rows[:, None]).sum(2)
         distance = 1 - np.average(cosines[:n_pool], weights=z[:n_pool])
         pull = rows_weight(z, distance)
         of_pool = pull * cosines + size_term(z, z.sum(0) - z) + votes(z)
-        logits = anchored + (1 - t) * guide + t**0.5 * of_pool
+        logits = anchored + t**0.5 * of_pool
         z = (z + assign(logits, centres, t)) / 2
     anchored, totals, centres = classes(z, 1)
     pull = rows_weight(z, distance)
     named = np.vstack([softmax(anchor_term(first))[:n_pool], labels])
     coverage = 0 if n_seen else named.max(0).mean()
-    of_pool = pull * rows @ unit(totals).T + size_term(z, z.sum(0)) + votes(z)
+    of_pool, pool = pull * rows @ unit(totals).T + size_term(z, z.sum(0)), rows[:n_pool]
+    if not n_seen:
+        of_pool += rows @ np.linalg.solve(pool.T @ pool + np.eye(6), pool.T @ votes(z)[:n_pool])
     scores = (anchored + (1 - coverage**2 * (1 - fullness(z))) * of_pool) / 3
     if sparse and kind != "mixed" and not any(shots):
         assert fullness(z) < 0.7  # or the size term would be within the tolerance
@@ -349,12 +346,25 @@ def test_known_rows_set_right_two_classes_whose_vectors_are_swapped(kind):
     assert accuracy(fitted(task), hidden) > 0.95
 
 
+@pytest.mark.parametrize("count", [1, 5, 40])
+def test_with_attributes_labels_of_half_the_classes_cost_the_others_little(count):
+    task, hidden = problem([40] * 12, n_seen=8)
+    helped, rest = with_known(task, hidden, [count] * 6 + [0] * 6)
+
+    def of_others(task, labels):
+        method, others = fitted(task), labels >= 14
+        chosen = method.score(method.embed(task.pool[others]), task.unseen).argmax(1)
+        return (task.unseen[chosen] == labels[others]).float().mean()
+
+    assert of_others(helped, rest) > of_others(task, hidden) - 0.02
+
+
 def test_only_so_many_rows_vote_and_the_known_ones_are_among_them(monkeypatch):
     task, hidden = with_known(*problem([30, 30]), [2, 1])
     task = names_only(task, engine.unit(engine.class_means(task.pool, hidden - 20, 2)))
     monkeypatch.setattr(anchormix_pool, "MOST_VOTERS", 25)
     monkeypatch.setattr(anchormix, "CHUNK_ROWS", 10)
-    voters = fitted(task).voters
+    voters = fitted(task)._voters
     assert len(voters.rows) == 25
     assert voters.classes.equal(torch.cat([task.known_y, hidden[:22] - 20]))
 
@@ -364,8 +374,7 @@ def test_a_model_from_before_the_votes_scores_as_it_did():
     task = names_only(task, engine.unit(task.pool[:2]))
     method, loaded = fitted(task), build(AnchorMix, task, AnchorMix.resolve())
     state = method.state_dict()
-    loaded.load_state_dict({k: state[k] for k in state if "vote" not in k and "centring" not in k})
-    assert method.vote_weight > 0
+    loaded.load_state_dict({key: state[key] for key in state if "centring" not in key})
     x, whitening = method.embed(task.pool), method.whitening
     rows = x - ((x - whitening.mean) @ whitening.axes.T * whitening.cuts) @ whitening.axes
     expected = x @ method.anchor_weights.T + engine.unit(rows) @ method.row_weights.T + method.bias
@@ -434,7 +443,9 @@ def test_cuda_agrees_with_the_cpu():
 @pytest.mark.parametrize("pool", ["unseen", "mixed"])
 @pytest.mark.parametrize("prior", ["none", "uniform", "gt", "cpe", "em", "anchor"])
 def test_every_prior_serves_it(prior, pool):
-    scores = train(*plan(Grid(method="anchormix", prior=prior, pool=pool))).record.last
+    scores = train(
+        *plan(Grid(method="anchormix", prior=prior, pool=pool, calibrate=False))
+    ).record.last
     assert scores.t1 > (60 if prior == "uniform" else 90)
     assert prior == "uniform" or scores.pb < 1
 

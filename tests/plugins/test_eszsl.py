@@ -59,7 +59,9 @@ def test_the_search_weighs_validation_classes_equally_whatever_their_sizes():
 
     seen, unseen = torch.arange(10).split([9, 1])
     tensors = torch.tensor(x).float(), torch.tensor(y), torch.tensor(vectors).float()
-    method = Eszsl(Task(*tensors, seen, unseen, seen[:3], None, unseen), Eszsl.resolve())
+    tensors = list(tensors)
+    none = {"known_x": tensors[0][:0], "known_y": seen[:0]}
+    method = Eszsl(Task(*tensors, seen, unseen, seen[:3], None, unseen, **none), Eszsl.resolve())
     assert per_class(tuple(method.train_epoch(0, None).values())) == pytest.approx(best)
 
 

@@ -37,7 +37,7 @@ RUNS = {
         "method": "nearest",
         "dataset": tiny_names_dataset(),
     },
-    "tiny_names-tip-none-s0-86a88ab90111": {
+    "tiny_names-tip-none-s0-e34c241dc1b4": {
         "method": "tip",
         "dataset": tiny_names_dataset(),
         "shots": 2,

@@ -18,6 +18,8 @@ from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins import embedding
 from zslbench_plugins.methods.anchormix_anchors import AttributeAnchors, NameAnchors
 from zslbench_plugins.methods.anchormix_pool import (
+    ANCHOR_ROWS,
+    KNOWN_WEIGHT,
     LEAST,
     Chunk,
     KnownRows,
@@ -33,7 +35,6 @@ log = logging.getLogger("zslbench")
 
 FULLNESS_POWER = 1.5
 LEVELLING_STEPS, KEPT_UNEVENNESS = 4, 0.4
-ANCHOR_ROWS = 4
 ROWS_FOR_HALF_PULL, ROWS_FOR_FULL_VOTES = 3, 30
 STEP = 0.5
 SCORE_TEMPERATURE = 3
@@ -86,7 +87,7 @@ class AnchorMix(embedding.Embedded):
 
     name = "anchormix"
     citation = "zslbench's own method"
-    revision = 3
+    revision = 4
     transductive = True
     needs_seen_classes = False
     uses_shots = True
@@ -96,7 +97,10 @@ class AnchorMix(embedding.Embedded):
 
     # Only names-only data has these two parts.
     whitening: Whitening | None = None
+    _voters: Voters | None = None
+    # Only a model that was saved before revision 4 scores by its voters.
     voters: Voters | None = None
+    vote_weight: float
     _anchors: AttributeAnchors | NameAnchors
     _tally: Tally
 
@@ -104,18 +108,15 @@ class AnchorMix(embedding.Embedded):
         if len(self.task.seen):
             super().build()
         else:
-            self.whitening, self.voters = Whitening(), Voters()
+            self.whitening, self._voters = Whitening(), Voters()
 
     def prepare(self) -> None:
         self._anchors = self._learn_from_seen() if len(self.task.seen) else self._read_names()
         self._hold_rows()
         self._weigh_anchors()
-        if len(self.task.known_y):
-            self._correct_anchors()
         self.centres = self._anchors.first_centres()
         self.row_weights = torch.zeros_like(self._anchors.directions)
         self.bias = self._offsets = torch.zeros_like(self._known.counts)
-        self.vote_weight = 0.0
         self._fit_offsets()
         # Anchors from attributes err too often for their answers to show that a class is present.
         self._coverage = 0.0 if len(self.task.seen) else self._share_of_classes_named()
@@ -144,7 +145,7 @@ class AnchorMix(embedding.Embedded):
         assert self.task.pool is not None
         self.task.once("anchormix's unused settings", self._warn_of_unused_settings)
         names = self.task.class_vectors
-        shots = len(self.task.known_y) / len(names)
+        shots = self.task.known_y.bincount(minlength=len(names)).min()
         return NameAnchors(names, engine.logit_scale(self.task.pool, names), shots)
 
     def _warn_of_unused_settings(self) -> None:
@@ -167,24 +168,15 @@ class AnchorMix(embedding.Embedded):
         chunk_rows = min(CHUNK_ROWS, max(1, CHUNK_CELLS // len(task.classes)))
         blocks = pool.tensor_split(ceil(len(pool) / chunk_rows))
         self._chunks = [Chunk(x, self._whitened(x), n_unseen) for x in blocks]
-        self._known = KnownRows(self._whitened(known), labels, n_unseen)
-        if self.voters:
-            self.voters.keep(self._known, self._chunks)
+        self._known = KnownRows(known, self._whitened(known), labels, n_unseen)
+        if self._voters:
+            self._voters.keep(self._known, self._chunks)
 
     def _weigh_anchors(self) -> None:
-        """The anchor term is x · anchor_weights."""
+        """The anchor term is x · anchor_weights, with the known rows' correction."""
         sharpness = self.settings.sharpness * self._root_dimension
-        self.anchor_weights = self._known.corrected(self._anchors.weights(sharpness))
-
-    def _correct_anchors(self) -> None:
-        """A few known rows could not outvote a whole cluster that began with the wrong name."""
-        tally = Tally(self._anchors.directions)
-        for chunk in self._chunks:
-            chunk.keep((chunk.x @ self.anchor_weights.T).softmax(1))
-            tally.add(chunk)
-        totals = tally.sums + ANCHOR_ROWS * self._anchors.guessed_means(tally)
-        self._known.find_clusters(totals / (tally.sizes[:, None] + ANCHOR_ROWS))
-        self._weigh_anchors()
+        self.anchor_weights = self._anchors.weights(sharpness)
+        self._slopes, self._intercepts = self._known.correction(self.anchor_weights)
 
     def _fit_offsets(self) -> None:
         """Start z. In a full pool, offsets even out most of the anchors' bias for some classes."""
@@ -208,8 +200,9 @@ class AnchorMix(embedding.Embedded):
         return highest.mean()
 
     def fullness(self) -> Tensor:
-        """1 if every unseen class has an equal share of the pool, and near 0 if few have any."""
-        return (len(self.task.unseen) * self._tally.match_rate()) ** -FULLNESS_POWER
+        """Near 1 if many unseen classes share the pool equally, and 0 if one class has it all."""
+        further_classes = 1 / self._tally.match_rate() - 1
+        return (further_classes / len(self.task.unseen)) ** FULLNESS_POWER
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
         s = self.settings
@@ -229,10 +222,10 @@ class AnchorMix(embedding.Embedded):
             self._weigh_anchors()
             self._move_centres(progress)
         # The tally has each known row once already.
-        sums = tally.sums + (anchors.known_weight - 1) * self._known.sums
+        sums = tally.sums + (KNOWN_WEIGHT - 1) * self._known.sums
         self._totals = sums + ANCHOR_ROWS * anchors.guessed_means(tally)
-        if self.voters:
-            self.voters.update(self._known, self._chunks)
+        if self._voters:
+            self._voters.update(self._known, self._chunks)
 
     def _assign(self, progress: float, prior: Tensor | None) -> None:
         """Share every row of the pool among the classes. A progress of 0 starts afresh."""
@@ -240,14 +233,16 @@ class AnchorMix(embedding.Embedded):
         tally.add_known(self._known)
         seen_sizes = self._offsets.new_zeros(len(self.task.pool_classes) - n_unseen)
         for chunk in self._chunks:
-            logits = self._fixed_terms(chunk, progress)
+            logits = torch.addmm(self._offsets + self._intercepts, chunk.x, self.anchor_weights.T)
+            if len(self.task.known_y):
+                logits.addmm_(chunk.whitened, self._slopes.T)
             if progress:
                 earlier = chunk.weights()
                 logits += self._rows_term(chunk.whitened, earlier, progress)
                 if prior is None:
                     logits += self._size_term((self._tally.sizes - earlier).clamp_(min=0), progress)
-                if self.voters:
-                    votes = self.voters.votes(chunk.neighbours, n_unseen)
+                if self._voters:
+                    votes = self._voters.votes(chunk.neighbours, n_unseen)
                     logits += self._votes_weight(progress) * votes
             if len(seen_sizes):
                 logits = self._with_seen_classes(chunk.x, logits, self._mixed_bias(progress, prior))
@@ -258,13 +253,6 @@ class AnchorMix(embedding.Embedded):
             tally.add(chunk)
         self._tally = tally
         self.sizes = torch.cat([seen_sizes, (tally.sizes - self._known.counts).clamp(min=LEAST)])
-
-    def _fixed_terms(self, chunk: Chunk, progress: float) -> Tensor:
-        """Those that do not depend on z. Known rows guide the start, before the classes form."""
-        logits = torch.addmm(self._offsets, chunk.x, self.anchor_weights.T)
-        if len(self.task.known_y):
-            logits += (1 - progress) * self._root_dimension * self._known.likeness(chunk.whitened)
-        return logits
 
     def _rows_term(self, rows: Tensor, z: Tensor, progress: float) -> Tensor:
         """A row is left out of its own class, whose sum it would otherwise resemble."""
@@ -292,10 +280,13 @@ class AnchorMix(embedding.Embedded):
         # If few classes are large but the names find most, the others are rare rather than absent.
         # The pool's terms would all hand their rows to large classes, so they count less.
         pool_weight = 1 - self._coverage**2 * (1 - self.fullness())
-        self.row_weights = pool_weight * self._rows_weight(progress) * engine.unit(self._totals)
-        self.bias = self._offsets + pool_weight * self._size_term(self._tally.sizes, progress)
-        if self.voters:
-            self.vote_weight = float(pool_weight * self._votes_weight(progress))
+        weights = self._rows_weight(progress) * engine.unit(self._totals)
+        if self._voters:  # they are the user's rows, which a saved model must not need
+            fit = self._voters.linear_fit(self._chunks, len(weights))
+            weights += self._votes_weight(progress) * fit
+        self.row_weights = self._slopes + pool_weight * weights
+        size_term = self._size_term(self._tally.sizes, progress)
+        self.bias = self._offsets + self._intercepts + pool_weight * size_term
         # A class is doubtful at a tenth of the typical class's rows, or at half a row.
         doubtful = (self._tally.typical_size() / 10).clamp(min=0.5)
         self.presence = 1 / (1 + (doubtful / self.sizes).square())
@@ -332,7 +323,7 @@ class AnchorMix(embedding.Embedded):
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         rows = self._whitened(x)
         logits = x @ self.anchor_weights.T + rows @ self.row_weights.T + self.bias
-        if self.voters and self.vote_weight:
+        if self.voters:
             neighbours = self.voters.nearest_to(rows)
             logits += self.vote_weight * self.voters.votes(neighbours, len(self.bias))
         logits /= SCORE_TEMPERATURE  # the terms overlap, so their sum is too sure of itself
@@ -347,7 +338,9 @@ class AnchorMix(embedding.Embedded):
         return self.presence
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        """Earlier releases' models lack some terms, which get values that change no score."""
+        """Earlier releases' models have other terms, and score as they did."""
+        if "voters.rows.@tensor" in state:
+            self.voters, self.needs_rows = Voters(), True
         super().load_state_dict(state)
         if "anchor_weights.@tensor" not in state:  # the nearest centre won
             centres = self.centres[self.task.unseen]
@@ -355,5 +348,3 @@ class AnchorMix(embedding.Embedded):
             self.row_weights, self.bias = 0 * centres, 0 * centres[:, 0]
         if self.whitening and "whitening.centring.@number" not in state:
             self.whitening.centring = 0
-        if "voters.rows.@tensor" not in state:
-            self.voters = None

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench_plugins.methods.anchormix_pool import LEAST, Tally
+from zslbench_plugins.methods.anchormix_pool import ANCHOR_ROWS, LEAST, Tally
 
 ATTRIBUTE_SCALE, NAME_SCALE = 0.05, 0.6
-CLIP_SCALE, SHOTS_FOR_HALF_NAME = 100, 4
+CLIP_SCALE = 100
 ANCHOR_REACH = 0.45
 # The regression reads at most this many classes, so its cost is linear in their number.
 SUPPORT_CLASSES = 2048
@@ -20,19 +20,17 @@ class NameAnchors:
     directions: Tensor
     scale: float
     """The pool's logit scale."""
-    shots: float
-    """Known rows per class."""
+    shots: Tensor
+    """The fewest known rows that a class has. A class without any has only its name to go by."""
     pull: float = 0.55
     """A factor on the rows term."""
-    known_weight: float = 3
-    """How many rows a known row counts as in its class's sum."""
 
     def first_centres(self) -> Tensor:
         return self.directions.clone()
 
     def weights(self, sharpness: Tensor) -> Tensor:
         """The anchor term of a row x is x · weights. It counts less the more rows are known."""
-        share = SHOTS_FOR_HALF_NAME / (SHOTS_FOR_HALF_NAME + self.shots)
+        share = ANCHOR_ROWS / (ANCHOR_ROWS + self.shots)
         return NAME_SCALE * share * sharpness * self.scale / CLIP_SCALE * self.directions
 
     def guessed_means(self, tally: Tally) -> Tensor:
@@ -43,12 +41,9 @@ class NameAnchors:
 
 
 class AttributeAnchors:
-    """Predicted from the class vectors, by kernel regression on the other classes' means.
+    """Predicted from the class vectors, by kernel regression on the other classes' means."""
 
-    Unlike names they learn from the pool and the known rows, so neither needs another weight.
-    """
-
-    pull = known_weight = 1
+    pull = 1
 
     def __init__(
         self, vectors: Tensor, seen_means: Tensor, gamma: float, ridge: float, doubt: float

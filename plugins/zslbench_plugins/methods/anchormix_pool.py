@@ -8,7 +8,8 @@ from zslbench_plugins.names.neighbours import nearest
 SAMPLED_ROWS = 1000
 WHITENED_AXES, WHITENING_PER_STEP = 64, 0.3
 CENTRING = 0.5
-KNOWN_STEP_LENGTH, KNOWN_DOUBT, DEPTH_POWER = 3, 3, 3
+# How many rows of the pool a known row and an anchor count as.
+KNOWN_WEIGHT, ANCHOR_ROWS = 3, 4
 # Only so many rows vote, so that time does not grow with the square of a large pool.
 MOST_VOTERS, VOTES = 16_384, 6
 # A row keeps only its highest weights, so that no array of all rows × all classes is held.
@@ -39,7 +40,7 @@ class Steps:
 def steps_within_classes(known: Tensor, labels: Tensor, n_classes: int) -> Tensor:
     """From each class's mean to its known rows. They surely stay in the class, so count more."""
     steps = known - engine.class_means(known, labels, n_classes)[labels]
-    return KNOWN_STEP_LENGTH * steps[:SAMPLED_ROWS]
+    return KNOWN_WEIGHT * steps[:SAMPLED_ROWS]
 
 
 class Whitening(Stateful):
@@ -83,44 +84,32 @@ class Chunk:
 
 
 class KnownRows:
-    """The whitened rows whose classes are fixed, and what they say about the anchors."""
+    """The rows whose classes are fixed, as embedded and as whitened."""
 
-    def __init__(self, whitened: Tensor, labels: Tensor, n_classes: int) -> None:
-        self.whitened, self.labels = whitened, labels
-        self.counts = whitened.new_zeros(n_classes).index_add_(
-            0, labels, whitened.new_ones(len(labels))
-        )
-        counts = self.counts[:, None]
-        self._means = engine.class_means(whitened, labels, n_classes)
-        self.sums = counts * self._means
-        # One row may be an odd one, but a few that agree are not.
-        self._trust = counts.square() / (counts.square() + KNOWN_DOUBT)
-        self._clusters = torch.arange(n_classes, device=labels.device)
-        self._shares = torch.zeros_like(self._trust)
+    def __init__(self, x: Tensor, whitened: Tensor, labels: Tensor, n_classes: int) -> None:
+        self.x, self.whitened, self.labels = x, whitened, labels
+        self.counts = engine.class_sums(x.new_ones(len(x)), labels, n_classes)
+        self.sums = engine.class_sums(whitened, labels, n_classes)
 
-    def find_clusters(self, cluster_means: Tensor) -> None:
-        """Which of the anchors' clusters holds each class's known rows, and how deep in it.
+    def correction(self, anchor_weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Slopes and intercepts for whitened rows, which reverse the anchors' errors on these.
 
-        The depth is 0 on the border with the class's own cluster, where a person's corrections
-        tend to lie, and 1 at the other cluster's mean.
+        Where a class's mean known row trails another class by some logits, it comes to lead by as
+        many. Only classes with known rows count, since the others could not win their own back.
         """
-        centres = engine.unit(cluster_means)
-        self._clusters = nearest(self._means, centres, 1)[1].flatten()
-        away = centres[self._clusters] - centres
-        full_depth = (cluster_means[self._clusters] * away).sum(1) + LEAST
-        depth = ((self._means * away).sum(1) / full_depth).clamp(0, 1)
-        self._shares = self._trust * depth[:, None] ** DEPTH_POWER
-
-    def corrected(self, anchors: Tensor) -> Tensor:
-        """Each class's anchor, moved towards that of the cluster which holds its known rows."""
-        return anchors.lerp(anchors[self._clusters], self._shares)
-
-    def likeness(self, rows: Tensor) -> Tensor:
-        """Rows × classes: about 0 for unrelated known rows or none, and 1 for many equal ones."""
-        origin = rows.mean(0)
-        means = self._trust * (self._means - origin)
-        variance = (rows - origin).square().sum(1).mean() + LEAST
-        return (rows - origin) @ means.T / variance
+        slopes = torch.zeros_like(self.sums)
+        if not len(self.labels):
+            return slopes, torch.zeros_like(self.counts)
+        classes, labels = self.labels.unique(return_inverse=True)
+        logits = engine.class_means(self.x, labels, len(classes)) @ anchor_weights[classes].T
+        # If no class can be robbed, a narrow lead is widened too.
+        rivals = logits.logsumexp(1) if len(classes) == len(slopes) else logits.amax(1)
+        shortfalls = rivals - logits.diagonal()
+        means = engine.class_means(self.whitened, labels, len(classes))
+        origin = means.mean(0)
+        away = means - origin
+        slopes[classes] = (2 * shortfalls / (away.square().sum(1) + LEAST))[:, None] * away
+        return slopes, -slopes @ origin
 
 
 class Voters(Stateful):
@@ -128,8 +117,11 @@ class Voters(Stateful):
 
     def keep(self, known: KnownRows, chunks: list[Chunk]) -> None:
         self.rows = known.whitened[:MOST_VOTERS]
+        gram = torch.eye(self.rows.shape[1], device=self.rows.device)
         for chunk in chunks:
             self.rows = torch.cat([self.rows, chunk.whitened[: MOST_VOTERS - len(self.rows)]])
+            gram.addmm_(chunk.whitened.T, chunk.whitened)
+        self._gram_factor = torch.linalg.cholesky(gram)
         for chunk in chunks:
             chunk.neighbours = self.nearest_to(chunk.whitened)
 
@@ -145,9 +137,14 @@ class Voters(Stateful):
     def votes(self, neighbours: Tensor, n_classes: int) -> Tensor:
         """Rows × classes: the weights of each row's neighbours, summed by their classes."""
         votes = self.rows.new_zeros(len(neighbours), n_classes)
-        rows = torch.arange(len(neighbours), device=neighbours.device)[:, None]
-        places = rows, self.classes[neighbours]
-        return votes.index_put_(places, self.weights[neighbours], accumulate=True)
+        for voter in neighbours.split(1, dim=1):  # in turn, so that the sums' order is fixed
+            votes.scatter_add_(1, self.classes[voter], self.weights[voter])
+        return votes
+
+    def linear_fit(self, chunks: list[Chunk], n_classes: int) -> Tensor:
+        """Classes × dimensions: the ridge regression of the pool's votes on its rows."""
+        sums = sum(chunk.whitened.T @ self.votes(chunk.neighbours, n_classes) for chunk in chunks)
+        return torch.cholesky_solve(sums, self._gram_factor).T
 
 
 class Tally:

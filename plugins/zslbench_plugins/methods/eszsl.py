@@ -65,7 +65,7 @@ class Eszsl(Embedded):
         for rows in chosen.nonzero().flatten().split(CHUNK_ROWS):
             x = self.project(self.task.x[rows]).double()
             gram.addmm_(x.T, x)
-            sums.index_add_(0, self.task.y[rows], x)
+            engine.add_by_class(sums, x, self.task.y[rows])
         return gram, sums
 
     def _search(self, gram: Tensor, sums: Tensor, held_out: Tensor) -> tuple[float, float]:

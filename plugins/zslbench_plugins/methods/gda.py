@@ -8,6 +8,7 @@ The paper searches the weight on further labelled rows. A user has none to spare
 from zslbench import setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import NamesMethod, NamesSettings
+from zslbench_plugins.names.known import add_evidence
 
 # A smaller scatter is rounding: no class has two different known rows.
 LEAST_SCATTER = 1e-8
@@ -26,8 +27,10 @@ class Gda(NamesMethod):
     citation = (
         "Wang et al., A Hard-to-Beat Baseline for Training-free CLIP-based Adaptation, ICLR 2024"
     )
+    revision = 2
     uses_shots = True
     Settings = GdaSettings
+    by_sum = True  # in the saved models of revision 1
 
     def build(self) -> None:
         self.slopes = torch.zeros_like(self.task.class_vectors)
@@ -43,15 +46,10 @@ class Gda(NamesMethod):
         scatter.diagonal().add_(scatter.trace() / (len(x) - 1))
         slopes = x.shape[1] * torch.linalg.solve(scatter, means.T).T
         self.slopes, self.bias = slopes.float(), -0.5 * (slopes * means).sum(1).float()
-        self.has_shots = torch.isin(self.task.classes, y)
+        # Beside other classes' exact means, a lone row would look far from all of its own class.
+        self.has_shots, self.by_sum = y.bincount(minlength=len(means)) > 1, False
 
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
-        """The paper has no class without known rows. Here the names alone give such a class its
-        probability, and the other classes share the rest by their scores.
-        """
-        of_names = self.log_zero_shot(x)
-        of_shots = torch.addmm(self.bias, x, self.slopes.T)
-        scores = (of_names + self.settings.weight * of_shots)[:, self.has_shots]
-        their_share = of_names[:, self.has_shots].logsumexp(1, keepdim=True)
-        of_names[:, self.has_shots] = their_share + scores.log_softmax(1)
-        return of_names[:, classes]
+        evidence = self.settings.weight * torch.addmm(self.bias, x, self.slopes.T)
+        scores = add_evidence(self.log_zero_shot(x), evidence, self.has_shots, self.by_sum)
+        return scores.log_softmax(1)[:, classes]

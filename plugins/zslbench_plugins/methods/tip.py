@@ -7,6 +7,7 @@ rows. A user has none to spare, so here they stay at the values that its search 
 from zslbench import setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import NamesMethod, NamesSettings
+from zslbench_plugins.names.known import add_evidence
 
 
 class TipSettings(NamesSettings):
@@ -26,11 +27,18 @@ class Tip(NamesMethod):
         "Zhang et al., Tip-Adapter: Training-free Adaption of CLIP for Few-shot Classification, "
         "ECCV 2022"
     )
+    revision = 2
     uses_shots = True
+    needs_rows = True
     Settings = TipSettings
+
+    def build(self) -> None:
+        self.has_shots = torch.ones(len(self.task.classes), dtype=torch.bool)
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> None:
         self.shots, self.labels = self.embed(self.task.known_x), self.task.known_y.clone()
+        if len(self.labels):
+            self.has_shots = torch.isin(self.task.classes, self.labels)
 
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         s = self.settings
@@ -39,4 +47,4 @@ class Tip(NamesMethod):
         counts = labels.sum(0)
         labels *= counts.sum() / counts.count_nonzero() / counts.clamp(min=1)
         votes = engine.in_chunks(lambda x: (s.beta * (x @ self.shots.T - 1)).exp() @ labels, x)
-        return (self.log_zero_shot(x) + s.alpha * votes)[:, classes]
+        return add_evidence(self.log_zero_shot(x), s.alpha * votes, self.has_shots)[:, classes]

@@ -1,12 +1,14 @@
 """TransCLIP: Gaussians with means μ_k of unit length and shared variances s_j.
 
-`names/mixture.py` has the loop. Known rows, the paper's shots, start their classes' means, vote for
-their neighbours in the pool and count in every fit. Squares are expanded into matrix products, so
-that no array of rows × classes × dimensions is formed.
+`names/mixture.py` has the loop. Known rows, the paper's shots, vote for their neighbours in the
+pool and count in every fit. The paper also lets them start the means and weigh as much as the pool.
+That is done only if every class has some, since they would otherwise take the other classes' rows.
+Squares are expanded into matrix products, so no array of rows × classes × dimensions is formed.
 """
 
 from zslbench import setting
 from zslbench.api.lazy import Tensor, engine, torch
+from zslbench_plugins.names.graph import LinkMatrix
 from zslbench_plugins.names.mixture import (
     LEAST_VARIANCE,
     MixtureMethod,
@@ -35,20 +37,19 @@ class TransClip(MixtureMethod):
         "Zanella, Gérin and Ben Ayed, Boosting Vision-Language Models with Transduction, "
         "NeurIPS 2024"
     )
-    revision = 2
+    revision = 3
     uses_shots = True
     Settings = TransClipSettings
 
     def start(self, x: Tensor, y_hat: Tensor) -> None:
         """μ_k = unit(Σ_i ŷ_ik x_i) over the rows with the highest ŷ_ik, and s_j = 1/d.
 
-        With known rows, μ_k is the unit mean of the class's own, or t_k if it has none.
+        If every class has known rows, μ_k is the unit mean of its own.
         """
         self.variances = torch.full_like(x[0], 1 / x.shape[1])
-        if len(self.task.known_y):
-            shots, labels = self._shots()
-            has_shots = labels.any(0)[:, None]
-            self.means = engine.unit(labels.T @ shots).where(has_shots, self.task.class_vectors)
+        shots, labels = self._shots()
+        if labels.any(0).all():
+            self.means = engine.unit(labels.T @ shots)
             self.name_weight = NAME_WEIGHT_WITH_SHOTS
         else:
             top, rows = y_hat.topk(min(self.settings.first_rows, len(x)), dim=0)
@@ -60,9 +61,9 @@ class TransClip(MixtureMethod):
             return 0
         shots, labels = self._shots()
         cosines, rows = nearest(shots, x, self.settings.neighbours)
-        votes = x.new_zeros(len(x), labels.shape[1])
-        votes.index_put_((rows, self.task.known_y[:, None]), cosines, accumulate=True)
-        return votes / (2 * self.settings.neighbours)
+        weights = cosines / (2 * self.settings.neighbours)
+        graph = LinkMatrix(weights, len(shots) + rows, len(shots) + len(x))
+        return (graph @ torch.nn.functional.pad(labels, (0, 0, 0, len(x))))[len(shots) :]
 
     def log_likelihood(self, x: Tensor) -> Tensor:
         """L_ik = −½ Σ_j (x_ij − μ_kj)² / s_j, without the term in x²."""
@@ -74,11 +75,12 @@ class TransClip(MixtureMethod):
     def fit(self, x: Tensor, z: Tensor) -> None:
         """μ_k = unit(Σ_i z_ik x_i), and s_j = Σ_ik z_ik (x_ij − μ_kj)² / Σ_ik z_ik.
 
-        Each of M known rows joins the N of the pool with z = shot_weight · N / M for its class.
+        Each of M known rows joins the N of the pool with z = shot_weight · N / M for its class,
+        or with 1 if some class has none.
         """
         if len(self.task.known_y):
             shots, labels = self._shots()
-            weight = self.settings.shot_weight * len(x) / len(shots)
+            weight = self.settings.shot_weight * len(x) / len(shots) if labels.any(0).all() else 1
             x, z = torch.cat([x, shots]), torch.cat([z, weight * labels])
         centres = weighted_means(z, x)
         self.means = engine.unit(centres)

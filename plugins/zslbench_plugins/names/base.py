@@ -65,6 +65,7 @@ class PoolMethod(NamesMethod):
     """
 
     transductive = True
+    needs_rows = True
     Settings = PoolSettings
 
     @abstractmethod

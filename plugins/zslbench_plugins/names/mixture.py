@@ -11,7 +11,7 @@ where W holds each row's cosines with its nearest other rows. z starts as ŷ.
 from abc import abstractmethod
 
 from zslbench import setting
-from zslbench.api.lazy import Tensor
+from zslbench.api.lazy import Tensor, engine
 from zslbench_plugins.names.base import PoolMethod, PoolSettings
 from zslbench_plugins.names.graph import LinkMatrix
 
@@ -34,7 +34,7 @@ def weighted_means(weights: Tensor, x: Tensor) -> Tensor:
 
 def predicted_counts(z: Tensor) -> Tensor:
     """n_k, the number of rows whose likeliest class is k."""
-    return z.new_zeros(z.shape[1]).index_add_(0, z.argmax(1), z.new_ones(len(z)))
+    return engine.class_sums(z.new_ones(len(z)), z.argmax(1), z.shape[1])
 
 
 class MixtureMethod(PoolMethod):

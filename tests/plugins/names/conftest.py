@@ -23,7 +23,7 @@ def pool():
 
 @pytest.fixture
 def fitted():
-    """A method after one epoch on the pool x, with `logits(x)` for any rows.
+    """A method trained on the pool x, with `logits(x)` for any rows.
 
     `known` holds some other rows and their classes.
     """
@@ -31,7 +31,8 @@ def fitted():
     def fit(name, x, t, prior=None, known=None, **settings):
         x, t = (torch.tensor(np.asarray(part), dtype=torch.float32) for part in (x, t))
         classes, kind = torch.arange(len(t)), REGISTRY.method(name)
-        task = Task(x[:0], classes[:0], t, classes[:0], classes, classes[:0], x, classes)
+        none = {"known_x": x[:0], "known_y": classes[:0]}
+        task = Task(x[:0], classes[:0], t, classes[:0], classes, classes[:0], x, classes, **none)
         if known:
             rows, labels = map(torch.tensor, known)
             task = task.with_pool(x, known_x=rows.float(), known_y=labels)
@@ -40,7 +41,9 @@ def fitted():
         method = kind(task, kind.resolve(overrides=settings))
         method.build()
         method.prepare()
-        method.train_epoch(0, None if prior is None else torch.tensor(prior, dtype=torch.float32))
+        shares = None if prior is None else torch.tensor(prior, dtype=torch.float32)
+        for epoch in range(getattr(method.settings, "epochs", 1)):
+            method.train_epoch(epoch, shares)
         method.logits = lambda x: method.score(method.embed(torch.tensor(x).float()), classes)
         return method
 

@@ -47,7 +47,7 @@ def transclip_with_shots(x, t, shots, y, gamma=0.02):
     w, labels = links(x @ x.T - 9 * np.eye(len(x)), 3), np.eye(len(t))[y]
     z = y_hat = softmax(100 * x @ t.T, 1)
     fixed = 0.5 * np.log(y_hat) + links(shots @ x.T, 3).T @ labels / 6
-    mu = np.array([unit(shots[y == k].mean(0)) if k in y else t[k] for k in range(len(t))])
+    mu = np.array([unit(shots[y == k].mean(0)) for k in range(len(t))])
     s, rows = np.full(x.shape[1], 1 / x.shape[1]), np.vstack([x, shots])
     for _ in range(11):
         likelihood = -0.5 * ((x[:, None] - mu) ** 2 / s).sum(2)
@@ -156,26 +156,47 @@ def with_shots(pool):
     return np.delete(x, known, 0), t, x[known], np.array([0, 0, 0, 1, 1, 2])
 
 
+def tip(x, t, shots, y):
+    labels = np.eye(len(t))[y] * 2 / np.bincount(y)[y, None]  # as if each class had two shots
+    return softmax(100 * x @ t.T + 2 * np.exp(5.5 * (x @ shots.T - 1)) @ labels, 1)
+
+
 def test_tip(fitted, with_shots):
     x, t, shots, y = with_shots
-    labels = np.eye(7)[y] * 2 / np.bincount(y)[y, None]  # as if each of the three had two shots
-    expected = 100 * x @ t.T + 2 * np.exp(5.5 * (x @ shots.T - 1)) @ labels
-    z = fitted("tip", x, t, known=(3 * shots, y), alpha=2).logits(3 * x).softmax(1)
-    assert z.numpy() == pytest.approx(softmax(expected, 1), abs=1e-4)
+    z = fitted("tip", x, t[:3], known=(3 * shots, y), alpha=2).logits(3 * x).softmax(1)
+    assert z.numpy() == pytest.approx(tip(x, t[:3], shots, y), abs=1e-4)
 
 
 def test_gda(fitted, with_shots):
     x, t, shots, y = with_shots
-    z = fitted("gda", x, t[:3], known=(3 * shots, y), weight=0.02).logits(3 * x).softmax(1)
-    assert z.numpy() == pytest.approx(gda(x, t[:3], shots, y), abs=1e-4)
+    z = fitted("gda", x, t[:2], known=(3 * shots[:5], y[:5]), weight=0.02).logits(3 * x).softmax(1)
+    assert z.numpy() == pytest.approx(gda(x, t[:2], shots[:5], y[:5]), abs=1e-4)
 
 
-def test_gda_leaves_a_class_without_shots_the_probability_of_its_name(fitted, with_shots):
+@pytest.mark.parametrize(("name", "with_enough"), [("tip", 3), ("gda", 2)])
+def test_shots_only_choose_among_the_classes_that_have_them(fitted, with_shots, name, with_enough):
     x, t, shots, y = with_shots
+    found, by_names = fitted(name, x, t, known=(shots, y), scale=100).logits(x), 100 * x @ t.T
+    leads = [
+        s[:, with_enough:] - s[:, :with_enough].max(1)[:, None] for s in (found.numpy(), by_names)
+    ]
+    assert leads[0] == pytest.approx(leads[1], abs=1e-3)
+
+
+def test_saved_models_of_revision_1_score_as_they_did(fitted, with_shots):
+    x, t, shots, y = with_shots
+    old = fitted("tip", x, t, scale=100, alpha=2)
+    state = fitted("tip", x, t, known=(shots, y)).state_dict()
+    old.load_state_dict({key: state[key] for key in ("shots.@tensor", "labels.@tensor")})
+    assert old.logits(x).softmax(1).numpy() == pytest.approx(tip(x, t, shots, y), abs=1e-4)
+
+    old = fitted("gda", x, t, scale=100, weight=0.02)
+    state = fitted("gda", x, t, known=(shots, y)).state_dict()
+    kept = {key: state[key] for key in ("slopes.@tensor", "bias.@tensor")}
+    old.load_state_dict(kept | {"has_shots.@tensor": torch.arange(7) < 3})
     expected = softmax(100 * x @ t.T, 1)
     expected[:, :3] = expected[:, :3].sum(1, keepdims=True) * gda(x, t[:3], shots, y)
-    z = fitted("gda", x, t, known=(shots, y), weight=0.02).logits(x).softmax(1)
-    assert z.numpy() == pytest.approx(expected, abs=1e-4)
+    assert old.logits(x).exp().numpy() == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(("name", "rows"), [("tip", []), ("gda", []), ("gda", [0, 3, 3])])
@@ -187,8 +208,8 @@ def test_with_nothing_to_learn_from_they_are_nearest(fitted, with_shots, name, r
 
 def test_transclip_with_shots(fitted, with_shots):
     x, t, shots, y = with_shots
-    z = fitted("transclip", x, t, known=(3 * shots, y), shot_weight=2).logits(x).softmax(1)
-    assert z.numpy() == pytest.approx(transclip_with_shots(*with_shots, gamma=0.04), abs=2e-4)
+    z = fitted("transclip", x, t[:3], known=(3 * shots, y), shot_weight=2).logits(x).softmax(1)
+    assert z.numpy() == pytest.approx(transclip_with_shots(x, t[:3], shots, y, 0.04), abs=2e-4)
 
 
 @pytest.mark.parametrize("name", ["tip", "gda", "otter", "transclip", "stata", "moon"])

@@ -78,9 +78,9 @@ def test_a_saved_model_keeps_its_scale_and_what_known_rows_taught_it(tmp_path, n
     model = zslbench.fit(
         zslbench.from_arrays(x, data.labels, spread_out, names_only=True), name, shots=3
     )
-    model.save(tmp_path, keep_rows=True)
+    model.save(tmp_path, keep_rows=name in ("tip", "transclip"))
     assert model.record.uses_shots
-    assert zslbench.load_model(tmp_path).predict(x, top=2).equals(model.predict(x, top=2))
+    assert zslbench.load_model(tmp_path).probabilities(x).equals(model.probabilities(x))
 
 
 @pytest.mark.parametrize("name", ON_THE_POOL)
