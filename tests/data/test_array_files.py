@@ -186,6 +186,14 @@ def test_the_text_files_that_awa_and_cub_publish(import_):
         assert_is_the_sample(replace(data, warnings=()))
 
 
+def test_labels_that_end_in_a_number(import_):
+    labels = (".txt", "".join(f"fault {y + 4}\n" for y in Y))
+    data = import_(
+        "--names-only", labels=labels, classes=(".txt", "fault 4\nfault 5\nfault 6")
+    ).data
+    assert data.labels.tolist() == Y.tolist()
+
+
 def test_half_of_a_published_pair_says_what_is_missing(import_):
     def error(classes):
         return import_(suffix=".npy", class_vectors=None, classes=(".txt", classes)).err
@@ -299,12 +307,14 @@ def test_square_rows_for_a_model_are_refused_unless_their_format_settles_it(tmp_
     assert features_of(pd.DataFrame(square), layout).tolist() == square.tolist()
 
 
-def test_from_arrays_takes_positions_and_notices_a_wrong_order():
+def test_from_arrays_takes_positions_and_refuses_a_wrong_order():
     y = np.arange(60) % 5
     x, t = np.eye(5)[y], np.eye(5)
     data = from_arrays(x, y, t, classes=list("edcba"), names_only=True)
     assert (data.labels.tolist(), data.warnings) == (y.tolist(), ())
-    assert "about chance" in from_arrays(x, y, t[::-1], names_only=True).warnings[0]
+    with pytest.raises(InputError, match=r"100\.0% with the classes in another order"):
+        from_arrays(x, y, t[::-1], names_only=True)
+    assert "about chance" in from_arrays(x, np.sort(y), t, names_only=True).warnings[0]
 
 
 def with_nan(matrix):

@@ -86,19 +86,29 @@ def class_warnings(
 
 
 def chance_warnings(features: Matrix, labels: Indices, vectors: Matrix) -> list[str]:
-    """For names only: labels that the nearest names do not predict point to mismatched files."""
+    """For names only: refuses labels that the names predict well in another order alone."""
     rows = np.flatnonzero(labels >= 0)
     rows = rows[:: 1 + len(rows) // 2000]
     if len(rows) < 50 or len(vectors) < 4:
         return []
-    nearest = [(part @ vectors.T).argmax(1) for part in np.array_split(features[rows], 16)]
-    accuracy = np.mean(np.concatenate(nearest) == labels[rows])
+    parts = np.array_split(features[rows], 16)
+    nearest = np.concatenate([(part @ vectors.T).argmax(1) for part in parts])
+    accuracy = np.mean(nearest == labels[rows])
     if accuracy > 1.5 / len(vectors):
         return []
-    return [
-        f"The nearest name is right for {accuracy:.1%} of the rows, which is about chance. Check "
-        "that labels count from 0 in the class vectors' order, and that one model made both."
-    ]
+
+    from scipy.optimize import linear_sum_assignment
+    from scipy.stats.contingency import crosstab
+
+    counts = crosstab(labels[rows], nearest).count
+    reordered = counts[linear_sum_assignment(counts, maximize=True)].sum() / len(rows)
+    fact = f"The nearest name is right for {accuracy:.1%} of the rows, which is about chance"
+    if reordered > max(0.5, 3 / len(vectors)) and 4 <= len(counts) <= len(rows) / 5:
+        raise InputError(
+            f"{fact}, but for {reordered:.1%} with the classes in another order. Put the class "
+            "vectors in the order that the labels count in, or give them with their names."
+        )
+    return [f"{fact}. Did one model make the features and the class vectors?"]
 
 
 def check_distinct(where: str | Path, column_names: Iterable[str]) -> None:

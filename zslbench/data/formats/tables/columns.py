@@ -29,7 +29,7 @@ def table_of(
     cells = _filled_rows(sheet)
     if not len(cells):
         raise InputError(f"{path} has no rows of data.")
-    names = _column_names(path, sheet, cells)
+    names = _column_names(path, sheet, cells, may_have_label=wanted.numbers or not required)
     cells = cells.reindex(columns=range(len(names)))
     keys = list(map(folded, names))
     check_distinct(path, (key for key in keys if key in wanted.texts))
@@ -97,14 +97,14 @@ def _ends_in_total(cells: pd.DataFrame, texts: dict[str, int], wanted: Wanted, m
     return all(np.isclose(np.nansum(each[:-1]), each[-1], rtol=0.01) for each in columns)
 
 
-def _column_names(path: Path, sheet: Sheet, cells: pd.DataFrame) -> list[str]:
+def _column_names(path: Path, sheet: Sheet, cells: pd.DataFrame, may_have_label: bool) -> list[str]:
     """With no header, they are the columns' numbers, and a first column of words is `label`."""
     if sheet.header is not None:
         names = sheet.header + [""] * (cells.shape[1] - len(sheet.header))
         return ["Unnamed: 0", *names[1:]] if names[:1] == [""] else names
     names = [str(i + 1) if cells[i].notna().any() else "" for i in range(cells.shape[1])]
     first = names.index(next(filter(None, names)))
-    if np.mean(list(map(is_word, _texts(cells[first])))) > 0.5:
+    if may_have_label and np.mean(list(map(is_word, _texts(cells[first])))) > 0.5:
         log.warning("%s has no header, so its first column is read as `label`.", path)
         names[first] = "label"
     return names
