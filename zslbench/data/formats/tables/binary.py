@@ -104,4 +104,4 @@ def read_npz(path: Path, wanted: Wanted) -> Sheet:
 
 def _sheet(frame: pd.DataFrame, matrix: np.ndarray | None = None) -> Sheet:
     cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
-    return Sheet(list(map(as_text, frame.columns)), cells, matrix=matrix)
+    return Sheet(list(map(as_text, frame.columns)), cells, matrix=matrix, is_laid_out=False)

@@ -34,7 +34,7 @@ def table_of(
     keys = list(map(folded, names))
     check_distinct(path, (key for key in keys if key in wanted.texts))
     at = {key: i for i, key in enumerate(keys) if key in wanted.texts}
-    if sheet.matrix is None and _ends_in_total(cells, at, wanted, sheet.decimal_mark):
+    if sheet.is_laid_out and _ends_in_total(cells, at, wanted, sheet.decimal_mark):
         log.warning("%s, row %d holds totals, and is left out.", path, cells.index[-1])
         cells = cells[:-1]
     texts = {key: _texts(cells[i]) for key, i in at.items()}
@@ -77,7 +77,7 @@ def _texts(column: pd.Series) -> list[str]:
 
 def _filled_rows(sheet: Sheet) -> pd.DataFrame:
     """The fence that closes a table pasted from Markdown is no row."""
-    if sheet.matrix is not None:
+    if not sheet.is_laid_out:
         return sheet.cells
     is_filled = sheet.cells.select_dtypes("number").notna().any(axis=1).to_numpy()
     for _, column in sheet.cells.select_dtypes(exclude="number").items():

@@ -35,6 +35,8 @@ class Sheet(NamedTuple):
     decimal_mark: str = "."
     matrix: NDArray | None = None
     """The numbers, where the format keeps them in one piece."""
+    is_laid_out: bool = True
+    """Whether it may have empty rows or totals. In Parquet and npz, each row is data."""
 
 
 @dataclass
