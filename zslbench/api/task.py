@@ -33,18 +33,13 @@ class Task:
     """What a prior ranges over: the unseen classes, or all classes if the pool is mixed."""
     precision: str = "fp32"
     """Of the products in `train_epoch`. Other phases may adopt it with `engine.products_in`."""
-    known_x: Tensor = field(default=None, kw_only=True)  # type: ignore[assignment]
+    known_x: Tensor = field(kw_only=True)
     """Rows of unseen classes whose labels are known (*shots*), for a method with `uses_shots`.
 
     They are in neither the pool nor the test rows. Some classes, or all, may have none.
     """
-    known_y: Tensor = field(default=None, kw_only=True)  # type: ignore[assignment]
+    known_y: Tensor = field(kw_only=True)
     """The class of each known row."""
-
-    def __post_init__(self) -> None:
-        if self.known_x is None:
-            object.__setattr__(self, "known_x", self.x.new_empty(0, *self.x.shape[1:]))
-            object.__setattr__(self, "known_y", self.y.new_empty(0))
 
     @cached_property
     def _shared(self) -> dict[Hashable, Any]:

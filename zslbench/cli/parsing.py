@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand
 
 from zslbench.errors import InputError
-
-CommandGroup = TyperGroup
 
 
 class Command(TyperCommand):

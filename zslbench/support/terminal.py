@@ -30,7 +30,7 @@ def width_of(stream: TextIO) -> int:
         return UNLIMITED
 
 
-def say(text: object, file: TextIO | None = None, indent: int = 0) -> None:
+def say(text: object, file: TextIO | None = None) -> None:
     file = file or sys.stdout
     print(wrap(str(text), width_of(file)), file=file, flush=True)
 
