@@ -22,7 +22,7 @@ def command(
     """Test a method or a prior in seconds, and say what to change."""
     from zslbench.experiments.check import Check, settings_for
     from zslbench.registry import load_registry
-    from zslbench.runner.planning.grid import Grid
+    from zslbench.runner.planning.grid import read_flags
 
     logging.getLogger("zslbench").setLevel(logging.WARNING)  # the runner's notes on resuming
     is_file, kinds = target.endswith(".py"), ("method", "prior")
@@ -42,8 +42,8 @@ def command(
         raise RunError(f"{target} has no method or prior that can be checked.")
 
     failed = len(broken)
-    given = settings_for(plugins, Grid(method=target, set=set).set)
-    for cls, settings in zip(plugins, given, strict=True):
+    [grid], _ = read_flags({"method": target, "set": set})
+    for cls, settings in zip(plugins, settings_for(plugins, grid.set), strict=True):
         say(cls.name)
         for status, rule, detail in Check(cls, settings, files).findings():
             note = "\n" + indent(detail, " " * 12) if status == "FAILED" else f" ({detail})"

@@ -56,7 +56,7 @@ class ProductCounter(TorchDispatchMode):
 
 
 def compare(
-    flags: dict[str, Any], presets: list[str], load: Workload, with_plain: bool
+    flags: dict[str, Any], presets: list[Any], load: Workload, with_plain: bool
 ) -> Iterator[Figures]:
     """Each method at each preset. All are checked before any is timed."""
     registry = load_registry(flags["plugin"] or ())

@@ -120,7 +120,7 @@ class Check:
             settings = limits | settings
         grid = Grid(
             method=(self._method,),
-            prior=(plugin,) if self._is_prior else (),
+            prior=(plugin,) if issubclass(plugin, Prior) else (),
             set={f"{plugin.name}.{name}": value for name, value in settings.items()},
             dataset=(self._data,),
             plugin=self._files,

@@ -152,7 +152,7 @@ def grade_table(table: InputTable, data: Dataset, shape: PoolShape, seed: int) -
     graded = []
     for draw in range(draws.max() + 1):
         places = np.full(len(data.labels), ABSENT)
-        for place in np.flatnonzero(draws == draw):
+        for place in np.flatnonzero(draws == draw).tolist():
             if places[rows[place]] != ABSENT:
                 where = table.where(place, "row")
                 raise InputError(f"{where}: row {rows[place] + 1} is listed twice.")

@@ -180,7 +180,7 @@ def tune(
         grids = [grid.changed(calibrate=grid.calibrate is not False) for grid in grids]
     planner = Planner(how)
     by_method: dict[str, list[Grid]] = {}
-    ranged = {}
+    ranged: dict[str, str] = {}
     for grid in grids:
         for run in {run.method: run for run in _trial_runs(grid, planner, metric)}.values():
             ranged |= {key: key.partition(".")[2] for key, _ in _ranges(run)}
