@@ -146,6 +146,7 @@ def test_a_comparison_adds_any_method_or_prior(planned):
     narrowed = planned("prior-bias --method ivaegan,mine --prior gt,even")
     assert narrowed == pairs("ivaegan mine", "gt even")
     assert planned("prior-bias --method closed,ivaegan")["closed-none"] == 1
+    assert "varies ver" in planned("attribute-error --method toy")
     assert "Unknown prior 'cpe'" in planned("mahalanobis-fusion --prior cpe")
 
 

@@ -70,8 +70,10 @@ def _for_method(arm: Arm, method: type[Method], base: type[Method], study: type[
     settings = {}
     for key, value in arm.settings.items():
         name = key.removeprefix(f"{base.name}.")
-        if name not in lacking or any(other.settings.get(key) != value for other in study.arms):
+        if name not in lacking:
             settings[name] = value
+        elif any(other.settings.get(key) != value for other in study.arms):
+            raise InputError(f"{study.name} varies {name}, and {method.name} has no such setting.")
     label = _renamed(arm.label, base.name, method.name)
     return replace(
         arm,
