@@ -205,3 +205,15 @@ def test_data_too_small_to_calibrate_runs_without_and_says_so(run, tiny_dataset,
     assert record.id == run(dataset=data, calibrate=False).id
     with pytest.raises(InputError, match="--calibrate needs a run on validation classes"):
         run(dataset=data, calibrate=True)
+
+
+def test_a_few_validation_classes_do_not_wreck_a_method_that_needs_no_offset():
+    def h(seed, method, calibrate):
+        rng = np.random.default_rng(seed)
+        vectors, y = rng.normal(size=(11, 3)), np.repeat(np.arange(11), 20)
+        x = vectors[y] @ rng.normal(size=(3, 12)) + rng.normal(size=(220, 12)) / 2
+        data = zslbench.from_arrays(x, y, vectors, unseen=range(8, 11))
+        return zslbench.fit(data, method, device="cpu", calibrate=calibrate).record.last.h
+
+    for seed in range(4):  # the offset with the best H there costs it up to 70 points
+        assert h(seed, "anchormix", None) > h(seed, "anchormix", False) - 5

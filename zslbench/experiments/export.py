@@ -54,8 +54,8 @@ def export(dataset: str, folder: Path, **flags: Any) -> Split:
     from scipy.io import savemat
 
     files = {name: flags.pop(name) for name in flags.keys() & DATA_FLAGS}
-    shape, seed = scored_rows(**flags)
     data = load_dataset(dataset, **files)
+    shape, seed = scored_rows(data, **flags)
     _check(data, folder)
     split = split_rows(data, shape, seed)
     arrays = {name: each for name, each in vars(data).items() if isinstance(each, np.ndarray)}

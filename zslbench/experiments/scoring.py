@@ -78,7 +78,7 @@ def grade(
     else:
         data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset, **files)
         earlier = {**asdict(PoolShape.of(record)), "seed": record.seed} if record else {}
-    shape, seed = scored_rows(**earlier | flags)
+    shape, seed = scored_rows(data, **earlier | flags)
     if task and (files or (shape, seed) != (task.shape, task.seed)):
         raise InputError(f"{dataset} fixes the data, the pool and the seed. Leave those flags out.")
     if task and not record:

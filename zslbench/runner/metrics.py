@@ -14,6 +14,8 @@ from zslbench.records import Scores
 
 PerClass = NDArray[np.float64]
 
+FEW_CLASSES, CLEAR_GAIN = 3, 0.25
+
 
 class Choices(NamedTuple):
     """Each row's best seen class and best unseen class, and how much higher the seen one scores."""
@@ -116,6 +118,16 @@ def best_offset(curve: Curve | None) -> float:
     h = curve.u * curve.s / np.maximum(curve.u + curve.s, 1e-12)
     best = curve.offsets[h >= h.max() - 1e-9]
     return float(best[len(best) // 2])
+
+
+def needs_no_offset(split: Split, choices: Choices, best: float) -> bool:
+    """An offset from a few classes can wreck a method that needs none, so it must clearly help."""
+    without, chosen = (gzsl_scores(split, choices.among_all(x)).h or 0 for x in (0, best))
+    return has_few_unseen_classes(split) and without >= (1 - CLEAR_GAIN) * chosen
+
+
+def has_few_unseen_classes(split: Split) -> bool:
+    return len(split.classes) - split.n_seen <= FEW_CLASSES
 
 
 def joined(zsl: Scores, gzsl: Scores) -> Scores:

@@ -184,11 +184,12 @@ class Pools(Flags):
     shots: Several[Shots] = Field(default=(0,), min_length=1)
     draws: int = Field(default=1, ge=1, le=10_000)
 
-    def shapes(self, usual_pool: PoolName) -> Iterator[PoolShape]:
+    def shapes(self, data: Dataset) -> Iterator[PoolShape]:
+        # Nothing says that a row without a label is of no seen class.
+        pool = self.pool or ("mixed" if len(data.unlabelled) and len(data.seen) else "unseen")
         for skew, rows, shots in product(self.skew, self.pool_rows, self.shots):
             is_whole_among_sizes = any(self.pool_rows) and not (rows or self.present)
             draws = 1 if is_whole_among_sizes else self.draws
-            pool = self.pool or usual_pool
             yield PoolShape(self.split, pool, skew, self.present, rows, shots, draws)
 
 
@@ -206,22 +207,22 @@ class Grid(Pools, Shared):
         lists = [self.method, self.prior, self.dataset, self.seeds, *self.sweep.values()]
         return prod(len(values) or 1 for values in [*lists, self.skew, self.pool_rows, self.shots])
 
-    def specs(self, dataset: DataName, usual_pool: PoolName) -> Iterator[Spec]:
+    def specs(self, dataset: DataName, data: Dataset) -> Iterator[Spec]:
         """Its runs on one of its data sets."""
         shared = {name: getattr(self, name) for name in Shared.model_fields}
         for values in product(*self.sweep.values()):
             shared["set"] = _over(self.set, dict(zip(self.sweep, values, strict=True)))
-            lists = self.shapes(usual_pool), self.method, self.prior or [None], self.seeds
+            lists = self.shapes(data), self.method, self.prior or [None], self.seeds
             for shape, method, prior, seed in product(*lists):
                 yield Spec.model_construct(
                     method=method, prior=prior, dataset=dataset, shape=shape, seed=seed, **shared
                 )
 
 
-def scored_rows(seed: Any = None, **flags: Any) -> tuple[PoolShape, int]:
+def scored_rows(data: Dataset, seed: Any = None, **flags: Any) -> tuple[PoolShape, int]:
     """The one pool and seed that some of `run`'s flags name. Raises InputError."""
     pools = Pools(seeds=seed, **flags)
-    shape, *others = pools.shapes("unseen")
+    shape, *others = pools.shapes(data)
     if others or len(pools.seeds) > 1:
         raise InputError("Give one value each for --seed, --skew, --pool-rows and --shots.")
     return shape, pools.seeds[0]

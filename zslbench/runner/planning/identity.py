@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from zslbench.api import Method, Prior
 from zslbench.data.dataset import Dataset
+from zslbench.data.split import Split
+from zslbench.runner.metrics import has_few_unseen_classes
 from zslbench.runner.planning.grid import Spec
 from zslbench.runner.planning.sources import Sources
 from zslbench.support.hashes import json_hash
@@ -19,10 +21,12 @@ DIGEST_FILE = Path(__file__).with_name("product-digest.txt")
 """The digest of the code whose results are known to be those of the version and revisions."""
 
 
-def deciding_flags(spec: Spec) -> dict[str, Any]:
+def deciding_flags(spec: Spec, split: Split) -> dict[str, Any]:
     """Those beside its data, plugins and settings. Any other spelling would move every id."""
     flags = spec.model_dump(include={"preset", "eval_every", "precision", "calibrate", "refine"})
     flags |= asdict(spec.shape) | {"skew": [spec.shape.skew]}
+    if spec.calibrate and spec.shape.split == "val" and has_few_unseen_classes(split):
+        flags["calibrate"] = "cautiously"  # which release 0.3.0 did not
     shots = flags.pop("shots")
     return flags | {"shots": [shots]} if shots else flags
 

@@ -85,10 +85,7 @@ class Planner:
         for grid in grids:
             refusals.check_name(grid)
             for name in grid.dataset:
-                # Nothing says that a row without a label is of no seen class.
-                data = self.dataset(grid, name)
-                is_mixed = len(data.unlabelled) and len(data.seen)
-                yield from grid.specs(name, "mixed" if is_mixed else "unseen")
+                yield from grid.specs(name, self.dataset(grid, name))
 
     def _checked(self, spec: Spec) -> Run:
         data, method = self.dataset(spec, spec.dataset), self._find(spec, "method", spec.method)

@@ -43,7 +43,7 @@ class Run:
             content=self.data_hash,
             settings=[each.as_json() for each in (self.settings, self.prior_settings) if each],
             shares=self.initial_shares,
-            flags=identity.deciding_flags(self.spec),
+            flags=identity.deciding_flags(self.spec, self.split),
             device=self.spec.device.partition(":")[0],
             source=self.code.hash,
             validation=self.offset_from and self.offset_from.id,

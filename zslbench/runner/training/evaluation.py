@@ -99,6 +99,8 @@ def evaluate(
             curve = metrics.seen_unseen_curve(split, choices)
             used = metrics.best_offset(curve) if offset is None else _absolute(offset, scale)
             relative = (used - scale.zero) / scale.unit if scale else None
+            if offset is None and metrics.needs_no_offset(split, choices, used):
+                used, relative = 0, None
             predicted = choices.among_all(used)
             scores = metrics.gzsl_scores(split, predicted)
             gzsl.append(scores.model_copy(update={"ausuc": metrics.area_under(curve)}))
