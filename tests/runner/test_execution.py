@@ -262,6 +262,7 @@ def test_workers_are_reused_and_survive_a_killed_run(cli, sweep, tmp_path, monke
     assert result.code == 1 and "killed" in result.err and "Lower rate" in result.err
     records, _ = read_records(tmp_path / "out")
     assert [record.threads for record in records] == [1, 1]
+    assert len(list((tmp_path / "out").rglob("failure.json"))) == 1
     monkeypatch.delenv("TOY_FAULT")
     (tmp_path / "log").write_text("")
     shutil.rmtree(tmp_path / "out" / records[0].id)
@@ -281,3 +282,12 @@ def test_workers_end_with_a_killed_command(sweep, tmp_path):
                 assert len(epochs_trained(tmp_path)) == 1
         finally:
             (tmp_path / "go").touch()
+
+
+def test_a_new_name_wins_over_a_packs(cli, toy_command, tmp_path):
+    out = tmp_path / "out"
+    cli(*toy_command, "--method", "closed", "--name", "Old")
+    assert cli("pack", out, "--out", out / "records.jsonl").code == 0
+    assert "cached" in cli(*toy_command, "--method", "closed", "--name", "New").out
+    table = cli("table", out).out
+    assert "New" in table and "Old" not in table

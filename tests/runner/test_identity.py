@@ -271,6 +271,7 @@ def reader(run, tmp_path, monkeypatch):
 def test_editing_a_file_that_a_plugin_reads_makes_a_new_run(reader, how):
     assert [reader(1, seeds=seed, **how) for seed in (0, 1, 1)] == [(0, 1), (0, 1), (True, 1)]
     assert reader(2, seeds=1, **how) == (False, 2)
+    assert sorted(zslbench.results("out", all_code=True).n) == [1, 2]
     assert reader(1, seeds=1, **how) == (True, 1)
     assert reader(3, "copy", seeds=1, **how) == (False, 3)
 

@@ -113,6 +113,13 @@ def test_bad_input_is_refused_before_training(runs, flags, message):
         runs(**flags)
 
 
+def test_a_model_that_would_hold_rows_is_refused_before_training(runs, toy):
+    flags = {"method": type("Hoarding", (toy,), {"needs_rows": True}), "save_model": True}
+    with pytest.raises(InputError, match="--keep-rows"):
+        runs(**flags)
+    assert runs(**flags, keep_rows=True)
+
+
 def test_an_oracle_is_refused_where_the_pool_has_unlabelled_rows(runs, tiny_dataset):
     rows = tiny_dataset.test_unseen
     data = replace(tiny_dataset, test_unseen=rows[:-3], unlabelled=rows[-3:])

@@ -117,6 +117,12 @@ class RunFolder:
             write_text(self.folder / RECORD_FILE, sealed(record).decode())
         return record
 
+    def store_failure(self, message: str, history: list[Epoch]) -> None:
+        """So that tables do not take the seeds that finished for all that ran."""
+        record = failure_record(self.run, message.partition("\n")[0], history)
+        with suppress(OSError):
+            write_text(self._failed / FAILURE_FILE, sealed(record).decode())
+
     def can_resume(self) -> bool:
         return self._checkpoint.exists() and not self._how.force
 
@@ -203,16 +209,15 @@ class RunFolder:
 
             log.error("%s failed: %s\nThe debugger's `q` goes on with the grid.", self.run, message)
             pdb.post_mortem((cause or error).__traceback__)
-        with suppress(OSError):
-            if isinstance(error, TrainingError):
-                record = failure_record(self.run, message.partition("\n")[0], error.history)
-                write_text(self._failed / FAILURE_FILE, sealed(record).decode())
-                if error.history:
-                    message += f"\nIts earlier epochs are in {self._failed / FAILURE_FILE}"
-            if cause and not isinstance(cause, InputError):
-                text = "".join(traceback.format_exception(cause))
-                (self._work / "traceback.txt").write_text(text, "utf-8", "backslashreplace")
-                message += f"\nThe traceback is in {self._work / 'traceback.txt'}"
+        if isinstance(error, TrainingError):
+            self.store_failure(message, error.history)
+            if error.history:
+                message += f"\nIts earlier epochs are in {self._failed / FAILURE_FILE}"
+        if cause and not isinstance(cause, InputError):
+            file, text = self._work / "traceback.txt", "".join(traceback.format_exception(cause))
+            with suppress(OSError):
+                file.write_text(text, "utf-8", errors="backslashreplace")
+                message += f"\nThe traceback is in {file}"
         return message
 
     def _stage(self, model: TrainedModel, run: Run) -> None:

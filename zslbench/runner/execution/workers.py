@@ -22,7 +22,7 @@ from zslbench.api.lazy import torch
 from zslbench.records import Epoch
 from zslbench.runner import hardware
 from zslbench.runner.execution.progress import Display
-from zslbench.runner.execution.store import Report, attempt_spec
+from zslbench.runner.execution.store import Report, RunFolder, attempt_spec
 from zslbench.runner.planning.grid import Execution, Spec
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
@@ -88,6 +88,8 @@ class Worker:
         assert run is not None
         error = self._future.exception()
         report = Report(error=_cause(error, run)) if error else self._future.result()
+        if error:
+            RunFolder(run, self._how).store_failure(report.error, [])
         if report and not report.record:  # after some errors, CUDA fails every later call
             self.stop()
         return run, report

@@ -96,7 +96,7 @@ class Planner:
         spec = spec.changed(device=device, preset=spec.preset or _preset(method, data, device))
         spec = _with_calibration(spec, method, data)
         refusals.check_data(method, data)
-        refusals.check_flags(spec, data, split)
+        refusals.check_flags(spec, method, data, split)
         check_diagnostics(spec.diagnostics, method)
 
         settings, method_changes = _resolve(method, spec, data)

@@ -54,7 +54,7 @@ def check_name(grid: Grid) -> None:
         )
 
 
-def check_flags(spec: Spec, data: Dataset, split: Split) -> None:
+def check_flags(spec: Spec, method: type[Method], data: Dataset, split: Split) -> None:
     shape, name = spec.shape, data.origin.name
     if spec.calibrate and data.origin.names_only:
         raise UnsuitedData(
@@ -62,6 +62,11 @@ def check_flags(spec: Spec, data: Dataset, split: Split) -> None:
         )
     if spec.calibrate and shape.split == "val" and not (split.test_labels < split.n_seen).any():
         raise CannotCalibrate(f"The seen classes of {name} have too few rows to hold any out.")
+    if spec.save_model and method.needs_rows is True and not spec.keep_rows:
+        raise InputError(
+            f"{method.name} answers from the rows that it was given, so --save-model needs "
+            "--keep-rows."
+        )
     if shape.draws > 1 and not shape.is_drawn:
         raise InputError(
             "--draws needs --present or --pool-rows, or every pool would be the same. "
