@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,8 @@ def read(path: Path, wanted: Wanted) -> Sheet:
         cells = _regular_cells(path, separator, skipped, max(map(len, rows)), texts, mark)
     # pandas lets a stray quote swallow the next lines, and names no row when it gives up.
     if cells is None or _has_line_break(cells):
-        cells = pd.DataFrame(_rows(path, separator, skipped), dtype=object).replace("", None)
+        columns = zip_longest(*_rows(path, separator, skipped), fillvalue="")
+        cells = pd.DataFrame(dict(enumerate(columns)), dtype=object).replace("", None)
     cells.index += above + 1 + bool(header)
     return Sheet(header, cells, mark)
 
