@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import zslbench
 from zslbench import Prior, RunError
 from zslbench.records import FAILURE_FILE, read_record
 from zslbench.runner import Execution, execute, train
@@ -229,6 +230,24 @@ def test_the_record_says_whether_the_seed_can_matter(run, toy):
     records = [train(run(method=method)).record for method in ("closed", toy, Seeding)]
     assert [record.random_training for record in records] == [False, True, True]
     assert [record.own_seed for record in records] == [False, False, True]
+
+
+@pytest.mark.parametrize("calibrate", [None, False])
+@pytest.mark.parametrize("seed", [torch.manual_seed, np.random.seed])
+def test_seeds_that_a_method_overrides_count_as_one_run(tiny_dataset, tmp_path, seed, calibrate):
+    class Script(zslbench.Method):
+        name = "script"
+
+        def train_epoch(self, epoch, prior):
+            seed(0)
+            noise = torch.rand(1).item() if seed is torch.manual_seed else np.random.rand()
+            self.w = self.task.x.pinverse() @ self.task.class_vectors[self.task.y] + noise / 100
+
+        def score(self, x, classes):
+            return x @ self.w @ self.task.class_vectors[classes].T
+
+    flags = {"dataset": tiny_dataset, "device": "cpu", "calibrate": calibrate, "out": tmp_path}
+    assert zslbench.run(method=Script, seeds="0-2", **flags).n.tolist() == [1]
 
 
 def test_one_unseen_class_gives_no_t1(run, tiny_dataset):

@@ -382,11 +382,15 @@ def _group(runs: list[Record], traits: dict[str, Any]) -> Group:
 
 def _repeats(run: Record, other: Record) -> bool:
     """Whether a method that draws random numbers has drawn the same ones under two seeds."""
+    is_calibrated = run.offset is not None
+    # The seed also chooses the rows that set an offset, and no offset moves these two figures.
+    unmoved = [(each.last.t1, each.last.ausuc) for each in (run, other)]
     if run.own_seed:
-        return run.last == other.last
+        return unmoved[0] == unmoved[1] if is_calibrated else run.last == other.last
     # Only torch's seed is watched, and only on a CPU is training known to be random.
     losses = [[epoch.losses for epoch in each.history] for each in (run, other)]
-    is_same = run.predictions_hash == other.predictions_hash and losses[0] == losses[1]
+    answers = unmoved if is_calibrated else [run.predictions_hash, other.predictions_hash]
+    is_same = answers[0] == answers[1] and losses[0] == losses[1]
     return is_same and bool(run.predictions_hash) and run.random_training and run.device == "cpu"
 
 
