@@ -9,6 +9,7 @@ import typer
 from zslbench.cli import options
 from zslbench.cli.options import WHAT, flag
 from zslbench.errors import InputError, RunError
+from zslbench.support.terminal import say
 
 log = logging.getLogger("zslbench")
 
@@ -51,7 +52,7 @@ def command(
         plans = plan_claims(flags, registry, planner)
     runs = distinct_runs(plans)
     if dry_run:
-        print(listing(runs, how))
+        say(listing(runs, how))
         return
     records = {outcome.run.id: outcome.record for outcome in execute(runs, how) if outcome.record}
     arms = finished(plans, records)

@@ -1,11 +1,11 @@
-"""torch, imported on first use, so that commands that do not train need not wait for it."""
+"""torch and NumPy, imported on first use, so that commands that do not train need not wait."""
 
 from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["LazyModule", "Tensor", "torch"]
+__all__ = ["LazyModule", "Tensor", "np", "torch"]
 
 # Other such names are asked for by introspection, which is no reason to import.
 PUBLIC_DUNDERS = ("__version__", "__config__", "__future__")
@@ -34,8 +34,9 @@ class LazyTensor(type):
 
 
 if TYPE_CHECKING:
+    import numpy as np
     import torch
     from torch import Tensor
 else:
-    torch = LazyModule("torch")
+    np, torch = LazyModule("numpy"), LazyModule("torch")
     Tensor = LazyTensor("Tensor", (), {})

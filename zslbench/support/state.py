@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
-
 from zslbench.errors import RunError
-from zslbench.support.lazy import Tensor, torch
+from zslbench.support.lazy import Tensor, np, torch
 
 
 class Stateful:
