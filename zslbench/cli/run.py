@@ -82,7 +82,7 @@ def command(
     experiment = Experiment({**options.given(flags), "saver": save_run}, grid)
     runs, how = experiment.runs, experiment.how
     if dry_run:
-        print(listing(runs, how))
+        say(listing(runs, how))
         return
     if estimate:
         say(estimated_cost(runs, how, time.perf_counter() - started))
