@@ -100,7 +100,7 @@ class AnchorMix(embedding.Embedded):
     _voters: Voters | None = None
     # Only a model that was saved before revision 4 scores by its voters.
     voters: Voters | None = None
-    vote_weight: float
+    vote_weight = 0.0
     _anchors: AttributeAnchors | NameAnchors
     _tally: Tally
 
@@ -114,7 +114,8 @@ class AnchorMix(embedding.Embedded):
         self._anchors = self._learn_from_seen() if len(self.task.seen) else self._read_names()
         self._hold_rows()
         self._weigh_anchors()
-        self.centres = self._anchors.first_centres()
+        if isinstance(self._anchors, AttributeAnchors):
+            self.centres = self._anchors.first_centres.clone()
         self.row_weights = torch.zeros_like(self._anchors.directions)
         self.bias = self._offsets = torch.zeros_like(self._known.counts)
         self._fit_offsets()
@@ -229,8 +230,7 @@ class AnchorMix(embedding.Embedded):
 
     def _assign(self, progress: float, prior: Tensor | None) -> None:
         """Share every row of the pool among the classes. A progress of 0 starts afresh."""
-        n_unseen, tally = len(self.task.unseen), Tally(self._anchors.directions)
-        tally.add_known(self._known)
+        n_unseen, tally = len(self.task.unseen), Tally(self._known)
         seen_sizes = self._offsets.new_zeros(len(self.task.pool_classes) - n_unseen)
         for chunk in self._chunks:
             logits = torch.addmm(self._offsets + self._intercepts, chunk.x, self.anchor_weights.T)

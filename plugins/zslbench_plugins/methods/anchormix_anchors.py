@@ -25,9 +25,6 @@ class NameAnchors:
     pull: float = 0.55
     """A factor on the rows term."""
 
-    def first_centres(self) -> Tensor:
-        return self.directions.clone()
-
     def weights(self, sharpness: Tensor) -> Tensor:
         """The anchor term of a row x is x · weights. It counts less the more rows are known."""
         share = ANCHOR_ROWS / (ANCHOR_ROWS + self.shots)
@@ -55,9 +52,7 @@ class AttributeAnchors:
         self._metric = trust(seen_means - predicted[:n_seen], doubt)
         self._first = predicted[n_seen:]
         self.directions = engine.unit(self._first)
-
-    def first_centres(self) -> Tensor:
-        return engine.unit(torch.cat([self._seen_means, self.directions]))
+        self.first_centres = engine.unit(torch.cat([seen_means, self.directions]))
 
     def move(self, tally: Tally, share: Tensor) -> None:
         """Go this share of the way to what the seen and the pool's classes together predict."""

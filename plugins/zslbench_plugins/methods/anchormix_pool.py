@@ -150,10 +150,10 @@ class Voters(Stateful):
 class Tally:
     """Each class's soft count of rows, and its weighted sum of whitened rows."""
 
-    def __init__(self, like: Tensor) -> None:
-        self.sums = torch.zeros_like(like)
-        self.sizes = like.new_full((len(like),), LEAST)  # so that an empty class has a mean
-        self._own_pairs, self._own_matches = like.new_zeros(()), like.new_zeros(())
+    def __init__(self, known: KnownRows) -> None:
+        self.sums = known.sums.clone()
+        self.sizes = known.counts + LEAST  # so that an empty class has a mean
+        self._own_pairs, self._own_matches = known.counts.sum(), known.counts.sum()
 
     def add(self, chunk: Chunk) -> None:
         z = chunk.weights()
@@ -161,12 +161,6 @@ class Tally:
         self.sizes += z.sum(0)
         self._own_pairs += z.sum(1).square().sum()
         self._own_matches += z.square().sum()
-
-    def add_known(self, known: KnownRows) -> None:
-        self.sums += known.sums
-        self.sizes += known.counts
-        self._own_pairs += len(known.labels)
-        self._own_matches += len(known.labels)
 
     def match_rate(self) -> Tensor:
         """The chance that two different rows share a class. It is never below an even pool's."""

@@ -8,8 +8,6 @@ serve new rows too.
 from math import ceil
 from typing import Any
 
-from numpy.typing import NDArray
-
 from zslbench import TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import NamesMethod, NamesSettings
@@ -41,8 +39,7 @@ def transport_offsets(cosines: Tensor, sizes: Tensor) -> Tensor:
             lacking = sizes - counts
             if lacking.abs().sum() < MISPLACED_ROWS:
                 break
-            step = _newton_step(plan, counts.cpu().numpy(), lacking.cpu().numpy())
-            offsets += smoothing * torch.from_numpy(step).to(offsets)
+            offsets += smoothing * _newton_step(plan, counts, lacking)
     return offsets
 
 
@@ -63,19 +60,19 @@ def _smoothed_plan(cosines: Tensor, offsets: Tensor, smoothing: float) -> tuple[
     return counts, sparse.vstack(blocks)
 
 
-def _newton_step(plan: Any, counts: NDArray[Any], lacking: NDArray[Any]) -> NDArray[Any]:
+def _newton_step(plan: Any, counts: Tensor, lacking: Tensor) -> Tensor:
     """Solves (diag(counts + damping) − planᵀ plan) step = lacking by conjugate gradients."""
     from scipy import sparse
     from scipy.sparse.linalg import LinearOperator, cg
 
     # This damping keeps every step within ε, so it needs no line search.
     damping = abs(lacking) + 0.1 * abs(lacking).mean()
-    diagonal, transposed = counts + damping, plan.T
+    diagonal, transposed = (counts + damping).cpu().numpy(), plan.T
     shape = len(counts), len(counts)
     hessian = LinearOperator(shape, lambda v: diagonal * v - transposed @ (plan @ v), dtype=float)
     preconditioner = sparse.diags_array(1 / (diagonal - plan.power(2).sum(0)))
-    step, _ = cg(hessian, lacking, rtol=STEP_TOLERANCE, M=preconditioner)
-    return step
+    step, _ = cg(hessian, lacking.cpu().numpy(), rtol=STEP_TOLERANCE, M=preconditioner)
+    return torch.from_numpy(step).to(counts)
 
 
 class Otter(NamesMethod):

@@ -6,7 +6,7 @@ solve (I − α S) f = e_k, where e_k marks the node of its name. It has not bee
 authors' code.
 """
 
-from collections.abc import Callable
+from math import ceil, log
 
 from zslbench import setting
 from zslbench.api.lazy import Tensor, torch
@@ -14,7 +14,7 @@ from zslbench_plugins.names.base import PoolMethod, PoolSettings
 from zslbench_plugins.names.graph import LinkMatrix
 from zslbench_plugins.names.neighbours import nearest
 
-MAX_STEPS, TOLERANCE = 200, 1e-9
+TOLERANCE = 1e-9
 # The zero-shot answer decides for a row that no label reaches, and is too faint to move another.
 LOG_FAINT = -80
 
@@ -26,23 +26,6 @@ class ZlapSettings(PoolSettings):
     names: int = setting(5, "The nearest class names that a row links to", "paper", ge=1)
     power: float = setting(5.0, "The exponent of a link to a name", "paper", gt=0, search=(1, 15))
     alpha: float = setting(0.3, "How far labels spread", "paper", gt=0, lt=1, search=(0.1, 0.9))
-
-
-def conjugate_gradients(times: Callable[[Tensor], Tensor], residual: Tensor) -> Tensor:
-    """The f for which `times(f)` is `residual`, column by column. It uses up `residual`."""
-    f, direction = torch.zeros_like(residual), residual.clone()
-    error = residual.square().sum(0)
-    for _ in range(MAX_STEPS):
-        unsolved = error > TOLERANCE**2
-        if not unsolved.any():
-            break
-        product = times(direction)
-        step = torch.where(unsolved, error / (direction * product).sum(0), 0)
-        f.addcmul_(direction, step)
-        residual.addcmul_(product, -step)
-        before, error = error, residual.square().sum(0)
-        direction.mul_(torch.where(unsolved, error / before, 0)).add_(residual)
-    return f
 
 
 class Zlap(PoolMethod):
@@ -58,15 +41,16 @@ class Zlap(PoolMethod):
 
     def label_pool(self, x: Tensor, cosines: Tensor, neighbours: Tensor) -> Tensor:
         n_rows, n_classes = len(x), len(self.task.classes)
-        n_nodes = n_rows + n_classes
+        n_nodes, alpha = n_rows + n_classes, self.settings.alpha
         weights, targets = self._links(x, cosines, neighbours)
         degrees = (LinkMatrix(weights, targets, n_nodes) @ x.new_ones(n_nodes, 1)).flatten()
         scales = torch.where(degrees > 0, degrees, 1).rsqrt()
         spread = LinkMatrix(weights * scales[:n_rows, None] * scales[targets], targets, n_nodes)
 
-        marks = x.new_zeros(n_nodes, n_classes)
-        marks[n_rows:].diagonal().fill_(1)
-        f = conjugate_gradients(lambda f: (spread @ f).mul_(-self.settings.alpha).add_(f), marks)
+        f = x.new_zeros(n_nodes, n_classes)
+        for _ in range(ceil(log(TOLERANCE, alpha))):  # f ← α S f + e leaves α of the error
+            f = (spread @ f).mul_(alpha)
+            f[n_rows:].diagonal().add_(1)
         self.messages = scales[:, None] * f
         return self._logits(x, f[:n_rows])
 
