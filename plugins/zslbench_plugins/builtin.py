@@ -6,6 +6,7 @@ from zslbench import Logger, Method, Prior, Study, hookimpl
 from zslbench_plugins.loggers.tensorboard import TensorBoard
 from zslbench_plugins.methods.anchormix import AnchorMix
 from zslbench_plugins.methods.bivaegan import BiVaeGan
+from zslbench_plugins.methods.dap import Dap
 from zslbench_plugins.methods.eszsl import Eszsl
 from zslbench_plugins.methods.fclswgan import FClsWgan
 from zslbench_plugins.methods.free import Free
@@ -41,6 +42,7 @@ def register_methods(register: Callable[[type[Method]], None]) -> None:
         register(method)
     register(Mahalanobis)
     register(Eszsl)
+    register(Dap)
     register(AnchorMix)
     for by_names in (Nearest, Otter, Zlap, TransClip, StatA, Moon, Tip, Gda):
         register(by_names)
