@@ -18,7 +18,10 @@ class Task:
     """
 
     x: Tensor
-    """Labelled rows of the seen classes: rows × features, float32, as in the data set."""
+    """Labelled rows of the seen classes: rows × features, float32.
+
+    All rows are as in the data set, except that a table of measurements is standardised.
+    """
     y: Tensor
     """The class of each labelled row."""
     class_vectors: Tensor

@@ -56,6 +56,18 @@ class Extractor(BaseModel):
         return self.preprocessing.get("column")
 
 
+class Units(BaseModel):
+    """What standardises each column of a table of measurements."""
+
+    model_config = ConfigDict(frozen=True)
+
+    centres: tuple[float, ...]
+    factors: tuple[float, ...]
+
+    def removed_from(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        return ((rows - np.array(self.centres)) * self.factors).astype(np.float32)
+
+
 class Layout(BaseModel):
     """What new rows must look like to mean the same as a data set's own."""
 
@@ -64,6 +76,7 @@ class Layout(BaseModel):
     dimensions: int
     names: tuple[str, ...] | None = None
     extractor: Extractor | None = None
+    units: Units | None = None
 
 
 @dataclass(frozen=True)
@@ -96,6 +109,8 @@ class Dataset:
     """Of the classes."""
     known: Indices = field(default_factory=NO_INDICES.copy)
     """Rows of unseen classes whose labels a method may use. They are in no other list."""
+    units: Units | None = None
+    """Those that `features` no longer has. Only a run's own copy of a data set is standardised."""
 
     @property
     def layout(self) -> Layout:
@@ -103,4 +118,5 @@ class Dataset:
             dimensions=self.features.shape[1],
             names=self.feature_names,
             extractor=self.image_extractor,
+            units=self.units,
         )

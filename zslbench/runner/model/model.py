@@ -94,7 +94,8 @@ class Model:
         return DataFrame({"row": np.arange(len(zsl)) + 1, "zsl": names[zsl], "gzsl": names[gzsl]})
 
     def _features(self, x: Any, vectors_in: Direction | None) -> Features:
-        return features_of(x, self.card.layout, vectors_in)
+        features, units = features_of(x, self.card.layout, vectors_in), self.card.layout.units
+        return units.removed_from(features) if units else features
 
     def save(self, folder: str | Path, keep_rows: bool = False) -> None:
         """Write what `load_model` and `zslbench predict` read.

@@ -45,6 +45,8 @@ def data_hash(data: Dataset) -> str:
     content = data.origin.model_dump(exclude={"file_hashes", "generation", "dimensions"})
     if data.feature_names:  # which a saved model keeps
         content["feature_names"] = data.feature_names
+    if data.units:  # not their values, whose last digits depend on the machine
+        content["standardised"] = True
     lists = [each.tolist() for each in (data.seen, data.unseen, data.validation, data.unlabelled)]
     return digest([content, data.class_labels, data.class_names, data.ids, lists])
 

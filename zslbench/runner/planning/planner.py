@@ -11,6 +11,7 @@ from zslbench.api.settings import Plugin, Preset
 from zslbench.data.dataset import Dataset
 from zslbench.data.load import load_dataset
 from zslbench.data.split import split_rows
+from zslbench.data.units import standardised
 from zslbench.errors import InputError, unknown
 from zslbench.records import NO_PRIOR
 from zslbench.registry import Registry, load_registry
@@ -89,6 +90,7 @@ class Planner:
 
     def _checked(self, spec: Spec) -> Run:
         data, method = self.dataset(spec, spec.dataset), self._find(spec, "method", spec.method)
+        data = self._once(("standardised", id(data)), lambda: standardised(data))
         rows = spec.shape, spec.seed
         split = self._once(("split", id(data), rows), lambda: split_rows(data, *rows))
         device = self._once(spec.device, lambda: choose_device(spec.device, self._place))
