@@ -18,6 +18,7 @@ from zslbench.engine.preprocess import (
     class_sums,
     unit,
 )
+from zslbench.engine.ridge import ridge_regression
 from zslbench.engine.sampling import Classes, Rows, own_random_stream, take_rows
 from zslbench.engine.softmax import Softmax
 from zslbench.engine.stepping import short_loops, steps
@@ -49,6 +50,7 @@ __all__ = [
     "noting_graphs",
     "own_random_stream",
     "products_in",
+    "ridge_regression",
     "short_loops",
     "steps",
     "take_rows",

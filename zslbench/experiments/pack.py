@@ -31,13 +31,17 @@ def pack(
     added = chosen_records(sources, split, rows)
     with locked(out):
         held = whole_records(out)
-        by_id = _latest(held + added)
-        lines = [PackHeader(records=len(by_id)).model_dump_json()]
-        for run_id in sorted(by_id):
-            values = with_checksum(by_id[run_id].values)  # which a record of format 1 lacks
-            lines.append(json.dumps(values, ensure_ascii=False, separators=(",", ":")))
-        write_text(out, "\n".join(lines) + "\n")
-    return len(held), len(by_id)
+        whole = list(_latest(held + added).values())
+        write_pack(out, whole)
+    return len(held), len(whole)
+
+
+def write_pack(out: Path, records: Sequence[Stored]) -> None:
+    lines = [PackHeader(records=len(records)).model_dump_json()]
+    for stored in sorted(records, key=lambda stored: stored.record.id):
+        values = with_checksum(stored.values)  # which a record of format 1 lacks
+        lines.append(json.dumps(values, ensure_ascii=False, separators=(",", ":")))
+    write_text(out, "\n".join(lines) + "\n")
 
 
 def chosen_records(

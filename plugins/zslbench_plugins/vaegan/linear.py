@@ -9,38 +9,18 @@ from __future__ import annotations
 from zslbench import Stateful
 from zslbench.api.lazy import Tensor, engine, torch
 
-RIDGES = [10 ** (power / 2) for power in range(-8, 3)]
-
 
 class LinearGaussian(Stateful):
     """x = zL + aW + b. A class's mean is linear in its vector, and all share one covariance."""
 
     def fit(self, x: Tensor, y: Tensor, seen_vectors: Tensor, noise_width: int) -> None:
         means = engine.class_means(x, y, len(seen_vectors))
-        from_vectors = ridge_regression(seen_vectors, means)
+        from_vectors = engine.ridge_regression(seen_vectors, means)
         self.weight = torch.cat([_noise_map(x, y, means, noise_width), from_vectors])
         self.bias = means.mean(0) - seen_vectors.mean(0) @ from_vectors
 
     def __call__(self, z: Tensor, a: Tensor) -> Tensor:
         return torch.cat([z, a], -1) @ self.weight + self.bias
-
-
-def ridge_regression(inputs: Tensor, targets: Tensor) -> Tensor:
-    """W between the centred rows, with the ridge that best predicts each row from the others."""
-    inputs, centred = (inputs - inputs.mean(0)).double(), (targets - targets.mean(0)).double()
-    left, singular, right = torch.linalg.svd(inputs, full_matrices=False)
-    projected = left.T @ centred
-
-    def leave_one_out_error(ridge: Tensor) -> Tensor:
-        kept = singular.square() / (singular.square() + ridge)
-        leverage = left.square() @ kept + 1 / len(inputs)
-        residuals = centred - (left * kept) @ projected
-        return (residuals / (1 - leverage)[:, None]).square().sum()
-
-    ridges = singular.new_tensor(RIDGES)
-    errors = torch.stack([leave_one_out_error(ridge) for ridge in ridges])
-    ridge = ridges.take(errors.argmin())
-    return ((right.T * singular / (singular.square() + ridge)) @ projected).to(targets.dtype)
 
 
 def _noise_map(x: Tensor, y: Tensor, means: Tensor, noise_width: int) -> Tensor:

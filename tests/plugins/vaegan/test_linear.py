@@ -6,7 +6,8 @@ import torch
 from sklearn.linear_model import RidgeCV
 
 from zslbench import engine
-from zslbench_plugins.vaegan.linear import RIDGES, LinearGaussian, ridge_regression
+from zslbench.engine.ridge import RIDGES, ridge_regression
+from zslbench_plugins.vaegan.linear import LinearGaussian
 
 
 @pytest.mark.parametrize(("rows", "noise"), [(8, 0.1), (40, 0.1), (40, 3.0)])

@@ -12,7 +12,7 @@ from zslbench.report.compare.protocol import run_flags
 
 def repeat_command(run: Record) -> list[str]:
     """In pieces to join with spaces, so that a line need never break inside a flag."""
-    flags = _flags(run)
+    flags = flags_of(run)
     if not all(map(_fits_a_flag, run.overrides.values())):
         arguments = ", ".join(f"{name}={value!r}" for name, value in flags.items())
         return ["python -c", shlex.quote(f"import zslbench; zslbench.run({arguments})")]
@@ -43,7 +43,8 @@ def what_to_add(run: Record, installed: Registry) -> list[str]:
     return notes
 
 
-def _flags(run: Record) -> dict[str, Any]:
+def flags_of(run: Record) -> dict[str, Any]:
+    """Those of `run` that repeat it, apart from the paths of its plugins and data."""
     data = run.data
     flags = {
         "method": run.method,

@@ -10,6 +10,7 @@ from zslbench.errors import InputError, RunError
 from zslbench.records import Record, read_records
 from zslbench.runner import hardware
 from zslbench.runner.execution.estimate import by_kind, seconds_of
+from zslbench.runner.execution.kept_code import keep_code
 from zslbench.runner.execution.loggers import logger_classes
 from zslbench.runner.execution.progress import LONG_RUN, Display, display
 from zslbench.runner.execution.slurm import on_slurm
@@ -42,6 +43,7 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
         for run in runs:
             RunFolder(run, how).force()
         how, again = how.changed(force=False), "the same command without --force"
+    keep_code(runs, how.out)
     outcomes = _cached(runs, how)
     if outcomes:
         log.info("Skipping %d finished %s.", len(outcomes), "runs" if len(outcomes) > 1 else "run")

@@ -41,6 +41,10 @@ class Sources:
         """Of the built-in classes in those modules, by name, unless it is still the first."""
         self.trees: list[tuple[str, str]] = []
         """The name and digest of each of the other modules, and of the data that they read."""
+        self.copies: dict[Path, bytes] = {}
+        """The same files, placed so that `--plugin FOLDER` would import them as they were."""
+        self.libraries: set[str] = set()
+        """The installed packages that they import."""
         classes = [cls for plugin in plugins for cls in plugin.__mro__]
         own = [
             c for c in classes if issubclass(c, Plugin) and _package(c.__module__) not in PRODUCT
@@ -75,6 +79,7 @@ class Sources:
                 file = Path(spec.origin)
                 # An installed plugin may be several lone files.
                 if not (parts[0] in self._packages or file.parent == beside or is_local(file)):
+                    self.libraries.add(parts[0])
                     return
                 self._add(name, file)
 
@@ -92,6 +97,7 @@ class Sources:
             read = attributes.get(reads.ON_IMPORT, {})
             data = {(Path(each).name, read[each]) for each in read if not each.endswith(".py")}
             self.trees += data.difference(self.trees)
+            self._copy(name, file, text, map(Path, read))
 
         is_package = file.name == "__init__.py"
         package = name if is_package else name.rpartition(".")[0]
@@ -103,6 +109,18 @@ class Sources:
             other = file_of(value) if isinstance(value, ModuleType) else None
             if other and is_local(other) and _package(value.__name__) != CORE:
                 self._add(value.__name__, other)
+
+    def _copy(self, name: str, file: Path, text: bytes, read: Iterable[Path]) -> None:
+        """With the files beside it that importing it read, but no large data or hidden secret."""
+        depth = name.count(".") + (file.name == "__init__.py")
+        top = file.parents[min(depth, len(file.parents) - 1)]
+        if name.startswith(PREFIX) and not file_of(sys.modules[_package(name)]):
+            top = file.parents[depth - 1]  # a plain folder, whose name no import spells
+        self.copies[file.relative_to(top)] = text
+        for other in (path.absolute() for path in read if not path.name.startswith(".")):
+            with suppress(OSError):
+                if other.is_relative_to(top) and other.stat().st_size <= reads.LARGE:
+                    self.copies.setdefault(other.relative_to(top), other.read_bytes())
 
     def _describe(self, value: Any, met: set[int]) -> Any:
         """Code that has no file, as in a notebook, by its instructions and the values it reads."""

@@ -1,0 +1,47 @@
+"""A copy of each third-party plugin as it ran, so that a bundle outlives edits to the plugin."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
+from tempfile import mkdtemp
+
+from zslbench.runner.planning.run import Run
+from zslbench.runner.planning.sources import Sources, has_no_file
+
+CODE_FOLDER, REQUIREMENTS = ".code", "requirements.txt"
+
+
+def keep_code(runs: Sequence[Run], out: Path) -> None:
+    """Under the hash by which a record names the method's code, or the prior's."""
+    own = [run for run in runs if run.code.sources.is_third_party]
+    plugins = {code: getattr(run, kind) for run in own for kind, code in run.code.by_kind.items()}
+    for code, plugin in plugins.items():
+        folder = out / CODE_FOLDER / code
+        if folder.exists() or has_no_file(plugin):
+            continue
+        sources = Sources([plugin])
+        if sources.is_third_party:
+            with suppress(OSError):  # as when another process has just written it
+                _write(folder, sources.copies | {Path(REQUIREMENTS): _pins(sources.libraries)})
+
+
+def _write(folder: Path, files: dict[Path, bytes]) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    staging = Path(mkdtemp(dir=folder.parent))
+    try:
+        for path, content in files.items():
+            (staging / "code" / path).parent.mkdir(parents=True, exist_ok=True)
+            (staging / "code" / path).write_bytes(content)
+        (staging / "code").rename(folder)
+    finally:
+        shutil.rmtree(staging)
+
+
+def _pins(libraries: set[str]) -> bytes:
+    """Of those that a record does not name. Looking them up takes a second."""
+    others = libraries - {"torch", "numpy", "pydantic"}
+    distributions = packages_distributions() if others else {}
+    names = {name for library in others for name in distributions.get(library, [])}
+    return "".join(f"{name}=={version(name)}\n" for name in sorted(names)).encode()
