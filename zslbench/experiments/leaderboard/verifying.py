@@ -1,6 +1,7 @@
 """One submitted record, held against its data and its predictions."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from math import isclose
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from zslbench.experiments.scoring import Graded, grade_table, read_predictions
 from zslbench.records import NO_PRIOR, Record, check_predictions
 from zslbench.report.compare.groups import known
 from zslbench.runner.metrics import mean_scores
+from zslbench.runner.planning.grid import scored_rows
 from zslbench.runner.planning.identity import digest, run_id
 from zslbench.runner.training.recording import class_figures
 
@@ -93,7 +95,8 @@ def _check_data(record: Record, data: Dataset) -> None:
 def _graded(record: Record, predictions: Path, data: Dataset) -> list[Graded]:
     check_predictions(predictions, record)
     table = read_predictions(predictions)
-    graded = grade_table(table, data, PoolShape.of(record), record.seed)
+    shape, seed = scored_rows(data, record.seed, **asdict(PoolShape.of(record)))  # checks them
+    graded = grade_table(table, data, shape, seed)
     if len(graded) != record.draws:
         raise InputError(f"Its record has {record.draws} draws, and its predictions {len(graded)}.")
     # `score` leaves an inductive method's spare rows out, but a stored file has none.
