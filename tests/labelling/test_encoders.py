@@ -338,6 +338,7 @@ def test_label_refuses_bad_input_before_it_encodes(label, monkeypatch):
         ("--known", "link.csv"): "no column 'id'",
         ("--method", "eszsl"): "has class names only",
         ("--reject", 5): "such as 0.05",
+        ("--method", "zlap", "--save-model", "saved"): "needs --keep-rows",
         ("--prompt", "caf\udce9 {}"): "not UTF-8",
     }.items():
         result = label(*flags)
