@@ -33,5 +33,5 @@ def _is_unknown(script: str, texts: list[str], tokenizer: Any) -> bool:
     if len(tokenizer) > MULTILINGUAL_VOCABULARY:
         return ids.count(tokenizer.unk_token_id) >= len(ids) / 4
     lost = sum(i == tokenizer.unk_token_id or "\ufffd" in tokenizer.decode([i]) for i in ids)
-    is_spelled = len(ids) >= 0.75 * len("".join(sample.split()))
+    is_spelled = len(ids) >= 0.75 * sum(map(str.isalpha, sample))  # tokenizers may drop accents
     return lost >= len(ids) / 4 or (is_spelled and script != "CJK")  # where a sign is a word
