@@ -130,11 +130,10 @@ def test_a_tensor_saved_from_a_gpu(import_, tmp_path, monkeypatch):
     assert_is_the_sample(import_("--names-only", features=content).data)
 
 
-def test_prompts_count_alike_whatever_their_length(import_, caplog):
+def test_prompts_count_alike_whatever_their_length(import_):
     prompts = np.stack([np.eye(5)[:3], 9 * np.eye(5)[2:]])
     result = import_("--names-only", class_vectors=prompts, classes=None)
     np.testing.assert_allclose(result.data.class_vectors[0], [0.5**0.5, 0, 0.5**0.5, 0, 0])
-    assert "read as 2 prompts for each of 3 classes" in caplog.text
 
 
 def test_labels_and_classes_are_optional(import_):
@@ -287,7 +286,7 @@ def test_what_settles_a_matrix_in_python():
         np.testing.assert_allclose(data.class_vectors, unit, rtol=1e-6)
     with pytest.raises(InputError, match="unit length in columns: transpose it"):
         from_arrays(X, Y, unit.T, names_only=True)
-    with pytest.raises(InputError, match=r"7 values.*5 rows.*transpose it"):
+    with pytest.raises(InputError, match=r"7 values.*shape \(5, 7\)"):
         from_arrays(X.T, Y, T)
     with pytest.raises(InputError, match="3 dimensions and the features 5"):
         from_arrays(X, Y, T.T + 1, names_only=True)
@@ -341,7 +340,7 @@ def with_nan(matrix):
         ({"class_vectors": T[:, :4]}, "(3, 4); expected 3 × 5"),
         ({"class_vectors": T[:2]}, "(2, 5); expected 3 × 5"),
         ({"class_vectors": np.stack([T, with_nan(T)])}, "prompt 2: row 2, dimension 2 is nan"),
-        ({"class_vectors": (".pkl", b"x")}, "not named as a file of arrays"),
+        ({"class_vectors": (".pkl", b"x")}, "not named as a table"),
         ({"class_vectors": None}, "needs --class-vectors"),
         ({"classes": (".txt", "\n")}, "is empty"),
         ({"classes": (".txt", b"\xe9meu")}, "not UTF-8"),

@@ -87,7 +87,7 @@ def test_renaming_a_class_changes_the_hash():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"labels": LABELS[1:]}, "13 values, and features 14 rows"),
+        ({"labels": LABELS[1:]}, "13 values, and features has shape .14, 2"),
         ({"labels": [4] * 14}, "'4' is not one of the classes"),
         ({"labels": [0] * 14}, "these have none: 1"),
         ({"unseen": None}, "no class is unseen"),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from zslbench.data import limits, load_dataset
+from zslbench.data import checks, load_dataset
 from zslbench.data.checks import fingerprint
 from zslbench.data.ingest import fetch
 from zslbench.data.standard import Counts
@@ -130,17 +130,10 @@ def test_a_local_zip_within_the_limit(cli, tmp_path, monkeypatch):
     (tmp_path / "x.zip").write_bytes(archive())
     command = ("data", "fetch", "--from", tmp_path / "x.zip", "--data-root", tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr(limits, "MAX_BYTES", 100)
+        patch.setattr(checks, "MAX_BYTES", 100)
         assert "the limit is 100" in cli(*command).err
     assert cli(*command).code == 0
     assert {"x.zip", "CUB/res101.mat"} < set(kept(tmp_path))
-
-
-def test_nothing_is_downloaded_into_a_data_set(cli, server, tmp_path):
-    (tmp_path / "CUB").mkdir()
-    (tmp_path / "CUB/res101.mat").write_text("mine")
-    result = cli("data", "fetch", "--from", server.url, "--data-root", tmp_path / "CUB")
-    assert "Give the folder above it" in result.err and server.requests == 0
 
 
 def test_a_users_own_folder_is_left_alone(cli, server, tmp_path):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from safetensors.numpy import save_file
 
-from zslbench.data.formats.array_files import read_class_vectors
 from zslbench.data.formats.class_files import read_classes
+from zslbench.data.formats.feature_files import read_class_vectors
 from zslbench.errors import InputError
 
 X = np.arange(600.0).reshape(20, 30)

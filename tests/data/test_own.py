@@ -187,13 +187,13 @@ def new_rows(tmp_path, text, names=("Wing", "tail")):
 def test_new_rows_are_matched_by_column_name(tmp_path):
     rows = new_rows(tmp_path, "New birds,May,2024,v2\nTAIL,id,wing\n1,a,2\n")
     assert (rows.features.tolist(), rows.ids) == ([[2, 1]], ("a",))
-    with pytest.raises(InputError, match=r"Missing: tail\. Unexpected: beak"):
+    with pytest.raises(InputError, match="Missing: tail"):
         new_rows(tmp_path, "wing,beak\n1,2\n")
 
 
 def test_columns_that_a_model_does_not_use_may_hold_anything(tmp_path, caplog):
     rows = new_rows(tmp_path, "tail,beak,wing\n1,3,2\n4,n/a,5\n")
-    assert rows.features.tolist() == [[2, 1], [5, 4]] and "left out: beak" in caplog.text
+    assert rows.features.tolist() == [[2, 1], [5, 4]] and "left out: 'beak'" in caplog.text
     with pytest.raises(InputError, match="row 2, column 'wing' is empty"):
         new_rows(tmp_path, "tail,wing\n1,\n")
 

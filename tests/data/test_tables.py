@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from zslbench.data import limits
+from zslbench.data import checks
 from zslbench.data.formats.tables import read_table
 from zslbench.errors import InputError
 
@@ -62,7 +62,8 @@ def test_text_as_spreadsheets_save_it(tmp_path, text):
         ("t.xlsx", lambda path: FRAME.to_excel(path)),
         ("t.parquet", lambda path: FRAME.set_axis([7, 3, 4]).to_parquet(path)),
         ("t.npz", lambda path: np.savez(path, labels=LABELS, features=VALUES)),
-        ("t.npz", lambda path: np.savez(path, labels=LABELS, features=VALUES, att=np.eye(2))),
+        ("t.npz", lambda path: np.savez(path, labels=LABELS, att=VALUES, other=np.eye(2))),
+        ("t.parquet", lambda path: FRAME.astype({"label": "category"}).to_parquet(path)),
         ("t.npz", lambda path: np.savez(path, label=LABELS, x=np.transpose(VALUES), note=[{}])),
         ("t.xlsx", lambda path: FRAME.assign(a=["1,5", 0.25, 3], note="ok").to_excel(path)),
         ("t.parquet", lambda path: FRAME.assign(note="ok", none=np.nan).to_parquet(path)),
@@ -93,8 +94,8 @@ def test_numbers_survive_exactly(tmp_path_factory, numbers, marks):
         ("Title\n\nlabel,a,b\nx,1,2\n\nx,,2\n", "row 6, column 'a' is empty"),
         ("label,a,b\nx,1\nx,1,2\n", "row 2, column 'b' is empty"),
         ("label,a\nx,#N/A\nx,1\n", "row 2, column 'a' holds '#N/A'"),
-        ("label,a\nx,nan\nx,1\n", "holds 'nan'"),
-        ("label,a\nx,1e39\n", "expected a finite float32"),
+        ("label,a\nx,nan\nx,1\n", "row 2, column 'a' is empty or NaN"),
+        ("label,a\nx,1e39\n", "expected a finite"),
         ("label,a\nx,1_0\n", "holds '1_0'"),
         ("label,a\nx,1,5\n", "row 2, column 3 holds '5' but has no header"),
         ('label,a\nx,"1,234"\nx,7\n', "row 2, column 'a' holds '1,234', which is ambiguous"),
@@ -113,7 +114,7 @@ def test_numbers_survive_exactly(tmp_path_factory, numbers, marks):
         ("label,a,b\nx,#REF!,1\nx,#REF!,2\n", "holds '#REF!'"),
         ("label,a\nx,25%\nx,30\n", "holds '25%'"),
         ('label,a\n"x,1\n"y,2\n', "row 2.*quote"),
-        ("1.5,2\n3,4\n", "has no header"),
+        ("1.5,2\n3,4\n", "no column 'label'"),
     ],
 )
 def test_ambiguous_text_is_refused_with_its_place(tmp_path, text, message):
@@ -154,6 +155,18 @@ def test_texts_as_they_come(tmp_path, content, column, texts):
     assert table.texts[column] == texts
 
 
+def test_a_text_is_not_cut_at_a_comma_that_lacks_quotes(tmp_path):
+    (tmp_path / "t.csv").write_text("id,text\n1,bye\n2,hello, world\n")
+    with pytest.raises(InputError, match="row 3, column 3 holds 'world'"):
+        read_table(tmp_path / "t.csv", ["text", "id"], required=["text"], numbers=False)
+
+
+def test_labels_keep_their_marks_beside_decimal_commas(tmp_path):
+    table = read(tmp_path / "t.csv", 'label;a\nSt. Kilda, UK;1,5\n\n"a;b";2,25\n')
+    assert (table.texts["label"], table.lines) == (["St. Kilda, UK", "a;b"], [2, 4])
+    assert table.values.tolist() == [[1.5], [2.25]]
+
+
 def test_a_faulty_cell_does_not_make_a_header_or_a_label(tmp_path):
     for text in ("n/a,1.5,2\n0.5,3,4\n1,2,3\n", "0.5,1.5,2.5,(2)\n1,3,4,5\n"):
         (tmp_path / "t.csv").write_text(text)
@@ -179,7 +192,7 @@ def test_a_column_with_no_number_is_left_out_with_a_notice(tmp_path, caplog):
         ("\n;;\ny;;−2,5", -2.5),
         ('"y\nz"; "a;b"; 2,5;;', 2.5),
         ("y;;", "row 32, column 'a' is empty"),
-        ("y;;nan", "row 32, column 'a' holds 'nan'"),
+        ("y;;nan", "row 32, column 'a' is empty or NaN"),
         ("y;;1.234", "row 32.*ambiguous"),
         ("y;7;2,5", "row 2, column 'note' holds 'ok'"),
         ("y;;2;5", "row 32, column 4 holds '5'"),
@@ -187,7 +200,7 @@ def test_a_column_with_no_number_is_left_out_with_a_notice(tmp_path, caplog):
 )
 def test_a_later_block_is_read_as_the_first_is(tmp_path, monkeypatch, row, outcome):
     monkeypatch.setattr("zslbench.data.formats.tables.text.HEADER_WITHIN", 10)
-    monkeypatch.setattr("zslbench.data.formats.tables.text.BLOCK_CELLS", 40)
+    monkeypatch.setattr("zslbench.data.formats.tables.sheets.BLOCK_ROWS", 7)
     text = "label;note;a\n" + "x;ok;0,1\n" * 30 + row + "\nx;ok;0,1" * 30
     if isinstance(outcome, str):
         with pytest.raises(InputError, match=outcome):
@@ -238,6 +251,6 @@ def test_a_damaged_file_is_named(tmp_path, suffix):
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_DIMENSIONS", "MAX_BYTES"])
 def test_limits(tmp_path, monkeypatch, suffix, save, limit):
     save(tmp_path / f"t.{suffix}")
-    monkeypatch.setattr(limits, limit, 1)
+    monkeypatch.setattr(checks, limit, 1)
     with pytest.raises(InputError, match="the limit is 1"):
         read(tmp_path / f"t.{suffix}")

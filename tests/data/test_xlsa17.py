@@ -76,24 +76,24 @@ def write(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changes", "warning"),
+    "changes",
     [
-        ({}, None),
-        ({"save": save_v73}, None),
-        ({"att": csc_array(VECTORS.T)}, None),
-        ({"att": csc_array(VECTORS.T), "save": save_v73}, None),
-        ({"save": partial(savemat, do_compression=True)}, None),
-        ({"features": FEATURES}, None),
-        ({"att": VECTORS}, None),
-        ({"att": VECTORS.T.astype(np.uint8)}, None),
-        ({"att": 20 * VECTORS.T}, None),
-        ({"labels": LABELS.astype(float), "trainval_loc": TRAINVAL}, None),
-        ({"allclasses_names": NAMES}, None),
-        ({"wv": np.zeros(3), "other_loc": [0]}, None),
-        ({"train_loc": [*TRAINVAL[:6], 4, 12], "val_loc": [13, 14, 15, 16]}, "old generation"),
+        {},
+        {"save": save_v73},
+        {"att": csc_array(VECTORS.T)},
+        {"att": csc_array(VECTORS.T), "save": save_v73},
+        {"save": partial(savemat, do_compression=True)},
+        {"features": FEATURES},
+        {"att": VECTORS},
+        {"att": VECTORS.T.astype(np.uint8)},
+        {"att": 20 * VECTORS.T},
+        {"labels": LABELS.astype(float), "trainval_loc": TRAINVAL},
+        {"allclasses_names": NAMES},
+        {"wv": np.zeros(3), "other_loc": [0]},
+        {"train_loc": [*TRAINVAL[:6], 4, 12], "val_loc": [13, 14, 15, 16]},
     ],
 )
-def test_every_variant_reads_the_same(write, changes, warning):
+def test_every_variant_reads_the_same(write, changes):
     data = load_dataset(write(**changes))
     assert data.features.dtype == np.float32 and data.features.flags.c_contiguous
     np.testing.assert_array_equal(data.features, FEATURES)
@@ -103,7 +103,7 @@ def test_every_variant_reads_the_same(write, changes, warning):
     assert (data.seen.tolist(), data.unseen.tolist()) == ([0, 2, 3], [1, 4])
     assert (data.validation.tolist(), data.origin.dimensions) == ([3], 6)
     assert (data.trainval + 1).tolist() == TRAINVAL
-    assert [warning in text for text in data.warnings] == ([True] if warning else [])
+    assert data.warnings == ()
 
 
 def test_saving_again_changes_the_file_hashes_alone(write):
@@ -126,6 +126,11 @@ def test_classes_without_names_are_counted_by_the_labels(write, att):
     assert data.class_names == tuple("12345") and data.class_vectors.shape == (5, 3)
 
 
+@pytest.mark.parametrize("rows", [np.empty(0), None])
+def test_seen_test_rows_are_optional(write, rows):
+    assert load_dataset(write(test_seen_loc=rows)).test_seen.size == 0
+
+
 def test_fine_tuned_features_borrow_the_labels(write):
     folder = write()
     savemat(folder / "res101_finetuned.mat", {"features": 2 * FEATURES})
@@ -139,11 +144,8 @@ def test_fine_tuned_features_borrow_the_labels(write):
     ("changes", "warning"),
     [
         ({"att": VECTORS[[0, 1, 2, 3, 0]].T}, "ant and eel"),
-        ({"test_seen_loc": [4, 12]}, "no test row: dogfish"),
-        ({"test_seen_loc": np.empty(0)}, "S and H"),
-        ({"test_seen_loc": None}, "S and H"),
         ({"val_loc": [0, 99]}, "validation lists are ignored"),
-        ({"train_loc": [1, 2, 9], "val_loc": [3, 10]}, "'val_loc' is ignored"),
+        ({"train_loc": [1, 2, 9], "val_loc": [3, 10]}, "validation lists are ignored"),
     ],
 )
 def test_warnings(write, changes, warning):
@@ -265,7 +267,7 @@ def test_vectors_with_no_names_are_refused_in_a_wrong_order(telling, tmp_path):
     telling.split("att", np.arange(50))
     np.save(tmp_path / "right.npy", telling.vectors)
     np.save(tmp_path / "wrong.npy", telling.vectors[telling.shuffled])
-    assert load_dataset(tmp_path, semantics="right").warnings[1:] == ()
+    assert load_dataset(tmp_path, semantics="right").warnings == ()
     with pytest.raises(InputError, match="no better than shuffled"):
         load_dataset(tmp_path, semantics="wrong")
 
@@ -320,7 +322,7 @@ def test_a_split_in_a_subfolder(write):
 def test_a_data_root_that_is_the_data_set(write, tmp_path):
     root = write(tmp_path / "aPY")
     assert load_dataset("APY", data_root=root).origin.standard == "APY"
-    with pytest.raises(InputError, match="is itself a data set"):
+    with pytest.raises(InputError, match="holds no data"):
         load_dataset("CUB", data_root=root)
     write(tmp_path / "SUN/unpacked")
     with pytest.raises(InputError, match="holds no"):

@@ -4,7 +4,7 @@ import shlex
 import shutil
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -12,12 +12,13 @@ from zslbench.cli import options
 from zslbench.cli.options import DataRoot, Features, Semantics
 from zslbench.cli.outputs import DATA_SET_FILES, check_input_is_kept
 from zslbench.cli.parsing import Command
+from zslbench.data import load_dataset
+from zslbench.data.describe import describe
+from zslbench.data.formats.stored import check_free, write_stored
+from zslbench.data.frames import Direction
 from zslbench.data.standard import XLSA17_URL, data_folder
 from zslbench.errors import InputError
 from zslbench.support.terminal import say
-
-if TYPE_CHECKING:
-    from zslbench.data.dataset import Dataset
 
 IMAGE_MODEL = "microsoft/resnet-101"
 TEXT_MODEL = "google-bert/bert-base-uncased"
@@ -72,11 +73,9 @@ def check(
     data_root: DataRoot = None,
 ) -> None:
     """Validate a data set, and print its counts, split, class balance and warnings."""
-    from zslbench.data import load_dataset
-
-    _describe(
-        load_dataset(dataset, data_root=data_root, features=features, semantics=semantics or "att")
-    )
+    semantics = semantics or "att"
+    data = load_dataset(dataset, data_root=data_root, features=features, semantics=semantics)
+    say(describe(data))
 
 
 @app.command("import", cls=Command)
@@ -97,15 +96,13 @@ def import_(
     ] = None,
     names_only: NamesOnly = False,
     vectors_in: Annotated[
-        Literal["rows", "columns"] | None,
-        typer.Option(help="How to read an array whose shape fits either way round."),
+        Direction | None, typer.Option(help="How to read an array that fits either way round.")
     ] = None,
     labels_from: LabelsFrom = None,
     text_model: TextModel = None,
     force: Replace = False,
 ) -> None:
     """Make a data set from CSV, TSV, xlsx, Parquet, npz, pt, npy, safetensors or mat files."""
-    from zslbench.data.formats.stored import check_free, write_stored
     from zslbench.data.ingest.importing import ImportFlags, import_files
     from zslbench.labelling.extracting import vectors_of
 
@@ -118,7 +115,7 @@ def import_(
     encode = partial(vectors_of, text_model=text_model or TEXT_MODEL, device=None)
     dataset = import_files(out.resolve().name, flags, encode)
     write_stored(dataset, out, force)
-    _describe(dataset)
+    say(describe(dataset))
 
 
 @app.command(cls=Command)
@@ -157,7 +154,6 @@ def extract(
     force: Replace = False,
 ) -> None:
     """Make a data set from photos or texts, and their classes. If interrupted, it resumes."""
-    from zslbench.data.formats.stored import check_free, write_stored
     from zslbench.labelling.extracting import Encoding, extract
     from zslbench.labelling.items import labelled_photos, labelled_texts
     from zslbench.labelling.prompts import read_prompts
@@ -192,7 +188,7 @@ def extract(
     dataset = extract(folder.name, items, labels, listed, how)
     write_stored(dataset, out, force)
     shutil.rmtree(scratch, ignore_errors=True)
-    _describe(dataset)
+    say(describe(dataset))
 
 
 @app.command(cls=Command)
@@ -208,9 +204,3 @@ def export(
     rows = len(export(dataset, out, **options.given(flags)).test)
     say(f"Wrote {out}, with {rows:,} test rows. Grade the script's answers to them with:")
     print(f"  zslbench score ANSWERS.csv --dataset {shlex.quote(str(out))} --name NAME")
-
-
-def _describe(dataset: "Dataset") -> None:
-    from zslbench.data.describe import describe
-
-    say(describe(dataset))

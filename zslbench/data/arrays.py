@@ -10,9 +10,8 @@ from zslbench.data import checks
 from zslbench.data.checks import Matrix
 from zslbench.data.classes import ClassList, are_whole_numbers, first_number
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices, Origin
-from zslbench.data.frames import Named, index_of, matching_order, on_host
+from zslbench.data.frames import Direction, Named, confirmed_rows, index_of, matching_order, on_host
 from zslbench.data.labels import as_text, folded, is_counting, match_labels, valid_text
-from zslbench.data.orientation import Direction, confirmed_rows
 from zslbench.data.standard import standard_name
 from zslbench.errors import InputError
 from zslbench.support.hashes import content_hash
@@ -95,10 +94,9 @@ def assemble(
     mentioned = labels.texts() + (unseen.texts() if unseen else [])
     if vectors:
         listed = listed or _classes_of(vectors, mentioned, names_only, labels_from)
-        matrix = _vectors_for(listed, vectors, rows)
-    else:
-        assert listed and listed.vectors is not None
-        matrix = listed.vectors
+        listed = replace(listed, vectors=_vectors_for(listed, vectors, rows))
+    assert listed and listed.vectors is not None
+    matrix = listed.vectors
     if unseen:
         labels_from = listed.counts_from(mentioned, labels.where, labels_from)
         marked = listed.match_rows(unseen, labels_from)
@@ -157,7 +155,7 @@ def own_dataset(
     test_unseen = np.flatnonzero(np.isin(labels, unseen))
     # Names decide what predictions say, so a run on renamed data must not count as done.
     row_names = np.array([*(ids or ()), *map(folded, feature_names or ())], np.str_)
-    warnings = checks.class_warnings(vectors, classes.labels, seen, labels[test_seen])
+    warnings = checks.twin_warnings(vectors, classes.labels)
     if classes.names_only:
         warnings += checks.chance_warnings(features, labels, vectors)
     return Dataset(
@@ -223,9 +221,9 @@ def _in_order(each: Named, rows: Named) -> Named:
     """One value for each of the features' rows, in their order."""
     count = len(each.values)
     if count != len(rows.values):
-        hint = " It has that many columns: transpose it." if count in rows.values.shape else ""
         raise InputError(
-            f"{each.where} has {count:,} values, and {rows.where} {len(rows.values):,} rows.{hint}"
+            f"{each.where} has {count:,} values, and {rows.where} has shape {rows.values.shape}. "
+            "Give one value for each row."
         )
     order = matching_order(each.rows, rows.rows, f"The rows of {each.where} and of {rows.where}")
     was_reset = not each.lines and (is_counting(each.rows or ()) or is_counting(rows.rows or ()))

@@ -1,5 +1,6 @@
 """What holds for every data set, whichever files it came from. `where` names the file and key."""
 
+import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,11 +9,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslbench.data.dataset import Indices
-from zslbench.data.limits import MAX_CLASSES, check_limit, check_matrix
 from zslbench.errors import InputError
 from zslbench.support.hashes import bytes_hash
 
 Matrix = NDArray[np.float32]
+
+MAX_ROWS = 100_000_000
+MAX_DIMENSIONS = 100_000
+MAX_CLASSES = 1_000_000
+MAX_BYTES = 256 * 2**30
+"""Of one matrix as float32, or of one archive unpacked."""
+
+
+def check_limit(where: str, what: str, found: int, limit: int) -> None:
+    if found > limit:
+        raise InputError(f"{where} has {found:,} {what}; the limit is {limit:,}.")
+
+
+def check_matrix(where: str, rows: int, dimensions: int) -> None:
+    check_limit(where, "rows", rows, MAX_ROWS)
+    check_limit(where, "dimensions", dimensions, MAX_DIMENSIONS)
+    check_limit(where, "bytes as float32", 4 * rows * dimensions, MAX_BYTES)
+
+
+def check_archive(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    check_limit(str(path), "bytes when unpacked", size, MAX_BYTES)
 
 
 def check_numbers(values: NDArray, where: str) -> None:
@@ -64,25 +87,14 @@ def feature_matrix(
     )
 
 
-def class_warnings(
-    vectors: Matrix, names: Sequence[str], seen: Indices, tested: Indices
-) -> list[str]:
-    """`tested` holds the classes of the test_seen rows."""
-    warnings = []
-    untested = [names[c] for c in np.setdiff1d(seen, tested)]
-    if seen.size and not tested.size:
-        warnings.append("No seen row is held out for testing, so S and H cannot be scored.")
-    elif untested:
-        warnings.append(f"Seen classes with no test row: {some(untested)}.")
-    first_with: dict[bytes, int] = {}
+def twin_warnings(vectors: Matrix, names: Sequence[str]) -> list[str]:
+    first_with: dict[bytes, str] = {}
     pairs = []
-    for index, vector in enumerate(vectors):
-        earlier = first_with.setdefault(vector.tobytes(), index)
-        if earlier != index and vector.any():
-            pairs.append(f"{names[earlier]} and {names[index]}")
-    if pairs:
-        warnings.append(f"Identical class vectors cannot be told apart: {some(pairs)}.")
-    return warnings
+    for name, vector in zip(names, vectors, strict=True):
+        earlier = first_with.setdefault(vector.tobytes(), name)
+        if earlier != name and vector.any():
+            pairs.append(f"{earlier} and {name}")
+    return [f"Identical class vectors cannot be told apart: {some(pairs)}."] if pairs else []
 
 
 def chance_warnings(features: Matrix, labels: Indices, vectors: Matrix) -> list[str]:

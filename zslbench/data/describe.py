@@ -25,12 +25,7 @@ def describe(data: Dataset) -> str:
     }
     if origin.names_only:
         facts["Classes"] = f"{len(data.unseen)}, known by their names only"
-        for title in ("trainval", "test_seen", "Generation"):
-            del facts[title]
-        facts = {title.replace("test_unseen", "Labelled"): fact for title, fact in facts.items()}
-    rows = data.image_extractor
-    of_rows = "Rows' model" if rows and rows.text_column else "Image model"
-    for title, used in ((of_rows, rows), ("Text model", data.text_extractor)):
+    for title, used in (("Rows' model", data.image_extractor), ("Text model", data.text_extractor)):
         if used:
             facts[title] = f"{used.model}, {used.pooling}"
     lines = [*facts.items(), *(("Warning", warning) for warning in data.warnings)]

@@ -1,19 +1,22 @@
-"""An array with the names of its rows and columns, and matching by those names."""
+"""An array with the names of its rows and columns: which way round, and in which order, it lies."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zslbench.data.checks import check_distinct, some
+from zslbench.data.checks import check_numbers, some
 from zslbench.data.labels import as_text, folded, is_counting, without_exponent
 from zslbench.errors import InputError
 
 log = logging.getLogger("zslbench")
 
+Direction = Literal["rows", "columns"]
+
+SAY_WHICH = 'Say which with --vectors-in rows or columns (in Python, vectors_in="rows").'
 COUNTER_NAMES = {"no", "no.", "nr", "nr.", "#", "index", "idx", "row", "level 0", "id", "class id"}
 
 
@@ -30,10 +33,8 @@ class Named(NamedTuple):
     @classmethod
     def of(cls, values: Any, where: str) -> "Named":
         """Data frames are told by their methods, so that neither pandas nor Polars is imported."""
-        array, columns = (
-            as_array(values, where),
-            tuple(map(as_text, getattr(values, "columns", ()))),
-        )
+        array = as_array(values, where)
+        columns = tuple(map(as_text, getattr(values, "columns", ())))
         if array.dtype == object:  # as a frame with columns of several types gives
             with suppress(TypeError, ValueError):
                 array = array.astype(float)
@@ -100,30 +101,6 @@ def on_host(values: Any) -> Any:
         return tensor.float().numpy()
 
 
-def column_order(where: str, wanted: Sequence[str], found: Sequence[str]) -> list[int]:
-    """Where each of a model's columns is, or nothing if they go by position.
-
-    Letter case counts only where it tells two of them apart.
-    """
-    key = folded if len(set(map(folded, wanted))) == len(wanted) else str
-    position = {key(name): i for i, name in enumerate(found)}
-    known = set(map(key, wanted))
-    if known.isdisjoint(position) and (is_counting(wanted) or is_counting(found)):
-        log.warning("%s has none of the model's column names, so its order is used.", where)
-        return []
-    check_distinct(where, (key(name) for name in found if key(name) in known))
-    extra = [name for name in found if key(name) not in known]
-    missing = [name for name in wanted if key(name) not in position]
-    if missing:
-        raise InputError(
-            f"{where} does not have the {len(wanted):,} feature columns that the model was trained "
-            f"on. Missing: {some(missing)}. Unexpected: {some(extra)}."
-        )
-    if extra:
-        log.warning("%s: columns that the model does not use are left out: %s.", where, some(extra))
-    return [position[key(name)] for name in wanted]
-
-
 def matching_order(
     found: Sequence[str] | None, wanted: Sequence[str] | None, both: str
 ) -> list[int] | slice:
@@ -144,3 +121,52 @@ def matching_order(
     unmatched = sorted(position.keys() ^ set(ours))
     problem = f"only one of them has {some(unmatched, 4)}" if unmatched else "names are repeated"
     raise InputError(f"{both} cannot be matched: {problem}. Give both the same names, or one none.")
+
+
+def as_rows(
+    matrix: NDArray,
+    where: str,
+    counts: Collection[int] = (),
+    widths: Collection[int] = (),
+    given: Direction | None = None,
+    remedy: str = SAY_WHICH,
+) -> NDArray:
+    """With one of `counts` rows and one of `widths` columns, where those are known.
+
+    If it fits both ways, vectors of unit length in one direction alone decide, and then `given`.
+    """
+    check_numbers(matrix, where)
+    readings = {"rows": matrix, "columns": matrix.T}
+    fitting = [
+        rows
+        for rows in readings.values()
+        if (not counts or len(rows) in counts) and (not widths or rows.shape[1] in widths)
+    ]
+    if not fitting:
+        count, width = (" or ".join(map(str, sizes)) or "any" for sizes in (counts, widths))
+        raise InputError(f"{where} has shape {matrix.shape}; expected {count} × {width}.")
+    if len(fitting) == 1 or np.array_equal(matrix, matrix.T):
+        return fitting[0]
+    unit = list(filter(_has_unit_rows, fitting))
+    if len(unit) == 1:
+        return unit[0]
+    if given is None:
+        raise InputError(f"{where} has shape {matrix.shape}, which fits either way round. {remedy}")
+    return readings[given]
+
+
+def confirmed_rows(
+    matrix: NDArray, where: str, given: Direction | None, remedy: str = SAY_WHICH
+) -> NDArray:
+    """For a matrix from Python that fits both ways. It is never transposed unasked."""
+    if given:
+        return matrix if given == "rows" else matrix.T
+    if as_rows(matrix, where, remedy=remedy) is not matrix:
+        raise InputError(f"{where} has its vectors of unit length in columns: transpose it.")
+    return matrix
+
+
+def _has_unit_rows(matrix: NDArray) -> bool:
+    """To the precision of bfloat16."""
+    squares = np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64, casting="unsafe")
+    return bool(np.allclose(squares, 1, atol=0.02))

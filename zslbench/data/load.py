@@ -2,13 +2,12 @@
 
 import os
 import shlex
-from collections.abc import Iterable
 from pathlib import Path
 
 from zslbench.data.dataset import Dataset
 from zslbench.data.formats.stored import MANIFEST, read_stored
 from zslbench.data.labels import valid_text
-from zslbench.data.standard import COUNTS, FLO_URL, XLSA17_URL, data_folder, standard_name
+from zslbench.data.standard import COUNTS, FLO_URL, data_folder, standard_name
 from zslbench.errors import InputError, unknown
 
 DEMO = "demo"
@@ -88,25 +87,12 @@ def _find(spec: str | Path, data_root: str | Path | None) -> Path:
             f"{path} is a file; a data set is a folder. Give the folder of the .mat files, "
             "or make one from tables with `zslbench data import`."
         )
-    raise _not_found(name, data_root, available)
-
-
-def _not_found(name: str, data_root: str | Path | None, available: Iterable[str]) -> InputError:
-    path, root, standard = Path(name).expanduser(), data_folder(data_root), standard_name(name)
-    expected = root / (standard or name)
-    if expected.is_dir():
-        advice = "That folder holds no .mat file. Give the one that does, or unpack the data there."
-    elif standard and _holds_data(root):
-        advice = "The data root is itself a data set. Give the folder above it as --data-root."
-    elif standard == "FLO":
+    if standard == "FLO":
         advice = f"It is not in xlsa17: unpack it from {FLO_URL}"
     elif standard or path.name != name:
         option = f" --data-root {shlex.quote(str(data_root))}" if data_root else ""
-        advice = (
-            f"Download the standard sets (about 2 GB, from {XLSA17_URL}) with:\n"
-            f"  zslbench data fetch{option}"
-        )
+        advice = f"Download the standard sets (about 2 GB) with:\n  zslbench data fetch{option}"
     else:
         advice = str(unknown("data set", name, {DEMO, *COUNTS, *available}))
-    tried = f"Tried {path.absolute()} and {expected}."
-    return InputError(f"{standard or name} does not exist. {tried}\n{advice}")
+    expected = data_folder(data_root) / (standard or name)
+    raise InputError(f"{path.absolute()} does not exist, and {expected} holds no data.\n{advice}")

@@ -2,31 +2,24 @@
 
 import math
 import warnings
-import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zslbench.data.checks import some
+from zslbench.data.checks import check_archive, check_matrix, some
 from zslbench.data.formats.opening import reading
-from zslbench.data.formats.tables import TABLE_SUFFIXES, read_table
-from zslbench.data.formats.tables.table import NAME_COLUMNS
 from zslbench.data.frames import Named, as_array
-from zslbench.data.labels import folded
-from zslbench.data.limits import check_archive, check_matrix
 from zslbench.errors import InputError
 
-Role = Literal["features", "labels", "ids", "class vectors"]
 Shape = tuple[int, ...]
 Contents = tuple[dict[str, Shape], Callable[[str], Any]]
 """Each key's shape, and a function that loads its array. A lone array has the key ""."""
 
-KEYS: dict[Role, tuple[str, ...]] = {
+KEYS = {
     "features": ("image_features", "features"),
     "labels": ("labels", "label"),
     "ids": ("ids", "id"),
@@ -41,7 +34,7 @@ class ArrayFile:
         self.path = path
         with reading(path):
             if path.suffix.casefold() not in LOADERS:
-                raise InputError(f"{path} is not named as a file of arrays: {', '.join(SUFFIXES)}.")
+                raise InputError(f"{path} is not named as a file of arrays: {', '.join(LOADERS)}.")
             self.shapes, self._load = LOADERS[path.suffix.casefold()](path)
 
     def where(self, key: str) -> str:
@@ -55,10 +48,10 @@ class ArrayFile:
         with reading(self.path):
             return as_array(self._load(key), self.where(key))
 
-    def keys_for(self, role: Role) -> list[str]:
+    def keys_for(self, role: str) -> list[str]:
         return [key for name in KEYS[role] for key in self.shapes if key.casefold() == name]
 
-    def read(self, role: Role) -> Named:
+    def read(self, role: str) -> Named:
         """The array that is named for the role, or else the only one, or the only matrix."""
         keys = self.keys_for(role)[:1] or list(self.shapes)
         if len(keys) > 1 and role != "labels":
@@ -81,24 +74,7 @@ class ArrayFile:
 
 def is_array_file(path: Path) -> bool:
     """An npz file is one too, but it may also be a table of texts."""
-    return path.suffix.casefold() in LOADERS.keys() - TABLE_SUFFIXES
-
-
-def is_table_file(path: Path) -> bool:
-    return path.suffix.casefold() in set(TABLE_SUFFIXES) - LOADERS.keys()
-
-
-def read_class_vectors(path: Path, classes: tuple[str, ...] = ()) -> Named:
-    """From arrays, or from a table, which may name the `classes` in a column or in its header."""
-    if not is_table_file(path):
-        return ArrayFile(path).read("class vectors")
-    table = read_table(path, (*NAME_COLUMNS, "id", "split", "description"))
-    wanted, names = set(map(folded, classes)), table.class_names
-    if table.index and wanted == set(map(folded, table.index)):
-        names = table.index  # any other index of numbers is left over from pandas
-    elif not all(map(str.isdecimal, classes)) and wanted <= set(map(folded, table.names or ())):
-        return Named(table.values.T, str(path), table.names, names)
-    return Named(table.values, str(path), names, table.names, table.lines).without_counters()
+    return path.suffix.casefold() in LOADERS.keys() - {".npz"}
 
 
 def _npy_shape(file: IO[bytes]) -> Shape:
@@ -113,14 +89,9 @@ def _npy(path: Path) -> Contents:
 
 
 def _npz(path: Path) -> Contents:
-    def load(key: str) -> NDArray:
-        with np.load(path, allow_pickle=False) as file:
-            return file[key]
-
     check_archive(path)
-    with zipfile.ZipFile(path) as archive:
-        members = {name.removesuffix(".npy"): archive.open(name) for name in archive.namelist()}
-        return {key: _npy_shape(file) for key, file in members.items()}, load
+    file = np.load(path, allow_pickle=False)
+    return {key: _npy_shape(file.zip.open(f"{key}.npy")) for key in file}, file.get
 
 
 def _pt(path: Path) -> Contents:
@@ -128,48 +99,43 @@ def _pt(path: Path) -> Contents:
 
     with warnings.catch_warnings(action="ignore"):  # about pickles that are then refused
         content = torch.load(path, weights_only=True, map_location="cpu")
-    entries = (
-        {str(k): v for k, v in content.items()} if isinstance(content, dict) else {"": content}
-    )
+    pairs = content.items() if isinstance(content, dict) else [("", content)]
+    entries = {str(key): value for key, value in pairs}
     return {key: tuple(getattr(value, "shape", ())) for key, value in entries.items()}, entries.get
 
 
 def _safetensors(path: Path) -> Contents:
     from safetensors import safe_open
 
-    def load(key: str) -> Any:
-        with safe_open(path, "np") as file:
-            needs_torch = file.get_slice(key).get_dtype().startswith(("BF", "F8"))
-        with safe_open(path, "pt" if needs_torch else "np") as file:
-            return file.get_tensor(key)
-
-    with safe_open(path, "np") as file:
-        keys = file.keys()
-        return {key: tuple(file.get_slice(key).get_shape()) for key in keys}, load
+    file = safe_open(path, "np")
+    keys = file.keys()
+    if any(file.get_slice(key).get_dtype().startswith(("BF", "F8")) for key in keys):
+        file = safe_open(path, "pt")  # NumPy lacks these types
+    return {key: tuple(file.get_slice(key).get_shape()) for key in keys}, file.get_tensor
 
 
 def _mat(path: Path) -> Contents:
     from pymatreader import read_mat, whosmat
+    from scipy.io import loadmat
+
+    def load(key: str) -> Any:
+        try:  # pymatreader would call this too, and then copy the array
+            value = loadmat(path, variable_names=[key], squeeze_me=True)[key]
+        except NotImplementedError:  # version 7.3
+            value = read_mat(path, variable_names=[key])[key]
+        if isinstance(value, list) or getattr(value, "dtype", None) == np.object_:  # a cell array
+            return [cell if isinstance(cell, str) else "" for cell in value]
+        if hasattr(value, "check_format"):  # a sparse matrix, whose indices `toarray` would trust
+            value.check_format(full_check=True)
+        array = as_array(value, key)  # which has lost its axes of length 1
+        return array.reshape(shapes[key]) if array.size == math.prod(shapes[key]) else array
 
     try:
         shapes = {key: shape for key, shape, _ in whosmat(path)}
     except TypeError:  # SciPy reads MATLAB's objects, such as strings, but cannot list them
         with warnings.catch_warnings(action="ignore"):
             shapes = {key: getattr(value, "shape", ()) for key, value in read_mat(path).items()}
-    return shapes, partial(_mat_array, path, shapes)
-
-
-def _mat_array(path: Path, shapes: dict[str, Shape], key: str) -> Any:
-    from pymatreader import read_mat
-
-    value = read_mat(path, variable_names=[key])[key]
-    if isinstance(value, list):  # a cell array
-        return [cell if isinstance(cell, str) else "" for cell in value]
-    if hasattr(value, "check_format"):  # a sparse matrix, whose indices `toarray` would trust
-        value.check_format(full_check=True)
-    array = as_array(value, key)
-    # pymatreader drops axes of length 1.
-    return array.reshape(shapes[key]) if array.size == math.prod(shapes[key]) else array
+    return shapes, load
 
 
 LOADERS: dict[str, Callable[[Path], Contents]] = {
@@ -180,4 +146,3 @@ LOADERS: dict[str, Callable[[Path], Contents]] = {
     ".npz": _npz,
     ".safetensors": _safetensors,
 }
-SUFFIXES = tuple(dict.fromkeys([*LOADERS, *TABLE_SUFFIXES]))

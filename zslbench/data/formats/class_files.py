@@ -1,20 +1,18 @@
-"""What `--classes` names: a table of classes, or a list of them."""
+"""A table of classes, or a list of them, such as `--classes` names."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from zslbench.data.checks import some, unit_class_vectors
+from zslbench.data.checks import MAX_CLASSES, check_limit, some, unit_class_vectors
 from zslbench.data.classes import ClassList, ListedClass
 from zslbench.data.dataset import Indices
 from zslbench.data.formats.name_lists import read_list
-from zslbench.data.formats.tables import TABLE_SUFFIXES, read_table
-from zslbench.data.formats.tables.table import NAME_COLUMNS, InputTable
-from zslbench.data.frames import Named
+from zslbench.data.formats.tables import NAME_COLUMNS, READERS, InputTable, read_table
 from zslbench.data.labels import folded, valid_text
-from zslbench.data.limits import MAX_CLASSES, check_limit
 from zslbench.errors import InputError
 
 CLASS_TEXTS = (*NAME_COLUMNS, "split", "description", "id")
@@ -27,7 +25,7 @@ def read_classes(
 
     With names only, a class that is listed again keeps its position, unless repeats are merged.
     """
-    is_table = with_vectors and path.suffix.casefold() in TABLE_SUFFIXES
+    is_table = with_vectors and path.suffix.casefold() in READERS
     classes, table = None if is_table else read_list(path), InputTable(path)
     if classes is None:
         table = read_table(path, CLASS_TEXTS, sheet="classes", numbers=with_vectors)
@@ -47,9 +45,27 @@ def read_classes(
     if "split" in table.texts and not names_only:
         listed = replace(listed, unseen=_unseen_in(table))
     if table.values.size:
-        numbers = Named(table.values, str(path), None, table.names, table.lines).without_counters()
-        listed = replace(listed, vectors=unit_class_vectors(*numbers[:2], listed.labels))
+        numbers = table.matrix().without_counters().values
+        listed = replace(listed, vectors=unit_class_vectors(numbers, str(path), listed.labels))
     return listed
+
+
+def read_class_values(file: str | Path, columns: Sequence[str]) -> dict[str, float]:
+    """Each class's number, from the first of `columns` that the table has, or from its only one."""
+    table = read_table(Path(file).expanduser(), NAME_COLUMNS, expected=columns)
+    present = list(map(folded, table.names or ()))
+    chosen = [present.index(name) for name in columns if name in present][:1]
+    numbers = table.values[:, chosen] if chosen else table.matrix().without_counters().values
+    if table.class_names is None or numbers.shape[1] != 1:
+        wanted = " or ".join(map(repr, columns))
+        raise InputError(f"{file} needs a header with a column 'label' and a column {wanted}.")
+    values: dict[str, float] = {}
+    for row, label in enumerate(table.class_names):
+        if not label or label in values:
+            problem = f"repeats {label!r}" if label else "is empty"
+            raise InputError(f"{table.where(row, 'label')} {problem}; expected one row per class.")
+        values[label] = float(str(numbers[row, 0]))  # as it was typed, not float32's nearest double
+    return values
 
 
 def _no_vectors(path: Path, found: str) -> InputError:

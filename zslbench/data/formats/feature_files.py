@@ -1,45 +1,59 @@
-"""What `--features` and `--labels` name: tables, or files of arrays."""
+"""What `--features`, `--labels` and `--class-vectors` name: tables, or files of arrays."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from zslbench.data.formats.array_files import ArrayFile, is_table_file
-from zslbench.data.formats.tables import read_filled_rows, read_table
-from zslbench.data.formats.tables.table import MissingColumn
+from zslbench.data.formats.array_files import LOADERS, ArrayFile
+from zslbench.data.formats.tables import NAME_COLUMNS, MissingColumn, read_lines, read_table
 from zslbench.data.frames import Named
-from zslbench.data.labels import as_text
+from zslbench.data.labels import as_text, folded
 from zslbench.errors import InputError
 
 
-def read_features(path: Path, **options: Any) -> tuple[Named, Named | None]:
-    """The matrix as it lies, with any ids, and any labels. The options are `read_table`'s."""
-    if not is_table_file(path):
+def read_features(
+    path: Path, required: Sequence[str] = (), expected: Sequence[str] = ()
+) -> tuple[Named, Named | None]:
+    """The matrix as it lies, with any ids, and any labels."""
+    if path.suffix.casefold() in LOADERS:
         file = ArrayFile(path)
         ids = file.keys_for("ids") and list(map(as_text, file.read("ids").values.ravel()))
         labels = file.read("labels") if file.keys_for("labels") else None
         return file.read("features")._replace(rows=ids or None), labels
-    table = read_table(path, ("label", "id"), sheet="features", **options)
+    table = read_table(
+        path, ("label", "id"), required=required, expected=expected, sheet="features"
+    )
     if not table.values.shape[1]:
         raise InputError(f"{path} has no numeric feature columns.")
-    rows = Named(table.values, str(path), table.texts.get("id"), table.names, table.lines)
-    if "label" not in table.texts:
-        return rows, None
-    return rows, Named(np.array(table.texts["label"]), str(path), lines=table.lines)
+    labels = Named(np.array(table.texts.get("label")), str(path), lines=table.lines)
+    return table.matrix(table.texts.get("id")), labels if "label" in table.texts else None
+
+
+def read_class_vectors(path: Path, classes: Sequence[str] = ()) -> Named:
+    """A table may name the `classes` in a column or in its header."""
+    if path.suffix.casefold() in LOADERS:
+        return ArrayFile(path).read("class vectors")
+    table = read_table(path, (*NAME_COLUMNS, "id", "split", "description"))
+    wanted, names = set(map(folded, classes)), table.class_names
+    if table.index and wanted == set(map(folded, table.index)):
+        names = table.index  # any other index of numbers is left over from pandas
+    elif not all(map(str.isdecimal, classes)) and wanted <= set(map(folded, table.names or ())):
+        return Named(table.values.T, str(path), table.names, names)
+    return table.matrix(names).without_counters()
 
 
 def read_labels(path: Path) -> Named:
     """An array, a `label` column with any `id`, or one label a line. CUB numbers those lines."""
-    if not is_table_file(path):
+    if path.suffix.casefold() in LOADERS:
         return ArrayFile(path).read("labels")
     with suppress(MissingColumn):
         table = read_table(path, ["label", "id"], required=["label"], numbers=False)
         labels, ids = np.array(table.texts["label"]), table.texts.get("id")
         return Named(labels, str(path), ids, lines=table.lines)
-    lines = [" ".join(cells) for cells in read_filled_rows(path).values()]
+    lines = list(read_lines(path, " ").values())
     numbered = [re.fullmatch(rf"{n}\s+(\d+)", line) for n, line in enumerate(lines, 1)]
     if all(numbered):
         lines = [match[1] for match in numbered if match]

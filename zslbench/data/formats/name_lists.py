@@ -8,9 +8,9 @@ from typing import Any
 
 from zslbench.data.checks import some
 from zslbench.data.classes import ListedClass
-from zslbench.data.formats.literals import are_texts, file_and_key, read_lines_or_literal, unwrapped
-from zslbench.data.formats.split_files import is_split, names_by_number
-from zslbench.data.formats.tables import read_filled_rows
+from zslbench.data.formats import literals
+from zslbench.data.formats.literals import are_texts, unwrapped
+from zslbench.data.formats.tables import read_lines
 from zslbench.data.labels import as_text, folded, loose
 from zslbench.errors import InputError
 
@@ -34,31 +34,24 @@ CODE = re.compile(r"[A-Za-z]{1,3}\d{5,}|/[mg]/\d\w+")
 CODE_FIRST = re.compile(rf"({CODE.pattern})[\s,;:]+(?:\d+\s+(?=\S+$))?(.+)")
 """ImageNet's development kit has a number between the code and the name."""
 MOST_WORDS_IN_A_NAME = 4
+NOT_A_LIST = "is not a list of names, nor a dictionary of the classes' numbers, names or sentences."
 
 
 def read_list(path: Path) -> list[ListedClass] | None:
     """None for a table."""
-    suffix = file_and_key(path)[0].suffix.casefold()
+    suffix = literals.file_and_key(path)[0].suffix.casefold()
     if suffix in SHEET_SUFFIXES:
-        rows = read_filled_rows(path, "classes")
-        return _from_lines(path, {n: "\t".join(cells) for n, cells in rows.items()})
+        return _from_lines(path, read_lines(path, "\t", "classes"))
     if suffix not in TEXT_SUFFIXES:
         return None
-    content = read_lines_or_literal(path)
-    if is_split(content):
-        content = names_by_number(path, content)
+    content = literals.read_lines_or_literal(path)
+    if literals.is_split(content):
+        content = literals.names_by_number(path, content)
     if isinstance(content, dict) and content:
         return _from_dictionary(path, content)
     if not are_texts(content):
-        raise _not_a_list(path)
+        raise InputError(f"{path} {NOT_A_LIST}")
     return _from_lines(path, dict(enumerate(content, 1)))
-
-
-def _not_a_list(path: Path) -> InputError:
-    return InputError(
-        f'{path} is not a list of names, such as ["owl", "gull"] or one on each line, nor a '
-        "dictionary that gives each class its number, its name or some sentences."
-    )
 
 
 def _from_dictionary(path: Path, content: dict[Any, Any]) -> list[ListedClass] | None:
@@ -69,14 +62,14 @@ def _from_dictionary(path: Path, content: dict[Any, Any]) -> list[ListedClass] |
         as_text(key): [value] if isinstance(value, str) else value for key, value in content.items()
     }
     if not all(map(are_texts, entries.values())):
-        raise _not_a_list(path)
+        raise InputError(f"{path} {NOT_A_LIST}")
     texts = {key: tuple(filter(None, map(as_text, own))) for key, own in entries.items()}
     for key, own in texts.items():
         if not own:
             raise InputError(f"{path} has no text for the class {key!r}.")
     if all(map(str.isdecimal, texts)) and not all(own[0].endswith(".") for own in texts.values()):
         keys = sorted(texts, key=int)
-        classes = _from_names(path, [", ".join(texts[key]) for key in keys])
+        classes = _from_names([", ".join(texts[key]) for key in keys])
         return [each._replace(number=folded(key)) for each, key in zip(classes, keys, strict=True)]
     if _are_sentences([text for own in texts.values() for text in own]):
         return [ListedClass(key, descriptions=own) for key, own in texts.items()]
@@ -85,7 +78,7 @@ def _from_dictionary(path: Path, content: dict[Any, Any]) -> list[ListedClass] |
     if len(strangers) <= len(texts) / 2:
         return [ListedClass(key, names=own) for key, own in texts.items()]
     if len(texts) == 1:
-        return _from_names(path, texts[strangers[0]])
+        return _from_names(texts[strangers[0]])
     raise InputError(
         f"{path} is ambiguous: its keys ({some(strangers)}) may be lists of classes, or classes. "
         f"Choose a list, as in {path}:{strangers[0]}, or add each class's own name to its texts."
@@ -118,7 +111,7 @@ def _from_lines(path: Path, lines: Lines) -> list[ListedClass] | None:
     names, numbers = _without_numbers(path, texts)
     if all(map(ENDS_IN_NUMBERS.search, names[1:] or names)):
         return None
-    classes = _from_names(path, names)
+    classes = _from_names(names)
     if any("\t" in each.id for each in classes):
         return None
     if not has_heading:
@@ -154,17 +147,11 @@ def _refuse_doubtful_heading(path: Path, lines: Lines) -> None:
         )
 
 
-def _from_names(path: Path, names: Sequence[str]) -> list[ListedClass]:
+def _from_names(names: Sequence[str]) -> list[ListedClass]:
     """If each starts with a code, that is its id. ImageNet then lists synonyms after commas."""
     matches = list(filter(None, map(CODE_FIRST.fullmatch, names)))
     if len(matches) < len(names):
         return list(map(ListedClass, names))
-    log.warning(
-        "%s gives each class an id, such as %s. The output shows the id, and a model gets only "
-        "the first name after it.",
-        path,
-        matches[0][1],
-    )
     return [
         ListedClass(match[1], (re.split("[,\t]", match[2])[0].strip(' "'),), line=match[0])
         for match in matches
@@ -207,6 +194,5 @@ def _without_numbers(path: Path, lines: list[str]) -> tuple[list[str], list[str]
                 "ambiguous. Sort the lines by number, or take the numbers out."
             )
         if counts_lines or (is_column and pattern is NUMBER_FIRST):
-            log.warning("%s numbers its lines; the numbers are left out of the names.", path)
             return unwrapped(names), list(map(str, numbers))
     return lines, [""] * len(lines)

@@ -10,12 +10,11 @@ from pathlib import Path
 import pooch
 from filelock import FileLock
 
-from zslbench.data.checks import some
+from zslbench.data.checks import check_archive, some
 from zslbench.data.formats.opening import reading
 from zslbench.data.formats.xlsa17 import read_xlsa17
 from zslbench.data.formats.xlsa17.files import DEFAULT_FEATURES
-from zslbench.data.limits import check_archive
-from zslbench.data.standard import COUNTS, FINGERPRINTS, Counts, standard_name
+from zslbench.data.standard import COUNTS, FINGERPRINTS, Counts
 from zslbench.errors import InputError
 
 log = logging.getLogger("zslbench")
@@ -31,8 +30,6 @@ EXPECTED = re.compile(
 
 def fetch(source: str, root: Path) -> dict[str, Path]:
     """The standard sets that are in `root` afterwards. Those already there are left alone."""
-    if standard_name(root.absolute().name) and any(root.glob("*.mat")):
-        raise InputError(f"{root} is one data set. Give the folder above it as --data-root.")
     try:
         root.mkdir(parents=True, exist_ok=True)
         with FileLock(root / ".fetch.lock"):
@@ -116,11 +113,7 @@ def _fault_of(folder: Path) -> str | None:
     try:
         data = read_xlsa17(folder, name, DEFAULT_FEATURES, "att")
     except InputError as error:
-        return str(error).splitlines()[0]
+        return str(error)
     counts = Counts(*(len(getattr(data, part)) for part in Counts._fields))
-    if (counts, data.origin.fingerprint) == (COUNTS[name], FINGERPRINTS[name]):
-        return None
-    return (
-        f"it has {counts} and the fingerprint {data.origin.fingerprint}; "
-        f"expected {COUNTS[name]} and {FINGERPRINTS[name]}."
-    )
+    found, expected = (counts, data.origin.fingerprint), (COUNTS[name], FINGERPRINTS[name])
+    return None if found == expected else f"its counts and fingerprint are {found}, not {expected}."

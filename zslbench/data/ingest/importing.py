@@ -1,10 +1,10 @@
 """`data import`: tables and files of arrays, in any mixture, are read and turned the right way."""
 
-import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,24 +12,20 @@ from zslbench.data.arrays import assemble
 from zslbench.data.checks import Matrix, unit_class_vectors
 from zslbench.data.classes import LABELS_FROM, ClassList
 from zslbench.data.dataset import Dataset, Extractor
-from zslbench.data.formats.array_files import ArrayFile, is_table_file, read_class_vectors
+from zslbench.data.formats import feature_files
+from zslbench.data.formats.array_files import LOADERS, ArrayFile
 from zslbench.data.formats.class_files import read_classes
-from zslbench.data.formats.feature_files import as_vector, read_features, read_labels
 from zslbench.data.formats.literals import file_and_key
-from zslbench.data.frames import Named
+from zslbench.data.frames import Direction, Named, as_rows
 from zslbench.data.labels import as_text, positions_of, valid_text
-from zslbench.data.orientation import Direction, as_rows
 from zslbench.errors import InputError
 from zslbench.support.hashes import file_hash
-
-log = logging.getLogger("zslbench")
 
 Encode = Callable[[ClassList], tuple[Matrix, str, Extractor | None]]
 """Gives a class table's vectors, what tables call them, and the record of any model."""
 
 
-@dataclass(frozen=True)
-class ImportFlags:
+class ImportFlags(NamedTuple):
     features: Path
     labels: Path | None
     class_vectors: Path | None
@@ -54,17 +50,17 @@ def import_files(name: str, flags: ImportFlags, encode: Encode) -> Dataset:
         listed = read_classes(flags.classes, names_only=names_only, with_vectors=not vectors_file)
     class_names = listed.labels if listed else ()
     required = () if flags.labels or names_only else ("label",)
-    rows, labels = read_features(flags.features, required=required)
-    labels = read_labels(flags.labels) if flags.labels else labels
+    rows, labels = feature_files.read_features(flags.features, required=required)
+    labels = feature_files.read_labels(flags.labels) if flags.labels else labels
     if labels:
         first = 0 if np.squeeze(labels.values).ndim == 2 else first  # one-hot
-        labels = as_vector(labels)
+        labels = feature_files.as_vector(labels)
     elif not names_only:
         raise InputError(f"Seen classes need --labels, and {flags.features} has none.")
     if labels and listed and first is None:
         _check_numeric_names(labels, listed)
 
-    vectors = read_class_vectors(vectors_file, class_names) if vectors_file else None
+    vectors = feature_files.read_class_vectors(vectors_file, class_names) if vectors_file else None
     rows = _features_in_rows(rows, labels, vectors, len(class_names), flags)
     semantics, extractor = (vectors_file or flags.features).stem, None
     if vectors:
@@ -86,7 +82,11 @@ def import_files(name: str, flags: ImportFlags, encode: Encode) -> Dataset:
 
 def _with_class_vectors(features: Path) -> Path | None:
     """One file of arrays may supply everything. An `att` beside the features is not asked for."""
-    keys = [] if is_table_file(features) else ArrayFile(features).keys_for("class vectors")
+    keys = (
+        ArrayFile(features).keys_for("class vectors")
+        if features.suffix.casefold() in LOADERS
+        else []
+    )
     return features if set(keys) - {"att"} else None
 
 
@@ -138,6 +138,5 @@ def _vectors_in_rows(
         values = values.swapaxes(1, 2)
     if len(values) == 1:
         return Named(values[0], where)
-    log.warning("%s is read as %d prompts for each of %d classes.", where, *values.shape[:2])
     each = (unit_class_vectors(rows, f"{where}, prompt {n}") for n, rows in enumerate(values, 1))
     return Named(reduce(np.add, each), where)

@@ -1,18 +1,68 @@
-"""A user's table, in any format: a few named columns of text, and the rest as numbers.
+"""A user's table, in any format: a few named columns of text, and the rest as numbers."""
 
-`text` and `binary` find the `header` and the cells below it, which `columns` makes into a table.
-They are imported on use, since pandas is slow to load.
-"""
-
-from collections.abc import Iterable, Sequence
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
+from zslbench.data.checks import check_distinct, some
 from zslbench.data.formats.opening import reading
-from zslbench.data.formats.tables.table import Choice, InputTable, Wanted
+from zslbench.data.formats.tables.cells import fault_of, is_meant_as_numbers, is_word, numbers_in
+from zslbench.data.formats.tables.sheets import Sheet, Wanted
+from zslbench.data.formats.tables.text import read_text, text_rows
+from zslbench.data.formats.tables.typed import read_npz, read_parquet, read_workbook, workbook_rows
+from zslbench.data.frames import Named
 from zslbench.data.labels import as_text, folded
 from zslbench.errors import InputError
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".npz")
+log = logging.getLogger("zslbench")
+
+READERS = {
+    ".csv": read_text,
+    ".tsv": read_text,
+    ".txt": read_text,
+    ".xlsx": read_workbook,
+    ".parquet": read_parquet,
+    ".npz": read_npz,
+}
+NAME_COLUMNS = ("label", "name", "class")
+ROW_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_0__")
+"""The headers under which pandas saves its index, which is not a feature."""
+TOTAL = {"total", "totals", "grand total", "sum"}
+
+
+class MissingColumn(InputError):
+    """A table lacks a required column, so the file may be something else."""
+
+
+@dataclass
+class InputTable:
+    path: Path
+    texts: dict[str, list[str]] = field(default_factory=dict)
+    """Those of the requested text columns that the table has."""
+    lines: Sequence[int] | None = None
+    """Each row's number as a spreadsheet shows it."""
+    values: NDArray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    names: tuple[str, ...] | None = None
+    """Of the columns of `values`. A matrix with no header has none."""
+    index: list[str] | None = None
+    """A first column with no name, as pandas and R write it."""
+
+    @property
+    def class_names(self) -> list[str] | None:
+        """What a table with a row for each class calls them."""
+        index = None if all(map(str.isdecimal, self.index or ())) else self.index
+        return next((self.texts[name] for name in NAME_COLUMNS if name in self.texts), index)
+
+    def matrix(self, rows: Sequence[str] | None = None) -> Named:
+        return Named(self.values, str(self.path), rows, self.names, self.lines)
+
+    def where(self, row: int, column: str) -> str:
+        return f"{self.path}, row {self.lines[row] if self.lines else row + 1}, column {column!r}"
 
 
 def read_table(
@@ -21,34 +71,109 @@ def read_table(
     *,
     required: Sequence[str] = (),
     numbers: bool = True,
-    expected: Iterable[str] = (),
-    choose: Choice | None = None,
+    expected: Sequence[str] = (),
     sheet: str | None = None,
 ) -> InputTable:
     """Columns that are not among `texts` are read as numbers, or are skipped without `numbers`.
 
-    One with no number in it is left out, unless `choose` picked it. The `expected` names help to
-    find the header, and `sheet` settles a workbook with several tables.
+    If the table has any of the `expected` columns, only those are read as numbers. `sheet` settles
+    a workbook with several tables.
     """
-    from zslbench.data.formats.tables import binary, columns, text
-
-    readers = {".xlsx": binary.read_workbook, ".parquet": binary.read_parquet}
-    read = (readers | {".npz": binary.read_npz}).get(path.suffix.casefold(), text.read)
     wanted = Wanted(texts, frozenset(map(folded, [*texts, *expected])), numbers, sheet)
+    with reading(path), np.errstate(over="ignore"):
+        if path.suffix.casefold() not in READERS:
+            raise InputError(f"{path} is not named as a table is: {', '.join(READERS)}.")
+        return _table_of(path, READERS[path.suffix.casefold()](path, wanted), wanted, required)
+
+
+def read_lines(path: Path, between: str, sheet: str | None = None) -> dict[int, str]:
+    """By row number, the filled cells of a text file or workbook that may have no header."""
+    wanted = Wanted((), frozenset(["label"]), False, sheet)
     with reading(path):
-        if path.suffix.casefold() not in TABLE_SUFFIXES:
-            raise InputError(f"{path} is not named as a table is: {', '.join(TABLE_SUFFIXES)}.")
-        return columns.table_of(path, read(path, wanted), wanted, required, choose)
+        rows = workbook_rows(path, wanted) if path.suffix.casefold() == ".xlsx" else text_rows(path)
+        lines = [between.join(filter(None, map(as_text, row))) for row in rows]
+    return {number: line for number, line in enumerate(lines, 1) if line}
 
 
-def read_filled_rows(path: Path, sheet: str | None = None) -> dict[int, list[str]]:
-    """The cells that are not empty, by row number, of a text file or workbook with no header."""
-    from zslbench.data.formats.tables import binary, text
+def _table_of(path: Path, sheet: Sheet, wanted: Wanted, required: Sequence[str]) -> InputTable:
+    if not sheet.lines:
+        raise InputError(f"{path} has no rows of data.")
+    names = _column_names(sheet, may_have_label=wanted.numbers or not required)
+    keys = list(map(folded, names))
+    check_distinct(path, (key for key in keys if key in wanted.texts))
+    at = {key: i for i, key in enumerate(keys) if key in wanted.texts}
+    if sheet.matrix is None and _ends_in_total(sheet, at, wanted.numbers):
+        log.warning("%s, row %d holds totals, and is left out.", path, sheet.lines[-1])
+        sheet = sheet._replace(columns=[c[:-1] for c in sheet.columns], lines=sheet.lines[:-1])
+    table = InputTable(path, {key: sheet.texts(i) for key, i in at.items()}, sheet.lines)
 
-    with reading(path):
-        if path.suffix.casefold() == ".xlsx":
-            rows = binary.workbook_rows(path, Wanted((), frozenset(["label"]), False, sheet))
-        else:
-            rows = list(text.all_rows(path))
-    filled = (list(filter(None, map(as_text, row))) for row in rows)
-    return {number: cells for number, cells in enumerate(filled, 1) if cells}
+    indexes = [i for i, name in enumerate(names) if ROW_INDEX.fullmatch(name)]
+    if indexes and all(sheet.texts(indexes[0])):
+        table.index = sheet.texts(indexes[0])
+        if "label" in required and all(map(is_word, table.index)):
+            table.texts.setdefault("label", table.index)
+    for name in required:
+        if name not in table.texts:
+            found = some([repr(name[:40]) for name in sheet.header or () if name])
+            raise MissingColumn(f"{path} has no column {name!r}. Its header has: {found}.")
+
+    others = {i: name for i, name in enumerate(names) if keys[i] not in at and i not in indexes}
+    for i in [i for i in others if not names[i]]:
+        for line, text in zip(sheet.lines, sheet.texts(i), strict=True):
+            if text:  # it may come from a stray separator, which cuts a text or shifts a row
+                where = f"{path}, row {line}, column {i + 1}"
+                raise InputError(f"{where} holds {text[:60]!r} but has no header.")
+        del others[i]
+    if wanted.numbers:
+        _read_numbers(table, sheet, others, wanted)
+    return table
+
+
+def _column_names(sheet: Sheet, may_have_label: bool) -> list[str]:
+    """With no header, they are the columns' numbers, and a first column of words is `label`."""
+    if sheet.header is not None:
+        names = sheet.header + [""] * (len(sheet.columns) - len(sheet.header))
+        return ["Unnamed: 0", *names[1:]] if names[:1] == [""] else names
+    names = [str(i) if any(map(as_text, c)) else "" for i, c in enumerate(sheet.columns, 1)]
+    first = names.index(next(filter(None, names)))
+    if may_have_label and np.mean(list(map(is_word, sheet.texts(first)))) > 0.5:
+        names[first] = "label"
+    return names
+
+
+def _ends_in_total(sheet: Sheet, texts: dict[str, int], has_numbers: bool) -> bool:
+    """Whether the last row is named as a total, and its numbers are the columns' sums."""
+    last = [folded(as_text(cells[-1])) for cells in sheet.columns]
+    if len(sheet.lines) < 2 or TOTAL.isdisjoint(last):
+        return False
+    others = [c for i, c in enumerate(sheet.columns) if has_numbers and i not in texts.values()]
+    columns = [numbers_in(cells, sheet.decimal_mark) for cells in others]
+    summed = [each for each in columns if not np.isnan(each[-1])]
+    if not summed:  # it may be a class called "sum", or the text "total"
+        return "row" in texts or not all(last[i] for i in texts.values())
+    return all(np.isclose(np.nansum(each[:-1]), each[-1], rtol=0.01) for each in summed)
+
+
+def _read_numbers(table: InputTable, sheet: Sheet, names: dict[int, str], wanted: Wanted) -> None:
+    """A bad cell is refused, unless its whole column has nothing that is meant as a number."""
+    expected = [i for i in names if sheet.header and folded(names[i]) in wanted.known_names]
+    may_leave_out = sheet.header and not expected
+    values, kept = np.empty((len(names), len(sheet.lines)), np.float32), list[int]()
+    for i in expected or names:
+        cells, numbers = sheet.columns[i], values[len(kept)]
+        numbers[:] = numbers_in(cells, sheet.decimal_mark)
+        row = int(np.isfinite(numbers).argmin())
+        if np.isfinite(numbers[row]):
+            kept.append(i)
+        elif not may_leave_out or not np.isnan(numbers).all() or is_meant_as_numbers(cells):
+            raise InputError(f"{table.where(row, names[i])} {fault_of(cells[row])}")
+    if left_out := [repr(names[i]) for i in sorted(names.keys() - kept)]:
+        log.warning("%s: these columns are left out: %s.", table.path, some(left_out))
+    check_distinct(table.path, (names[i] for i in kept))
+    if sheet.matrix is None:
+        table.values = values[: len(kept)].T
+        table.names = tuple(names[i] for i in kept) if sheet.header else None
+    elif kept:
+        raise InputError(f"{table.path} has vectors beside the numbers of {names[kept[0]]!r}.")
+    else:
+        table.values = sheet.matrix

@@ -8,16 +8,19 @@ from numpy.typing import NDArray
 
 from zslbench.data.checks import Matrix, check_numbers, some, unit_class_vectors
 from zslbench.data.dataset import Indices
-from zslbench.data.formats.array_files import ArrayFile, read_class_vectors
-from zslbench.data.formats.xlsa17.agreement import CLEAR, ENOUGH_CLASSES, agreement
-from zslbench.data.formats.xlsa17.files import STANDARD_SPLIT, Files
-from zslbench.data.formats.xlsa17.rows import indices
-from zslbench.data.frames import Named
-from zslbench.data.labels import as_text, positions_of
-from zslbench.data.orientation import as_rows
+from zslbench.data.formats.array_files import ArrayFile
+from zslbench.data.formats.feature_files import read_class_vectors
+from zslbench.data.formats.xlsa17.files import STANDARD_SPLIT, Files, indices
+from zslbench.data.frames import Direction, Named, as_rows
+from zslbench.data.labels import as_text, match_labels, positions_of
 from zslbench.errors import InputError
 
 NAME_THEM = "Save it as a CSV file whose column `label` names the classes."
+CLEAR = 3
+"""Standard deviations."""
+ENOUGH_CLASSES = 30
+"""With fewer, even the right vectors may not stand out from shuffled ones."""
+SHUFFLES = 50
 
 
 def read_classes_of(
@@ -28,18 +31,18 @@ def read_classes_of(
     if files.vectors == files.split.path:
         stored = Named(files.split.array("att"), files.split.where("att"))
     else:
-        stored = read_class_vectors(files.vectors, tuple(names or files.class_list()))
+        stored = read_class_vectors(files.vectors, names or files.class_list())
     check_numbers(stored.values, stored.where)
     count = len(names) or _class_count(files, files.split.shapes.get("att", stored.values.shape))
     names = names or files.class_list()
     if len(names) != count:
         names = [str(label + 1) for label in range(count)]
     labels = indices(files.labels, "labels", count, "classes", needed=listed)
-    own_names = stored.rows or _names_in(files.vectors)
-    vectors = _in_order(stored._replace(rows=own_names), names, files.vectors, bool(stored.rows))
+    own_names = list(stored.rows or _names_in(files.vectors))
+    vectors = _in_order(stored, own_names or names, names, files.vectors)
 
     def fit(order: list[int] | slice) -> float:
-        return agreement(features, labels, trainval, vectors[order])
+        return _agreement(features, labels, trainval, vectors[order])
 
     as_stored = slice(None)
     if by_name := _order_of_neighbours(files, names):
@@ -75,19 +78,15 @@ def _class_count(files: Files, shape: tuple[int, ...]) -> int:
     return shape[-1] if shape[-1] >= largest else max(shape)
 
 
-def _in_order(stored: Named, names: list[str], path: Path, is_in_rows: bool) -> NDArray:
-    """A row for each of `names`. The file's own names put its vectors in order, if it has any."""
-    values, own = stored.values, list(stored.rows or names)
-    if not is_in_rows:
-        is_mat = path.suffix.casefold() == ".mat"
-        values = as_rows(
-            values, stored.where, [len(own)], (), "columns" if is_mat else None, NAME_THEM
-        )
-    position = positions_of(names, own)
-    missing = [name for name in names if name not in position]
-    if own != names and missing:
-        raise InputError(f"{stored.where} has no vector for the classes {some(missing)}.")
-    return values if own == names else values[[position[name] for name in names]]
+def _in_order(stored: Named, own: list[str], names: list[str], path: Path) -> NDArray:
+    """A row for each of `names`, from a file that has a vector for each of its `own` names."""
+    values = stored.values
+    if not stored.rows:
+        usual: Direction | None = "columns" if path.suffix.casefold() == ".mat" else None
+        values = as_rows(values, stored.where, [len(own)], (), usual, NAME_THEM)
+    if own == names:
+        return values
+    return values[match_labels(names, own, lambda _: f"Looking in {stored.where}")]
 
 
 def _order_of_neighbours(files: Files, names: list[str]) -> list[int]:
@@ -108,3 +107,22 @@ def _unit_vectors(vectors: NDArray, where: str, names: list[str], needed: Indice
     unit = np.zeros(vectors.shape, np.float32)
     unit[is_used] = unit_class_vectors(vectors[is_used], where, np.array(names)[is_used].tolist())
     return unit
+
+
+def _agreement(features: NDArray, labels: Indices, rows: Indices, vectors: NDArray) -> float:
+    """Mantel's test on the training `rows`: are classes with like vectors alike in features?
+
+    The result counts standard deviations above the agreement of shuffled vectors.
+    """
+    classes = np.unique(labels[rows])
+    means = _cosines(np.stack([features[rows[labels[rows] == c]].mean(0) for c in classes]))
+    given, rng = _cosines(np.nan_to_num(vectors[classes].astype(float))), np.random.default_rng(0)
+    orders = (rng.permutation(len(classes)) for _ in range(SHUFFLES))
+    shuffled = [np.vdot(means, given[order][:, order]) for order in orders]
+    return float((np.vdot(means, given) - np.mean(shuffled)) / (np.std(shuffled) + 1e-9))
+
+
+def _cosines(rows: NDArray) -> NDArray:
+    centred = rows - rows.mean(axis=0)
+    unit = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12)
+    return unit @ unit.T

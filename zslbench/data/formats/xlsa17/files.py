@@ -1,15 +1,22 @@
-"""Which of a folder's files `--features` and `--semantics` mean."""
+"""Which of a folder's files `--features` and `--semantics` mean, and what is in them."""
 
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from zslbench.data.formats.array_files import SUFFIXES, ArrayFile
+import numpy as np
+
+from zslbench.data.dataset import UNLABELLED, Indices
+from zslbench.data.formats.array_files import LOADERS, ArrayFile
+from zslbench.data.formats.tables import READERS
 from zslbench.errors import InputError, unknown
 
 DEFAULT_FEATURES = "res101"
 SPLITS = "_splits"
 STANDARD_SPLIT = f"att{SPLITS}.mat"
+ANY_SPLIT = f"[!.]*{SPLITS}.mat"
+"""Archives made on macOS leave a hidden "._NAME" beside each file."""
+SUFFIXES = [*LOADERS, *READERS]
 
 
 class Files(NamedTuple):
@@ -41,12 +48,6 @@ def short_name(semantics: str) -> str:
     return Path(semantics).as_posix().removesuffix(".mat").removesuffix(SPLITS)
 
 
-def _mat_files(folder: Path, pattern: str = "[!.]*") -> dict[str, Path]:
-    # Archives made on macOS leave a hidden "._NAME" beside each file.
-    paths = sorted(folder.glob(f"{pattern}.mat"))
-    return {path.relative_to(folder).as_posix().removesuffix(".mat"): path for path in paths}
-
-
 def _vectors_path(folder: Path, semantics: str) -> Path:
     name = short_name(semantics)
     bare = [semantics] if Path(semantics).suffix.casefold() in SUFFIXES else []
@@ -54,43 +55,55 @@ def _vectors_path(folder: Path, semantics: str) -> Path:
     for path in [*(folder / each for each in names), *map(Path, bare)]:
         if path.is_file():
             return path
-    files = _mat_files(folder) | _mat_files(folder, f"[!.]*/[!.]*{SPLITS}")
-    choices = [short_name(stem) for stem, path in files.items() if not _has(path, "features")]
-    raise _missing(folder / f"{name}{SPLITS}.mat", unknown("--semantics", name, choices))
+    splits = [*folder.glob(ANY_SPLIT), *folder.glob(f"*/{ANY_SPLIT}")]
+    choices = [short_name(str(path.relative_to(folder))) for path in splits]
+    raise unknown(f"--semantics for {folder}", name, choices)
 
 
 def _split_path(folder: Path, vectors: Path) -> Path:
-    """The file of the vectors if it has row lists, else the folder's standard or only split."""
+    """The file of the vectors if it has row lists, else the only split beside it or the usual."""
     if vectors.suffix == ".mat" and any("_loc" in key for key in ArrayFile(vectors).shapes):
         return vectors
     for place in (vectors.parent, folder) if folder in vectors.parents else (folder,):
-        splits = [path for path in _mat_files(place, f"[!.]*{SPLITS}").values() if path != vectors]
+        splits = set(place.glob(ANY_SPLIT)) - {vectors}
         if place / STANDARD_SPLIT in splits or len(splits) == 1:
-            return splits[0] if len(splits) == 1 else place / STANDARD_SPLIT
+            return splits.pop() if len(splits) == 1 else place / STANDARD_SPLIT
     return folder / STANDARD_SPLIT
 
 
 def _feature_path(folder: Path, features: str | None, besides: Path) -> Path:
-    files = _mat_files(folder).items()
-    stems = [stem for stem, path in files if not stem.endswith(SPLITS) and path != besides]
-    if features is None and DEFAULT_FEATURES not in stems:
-        likely = [each for each in stems if _has(folder / f"{each}.mat", "features")] or stems
-        features = likely[0] if len(likely) == 1 else None
-    wanted = (features or DEFAULT_FEATURES).removesuffix(".mat")
-    path = folder / f"{wanted}.mat"
-    if not path.is_file():
-        raise _missing(path, unknown("--features", wanted, stems))
-    return path
+    paths = sorted(set(folder.glob("[!.]*.mat")) - {besides, *folder.glob(ANY_SPLIT)})
+    path = folder / f"{(features or DEFAULT_FEATURES).removesuffix('.mat')}.mat"
+    if path.is_file():
+        return path
+    likely = list(filter(_has_features, paths)) or paths
+    if features is None and len(likely) == 1:
+        return likely[0]
+    raise unknown(f"--features for {folder}", path.stem, [each.stem for each in likely])
 
 
-def _has(path: Path, key: str) -> bool:
+def _has_features(path: Path) -> bool:
     with suppress(InputError):  # a flaw in a file that was not asked for
-        return key in ArrayFile(path).shapes
+        return "features" in ArrayFile(path).shapes
     return False
 
 
-def _missing(path: Path, choices: InputError) -> InputError:
-    return InputError(
-        f"{path} does not exist. {choices}\n`zslbench data fetch` downloads the standard sets, "
-        "and `zslbench data import` makes a data set from files in other formats."
-    )
+def indices(
+    file: ArrayFile, key: str, largest: int, counted: str, needed: Indices | slice = slice(None)
+) -> Indices:
+    """A vector of whole numbers from 1 to `largest`, returned counting from 0.
+
+    Outside the `needed` positions, any other value gives UNLABELLED.
+    """
+    values = file.array(key)
+    if values.dtype.kind not in "iuf" or (np.squeeze(values).ndim > 1 and values.size):
+        raise InputError(f"{file.where(key)} is not a vector of whole numbers.")
+    values = values.ravel()
+    is_sound = (values == np.round(values)) & (values >= 1) & (values <= largest)
+    bad = values[needed][~is_sound[needed]]
+    if bad.size:
+        raise InputError(
+            f"{file.where(key)} holds {bad[0]:.12g}; expected 1 to {largest}, the number of "
+            f"{counted}. This format counts from 1, in whole numbers."
+        )
+    return np.where(is_sound, values, UNLABELLED + 1).astype(np.int64) - 1

@@ -2,20 +2,17 @@
 
 import re
 import zipfile
-from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from python_calamine import CalamineWorkbook
 
-from zslbench.data.checks import some
+from zslbench.data.checks import check_archive, check_matrix, some
 from zslbench.data.formats.array_files import ArrayFile
-from zslbench.data.formats.tables.header import HEADER_WITHIN, Row, header_of, likeliest_header
-from zslbench.data.formats.tables.numbers import decimal_mark
-from zslbench.data.formats.tables.table import Sheet, Wanted
+from zslbench.data.formats.tables import sheets
+from zslbench.data.formats.tables.cells import decimal_mark
+from zslbench.data.formats.tables.sheets import HEADER_WITHIN, Row, Sheet, Wanted, likeliest_header
 from zslbench.data.labels import as_text, folded
-from zslbench.data.limits import check_archive, check_matrix
 from zslbench.errors import InputError
 
 NOTES = {"read me", "readme", "notes", "about", "info"}
@@ -24,33 +21,34 @@ FORMULA = re.compile(rb'<c r="(\w+)"[^>]*><f\b')
 
 def read_workbook(path: Path, wanted: Wanted) -> Sheet:
     rows = workbook_rows(path, wanted)
-    above = likeliest_header(rows[:HEADER_WITHIN], wanted)[1]
-    header = header_of(rows[above:], wanted)
+    above = likeliest_header(rows[:HEADER_WITHIN], wanted).rows_above
+    header = sheets.header_of(rows[above:], wanted)
     skipped = above + bool(header)
-    cells = pd.DataFrame(rows[skipped:], range(skipped + 1, len(rows) + 1))
-    check_matrix(str(path), *cells.shape)
-    return Sheet(header, cells, decimal_mark(cells[:HEADER_WITHIN].to_numpy().flat))
+    sheet = Sheet(header, [], [], decimal_mark(chain(*rows[skipped:][:HEADER_WITHIN])))
+    width = max(map(len, rows), default=0)
+    return sheets.with_rows(path, sheet, enumerate(rows[skipped:], skipped + 1), width, wanted)
 
 
 def workbook_rows(path: Path, wanted: Wanted) -> list[Row]:
     """Of the sheet with the wanted name, or else of the only one with a table."""
+    from python_calamine import CalamineWorkbook
+
     check_archive(path)
-    with CalamineWorkbook.from_path(path) as workbook:
-        load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
-        sheets = {title: load(title) for title in workbook.sheet_names}
-    heads = {title: sheet.to_python(nrows=HEADER_WITHIN) for title, sheet in sheets.items()}
+    with CalamineWorkbook.from_path(path) as book:
+        pages = {x: book.get_sheet_by_name(x, load_merged_cells=False) for x in book.sheet_names}
+    heads = {title: page.to_python(nrows=HEADER_WITHIN) for title, page in pages.items()}
     titles = (
-        [title for title in sheets if folded(title) == wanted.sheet]
-        or [title for title in sheets if likeliest_header(heads[title], wanted)[0].known_names]
-        or [title for title in sheets if heads[title] and folded(title) not in NOTES]
-        or list(sheets)[:1]
+        [title for title in pages if folded(title) == wanted.sheet]
+        or [title for title in pages if likeliest_header(heads[title], wanted).known_names]
+        or [title for title in pages if heads[title] and folded(title) not in NOTES]
+        or list(pages)[:1]
     )
     if len(titles) > 1:
         fix = f"Name one {wanted.sheet!r}." if wanted.sheet else "Keep one."
         raise InputError(f"{path} has a table on several sheets: {some(titles)}. {fix}")
-    _check_formulas(path, list(sheets).index(titles[0]) + 1)
-    rows = sheets[titles[0]].to_python(skip_empty_area=False, preserve_errors=True)
-    return [[None if cell == "" else getattr(cell, "value", cell) for cell in row] for row in rows]
+    _check_formulas(path, list(pages).index(titles[0]) + 1)
+    rows = pages[titles[0]].to_python(skip_empty_area=False, preserve_errors=True)
+    return [[getattr(cell, "value", cell) for cell in row] for row in rows]
 
 
 def _check_formulas(path: Path, sheet: int) -> None:
@@ -71,14 +69,18 @@ def read_parquet(path: Path, wanted: Wanted) -> Sheet:
 
     with ParquetFile(path) as file:
         check_matrix(str(path), file.metadata.num_rows, file.metadata.num_columns)
-        frame = file.read().to_pandas(ignore_metadata=True)
-    first_row = frame[:1].select_dtypes(exclude="number").items()
-    vectors = [name for name, cells in first_row if any(map(_is_vector, cells))]
-    if not vectors or not wanted.numbers:
-        return _sheet(frame)
-    if len(vectors) > 1 or len({np.shape(cell) for cell in frame[vectors[0]]}) > 1:
-        raise InputError(f"{path} needs one column of vectors of one length: {some(vectors)}.")
-    return _sheet(frame, np.stack(frame.pop(vectors[0]).tolist()))
+        table = file.read()
+    header, columns, matrices = [], [], []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        cells = column.to_pandas().to_numpy()  # Arrow's own would fill a category's empty cells
+        if wanted.numbers and any(map(_is_vector, cells[:1])):
+            matrices.append(np.stack(cells))
+        else:
+            header.append(as_text(name))
+            columns.append(cells)
+    if len(matrices) > 1:
+        raise InputError(f"{path} has {len(matrices)} columns of vectors; expected one.")
+    return Sheet(header, columns, range(1, len(table) + 1), matrix=next(iter(matrices), None))
 
 
 def _is_vector(cell: object) -> bool:
@@ -93,15 +95,11 @@ def read_npz(path: Path, wanted: Wanted) -> Sheet:
     texts = {names[folded(key)]: file.array(key).ravel() for key in keys}
     matrix, lengths = None, {name: len(cells) for name, cells in texts.items()}
     if wanted.numbers and file.matrices():
-        matrix = file.read("class vectors" if wanted.sheet == "classes" else "features").values
+        matrix = file.read("class vectors").values
         if len(matrix) not in lengths.values() and matrix.shape[1] in lengths.values():
             matrix = matrix.T
         lengths["the matrix"] = len(matrix)
     if len(set(lengths.values())) > 1:
         raise InputError(f"{path}: the arrays must have the same number of rows, not {lengths}.")
-    return _sheet(pd.DataFrame(texts, range(max(lengths.values(), default=0))), matrix)
-
-
-def _sheet(frame: pd.DataFrame, matrix: np.ndarray | None = None) -> Sheet:
-    cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
-    return Sheet(list(map(as_text, frame.columns)), cells, matrix=matrix, is_laid_out=False)
+    lines = range(1, max(lengths.values(), default=0) + 1)
+    return Sheet(list(texts), list(texts.values()), lines, matrix=matrix)

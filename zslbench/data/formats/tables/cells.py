@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from math import nan
-from numbers import Real
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from zslbench.data.labels import as_text
 
+NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|nan|-?inf", re.IGNORECASE)
 PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 MARKED = re.compile(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+|\s?%)?")
 AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -19,6 +19,12 @@ THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’\s])\d{3}(\1\d{3})*((?!\1)[.,]
 MEANT_AS_NUMBER = re.compile(r"[-+−($€£]*\s?\d([\d\s.,'’_]*\d)?\s?[^\d\s._]{0,6}|#\S+|[xX✓✔✗]")
 """What cannot be read as it stands, such as "12 cm", "(3.5)", "#REF!" or a tick."""
 TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0}
+TO_POINTS = {".": {}, ",": str.maketrans(",.", ".,")}
+"""For each decimal mark, a translation that undoes itself."""
+
+
+def is_word(cell: str) -> bool:
+    return bool(cell) and not NUMBER.fullmatch(cell)
 
 
 def decimal_mark(cells: Iterable[object], usual: str = ".") -> str:
@@ -29,32 +35,31 @@ def decimal_mark(cells: Iterable[object], usual: str = ".") -> str:
     return marks.pop() if len(marks) == 1 else usual
 
 
-def numbers_in(column: pd.Series, mark: str) -> NDArray:
+def numbers_in(cells: NDArray, mark: str) -> NDArray:
     """With NaN where a cell is not a number."""
-    if column.dtype.kind in "biuf":
-        return column.to_numpy()
-    values = np.array([_number(cell, mark) for cell in column.tolist()], float)
+    if cells.dtype.kind in "biuf":
+        return cells
+    with suppress(TypeError, ValueError):
+        text = "\0".join(cells).translate(TO_POINTS[mark])
+        if "_" not in text:  # Python would read 2024_01 as a number
+            return np.array(text.split("\0"), float).reshape(len(cells))
+    values = np.array([_number(cell, mark) for cell in cells])
     # Beside "25%", a plain "30" may or may not be a percentage.
-    is_percent = np.array([str(cell).rstrip().endswith("%") for cell in column.tolist()], bool)
-    if np.nan_to_num(values[~is_percent]).any():
-        values[is_percent] = nan
-    return values
+    is_percent = np.array([str(cell).rstrip().endswith("%") for cell in cells])
+    return np.where(is_percent & np.nan_to_num(values[~is_percent]).any(), nan, values)
 
 
-def is_meant_as_numbers(column: pd.Series) -> bool:
-    cells = list(map(as_text, column.dropna()))
-    return sum(bool(MEANT_AS_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2
+def is_meant_as_numbers(cells: NDArray) -> bool:
+    texts = list(filter(None, map(as_text, cells)))
+    return sum(bool(MEANT_AS_NUMBER.fullmatch(text)) for text in texts) > len(texts) / 2
 
 
 def fault_of(cell: object) -> str:
-    text = "" if pd.isna(cell) else as_text(cell)
+    text = as_text(cell)
     if not text:
-        return "is empty; expected a number."
+        return "is empty or NaN; expected a finite number."
     if AMBIGUOUS.fullmatch(text):
-        return (
-            f"holds {text!r}, which is ambiguous: its mark could set off decimals or thousands. "
-            "Save the numbers without separators for thousands."
-        )
+        return f"holds {text!r}, which is ambiguous. Save it with no separator for thousands."
     return (
         f"holds {text[:60]!r}; expected a finite float32, with no unit, or yes or no. "
         "Correct the cell, or remove the column if it is not data."
@@ -62,8 +67,8 @@ def fault_of(cell: object) -> str:
 
 
 def _number(cell: object, mark: str) -> float:
-    if isinstance(cell, Real):
-        return float(cell)
+    if isinstance(cell, int | float):
+        return cell
     text = as_text(cell).casefold().replace("−", "-")
     if AMBIGUOUS.fullmatch(text):
         return float(text.replace(",", ".")) if mark in text else nan
