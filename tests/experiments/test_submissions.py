@@ -194,7 +194,6 @@ def test_figures_that_cannot_be_checked_never_reach_a_table(board, submit):
         ("plain", {"skew": 0}, "Bad --skew"),
         ("plain", {"pool": "mixed"}, "classes.true_prior[0]"),
         ("mixed", {"pool": "unseen"}, "classes.true_prior[0]"),
-        ("plain", {"seed": 1, "id": "tiny-toy-votes-s0-0123456789ab"}, "names another"),
         ("val", {}, "validation classes"),
         ("val", {"split": "test"}, "no zsl prediction"),
         ("plain", {"data.features_hash": "0"}, "its features_hash is '0'"),
@@ -202,7 +201,7 @@ def test_figures_that_cannot_be_checked_never_reach_a_table(board, submit):
         ("plain", {"data.fingerprint": "0"}, "its fingerprint is '0'"),
         ("plain", {"data.standard": "CUB"}, "its standard is 'CUB'"),
         ("plain", {"data.synthetic": False}, "its synthetic is False"),
-        ("plain", {"data.features": "res101"}, "It cannot be checked"),
+        ("plain", {"data.features": "res101"}, "res101"),
         ("plain", {"validation": ["1", "2"]}, "validation classes are not those"),
         ("plain", {"predictions_hash": None}, "no hash of its predictions"),
         ("plain", {"predictions_hash": "0"}, "not the file that its run wrote"),
@@ -288,7 +287,9 @@ def test_what_other_code_may_not_submit(board, score, run, arguments, reason):
 def test_a_standard_set_needs_its_standard_split(board, submit, tiny_dataset, monkeypatch):
     origin = tiny_dataset.origin.model_copy(update={"name": "CUB", "standard": "CUB"})
     data = replace(tiny_dataset, origin=origin)
-    monkeypatch.setattr("zslbench.experiments.leaderboard.data.TrustedData.of", lambda *_: data)
+    monkeypatch.setattr(
+        "zslbench.experiments.leaderboard.submissions._trusted_data", lambda *_: data
+    )
     doctor(submit("plain"), {"data": origin.model_dump()})
     assert_refused(board(), "not the standard split of CUB")
 
@@ -297,14 +298,14 @@ def test_without_its_data_a_run_fails_and_its_own_copy_does_not_count(board, sub
     submit("plain")
     shutil.copytree(made / "data/tiny", "tiny")
     result = board("--data-root", "empty", "--fetch")
-    assert_refused(result, "'tiny' is not in empty. zslbench cannot download")
+    assert_refused(result, "'tiny' is not in empty.")
 
 
 def test_the_standard_sets_are_fetched_once_and_only_if_asked(board, submit, monkeypatch):
     for name in ("plain", "skewed"):
         doctor(submit(name, name), {"data.name": "SUN", "data.features": "res101"})
     result = board()
-    assert (result.code, result.err.count("`zslbench data fetch` downloads it")) == (2, 2)
+    assert (result.code, result.err.count("--fetch downloads")) == (2, 2)
 
     def fail(source, root):
         tries.append(root)

@@ -4,7 +4,7 @@ import re
 import pytest
 from scipy import stats
 
-from zslbench.report.compare.sentence import p_text
+from zslbench.report.tables.differences import p_text
 
 FIRST, SECOND = (60, 70, 80, 90), (50, 62, 68, 80)
 
@@ -101,15 +101,15 @@ def test_every_choice_that_an_error_offers_picks_another_row(compare, run):
         ("alpha@epoch=2", "Did you mean 'epochs'?"),
         ("alpha@epochs=3", "Valid: 2."),
         ("alpha@epochs", "needs SETTING=VALUE"),
-        ("beta+cpe", "the same row"),
-        ("skewed", "never had the same data and task"),
+        ("beta+cpe", "not two rows"),
+        ("skewed", "with the same data and task"),
     ],
 )
 def test_bad_input(compare, run, first, message):
     assert message in compare([run("alpha"), run("beta"), run("skewed", skew=2)], first, "beta")
 
 
-@pytest.mark.parametrize("format", ["rich", "markdown", "latex", "csv"])
+@pytest.mark.parametrize("format", ["markdown", "latex", "csv"])
 def test_the_sentence_is_one_line_in_each_format(cli, saved, run, format):
     folder = saved(run("a", FIRST), run("b", SECOND))
     text = cli("compare", "a", "b", folder, "--format", format, "--rename", "a=R&D").out

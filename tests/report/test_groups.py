@@ -102,8 +102,7 @@ def test_evaluating_more_often_matters_only_to_the_oracle(run):
     assert variants(records, oracle=True) == [("--eval-every=0", 1), ("--eval-every=1", 1)]
 
 
-def test_a_repeated_seed_counts_once_and_the_later_run_wins(run, caplog):
+def test_a_repeated_seed_counts_once_and_the_later_run_wins(run):
     early, late = run(), run(t1=(1, 2, 3), threads=4, finished="2026-02-01T00:00:00Z")
     for records in ([early, late], [late, early, late]):
         assert boards(records)[0].groups[0].runs == [late]
-    assert f"{early.id} is left out" in caplog.text

@@ -48,8 +48,6 @@ def test_tables_say_what_they_rest_on(run):
     assert "not the papers' ResNet-101" in notes(run())
     assert "ResNet-101" not in notes(run(data={"features": "res101"}))
     assert "synthetic" in notes(run(data={"synthetic": True}))
-    assert "different code" in notes(run(), run(source_hash="6" * 16))
-    assert "different code" not in notes(run(), run("b", source_hash="6" * 16))
     assert "same seeds" in notes(run("a", skew=3), run("b", skew=3, seed=1))
     assert "same seeds" not in notes(run("a", skew=3), run("b", skew=3))
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from zslbench.report.compare.groups import Entry, Group
+from zslbench.report.compare.groups import Group
+from zslbench.report.compare.protocol import Protocol
 from zslbench.report.compare.ties import LEVEL, average_difference, difference
 
 SEEN, ROWS = 20, 30
@@ -51,7 +52,7 @@ def two_methods(world, rng, lead):
         odds = odds + rng.normal(0, world.pool_luck, (*shape[:2], 1))
         right = rng.binomial(ROWS, expit(odds)) * 100 / ROWS
         runs = [record(world, seed, right[seed], held[seed]) for seed in range(world.seeds)]
-        yield Group(Entry(False, True, "", "", ""), "", runs, {})
+        yield Group(runs, Protocol())
 
 
 def record(world, seed, right, held):

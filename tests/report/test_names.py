@@ -28,7 +28,7 @@ def test_a_name_is_one_row_and_its_settings_are_a_note(run):
     ]
     assert labels(*records) == ["Ours", "alpha"]
     assert table_of(*records).rows[0].cells[2].text == "2"
-    note = "Ours: plugin=alpha, lr=1, refined=true on CUB; plugin=alpha, lr=2 on SUN."
+    note = "Ours: plugin=alpha, refined, lr=1 on CUB; plugin=alpha, lr=2 on SUN."
     assert note in table_of(*records).notes
 
 
@@ -36,7 +36,7 @@ def test_a_name_is_one_row_and_its_settings_are_a_note(run):
     ("other", "expected"),
     [
         ({"name": "X", "overrides": {"lr": 2}}, ["X", "X (lr=2)"]),
-        ({"name": "X", "refine": True}, ["X", "X (refined=true)"]),
+        ({"name": "X", "refine": True}, ["X", "X (refined)"]),
         ({"name": "X", "method": "beta"}, ["X (plugin=alpha)", "X (plugin=beta)"]),
         ({"method": "X"}, ["X", "X (plugin=alpha)"]),
     ],

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from zslbench.report.compare.groups import boards
-from zslbench.report.compare.names import Names
-from zslbench.report.formats.latex import to_paper_latex
+from zslbench.report.compare.names import read_names
+from zslbench.report.formats.latex import to_latex
 from zslbench.report.results import Results
 
 SUN = {"name": "SUN", "features": "vit"}
@@ -43,8 +43,8 @@ def test_one_row_spans_data_sets_and_a_note_says_what_differs(run):
     assert set(table.notes) >= {
         "CUB: features res50, class vectors att.",
         "SUN: features vit, class vectors att.",
-        "a: lr=1 on CUB; lr=2 on SUN.",
-        "b: seeds=2 on CUB; the preset sets beta for each data set.",
+        "a + cpe: lr=1 on CUB; lr=2 on SUN.",
+        "b + cpe: seeds=2 on CUB; the preset sets beta for each column.",
     }
 
 
@@ -137,7 +137,7 @@ def test_rows_and_columns_follow_the_order_asked_for(cli, saved, run):
 
 def test_a_name_may_hold_commas_and_equals_signs():
     known = ["a", "a=1", "b,c"]
-    assert Names.read(["a=1=x, y,b,c=k=2"], known) == {"a=1": "x, y", "b,c": "k=2"}
+    assert read_names(["a=1=x, y,b,c=k=2"], [], known) == {"a=1": "x, y", "b,c": "k=2"}
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_a_setting_is_renamed_by_its_value_as_set_takes_it(cli, saved, run, type
 def test_seeds_are_counted_by_the_figures_that_are_shown(run):
     records = [run(m, seed=seed) for m in "ab" for seed in (0, 1)]
     records += [run("c", last={"t1": 50}), run("c", seed=1)]
-    assert "c: seeds=1 or 2." in tables(*records)[0].notes
+    assert "c + cpe: seeds=1 or 2." in tables(*records)[0].notes
     assert "seeds=" not in " ".join(tables(*records, columns=["t1"])[0].notes)
     assert tables(*records[-2:], columns=["h"])[0].caption.endswith("one seed.")
 
@@ -174,12 +174,11 @@ def test_seeds_are_counted_by_the_figures_that_are_shown(run):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--rename alpha", "takes OLD=NEW"),
+        ("--rename alpha", "OLD=NEW"),
         ("--rename alpah=A", "Did you mean 'alpha'?"),
         ("--rename preset=paper=P", "'preset=paper'"),
-        ("--rename alpha=A --rename alpha=B", "both 'A' and 'B'"),
-        ("--rename alpha=", "an empty name"),
-        ("--rename alpha=beta", "would both be called 'beta'"),
+        ("--rename alpha=A,bta=B", "Did you mean 'beta'?"),
+        ("--rename alpha=beta", "would be called 'beta'"),
         ("--columns t2", "Unknown column 't2'"),
         ("--title Ours", "goes with --layout paper"),
     ],
@@ -211,7 +210,7 @@ def test_the_latex_fits_a_two_column_page(run, pdflatex):
         records(["a", "b"], [f"set {n}" for n in range(7)]),
         records([f"method {n}" for n in range(45)], four[:3]),
     ]
-    texts = [to_paper_latex(tables(*case), f"case {n}") for n, case in enumerate(cases)]
+    texts = [to_latex(tables(*case), paper=f"case {n}") for n, case in enumerate(cases)]
     assert [text.count(r"\begin{table*}") for text in texts] == [1, 1, 1, 0, 2, 2]
     assert r"\label{tab:case-0}" in texts[0]
     pdflatex("".join(texts), NARROW_PAGE)

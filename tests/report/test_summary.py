@@ -1,5 +1,5 @@
 from zslbench.experiments.leaderboard.summary import summaries
-from zslbench.report.compare.groups import boards
+from zslbench.report.compare.groups import all_groups
 
 SUN = {"name": "SUN"}
 
@@ -15,7 +15,7 @@ def test_it_averages_the_shapes_that_all_rows_have_and_then_the_data_sets(run):
         *(at("a", 1, pool_rows=9), at("a", 1, offset=0), at("a", 1, shots=1), at("c", 99)),
         *(at("a", 99, prior="gt"), at("a", 99, prior="gt", data=SUN)),
     ]
-    table, _ = summaries(boards(records), tuned_on={"CUB"})
+    table, _ = summaries(all_groups(records, False), tuned_on={"CUB"})
     assert [column.group for column in table.columns] == ["CUB (tuned)", "SUN", "Average"]
     assert {row.labels[0]: [cell.text + cell.mark for cell in row.cells] for row in table.rows} == {
         "a": ["50.0", "80.0◊", "65.0◊"],
@@ -34,6 +34,6 @@ def test_a_figure_by_shots_needs_every_data_set(run):
         *(at("b", 10, 0), at("b", 90, 4), at("b", 70, 4, data=SUN)),
         *(at("no shots", 99, 0), at("no shots", 99, 0, data=SUN)),
     ]
-    _, table = summaries(boards(records))
+    _, table = summaries(all_groups(records, False))
     figures = {row.labels[0].rstrip("¶"): [c.value for c in row.cells] for row in table.rows}
     assert figures == {"a": [50, 70], "b": [None, 80]}

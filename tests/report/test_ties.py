@@ -165,5 +165,5 @@ def test_holm():
 def test_the_correction_counts_the_other_rows(run):
     # b's differences are 4, 6, 8, so p = 0.035: apart on its own, but not beside c.
     a, b, c = groups(run("a", (60, 70, 80)), run("b", (56, 64, 72)), run("c", (70, 50, 80)))
-    assert tied_with([a], [[b]], "t1") == [False]
-    assert tied_with([a], [[b], [c]], "t1") == [True, True]
+    assert tied_with(a, [b], "t1") == [False]
+    assert tied_with(a, [b, c], "t1") == [True, True]

@@ -31,13 +31,14 @@ def store(folder, record, name):
 
 @pytest.mark.parametrize("features", ["res50", "vit"])
 @pytest.mark.parametrize("other", [{"source_hash": "6" * 16}, {"method": "beta"}], ids=str)
-def test_two_programs_are_never_one_row(rows, saved, run, other, features):
+def test_two_programs_are_never_one_row(cli, rows, saved, run, other, features):
     data = {**SUN, "features": features}
     edited = run(name="Ours", data=data, overrides={"lr": 1}, finished=LATER, **other)
     folder = saved(run(name="Ours"), edited, run("b"), run("b", data=data))
     ours = [r for r in rows("table", folder, "--average", "--all-code") if r["method"] == "Ours"]
     assert [row["Average_t1"] for row in ours] == [None, None]
-    assert len({row["variant"] for row in rows("table", folder, "--all-code")} - {""}) == 2
+    assert len({row["variant"] for row in ours}) == 2
+    assert cli("table", folder, "--all-code", "--format", "markdown").out.count("| Ours") == 4
     assert "would mix" in rows("compare", "Ours", "b", folder, "--average", "--all-code")
 
 
@@ -75,10 +76,9 @@ def test_a_row_with_failed_seeds_says_so_and_is_not_ranked(cli, rows, saved, run
 
 def test_a_row_whose_every_seed_failed_is_named(cli, saved, run):
     folder = saved(run("b"), failed(run("broken")), failed(run("broken", data=SUN)))
-    for flags in ([], ["--layout", "paper"]):
-        result = cli("table", folder, "--format", "markdown", *flags)
-        assert "Every seed of broken + cpe failed on CUB" in result.out
-        assert "Every run failed on SUN" in result.err
+    warnings = cli("table", folder).err
+    for dataset in ("CUB", "SUN"):
+        assert f"Every seed of broken+cpe (preset=fast) failed on {dataset}" in warnings
 
 
 def test_seeds_that_the_code_overrode_are_one_run(cli, rows, saved, run):
@@ -138,7 +138,9 @@ def test_other_code_meets_calibrated_rows_too(rows, saved, run):
     theirs = run("theirs", SECOND, external=True)
     for others in ([], [run("plain")]):
         folder = saved(run("a", FIRST, offset=1), theirs, *others)
-        assert rows("compare", "a", "theirs", folder)[0]["difference"] == 10
+        for pair, gap in ((("a", "theirs"), 10), (("theirs", "a"), -10)):
+            row = rows("compare", *pair, folder)[0]
+            assert row["difference"] == gap and "CUB (calibrated)" in row["sentence"]
         assert len(rows("table", folder)) == 2 + len(others)
 
 

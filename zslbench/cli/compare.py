@@ -35,15 +35,18 @@ def command(
     **filters: list[str] | None,
 ) -> None:
     """Test the difference between two rows, and say it in a sentence for a paper."""
-    from zslbench.report.compare.pairs import tests
-    from zslbench.report.formats.output import show_with_sentences
+    from zslbench.report.formats.latex import escape
+    from zslbench.report.formats.output import show, write
     from zslbench.report.results import load_results
-    from zslbench.report.tables.differences import TESTABLE, difference_rows, difference_table
+    from zslbench.report.tables import differences
 
     check_output("--out", out, folders or ())
-    metrics = wanted_metrics(columns or (), TESTABLE)
-    results = load_results(folders or RESULTS, "last", False, filters)
-    names = results.read_names(rename or ())
-    rows = difference_rows(tests(results.boards, first, second, average), metrics, names)
-    table, raw = difference_table(rows, first, second), list(names.values()) if raw_latex else []
-    show_with_sentences(table, rows, format or format_of(out), out, raw)
+    metrics = wanted_metrics(columns or (), differences.TESTABLE)
+    results = load_results(folders or RESULTS, "last", False, filters, rename=rename or ())
+    tests = differences.tests(results.groups, first, second, average)
+    rows, chosen = differences.difference_rows(tests, metrics), format or format_of(out)
+    if chosen == "latex":  # each sentence on one line, for \input
+        raw = list(results.names.values()) if raw_latex else []
+        write("".join(f"{escape(row['sentence'], raw)}\n" for row in rows), out)
+    else:
+        show([differences.difference_table(rows, first, second)], rows, chosen, out)

@@ -23,11 +23,14 @@ def command(
     ] = False,
 ) -> None:
     """Check submitted runs against their predictions, and write the leaderboard's tables."""
-    from zslbench.experiments.leaderboard.data import TrustedData
+    from zslbench.data.standard import data_folder
     from zslbench.experiments.leaderboard.pages import check_pages, pages, read_runs
+    from zslbench.experiments.leaderboard.submissions import fetch_missing_data
     from zslbench.support.files import write_text
 
-    own, submitted = read_runs(folder, TrustedData(data_root, may_fetch=fetch))
+    if fetch:
+        fetch_missing_data(folder / "submissions", data_folder(data_root))
+    own, submitted = read_runs(folder, data_folder(data_root))
     texts = pages(folder, own, submitted)
     if check:
         check_pages(folder, texts)

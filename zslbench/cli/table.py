@@ -101,7 +101,7 @@ def command(
 ) -> None:
     """Print the tables of finished runs."""
     from zslbench.records import Scores
-    from zslbench.report.formats.latex import to_latex, to_paper_latex
+    from zslbench.report.formats.latex import to_latex
     from zslbench.report.formats.output import show, write
     from zslbench.report.results import load_results
     from zslbench.report.tables.rows import table_rows
@@ -117,24 +117,23 @@ def command(
         raise InputError("--layout ablation cannot cite figures, whose parts it does not know.")
     check_output("--out", out, [*(folders or ()), *(cite or ())])
     metrics = wanted_metrics(columns or (), Scores.model_fields)
-    results = load_results(folders or RESULTS, select, published, filters, cite or ())
-    results = replace(results, columns=metrics).renamed(rename or (), ticks)
-    chosen = format or format_of(out)
-    raw = list(results.names.values()) if raw_latex else []
+    results = load_results(
+        folders or RESULTS, select, published, filters, cite or (), rename or (), ticks
+    )
+    results, chosen = replace(results, columns=metrics), format or format_of(out)
     if layout != "leaderboard":
         style = {"average": average, "title": title, "ticks": ticks, "by_prior": bool(group_by)}
         tables = results.papers(across or "dataset", **style)
-        if chosen == "latex":
-            write(to_paper_latex(tables, out.stem if out else "", raw), out)
-        else:
-            show(tables, [row for table in tables for row in table_rows(table)], chosen, out)
+        rows = [row for table in tables for row in table_rows(table)]
     elif chosen == "html" and not (columns or rename):
         from zslbench.report.page.html import to_html
 
         write(to_html(results), out)
-    elif chosen in ("csv", "json"):
-        show([], results.rows(), chosen, out)
-    elif chosen == "latex":
-        write(to_latex(results.tables(), raw=raw), out)
+        return
     else:
-        show(results.tables(), [], chosen, out)
+        tables, rows = ([], results.rows()) if chosen in ("csv", "json") else (results.tables(), [])
+    if chosen == "latex":
+        paper = None if layout == "leaderboard" else out.stem if out else "results"
+        write(to_latex(tables, list(results.names.values()) if raw_latex else [], paper), out)
+    else:
+        show(tables, rows, chosen, out)

@@ -1,25 +1,28 @@
 """The runs and published figures that a table or report was asked to show."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from zslbench.errors import InputError
 from zslbench.records import Record, latest_copies, read_records
 from zslbench.report.compare.choosing import parse_row, row_names, rows_in, runs_of
-from zslbench.report.compare.columns import heading, side_by_side
+from zslbench.report.compare.columns import side_by_side
 from zslbench.report.compare.filters import FILTERS, latest_code, wanted_values
-from zslbench.report.compare.groups import Board, Group, all_groups, boards, log
-from zslbench.report.compare.names import Names, names_in
+from zslbench.report.compare.groups import Board, Group, Names, all_groups, boards, log
+from zslbench.report.compare.names import check_distinct, read_names
 from zslbench.report.compare.protocol import dataset_name
 from zslbench.report.compare.published import Cited, cited_figures, read_cited
 from zslbench.report.tables.build import main_rule
 from zslbench.report.tables.cited import against_cited, cited_tables
 from zslbench.report.tables.leaderboard import leaderboard
-from zslbench.report.tables.paper import Style, paper_table
+from zslbench.report.tables.paper import Paper
 from zslbench.report.tables.rows import Plain, cited_row, each_once, group_row, only_columns
 from zslbench.report.tables.table import Table
+
+CITED_NAMES = ("method", "prior", "dataset")
+CITED_FILTERS = ("prior", "dataset", "features", "semantics")
 
 
 @dataclass(frozen=True)
@@ -33,54 +36,35 @@ class Results:
     names: Names = field(default_factory=Names)
     order: Mapping[str, int] = field(default_factory=dict)
     """The place in which each run's id, prior and data set was asked for."""
-    known: Collection[str] = ()
-    """The methods, priors and data sets that there were before filtering."""
 
-    def renamed(self, pairs: Sequence[str], parts: bool = False) -> "Results":
-        """With each OLD=NEW applied. With `parts`, a setting's bare name is one to change."""
-        names = self.read_names(pairs, parts)
-        renamed = [names.board(board) for board in self.boards]
-        return replace(self, boards=renamed, cited=list(map(names.cited, self.cited)), names=names)
-
-    def read_names(self, pairs: Sequence[str], parts: bool = False) -> Names:
-        groups = [group for board in self.boards for group in board.groups]
-        known = {*self.known, *(name for group in groups for _, name in names_in(group))}
-        known |= {heading(b.protocol, across) for b in self.boards for across in ("shape", "shots")}
-        settings = [setting for group in groups for setting in group.traits.items()]
-        known |= {board.protocol.semantics for board in self.boards}
-        known |= {key for key, _ in settings if parts}
-        names = Names.read(pairs, known | {line.method for line in self.cited}, settings)
-        names.check_distinct(self.boards)
-        return names
+    @property
+    def groups(self) -> list[Group]:
+        return [group for board in self.boards for group in board.groups]
 
     @property
     def rule(self) -> str:
         """The selection to show where there is room for only one."""
         return main_rule(self.select)
 
-    def tables_of(self, board: Board) -> list[Table]:
-        beside = against_cited(board, self.columns) if self.published else []
-        return leaderboard(board, self.select, self.columns) + beside
-
     def tables(self) -> list[Table]:
-        measured = [table for board in self.boards for table in self.tables_of(board)]
-        return measured + cited_tables(self.cited, self.columns)
+        tables = []
+        for board in self.boards:
+            tables += leaderboard(board, self.select, self.columns)
+            tables += against_cited(board, self.columns) if self.published else []
+        return tables + cited_tables(self.cited, self.columns)
 
     def rows(self) -> list[Plain]:
-        groups = each_once(group for board in self.boards for group in board.groups)
-        rows = [group_row(group, self.select, self.published) for group in groups]
+        rows = [group_row(group, self.select, self.published) for group in each_once(self.groups)]
         return [only_columns(row, self.columns) for row in [*rows, *map(cited_row, self.cited)]]
 
     def papers(self, across: str = "dataset", **asked: Any) -> list[Table]:
-        """The paper layout, with the fields of its `Style`."""
-        style = Style(cited=self.cited, names=self.names, order=self.order, **asked)
-        contents = side_by_side(self.boards, across)
-        tables = [paper_table(content, self.select, self.columns, style) for content in contents]
-        if not tables:
+        """The paper layout, with the other fields of `Paper`."""
+        if not self.boards:
             raise InputError("--layout paper needs a measured run to set the cited rows beside.")
-        if self.cited and not any(isinstance(row.key, Cited) for t in tables for row in t.rows):
-            log.warning("No table has a paper's task and data set, so no row is cited.")
-        return tables
+        paper = Paper(
+            across, self.select, self.columns, cited=self.cited, order=self.order, **asked
+        )
+        return [paper.table(task, parts) for task, parts in side_by_side(self.groups, across)]
 
 
 def load_results(
@@ -89,73 +73,66 @@ def load_results(
     published: bool,
     filters: Mapping[str, Any],
     cite: Sequence[Path] = (),
+    rename: Sequence[str] = (),
+    ticks: bool = False,
 ) -> Results:
-    """`filters` holds comma lists under the name of each filter in use, and perhaps `all_code`."""
+    """`filters` holds comma lists under the name of each filter in use, and perhaps `all_code`.
+
+    With `ticks`, a setting's bare name is one to rename.
+    """
     validation, oracle = bool(filters.get("split")), select != "last" or published
     read = [run for path in dict.fromkeys(folders) for run in _read(path, published, validation)]
     stored = latest_copies(read)
     lines = [line for path in cite for line in read_cited(path, map(dataset_name, stored))]
     lines = [*cited_figures(), *lines] if published else lines
-    runs, cited, order = _filtered(stored, lines, filters, oracle)
+    every = all_groups(stored, oracle) if rename or filters.get("method") else []
+    runs, cited, order = _filtered(stored, every, lines, filters)
     if not filters.get("all_code"):
         current = {run.id for run in latest_code(stored)}
         if earlier := sum(run.id not in current for run in runs):
             log.warning(f"Runs of earlier code left out: {earlier}. --all-code shows them.")
         runs = [run for run in runs if run.id in current]
-    found = boards(runs, oracle)
-    if not found and not cited:
-        places = ", ".join(map(str, folders))
-        raise InputError(f"No finished run in {places} passes all the filters together.")
     if not filters.get("dataset"):
         measured = {dataset_name(run) for run in runs}
         cited = [line for line in cited if line.dataset in measured] or cited
-    if published and found and not any(map(against_cited, found)):
-        log.warning("No run repeats a published experiment, so no difference is shown.")
-    known = {name for run in stored for name in (run.method, run.prior, dataset_name(run))}
-    return Results(found, cited, select, published, order=order, known=known)
+    parts = [key for group in every for key in group.traits if ticks]
+    names = read_names(rename, every, [*parts, *(line.method for line in lines)])
+    cited = [
+        c.model_copy(update={key: names[getattr(c, key)] for key in CITED_NAMES}) for c in cited
+    ]
+    order = {names[key]: place for key, place in order.items()}
+    results = Results(boards(runs, oracle, names), cited, select, published, (), names, order)
+    if not results.boards and not cited:
+        places = ", ".join(map(str, folders))
+        raise InputError(f"No finished run in {places} passes all the filters together.")
+    check_distinct(names, results.groups)
+    return results
 
 
 def _filtered(
-    stored: Sequence[Record], lines: Sequence[Cited], filters: Mapping[str, Any], oracle: bool
-) -> tuple[Sequence[Record], Sequence[Cited], dict[str, int]]:
+    stored: list[Record], groups: Sequence[Group], lines: list[Cited], filters: Mapping[str, Any]
+) -> tuple[list[Record], list[Cited], dict[str, int]]:
     """What passes the filters, and the order in which it was asked for."""
     runs, cited, order = stored, lines, dict[str, int]()
     if filters.get("method"):
-        order, cited = _chosen_rows(all_groups(stored, oracle), lines, filters["method"])
-        runs = [run for run in stored if run.id in order]
-    for name, (read, stated) in FILTERS.items():
+        measured, chosen = row_names(groups), set()
+        names = measured | {name for line in lines for name in (line.plugin, line.method) if name}
+        for place, typed in enumerate(rows_in(filters["method"], names)):
+            chosen.add(name := parse_row(typed, names)[0])
+            order = dict.fromkeys(runs_of(groups, typed) if name in measured else (), place) | order
+        runs = [run for run in runs if run.id in order]
+        cited = [line for line in cited if line.is_users or chosen & {line.plugin, line.method}]
+    for name, read in FILTERS.items():
         if name == "method" or not filters.get(name):
             continue
-        present = {read(run) for run in stored}
-        present |= {getattr(line, stated) for line in lines if stated} - {""}
-        wanted = wanted_values(name, filters[name], present)
-        if name in ("prior", "dataset"):
-            order |= {value: wanted.index(value) for value in wanted}
+        stated = {getattr(line, name) for line in lines if name in CITED_FILTERS} - {""}
+        wanted = wanted_values(name, filters[name], stated | set(map(read, stored)))
         runs = [run for run in runs if read(run) in wanted]
-        cited = [line for line in cited if not stated or _passes(line, stated, wanted)]
+        if name in CITED_FILTERS:
+            order |= {value: wanted.index(value) for value in wanted}
+            # What a user's own line leaves unstated does not rule it out.
+            cited = [c for c in cited if getattr(c, name) in (*wanted, "" if c.is_users else None)]
     return runs, cited, order
-
-
-def _passes(line: Cited, field_name: str, wanted: Collection[str]) -> bool:
-    """What a user's own line leaves unstated does not rule it out."""
-    value = getattr(line, field_name)
-    return value in wanted or (line.is_users and not value)
-
-
-def _chosen_rows(
-    groups: Sequence[Group], lines: Sequence[Cited], lists: Sequence[str]
-) -> tuple[dict[str, int], list[Cited]]:
-    """The runs' ids with their rows' places, and the cited lines of these methods or names."""
-    measured = row_names(groups)
-    names = measured | {name for line in lines for name in (line.plugin, line.method) if name}
-    order, chosen = dict[str, int](), set()
-    for place, typed in enumerate(rows_in(lists, names)):
-        name, wanted = parse_row(typed, names)
-        if name in measured:
-            order = dict.fromkeys(runs_of(groups, typed), place) | order
-        own = [line for line in lines if name in (line.plugin, line.method)]
-        chosen |= {line for line in own if wanted.items() <= {("prior", line.prior)}}
-    return order, [line for line in lines if line in chosen or line.is_users]
 
 
 def _read(folder: Path, may_be_empty: bool, validation: bool) -> list[Record]:

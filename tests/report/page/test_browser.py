@@ -14,12 +14,12 @@ import pytest
 from zslbench.records import Scores, read_records
 from zslbench.report.compare.groups import boards
 from zslbench.report.compare.published import cited_figures
-from zslbench.report.compare.sentence import sentence
 from zslbench.report.compare.ties import difference
 from zslbench.report.page import comparisons
 from zslbench.report.page.command import repeat_command
 from zslbench.report.page.html import to_html
 from zslbench.report.results import Results
+from zslbench.report.tables.differences import sentence
 
 NAME = '=a_b&</script><img src=x>|[%], "#$&"'
 RECORDS = Path(__file__).parents[3] / "leaderboards/records"
@@ -166,11 +166,11 @@ def test_names_only_is_one_filter_and_has_the_average(visit, leaderboards, cli, 
     assert page.locator("input:is([value=test_f], [value=images], [value=texts])").count() == 0
     tick(page, "kind", "names only")
     assert all("names only" in title for title in texts(page, "#summary a"))
-    assert texts(page, ".task:not([hidden]) p > b")[0] == "Average"
+    assert "Average" in texts(page, ".task:not([hidden]) p > b")
     click(page, "#summary a")
     flags = ["--features", "images,test_f", "--shots", 0, "--skew", 1, "--present", "all"]
     latex = exported(page, "LaTeX")
-    best = texts(page, f"{FIRST} td.best:nth-child(4)")[0]
+    best = texts(page, f"{FIRST} td.best:nth-last-child(2)")[0]
     assert rf"\textbf{{{best}}}" in latex.rpartition("Average}")[2]
     assert latex.count(r"\begin{table}") > 1
     pdflatex(latex)  # it fits, although nothing can shrink it
@@ -308,7 +308,7 @@ def test_every_control_of_a_run_works(page, records):
     click(page, f"{FIRST} tbody td", "75.7")
     click(page, "#runs tbody button", "CUB, seed 1")
     record, text = records[3], page.inner_text("#runs")
-    assert all(part in text for part in (record.id, record.data.features_hash, "76.0", "78.0"))
+    assert all(part in text for part in (record.id, "76.0", "78.0"))
     figures = page.locator("#runs figure").all()
     assert [plot.locator(".marker").count() for plot in figures] == [1, 3]
     assert page.locator("#runs table").last.inner_text().splitlines()[2:] == [
@@ -375,12 +375,10 @@ def test_an_export_is_what_the_table_command_writes(
     page, file = visit((tmp_path / "page.html").as_uri()), tmp_path / f"table.{suffix}"
     cli("table", folder, "--out", file)
     assert exported(page, label) == file.read_text("utf-8")
-    tick(page, "dataset", "CUB")
-    cli("table", folder, "--dataset", "CUB", "--out", file)
     click(page, "[data-export]", label)
     with page.expect_download() as download:
         click(page, "#export a")
-    assert download.value.suggested_filename == f"CUB.{suffix}"
+    assert download.value.suggested_filename == f"table.{suffix}"
     assert download.value.path().read_bytes() == file.read_bytes()
     assert copied(page, "#export button", "Copy") == file.read_text("utf-8")
 

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from zslbench.errors import InputError
 from zslbench.experiments.claims import claim_files, claimed_arms
-from zslbench.experiments.leaderboard.data import TrustedData
 from zslbench.experiments.leaderboard.submissions import checked_submissions
 from zslbench.experiments.leaderboard.summary import summaries
 from zslbench.records import Record, latest_copies, whole_records
 from zslbench.registry import load_registry
 from zslbench.report.compare.filters import latest_code
-from zslbench.report.compare.groups import Board, Group, boards
+from zslbench.report.compare.groups import SUBMITTED, Board, Group, boards
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.formats.output import to_csv
 from zslbench.report.tables.claims import judge, match_arms
@@ -23,7 +22,6 @@ from zslbench.runner.planning.grid import read_flags
 
 SELECT = "last"
 FULL_SEEDS = 3
-SUBMITTED = "submitted"
 HEADING = (
     "# Leaderboard tables\n\n"
     "`zslbench leaderboard` writes this page and `results.csv` from the runs on test classes in\n"
@@ -36,10 +34,10 @@ SUBMITTED_NOTE = (
 )
 
 
-def read_runs(folder: Path, data: TrustedData) -> tuple[list[Record], list[Record]]:
+def read_runs(folder: Path, data_root: Path) -> tuple[list[Record], list[Record]]:
     """The project's own runs on test classes, and the submitted ones, checked."""
     own = latest_copies(run for run, _ in whole_records(folder / "records") if run.split == "test")
-    submitted = checked_submissions(folder / "submissions", own, data)
+    submitted = checked_submissions(folder / "submissions", own, data_root)
     if not own and not submitted:
         raise InputError(
             f"There is no run on test classes in {folder / 'records'} or {folder / 'submissions'}. "
@@ -50,7 +48,10 @@ def read_runs(folder: Path, data: TrustedData) -> tuple[list[Record], list[Recor
 
 def pages(folder: Path, own: list[Record], submitted: list[Record]) -> dict[str, str]:
     """Each file's text, by its name."""
-    tables, shown = list(summaries(boards(own), _tuning_sets(folder))), []
+    tables, shown = (
+        list(summaries([g for board in boards(own) for g in board.groups], _tuning_sets(folder))),
+        [],
+    )
     ids = {run.id for run in submitted}
     for board in boards(own + submitted):
         groups = [_marked(g) if any(run.id in ids for run in g.runs) else g for g in board.groups]
@@ -86,8 +87,7 @@ def _tuning_sets(folder: Path) -> set[str]:
 
 
 def _marked(group: Group) -> Group:
-    variant = ", ".join(filter(None, [SUBMITTED, group.entry.variant]))
-    return replace(group.relabelled(variant=variant), traits={**group.traits, SUBMITTED: True})
+    return replace(group, traits={SUBMITTED: True, **group.traits}, label={SUBMITTED, *group.label})
 
 
 def _tables(board: Board) -> list[Table]:

@@ -1,13 +1,17 @@
 """A folder of submitted runs: each must be sound, and add a result that the tables lack."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 
+from zslbench.data import Dataset, load_dataset
+from zslbench.data.formats.xlsa17.files import DEFAULT_FEATURES
 from zslbench.data.labels import folded
+from zslbench.data.load import DEMO, available_datasets
+from zslbench.data.standard import FINGERPRINTS, XLSA17_URL
 from zslbench.errors import InputError
-from zslbench.experiments.leaderboard.data import TrustedData
 from zslbench.experiments.leaderboard.verifying import alike, check_claims, verified
-from zslbench.records import RECORD_FILE, Record, read_record
+from zslbench.records import RECORD_FILE, Record, read_record, read_records
 from zslbench.report.compare.protocol import Protocol, dataset_name
 from zslbench.runner.model.predictions import PREDICTIONS_FILE
 
@@ -15,9 +19,18 @@ RUN_FILES = (RECORD_FILE, PREDICTIONS_FILE)
 NOTES = ".md"
 
 
-def checked_submissions(folder: Path, own: Sequence[Record], data: TrustedData) -> list[Record]:
+def fetch_missing_data(folder: Path, root: Path) -> None:
+    """Downloads the standard sets, if a submission needs one that the data root lacks."""
+    from zslbench.data.ingest.fetch import fetch
+
+    needed = {r.data.name for r in read_records(folder)[0] if r.data.features == DEFAULT_FEATURES}
+    if needed.intersection(FINGERPRINTS).difference(available_datasets(root)):
+        fetch(XLSA17_URL, root)
+
+
+def checked_submissions(folder: Path, own: Sequence[Record], root: Path) -> list[Record]:
     """Every run below `folder`, verified, or an InputError that names each one refused."""
-    files = list(_files(folder))
+    files, data = list(_files(folder)), cache(partial(_trusted_data, root))
     refusals = [
         f"{file}: A submission holds {' and '.join(RUN_FILES)} and notes in {NOTES} files, "
         "and no link or other file."
@@ -50,13 +63,25 @@ def _is_allowed(file: Path) -> bool:
     return is_plain and (file.name in RUN_FILES or file.suffix == NOTES)
 
 
-def _checked(run: Path, data: TrustedData) -> Record:
+def _checked(run: Path, data: Callable[[str, str, str], Dataset]) -> Record:
     for name in RUN_FILES:
         if not _is_allowed(run / name):
             raise InputError(f"It has no file {name}.")
     record = read_record(run / RECORD_FILE)
     check_claims(record)
-    return verified(record, run / PREDICTIONS_FILE, data.of(record.data))
+    dataset = data(record.data.name, record.data.features, record.data.semantics)
+    return verified(record, run / PREDICTIONS_FILE, dataset)
+
+
+def _trusted_data(root: Path, name: str, features: str, semantics: str) -> Dataset:
+    """It never comes from the submission: a name is looked up, and never opened as a path."""
+    place = DEMO if name == DEMO else available_datasets(root).get(name)
+    if not place:
+        raise InputError(
+            f"It cannot be checked, since the data set {name!r} is not in {root}. --fetch "
+            "downloads the standard sets there; get any other from whoever made it."
+        )
+    return load_dataset(place, features=features, semantics=semantics)
 
 
 def _check_is_new(record: Record, own: Sequence[Record], submitted: Sequence[Record]) -> None:

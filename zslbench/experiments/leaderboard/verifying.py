@@ -19,7 +19,7 @@ from zslbench.records import NO_PRIOR, Record, check_predictions
 from zslbench.report.compare.groups import known
 from zslbench.runner.metrics import mean_scores
 from zslbench.runner.planning.grid import scored_rows
-from zslbench.runner.planning.identity import digest, run_id
+from zslbench.runner.planning.identity import digest
 from zslbench.runner.training.recording import class_figures
 
 ROUNDING = 1e-6
@@ -34,13 +34,8 @@ def check_claims(record: Record) -> None:
         raise InputError(
             "It scores validation classes, and the tables are of test classes. Leave out such runs."
         )
-    if record.failure:
-        raise InputError("It failed, and has no figures.")
     if record.predictions_hash is None:
         raise InputError("Its record has no hash of its predictions. Repeat it with this version.")
-    named = run_id(record.data.name, record.method, record.prior, record.seed)
-    if record.id.rpartition("-")[0] != named.rpartition("-")[0]:
-        raise InputError(f"Its id, {record.id}, names another data set, method, prior or seed.")
     if not record.transductive and (record.prior != NO_PRIOR or record.refine):
         raise InputError("It is marked as inductive, but a prior or --refine uses the pool.")
 

@@ -1,18 +1,15 @@
 """Rows as users write them: METHOD or METHOD+PRIOR, and then any number of @SETTING=VALUE."""
 
+import json
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from zslbench.errors import InputError, unknown
-from zslbench.report.compare.groups import (
-    Group,
-    as_text,
-    bucket,
-    resolved_settings,
-    spells,
-    varying,
-)
+from zslbench.report.compare.groups import REFINED, Group, as_text, resolved_settings, varying
 
 
 def matching(groups: Sequence[Group], typed: str, whole_plugin: bool = False) -> list[Group]:
@@ -21,9 +18,9 @@ def matching(groups: Sequence[Group], typed: str, whole_plugin: bool = False) ->
     With `whole_plugin`, it does even then.
     """
     name, wanted = parse_row(typed, row_names(groups))
-    found = [group for group in groups if group.entry.method == name]
+    found = [group for group in groups if group.name == name]
     if whole_plugin or not found:
-        found = [group for group in groups if name in (group.entry.method, group.runs[0].method)]
+        found = [group for group in groups if name in (group.name, group.runs[0].method)]
     keys = {key for group in found for key in _facts(group)}
     for key, text in wanted.items():
         if key not in keys:
@@ -50,18 +47,23 @@ def runs_of(groups: Sequence[Group], typed: str) -> list[str]:
 
 
 def row_names(groups: Sequence[Group]) -> set[str]:
-    return {name for group in groups for name in (group.entry.method, group.runs[0].method)}
+    return {name for group in groups for name in (group.name, group.runs[0].method)}
 
 
-def spellings(groups: Sequence[Group]) -> list[str]:
-    """How to write each of these rows, so that it matches none of the others."""
+def only_match(groups: Sequence[Group], typed: str) -> Group:
+    """Among several, the error says how to write each so that it matches none of the others."""
+    if len(groups) == 1:
+        return groups[0]
     choices = []
-    for prior, alike in bucket(groups, lambda group: group.entry.prior).items():
-        keys = sorted(varying([_distinctions(group) for group in alike]))
-        for group in alike:
-            conditions = "".join(f"@{key}={as_text(_facts(group).get(key))}" for key in keys)
-            choices.append(f"{group.entry.method}+{prior}{conditions}")
-    return choices
+    for group in groups:
+        prior = group.runs[0].prior
+        keys = varying([_distinctions(other) for other in groups if other.runs[0].prior == prior])
+        conditions = "".join(f"@{key}={as_text(_facts(group).get(key))}" for key in sorted(keys))
+        choices.append(f"{group.name}+{prior}{conditions}")
+    raise InputError(
+        f"{typed} matches {len(groups)} rows on {groups[0].dataset}. "
+        f"Choose one: {', '.join(choices)}"
+    )
 
 
 def parse_row(typed: str, names: Collection[str]) -> tuple[str, dict[str, str]]:
@@ -82,6 +84,17 @@ def parse_row(typed: str, names: Collection[str]) -> tuple[str, dict[str, str]]:
     return name, wanted
 
 
+def spells(text: str, value: Any) -> bool:
+    """Whether `--set` would read `text` as `value`: 1e-3 is 0.001, and False is false."""
+    with suppress(ValueError):
+        if isinstance(value, bool):
+            return TypeAdapter(bool).validate_python(text) == value
+        if isinstance(value, int | float):
+            return float(text) == value
+        return text == value or json.loads(text) == value
+    return False
+
+
 def _facts(group: Group) -> dict[str, Any]:
     """All that a row can be chosen by."""
     return {**resolved_settings(group.runs[0]), **_distinctions(group)}
@@ -90,5 +103,5 @@ def _facts(group: Group) -> dict[str, Any]:
 def _distinctions(group: Group) -> dict[str, Any]:
     """Any two rows of one method differ in at least one of these."""
     run = group.runs[0]
-    kinds = {"prior": run.prior, "external": run.external, "refined": run.refine}
+    kinds = {"prior": run.prior, "external": run.external, REFINED: run.refine}
     return {**kinds, "transductive": run.transductive, **group.traits}

@@ -14,22 +14,21 @@ from zslbench.report.compare.protocol import dataset_name, run_flags
 if TYPE_CHECKING:
     from zslbench.records import Record
 
-# What each filter reads from a run, and from a published line if the papers state it.
-FILTERS: dict[str, tuple[Callable[[Any], Any], str | None]] = {
-    "method": (lambda run: run.method, "plugin"),
-    "prior": (lambda run: run.prior, "prior"),
-    "dataset": (dataset_name, "dataset"),
-    "features": (lambda run: run.data.features, "features"),
-    "semantics": (lambda run: run.data.semantics, "semantics"),
-    "preset": (lambda run: run.preset, None),
-    "split": (lambda run: run.split, None),
-    "pool": (lambda run: run.pool, None),
-    "skew": (lambda run: run.skew, None),
-    "present": (lambda run: run_flags(run)["present"] or "all", None),
-    "pool_rows": (lambda run: run.pool_rows or "all", None),
-    "draws": (lambda run: run.draws, None),
-    "shots": (lambda run: run.shots, None),
-    "seeds": (lambda run: run.seed, None),
+FILTERS: dict[str, Callable[[Record], Any]] = {
+    "method": lambda run: run.method,
+    "prior": lambda run: run.prior,
+    "dataset": dataset_name,
+    "features": lambda run: run.data.features,
+    "semantics": lambda run: run.data.semantics,
+    "preset": lambda run: run.preset,
+    "split": lambda run: run.split,
+    "pool": lambda run: run.pool,
+    "skew": lambda run: run.skew,
+    "present": lambda run: run_flags(run)["present"] or "all",
+    "pool_rows": lambda run: run.pool_rows or "all",
+    "draws": lambda run: run.draws,
+    "shots": lambda run: run.shots,
+    "seeds": lambda run: run.seed,
 }
 
 

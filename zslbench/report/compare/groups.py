@@ -4,17 +4,14 @@ import json
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean, multimode
 from typing import Any, NamedTuple, TypeVar
 
-from pydantic import TypeAdapter
-
 from zslbench.records import Record, precedence
-from zslbench.report.compare.protocol import PAPER_FEATURES, Protocol, dataset_name
+from zslbench.report.compare.protocol import Protocol, dataset_name
 from zslbench.support.hashes import bytes_hash
 
 log = logging.getLogger("zslbench")
@@ -23,8 +20,15 @@ Item = TypeVar("Item")
 Key = TypeVar("Key")
 
 LONGEST_VALUE = 24
-SOURCE = "plugin-source"
-PLUGIN = "plugin"
+SOURCE, PLUGIN = "plugin-source", "plugin"
+REFINED, SUBMITTED = "refined", "submitted"
+
+
+class Names(dict[str, str]):
+    """From `--rename`. A name that was not changed stands for itself."""
+
+    def __missing__(self, name: str) -> str:
+        return name
 
 
 class Entry(NamedTuple):
@@ -45,36 +49,46 @@ class Entry(NamedTuple):
         return f"{self.method} ({self.variant})" if self.variant else self.method
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Group:
     """The runs of one row on one data set. They differ only in their seeds."""
 
-    entry: Entry
-    dataset: str
     runs: Sequence[Record]
-    traits: Mapping[str, Any]
+    protocol: Protocol
+    content: str = ""
+    """Hashes of the data, where other data has the same names."""
+    traits: dict[str, Any] = field(default_factory=dict)
     """The preset, the changed settings, and whatever else tells it from a row like it."""
     given_name: str | None = None
     """From `run --name`, which need not have been given for every seed."""
     left_out: Sequence[Record] = ()
     """Its seeds that failed, or that only repeated another."""
+    label: Collection[str] = ()
+    """The traits that its row's label shows."""
+    names: Names = field(default_factory=Names)
+
+    @property
+    def name(self) -> str:
+        return self.given_name or self.runs[0].method
+
+    @property
+    def dataset(self) -> str:
+        return self.names[dataset_name(self.runs[0])]
+
+    @cached_property
+    def entry(self) -> Entry:
+        run = self.runs[0]
+        labels = self.names[self.name], self.names[run.prior], self.variant(self.label)
+        ignores_shots = run.shots > 0 and not run.uses_shots
+        return Entry(run.oracle_prior, run.transductive, *labels, run.external, ignores_shots)
 
     @property
     def failed_seeds(self) -> list[int]:
         return [run.seed for run in self.left_out if run.failure]
 
-    @property
-    def is_labelled_refined(self) -> bool:
-        """A row with a name has that among its traits instead."""
-        return self.runs[0].refine and not self.given_name
-
     def variant(self, keys: Collection[str]) -> str:
-        """A label from these of its traits."""
-        shown = describe({key: value for key, value in self.traits.items() if key in keys})
-        return ", ".join(filter(None, ["refined" * self.is_labelled_refined, shown]))
-
-    def relabelled(self, **changes: Any) -> "Group":
-        return replace(self, entry=self.entry._replace(**changes))
+        shown = [describe({key: value}) for key, value in self.traits.items() if key in keys]
+        return ", ".join(self.names[trait] for trait in shown)
 
     def values(self, metric: str, select: str = "last") -> list[float]:
         return known(figure_of(run, metric, select) for run in self.runs)
@@ -112,13 +126,9 @@ class Board:
     """Groups that may be ranked together, each data set on its own."""
 
     protocol: Protocol
-    content: str
-    """Hashes of the data, where another board has other data under the same names."""
     shared: Mapping[str, Any]
     """The commonest preset, and the changed settings that all rows agree on."""
     groups: Sequence[Group]
-    failed: Sequence[Group] = ()
-    """The rows that have no figure on a data set, because every seed failed."""
 
     @property
     def datasets(self) -> list[str]:
@@ -127,8 +137,8 @@ class Board:
     def on(self, dataset: str) -> list[Group]:
         return [group for group in self.groups if group.dataset == dataset]
 
-    def title(self, dataset: str | None = None) -> str:
-        return self.protocol.title(dataset or ", ".join(self.datasets))
+    def title(self) -> str:
+        return self.protocol.title(", ".join(self.datasets))
 
     def caption(self) -> str:
         preset = self.shared.get("preset")
@@ -138,7 +148,7 @@ class Board:
         parts = [
             f"Features {self.protocol.features}",
             f"class vectors {self.protocol.semantics}",
-            self.content,
+            self.groups[0].content,
             f"{self.protocol.split} split",
             f"{self.groups[0].runs[0].pool} pool",
             preset and f"preset {preset}",
@@ -146,38 +156,161 @@ class Board:
         ]
         return "; ".join(part for part in parts if part) + "."
 
-    def warnings(self) -> list[str]:
-        """About the data, and so about every row."""
-        if self.protocol.synthetic:
-            return ["The data is synthetic: these figures say nothing about real data."]
-        if self.protocol.names_only:
-            return [
-                "A vision-language model has probably met these classes in training, "
-                "so the figures cannot be compared with those from attributes."
-            ]
-        if self.protocol.features != PAPER_FEATURES:
-            return [
-                f"These features are not the papers' ResNet-101 ({PAPER_FEATURES}), "
-                "so the figures cannot be compared with published ones."
-            ]
-        return []
 
-
-def boards(records: Iterable[Record], oracle: bool = False) -> list[Board]:
+def boards(
+    records: Iterable[Record], oracle: bool = False, names: Names | None = None
+) -> list[Board]:
     """Sort runs into boards. `oracle` figures, unlike `last`, depend on --eval-every too."""
-    parts = _parts(records, oracle)
-    rows = bucket(chain(*parts.values()), lambda group: (group.entry.method, group.entry.prior))
-    programs = {row: _programs(groups) for row, groups in rows.items()}
-    found = [_board(*task, groups, programs) for task, groups in parts.items()]
-    for board in found:
-        if not board.groups:
-            log.warning(f"Every run failed on {board.title(board.failed[0].dataset)}.")
-    return [board for board in found if board.groups]
+    groups = []
+    for group in all_groups(records, oracle):
+        if group.runs[0].failure:
+            row = f"{group.name}+{group.entry.prior} ({describe(group.traits)})"
+            log.warning(f"Every seed of {row} failed on {group.protocol.title(group.dataset)}.")
+        else:
+            groups.append(replace(group, names=names or Names()))
+    return [_board(own) for own in bucket(groups, lambda g: (g.protocol, g.content)).values()]
 
 
 def all_groups(records: Iterable[Record], oracle: bool) -> list[Group]:
     """Those that failed too, and without their labels."""
-    return list(chain(*_parts(records, oracle).values()))
+    groups: list[Group] = []
+    for (protocol, _), same_name in _by_task(list(records)).items():
+        for content, same_data in _by_content(same_name).items():
+            for alike in bucket(same_data, lambda r: as_text([_plugins(r), _asked(r)])).values():
+                groups += _groups(alike, protocol, content, oracle)
+    for same in bucket(groups, lambda group: _plugins(group.runs[0])).values():
+        if len({group.runs[0].source_hash for group in same}) > 1:
+            for group in same:
+                group.traits[SOURCE] = group.runs[0].source_hash[:8]
+    return groups
+
+
+def telling_traits(columns: Collection[Sequence[Group]], more: Collection[str] = ()) -> set[str]:
+    """What makes rows of namesakes: other code, `more`, and whatever varies within a column."""
+    telling = varying([g.traits for column in columns for g in column]) & {PLUGIN, SOURCE, *more}
+    return telling.union(*(varying([group.traits for group in column]) for column in columns))
+
+
+def usual(traits: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The commonest preset, and what all trained rows agree on. Other code has no traits."""
+    trained = [own for own in traits if "preset" in own]
+    presets = multimode(own["preset"] for own in trained)
+    return {"preset": min(presets), **common(trained)} if trained else {}
+
+
+def _by_task(runs: list[Record]) -> dict[tuple[Protocol, str], list[Record]]:
+    """Other code balances its classes as it likes, so it meets calibrated rows and others alike."""
+    own = {(Protocol.of(run), dataset_name(run)) for run in runs if not run.external}
+    tasks = defaultdict(list)
+    for run in runs:
+        protocol, name = task = Protocol.of(run), dataset_name(run)
+        both = {task, (protocol._replace(calibrated=True), name)}
+        for joined in (run.external and both & own) or [task]:
+            tasks[joined].append(run)
+    return dict(sorted(tasks.items()))
+
+
+def _by_content(runs: list[Record]) -> dict[str, list[Record]]:
+    """Of one data set's name. Hashes are named only if it stands for more than one content."""
+    has_folds = len(set(map(validation_hash, runs)) - {None}) > 1
+
+    def content(run: Record) -> str:
+        data, classes = run.data, validation_hash(run) or "not recorded"
+        return (
+            f"hashes of features {data.features_hash[:12]}, class vectors "
+            f"{data.semantics_hash[:12]} and split {data.fingerprint}"
+        ) + (f"; validation classes {classes}" if has_folds else "")
+
+    contents = bucket(runs, content)
+    return contents if len(contents) > 1 else {"": runs}
+
+
+def _board(groups: Sequence[Group]) -> Board:
+    shared = usual([_asked(run) for group in groups for run in group.runs])
+    shared.pop(REFINED, None)
+    labelled = []
+    for namesakes in bucket(groups, lambda group: (group.name, group.entry.prior)).values():
+        # A given name stands for the settings, except those that tell namesakes apart.
+        telling = telling_traits(bucket(namesakes, lambda group: group.dataset).values())
+        for group in namesakes:
+            label = telling if group.given_name else beyond(group.traits, shared)
+            labelled.append(replace(group, label=label))
+    labelled.sort(key=lambda group: (group.entry, group.dataset))
+    return Board(groups[0].protocol, shared, labelled)
+
+
+def _groups(alike: list[Record], protocol: Protocol, content: str, oracle: bool) -> Iterator[Group]:
+    """Runs that were asked for in the same way are told apart by whatever else differs."""
+
+    def identity(run: Record) -> str:
+        kind = run.source_hash, run.transductive, run.oracle_prior, run.uses_shots
+        return as_text([kind, _traits(run, oracle)])
+
+    # A run that failed may not have read its files yet.
+    files = {"files_hash": max(alike, key=precedence).files_hash}
+    alike = [run.model_copy(update=files) if run.failure else run for run in alike]
+    alike.sort(key=lambda run: (precedence(run), run.id))
+    same = common([_traits(run, oracle) for run in alike])
+    for own in bucket(alike, identity).values():
+        name = next((run.name for run in reversed(own) if run.name), None)
+        traits = {PLUGIN: own[0].method} if name else {}
+        traits |= _asked(own[0]) | beyond(_traits(own[0], oracle), same)
+        counted, left_out = list[Record](), list[Record]()
+        for _, run in sorted({run.seed: run for run in own}.items()):  # the latest of each seed
+            is_repeat = any(_repeats(run, other) for other in counted)
+            (left_out if run.failure or is_repeat else counted).append(run)
+        yield Group(counted or left_out, protocol, content, traits, name, left_out)
+
+
+def _repeats(run: Record, other: Record) -> bool:
+    """Whether a method that draws random numbers has drawn the same ones under two seeds."""
+    is_calibrated = run.offset is not None
+    # The seed also chooses the rows that set an offset, and no offset moves these two figures.
+    unmoved = [(each.last.t1, each.last.ausuc) for each in (run, other)]
+    if run.own_seed:
+        return unmoved[0] == unmoved[1] if is_calibrated else run.last == other.last
+    # Only torch's seed is watched, and only on a CPU is training known to be random.
+    losses = [[epoch.losses for epoch in each.history] for each in (run, other)]
+    answers = unmoved if is_calibrated else [run.predictions_hash, other.predictions_hash]
+    is_same = answers[0] == answers[1] and losses[0] == losses[1]
+    return is_same and bool(run.predictions_hash) and run.random_training and run.device == "cpu"
+
+
+def _plugins(run: Record) -> tuple[str, str, bool]:
+    return run.method, run.prior, run.external
+
+
+def _asked(run: Record) -> dict[str, Any]:
+    settings = {"preset": run.preset, **dict(sorted(run.overrides.items()))}
+    return ({REFINED: True} if run.refine else {}) | ({} if run.external else settings)
+
+
+def _traits(run: Record, oracle: bool) -> dict[str, Any]:
+    if run.external:
+        return {}
+    # The dashes keep flags apart from a plugin's settings of the same names.
+    found = {**resolved_settings(run), "--device": run.device, "--precision": run.precision}
+    if run.shares_hash:
+        found["first-shares"] = run.shares_hash[:6]
+    if run.files_hash:
+        found["files-read"] = run.files_hash[:6]
+    if oracle:
+        found["--eval-every"] = run.eval_every
+    return found
+
+
+def resolved_settings(run: Record) -> dict[str, Any]:
+    of_prior = {f"{run.prior}.{key}": value for key, value in run.prior_settings.items()}
+    return dict(sorted({**run.settings, **of_prior}.items()))
+
+
+def validation_hash(run: Record) -> str | None:
+    """Of the validation classes, or None if the record does not say which they are."""
+    labels = run.validation
+    if run.split == "val":
+        pairs = zip(run.classes.labels, run.classes.seen, strict=True)
+        labels = [label for label, seen in pairs if not seen]
+    return bytes_hash(as_text(sorted(labels)).encode(), 12) if labels else None
 
 
 def figure_of(run: Record, metric: str, select: str = "last") -> float | None:
@@ -235,186 +368,14 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
 
-def spells(text: str, value: Any) -> bool:
-    """Whether `--set` would read `text` as `value`: 1e-3 is 0.001, and False is false."""
-    with suppress(ValueError):
-        if isinstance(value, bool):
-            return TypeAdapter(bool).validate_python(text) == value
-        if isinstance(value, int | float):
-            return float(text) == value
-        return text == value or json.loads(text) == value
-    return False
-
-
 def describe(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={_short(as_text(value))}" for key, value in settings.items())
-
-
-def _short(text: str) -> str:
-    """A hash stands for a long value, so that values that differ still get other labels."""
-    return text if len(text) <= LONGEST_VALUE else f"#{bytes_hash(text.encode(), 6)}"
-
-
-def validation_hash(run: Record) -> str | None:
-    """Of the validation classes, or None if the record does not say which they are."""
-    labels = run.validation
-    if run.split == "val":
-        pairs = zip(run.classes.labels, run.classes.seen, strict=True)
-        labels = [label for label, seen in pairs if not seen]
-    return bytes_hash(as_text(sorted(labels)).encode(), 12) if labels else None
-
-
-def _parts(records: Iterable[Record], oracle: bool) -> dict[tuple[Protocol, str], list[Group]]:
-    return {
-        (protocol, content): _groups(part, oracle)
-        for protocol, runs in _by_task(list(records)).items()
-        for content, part in _by_content(runs).items()
-    }
-
-
-def _by_task(runs: list[Record]) -> dict[Protocol, list[Record]]:
-    """Other code balances its classes as it likes, so it meets calibrated rows and others alike."""
-    own = {(Protocol.of(run), dataset_name(run)) for run in runs if not run.external}
-    tasks = defaultdict(list)
-    for run in runs:
-        task = Protocol.of(run)
-        both = [task, task._replace(calibrated=True)] if run.external else []
-        for joined in [each for each in both if (each, dataset_name(run)) in own] or [task]:
-            tasks[joined].append(run)
-    return dict(sorted(tasks.items()))
-
-
-def _by_content(runs: list[Record]) -> dict[str, list[Record]]:
-    """Data sets share a board, except those whose name stands for more than one content."""
-    parts = defaultdict(list)
-    for same in bucket(runs, dataset_name).values():
-        folds = len(set(map(validation_hash, same)) - {None}) > 1
-        contents = [_content(run, folds) for run in same]
-        ambiguous = len(set(contents)) > 1
-        for content, run in zip(contents, same, strict=True):
-            parts[content if ambiguous else ""].append(run)
-    return dict(sorted(parts.items()))
-
-
-def _content(run: Record, with_validation: bool) -> str:
-    data = run.data
-    text = (
-        f"hashes of features {data.features_hash[:12]}, class vectors {data.semantics_hash[:12]} "
-        f"and split {data.fingerprint}"
-    )
-    if with_validation:
-        text += f"; validation classes {validation_hash(run) or 'not recorded'}"
-    return text
-
-
-def _programs(groups: Sequence[Group]) -> set[str]:
-    """The traits that tell apart the programs behind one name, on whatever data they ran."""
-    trained = {(run.method, run.source_hash) for g in groups for run in g.runs if not run.external}
-    plugins = {method for method, _ in trained}
-    differs = {PLUGIN: len(plugins) > 1, SOURCE: len(trained) > len(plugins)}
-    return {trait for trait in differs if differs[trait]}
-
-
-def _board(
-    protocol: Protocol,
-    content: str,
-    found: Sequence[Group],
-    programs: Mapping[tuple[str, str], set[str]],
-) -> Board:
-    asked = [_asked(run) for group in found for run in group.runs if not run.external]
-    shared = common(asked)
-    if asked:
-        shared["preset"] = min(multimode(own["preset"] for own in asked))
-    groups, failed = list[Group](), list[Group]()
-    by_name = bucket(found, lambda group: (group.entry.method, group.entry.prior, group.dataset))
-    for (name, prior, _), namesakes in by_name.items():
-        # A given name stands for the settings, except those that tell namesakes apart.
-        telling = varying([group.traits for group in namesakes]) | programs[name, prior]
-        for group in namesakes:
-            run = group.runs[0]
-            if SOURCE in telling and not run.external:
-                group = replace(group, traits={**group.traits, SOURCE: run.source_hash[:8]})
-            keys = telling if group.given_name else beyond(group.traits, shared)
-            home = failed if run.failure else groups
-            home.append(group.relabelled(variant=group.variant(keys)))
-    groups.sort(key=lambda group: (group.entry, group.dataset))
-    return Board(protocol, content, shared, groups, failed)
-
-
-def _groups(runs: list[Record], oracle: bool) -> list[Group]:
-    """Runs that were asked for in the same way are told apart by whatever else differs."""
-
-    def request(run: Record) -> tuple[Any, ...]:
-        # A preset's values depend on the data set, so they are compared within one.
-        return run.method, run.prior, run.refine, as_text(_asked(run)), dataset_name(run)
-
-    groups = []
-    for alike in bucket(runs, request).values():
-        # A run that failed may not have read its files yet.
-        files = {"files_hash": max(alike, key=precedence).files_hash}
-        alike = [run.model_copy(update=files) if run.failure else run for run in alike]
-        usual = common([_traits(run, oracle) for run in alike])
-        for own in bucket(alike, lambda run: _identity(run, oracle)).values():
-            traits = _asked(own[0]) | beyond(_traits(own[0], oracle), usual)
-            groups.append(_group(_one_per_seed(own), traits))
-    return groups
-
-
-def _identity(run: Record, oracle: bool) -> str:
-    kind = run.source_hash, run.transductive, run.oracle_prior, run.uses_shots
-    return as_text([kind, _traits(run, oracle)])
-
-
-def _group(runs: list[Record], traits: dict[str, Any]) -> Group:
-    run = runs[0]
-    named = [each for each in runs if each.name]
-    name = max(named, key=lambda each: each.updated).name if named else None
-    if name:
-        traits = {PLUGIN: run.method, **traits, **({"refined": True} if run.refine else {})}
-    kind = run.external, run.shots > 0 and not run.uses_shots
-    entry = Entry(run.oracle_prior, run.transductive, name or run.method, run.prior, "", *kind)
-    counted, left_out = list[Record](), list[Record]()
-    for each in runs:
-        is_repeat = any(_repeats(each, other) for other in counted)
-        (left_out if each.failure or is_repeat else counted).append(each)
-    return Group(entry, dataset_name(run), counted or runs, traits, name, left_out)
-
-
-def _repeats(run: Record, other: Record) -> bool:
-    """Whether a method that draws random numbers has drawn the same ones under two seeds."""
-    is_calibrated = run.offset is not None
-    # The seed also chooses the rows that set an offset, and no offset moves these two figures.
-    unmoved = [(each.last.t1, each.last.ausuc) for each in (run, other)]
-    if run.own_seed:
-        return unmoved[0] == unmoved[1] if is_calibrated else run.last == other.last
-    # Only torch's seed is watched, and only on a CPU is training known to be random.
-    losses = [[epoch.losses for epoch in each.history] for each in (run, other)]
-    answers = unmoved if is_calibrated else [run.predictions_hash, other.predictions_hash]
-    is_same = answers[0] == answers[1] and losses[0] == losses[1]
-    return is_same and bool(run.predictions_hash) and run.random_training and run.device == "cpu"
-
-
-def _asked(run: Record) -> dict[str, Any]:
-    return {} if run.external else {"preset": run.preset, **dict(sorted(run.overrides.items()))}
-
-
-def resolved_settings(run: Record) -> dict[str, Any]:
-    of_prior = {f"{run.prior}.{key}": value for key, value in run.prior_settings.items()}
-    return dict(sorted({**run.settings, **of_prior}.items()))
-
-
-def _traits(run: Record, oracle: bool) -> dict[str, Any]:
-    if run.external:
-        return {}
-    # The dashes keep flags apart from a plugin's settings of the same names.
-    found = {**resolved_settings(run), "--device": run.device, "--precision": run.precision}
-    if run.shares_hash:
-        found["first-shares"] = run.shares_hash[:6]
-    if run.files_hash:
-        found["files-read"] = run.files_hash[:6]
-    if oracle:
-        found["--eval-every"] = run.eval_every
-    return found
+    texts = []
+    for key, value in settings.items():
+        text = as_text(value)
+        if len(text) > LONGEST_VALUE:  # values that differ must still get other labels
+            text = f"#{bytes_hash(text.encode(), 6)}"
+        texts.append(key if key in (REFINED, SUBMITTED) else f"{key}={text}")
+    return ", ".join(texts)
 
 
 def common(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -431,13 +392,3 @@ def beyond(traits: Mapping[str, Any], stated: Mapping[str, Any]) -> dict[str, An
 
 def varying(mappings: Sequence[Mapping[str, Any]]) -> set[str]:
     return {key for mapping in mappings for key in mapping} - common(mappings).keys()
-
-
-def _one_per_seed(runs: list[Record]) -> list[Record]:
-    kept = []
-    for repeats in bucket(runs, lambda run: run.seed).values():
-        *older, newest = sorted(repeats, key=lambda run: (precedence(run), run.id))
-        for run in (run for run in older if not run.failure):
-            log.warning(f"Run {run.id} is left out: {newest.id} is a later run of the same seed.")
-        kept.append(newest)
-    return kept

@@ -1,95 +1,54 @@
 """`--rename`: the names under which methods, priors, data sets and settings are shown."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection, Sequence
 
 from zslbench.errors import InputError, unknown
-from zslbench.report.compare.groups import Board, Group, bucket, describe, spells
-from zslbench.report.compare.published import Cited
+from zslbench.report.compare.choosing import spells
+from zslbench.report.compare.columns import heading
+from zslbench.report.compare.groups import Group, Names, describe
+from zslbench.report.compare.protocol import dataset_name
 
 
-class Names(dict[str, str]):
-    """A name that was not changed stands for itself."""
+def read_names(pairs: Sequence[str], groups: Sequence[Group], more: Collection[str] = ()) -> Names:
+    """From comma lists of OLD=NEW. Either side may hold a comma or an equals sign."""
+    known = {*more, *(name for kind in _names_by_kind(groups) for name in kind)}
+    known |= {heading(group, across) for group in groups for across in ("shape", "shots")}
+    known |= {group.protocol.semantics for group in groups}
 
-    def __missing__(self, name: str) -> str:
-        return name
+    def as_labelled(typed: re.Match[str]) -> str:
+        """A setting's value may be spelled in any way that `--set` takes."""
+        values = [group.traits[typed[1]] for group in groups if typed[1] in group.traits]
+        return next((describe({typed[1]: v}) for v in values if spells(typed[2], v)), typed[0])
 
-    @classmethod
-    def read(
-        cls, pairs: Sequence[str], known: Collection[str], settings: Sequence[tuple[str, Any]] = ()
-    ) -> "Names":
-        """From comma lists of OLD=NEW. Either side may hold a comma or an equals sign.
-
-        An OLD among the rows' `settings` may spell its value in any way that `--set` takes.
-        """
-
-        def as_labelled(typed: re.Match[str]) -> str:
-            for key, value in settings:
-                if key == typed["key"] and spells(typed["value"], value):
-                    return describe({key: value})
-            return typed[0]
-
-        names = cls()
-        olds = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
-        keys = "|".join(map(re.escape, dict(settings)))
-        for typed in pairs:
-            labelled = re.sub(
-                rf"(?<![^, ])(?P<key>{keys})=(?P<value>[^=]+)(?==)", as_labelled, typed
-            )
-            before, *parts = re.split(rf"(?:^|,\s*)({olds})=", labelled)
-            if "=" not in typed:
-                raise InputError(f"--rename takes OLD=NEW, but got {typed!r}.")
-            if before:
-                raise unknown("name in --rename", before.rpartition("=")[0] or before, known)
-            for old, new in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
-                if not new:
-                    raise InputError(f"--rename gives {old!r} an empty name.")
-                if names.get(old, new) != new:
-                    raise InputError(f"--rename calls {old!r} both {names[old]!r} and {new!r}.")
-                # Outside brackets, a further OLD=NEW is likelier than a name that looks like one.
-                if stray := re.search(r",\s*([\w.-]+)=(?![^([{]*[])}])", new):
-                    raise unknown("name in --rename", stray[1], known)
-                names[old] = new
-        return names
-
-    def check_distinct(self, boards: Sequence[Board]) -> None:
-        """Rows or columns that got one name could not be told apart."""
-        shown = {pair for board in boards for group in board.groups for pair in names_in(group)}
-        for (_, new), olds in bucket(shown, lambda pair: (pair[0], self[pair[1]])).items():
-            if len(olds) > 1:
-                listed = " and ".join(sorted(repr(old) for _, old in olds))
-                raise InputError(f"With --rename, {listed} would both be called {new!r}.")
-
-    def variant(self, text: str) -> str:
-        return ", ".join(self[setting] for setting in settings_in(text))
-
-    def group(self, group: Group) -> Group:
-        old = group.entry
-        labels = {"method": self[old.method], "prior": self[old.prior]}
-        group = group.relabelled(**labels, variant=self.variant(old.variant))
-        return replace(group, dataset=self[group.dataset])
-
-    def board(self, board: Board) -> Board:
-        groups, failed = (list(map(self.group, own)) for own in (board.groups, board.failed))
-        return replace(board, groups=groups, failed=failed)
-
-    def cited(self, line: Cited) -> Cited:
-        keys = ("method", "prior", "dataset")
-        return line.model_copy(update={key: self[getattr(line, key)] for key in keys})
+    names = Names()
+    olds = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
+    keys = "|".join({re.escape(key) for group in groups for key in group.traits})
+    for typed in pairs:
+        labelled = re.sub(rf"(?<![^, ])({keys})=([^=]+)(?==)", as_labelled, typed)
+        before, *parts = re.split(rf"(?:^|,\s*)({olds})=", labelled)
+        if before:
+            raise unknown("OLD in --rename OLD=NEW", before.rpartition("=")[0] or before, known)
+        for old, new in zip(parts[::2], parts[1::2], strict=True):
+            # Outside brackets, a further OLD=NEW is likelier than a name that looks like one.
+            if stray := re.search(r",\s*([\w.-]+)=(?![^([{]*[])}])", new):
+                raise unknown("OLD in --rename OLD=NEW", stray[1], known)
+            names[old] = new.strip()
+    return names
 
 
-def settings_in(variant: str) -> list[str]:
-    return re.split(r", (?=[\w.-]+=)", variant)  # a value may hold a comma too
+def check_distinct(names: Names, groups: Sequence[Group]) -> None:
+    """Rows or columns that got one name could not be told apart."""
+    for kind in _names_by_kind(groups):
+        shown = [names[name] for name in kind]
+        if twice := [name for name in shown if shown.count(name) > 1]:
+            raise InputError(f"With --rename, two rows or columns would be called {twice[0]!r}.")
 
 
-def names_in(group: Group) -> Iterator[tuple[str, str]]:
-    """Each name that a table may show for the group, after its kind."""
-    yield "method", group.entry.method
-    yield "prior", group.entry.prior
-    yield "dataset", group.dataset
-    if group.runs[0].refine:
-        yield "setting", "refined"
-    for key, value in group.traits.items():
-        yield "setting", describe({key: value})
+def _names_by_kind(groups: Sequence[Group]) -> list[set[str]]:
+    return [
+        {group.name for group in groups},
+        {group.runs[0].prior for group in groups},
+        {dataset_name(group.runs[0]) for group in groups},
+        {describe({key: value}) for group in groups for key, value in group.traits.items()},
+    ]

@@ -46,10 +46,6 @@ class Protocol(NamedTuple):
         )
 
     @property
-    def classes_present(self) -> str:
-        return _span(self.present)
-
-    @property
     def shows_acc(self) -> bool:
         """Work on such tasks reports accuracy over rows."""
         return self.names_only or bool(self.present or self.pool_rows)
@@ -78,13 +74,29 @@ class Protocol(NamedTuple):
             "validation classes": self.split == "val",
             "mixed pool": self.mixed_pool,
             f"skew {self.skew:g}": self.skew != 1,
-            f"{self.classes_present} classes present": self.present,
+            f"{span(self.present)} classes present": self.present,
             f"at most {self.pool_rows} unseen rows": self.pool_rows,
             f"{self.draws} draws": self.draws > 1,
             "calibrated": self.calibrated,
             shots_text(self.shots): self.shots,
         }
         return [part for part, applies in parts.items() if applies]
+
+    def warnings(self) -> list[str]:
+        """About the data, and so about every row."""
+        if self.synthetic:
+            return ["The data is synthetic: these figures say nothing about real data."]
+        if self.names_only:
+            return [
+                "A vision-language model has probably met these classes in training, "
+                "so the figures cannot be compared with those from attributes."
+            ]
+        if self.features != PAPER_FEATURES:
+            return [
+                f"These features are not the papers' ResNet-101 ({PAPER_FEATURES}), "
+                "so the figures cannot be compared with published ones."
+            ]
+        return []
 
 
 def shots_text(shots: int) -> str:
@@ -102,7 +114,7 @@ def seed_picks_rows(run: Record) -> bool:
 def run_flags(run: Record) -> dict[str, Any]:
     """How the pool was drawn and what the runner added, as the flags of these names take it."""
     return {
-        "present": _span(run.present) if run.present else None,
+        "present": span(run.present) if run.present else None,
         "pool_rows": run.pool_rows,
         "draws": run.draws,
         "refine": run.refine,
@@ -118,5 +130,5 @@ def _features(run: Record) -> str:
     return f"{name} with {dimensions} columns" if is_other else name
 
 
-def _span(ends: tuple[int, ...]) -> str:
+def span(ends: tuple[int, ...]) -> str:
     return "-".join(map(str, dict.fromkeys(ends)))

@@ -74,28 +74,22 @@ def average_difference(pairs: Sequence[tuple[Group, Group]], metric: str) -> Dif
     if len(found) == 1:
         return found[0]
     luck = sum(each.variance for each in found) / len(found) ** 2
-    classes, draws = sum(each.classes for each in found), sum(each.draws for each in found)
-    test = paired([each.difference for each in found], luck)._replace(classes=classes, draws=draws)
     has_failures = any(group.failed_seeds for pair in pairs for group in pair)
-    return _withheld(test, SEEDS_FAILED if has_failures else "")
+    test = paired([each.difference for each in found], luck, SEEDS_FAILED if has_failures else "")
+    classes, draws = sum(each.classes for each in found), sum(each.draws for each in found)
+    return test._replace(classes=classes, draws=draws)
 
 
-def paired(gaps: Sequence[float], least_variance: float = 0) -> Difference:
+def paired(gaps: Sequence[float], least_variance: float = 0, obstacle: str = "") -> Difference:
     """Student's test of the mean of paired differences."""
     gap, count = statistics.fmean(gaps), len(gaps)
     variance = max(statistics.variance(gaps) / count, least_variance) if count > 1 else 0
-    if variance < ROUNDING_NOISE:
-        return Difference(gap, None, None, 1.0, 0, 0, NO_SPREAD)
-    reach, p = map(float, _student(gap, variance, count - 1))
-    return Difference(gap, gap - reach, gap + reach, p, 0, 0, variance=variance)
+    return _judged(obstacle, gap, variance, *map(float, _student(gap, variance, count - 1)))
 
 
-def tied_with(best: Sequence[Group], others: Sequence[Sequence[Group]], metric: str) -> list[bool]:
-    """Whether each other row is not significantly below the best. Rows may span data sets."""
-    if len(best) == 1:
-        found = next(pairwise([*best, *(group for [group] in others)], metric))
-    else:
-        found = [average_difference(list(zip(best, row, strict=True)), metric) for row in others]
+def tied_with(best: Group, others: Sequence[Group], metric: str) -> list[bool]:
+    """Whether each other row is not significantly below the best."""
+    found = next(pairwise([best, *others], metric))
     return [p >= LEVEL for p in holm([each.p for each in found])]
 
 
@@ -142,13 +136,18 @@ def pairwise(groups: Sequence[Group], metric: str) -> Iterator[list[Difference]]
         else:
             classes = [_class_term(*unseen, a, b, by_rows=metric == "acc")]
         training = [Term(seeds.variance[side], seeds.values[side]) for side in (a, b)]
-        found = _tested(means[a] - means[b], classes, training, _pool_terms(pools[a], pools[b]))
-        reasons = [obstacles[at] or obstacle for obstacle in obstacles[at + 1 :]]
-        yield list(map(_withheld, found, reasons))
-
-
-def _withheld(test: Difference, reason: str) -> Difference:
-    return test._replace(low=None, high=None, p=1.0, untested=reason) if reason else test
+        drawn = _pool_terms(pools[a], pools[b])
+        terms = [*classes, *training, *drawn]
+        gaps, variances = means[a] - means[b], np.sum([t.variance for t in terms], axis=0)
+        freedom = _ratio(variances**2, sum(_ratio(t.variance**2, t.values - 1) for t in terms))
+        counts = np.array([term.values for term in classes])
+        reasons = [
+            obstacles[at] or obstacle or (TOO_FEW_CLASSES if fewest < 2 else "")
+            for obstacle, fewest in zip(obstacles[at + 1 :], counts.min(axis=0), strict=True)
+        ]
+        draws = np.max([term.values for term in drawn], axis=0)
+        figures = [gaps, variances, *_student(gaps, variances, freedom), counts.sum(axis=0), draws]
+        yield list(map(_judged, reasons, *(column.tolist() for column in figures)))
 
 
 def obstacle_of(group: Group) -> str:
@@ -162,26 +161,13 @@ def obstacle_of(group: Group) -> str:
     return ONE_POOL if is_one_pool else ""
 
 
-def _tested(
-    gaps: np.ndarray, classes: list[Term], training: list[Term], pools: list[Term]
-) -> list[Difference]:
-    terms = [*classes, *training, *pools]
-    variances = np.sum([term.variance for term in terms], axis=0)
-    freedom = _ratio(variances**2, sum(_ratio(t.variance**2, t.values - 1) for t in terms))
-    reaches, p_values = _student(gaps, variances, freedom)
-    paired = np.array([term.values for term in classes])
-    draws = np.max([term.values for term in pools], axis=0)
-    columns = [gaps, reaches, p_values, variances, paired.min(axis=0), paired.sum(axis=0), draws]
-    found = []
-    lines = zip(*(column.tolist() for column in columns), strict=True)
-    for gap, reach, p, variance, fewest, count, pool_count in lines:
-        if fewest < 2 or variance < ROUNDING_NOISE:
-            reason = TOO_FEW_CLASSES if fewest < 2 else NO_SPREAD
-            found.append(Difference(gap, None, None, 1.0, count, pool_count, reason))
-        else:
-            ends = gap - reach, gap + reach
-            found.append(Difference(gap, *ends, p, count, pool_count, variance=variance))
-    return found
+def _judged(
+    obstacle: str, gap: float, variance: float, reach: float, p: float, *counts: int
+) -> Difference:
+    classes, draws = counts or (0, 0)
+    if obstacle or variance < ROUNDING_NOISE:
+        return Difference(gap, None, None, 1.0, classes, draws, obstacle or NO_SPREAD, variance)
+    return Difference(gap, gap - reach, gap + reach, p, classes, draws, "", variance)
 
 
 def _student(gaps: Any, variances: Any, freedom: Any) -> tuple[Any, Any]:

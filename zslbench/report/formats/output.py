@@ -3,54 +3,35 @@
 import csv
 import json
 import sys
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from zslbench.report.formats.latex import escape, to_latex
+from zslbench.report.formats.latex import to_latex
 from zslbench.report.formats.markdown import to_markdown, to_plain_html
 from zslbench.report.formats.terminal import to_terminal
-from zslbench.report.tables.table import Table, one_line
+from zslbench.report.tables.table import Table
 from zslbench.support.files import write_text
 from zslbench.support.spreadsheets import not_a_formula
-from zslbench.support.terminal import width_of, wrap
 
 Rows = Sequence[Mapping[str, Any]]
 
 
 def show(tables: Sequence[Table], rows: Rows, format: str, out: Path | None = None) -> None:
     """`csv` and `json` show the rows, and the other formats the tables."""
-    write(_text(tables, rows, format, out), out)
-
-
-def show_with_sentences(
-    table: Table, rows: Rows, format: str, out: Path | None, raw: Collection[str] = ()
-) -> None:
-    """Each row's `sentence` stands on one line, for \\input. Only a terminal's width breaks it."""
-    sentences = [one_line(row["sentence"]) for row in rows]
-    if format == "latex":
-        text = "".join(f"{escape(sentence, raw)}\n" for sentence in sentences)
-    elif format == "rich":
-        lines = [line if out else wrap(line, width_of(sys.stdout)) for line in sentences]
-        text = "\n".join([_text([table], rows, format, out), *lines, ""])
-    else:
-        text = _text([replace(table, notes=sentences)], rows, format, out)
-    write(text, out)
-
-
-def _text(tables: Sequence[Table], rows: Rows, format: str, out: Path | None) -> str:
     if format == "rich":
         screen = Console(width=80, force_terminal=False) if out else Console()
-        return to_terminal(tables, screen.width, screen.is_terminal)
-    if format == "json":
-        return json.dumps(_with_every_key(rows), indent=2, ensure_ascii=False) + "\n"
-    if format == "csv":
-        return to_csv(rows)
-    return {"markdown": to_markdown, "latex": to_latex, "html": to_plain_html}[format](tables)
+        text = to_terminal(tables, screen.width, screen.is_terminal)
+    elif format == "json":
+        text = json.dumps(_with_every_key(rows), indent=2, ensure_ascii=False) + "\n"
+    elif format == "csv":
+        text = to_csv(rows)
+    else:
+        text = {"markdown": to_markdown, "latex": to_latex, "html": to_plain_html}[format](tables)
+    write(text, out)
 
 
 def to_csv(rows: Rows) -> str:

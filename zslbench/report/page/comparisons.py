@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any
 
 from zslbench.report.compare.groups import Entry, Group
-from zslbench.report.compare.protocol import Protocol
-from zslbench.report.compare.sentence import evidence_text, p_clause, signed, verdict, wording
 from zslbench.report.compare.ties import TESTABLE, Difference, most_tests, pairwise
+from zslbench.report.tables.differences import evidence_text, p_clause, verdict, wording
+from zslbench.report.tables.table import signed
 
 MOST_PAIRS = 250_000
 """All of 500 rows. Among more rows, only the best are tested against all the others."""
@@ -27,7 +27,7 @@ def comparisons(groups: Sequence[Group], texts: Texts) -> tuple[dict[str, Any], 
     pairs, places = {}, defaultdict[Entry, Any](dict)
     for metric in TESTABLE:
         having = [group for group in groups if group.values(metric)]
-        if metric not in Protocol.of(groups[0].runs[0]).metrics(("t1", "h")) or not having:
+        if metric not in groups[0].protocol.metrics(("t1", "h")) or not having:
             continue
         having.sort(key=lambda group: (group.entry.oracle_prior, -(group.mean(metric) or 0)))
         seeds = [len(group.values(metric)) for group in having]

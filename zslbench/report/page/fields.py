@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from zslbench.records import Record
 from zslbench.report.compare.filters import FILTERS
-from zslbench.report.compare.groups import natural
+from zslbench.report.compare.groups import Group, natural
 from zslbench.report.compare.published import Cited
 from zslbench.report.tables.notes import section
 
@@ -41,17 +40,17 @@ PAPERS_TASK = {"kind": "seen classes", "split": "test", "pool": "unseen", "skew"
 PAPERS_TASK |= {"present": "all", "pool_rows": "all", "draws": "1", "calibrate": "no"}
 
 
-def measured_fields(run: Record) -> dict[str, str]:
+def measured_fields(group: Group) -> dict[str, str]:
     """All but the data set, which chooses columns. An empty value is not on offer."""
-    read = {name: str(read(run)) for name, (read, _) in FILTERS.items() if name in FIELDS}
-    del read["dataset"]
+    run = group.runs[0]
+    read = {name: str(FILTERS[name](run)) for name in list(FIELDS)[1:] if name in FILTERS}
     if run.data.names_only:  # each such data set has its own, named only after their files
         read |= {"features": "", "semantics": ""}
     return read | {
         "kind": "names only" if run.data.names_only else "seen classes",
         "skew": f"{run.skew:g}",
         "setting": section(run.oracle_prior, run.transductive).lower(),
-        "calibrate": "no" if run.offset is None else "yes",
+        "calibrate": "yes" if group.protocol.calibrated else "no",
         "refine": "yes" if run.refine else "no",
         "source": "external" if run.external else "measured",
     }

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from zslbench.records import Record, Scores
 from zslbench.registry import Registry
 from zslbench.report.compare.groups import Group, as_text, mean, resolved_settings
-from zslbench.report.compare.sentence import data_name, reservations, row_name
 from zslbench.report.page.command import repeat_command, what_to_add
 from zslbench.report.tables.build import digits
+from zslbench.report.tables.differences import data_name, reservations, row_name
 
 Item = TypeVar("Item")
 
@@ -47,12 +47,6 @@ def group_data(group: Group, plotted: list[str], rule: str, installed: Registry)
         "curves": _curves([_figures_by_epoch(run) for run in group.runs]),
         "settings": {key: as_text(value) for key, value in resolved_settings(first).items()},
         "toAdd": what_to_add(first, installed),
-        "hashes": {
-            "Code": not first.external and first.source_hash,
-            "Features and labels": first.data.features_hash,
-            "Class vectors": first.data.semantics_hash,
-            "Split": first.data.fingerprint,
-        },
         "runs": [_run(run) for run in [*group.runs, *failed]],
     }
 
@@ -80,8 +74,8 @@ def _run(run: Record) -> dict[str, Any]:
         "prior": thin(prior, MOST_CLASSES) if run.draws == 1 else [],
         "command": None if run.external else repeat_command(run),
         **(_diagnostics(run) if run.diagnostics else {}),
-        "hashes": {"Run": run.id, "Predictions": run.predictions_hash},
         "facts": {
+            "Run": run.id,
             "Finished": f"{run.finished:%Y-%m-%d %H:%M %Z}",
             "Seconds": not run.external and f"{run.seconds:.1f}",
             "Hardware": not run.external and run.hardware,

@@ -91,5 +91,4 @@ def _confusion(run: Record, figure: Figure) -> str:
         axes.set(title=TASKS[task], xlabel="Answer", ylabel="True class")
         axes.grid(False)
         figure.colorbar(image, shrink=0.5, label="Percent of the class's rows")
-    worst = [f"{task}: {'; '.join(m[:3])}." for task, m in commonest_confusions(run).items() if m]
-    return " ".join(["The last epoch's answers. The seen classes come first.", *worst])
+    return "The last epoch's answers. The seen classes come first."

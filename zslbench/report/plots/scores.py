@@ -7,13 +7,12 @@ from functools import partial
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from zslbench.records import NO_PRIOR
 from zslbench.report.compare.columns import side_by_side
 from zslbench.report.compare.groups import Board
-from zslbench.report.plots.style import Plot, legend, look, means_and_ranges, scatter
+from zslbench.report.plots.style import Plot, along, legend, scatter
 from zslbench.report.tables.leaderboard import leaderboard
-from zslbench.report.tables.notes import SELECTION, TIE_MARK
-from zslbench.report.tables.paper import paper_table
+from zslbench.report.tables.notes import SELECTION, TIE_MARK, entry_labels, joined_labels
+from zslbench.report.tables.paper import Paper
 from zslbench.report.tables.table import Table
 
 AXES = {"pool_rows": "Rows in the pool", "skew": "Skew", "shots": "Shots"}
@@ -26,29 +25,30 @@ def time_plots(boards: Sequence[Board], rule: str) -> Iterator[Plot]:
             groups = [g for g in board.on(dataset) if g.values("t1", rule) and not g.entry.external]
             if groups:
                 draw = partial(_against_time, replace(board, groups=groups), rule)
-                subject = board.title(dataset)
+                subject = board.protocol.title(dataset)
                 yield Plot(f"time {subject}", f"Accuracy against time on {subject}", draw)
 
 
 def pool_plots(boards: Sequence[Board], rule: str, flags: Collection[str] = AXES) -> Iterator[Plot]:
     """One for each flag, data set and task in which that flag alone varies."""
     for flag in flags:
-        for content in side_by_side(boards, flag):
+        for task, parts in side_by_side([g for board in boards for g in board.groups], flag):
+            firsts = [group for group, *_ in parts.values()]
             # Under skew, accuracy over rows would hide the rare classes.
-            has_acc = flag != "skew" and all(c.board.protocol.shows_acc for c in content.columns)
-            table = paper_table(content, rule, ["acc" if has_acc else "t1"])
+            has_acc = flag != "skew" and all(group.protocol.shows_acc for group in firsts)
+            table = Paper(flag, rule, ["acc" if has_acc else "t1"]).table(task, parts)
             if any(sum(bool(cell.samples) for cell in row.cells) > 1 for row in table.rows):
-                subject = content.task.title(content.columns[0].dataset)
+                subject = task.title(firsts[0].dataset)
                 title = f"Accuracy against {AXES[flag].lower()} on {subject}"
                 name = f"{flag.replace('_', ' ')} {subject}"
                 yield Plot(name, title, partial(_against_pools, table, AXES[flag]))
 
 
 def _against_time(board: Board, rule: str, figure: Figure) -> str:
-    points = [
-        (g.entry.name, g, [max(run.seconds, 0.01) for run in g.runs], g.values("t1", rule))
-        for g in board.groups
-    ]
+    points = {}
+    for group in board.groups:
+        seconds = [max(run.seconds, 0.01) for run in group.runs]
+        points[joined_labels(entry_labels(group.entry))] = seconds, group.values("t1", rule)
     axes = scatter(figure, points)
     axes.set(xscale="log", xlabel="Seconds per run", ylabel="T1 (%)")
     low, high = axes.get_xlim()
@@ -63,12 +63,11 @@ def _against_time(board: Board, rule: str, figure: Figure) -> str:
 
 
 def _against_pools(table: Table, xlabel: str, figure: Figure) -> str:
-    axes, keys = figure.subplots(), {}
-    for at, row in enumerate(table.rows):
-        points = [([x], cell.samples) for x, cell in enumerate(row.cells)]
-        name = " + ".join(row.labels).removesuffix(f" + {NO_PRIOR}")
-        keys[name] = means_and_ranges(axes, points, **look(at))
-    axes.set_xticks(range(len(table.columns)), [c.group.split()[0] for c in table.columns])
+    axes, places = figure.subplots(), [column.group.split()[0] for column in table.columns]
+    series = {
+        joined_labels(row.labels): {at: c.samples for at, c in zip(places, row.cells, strict=True)}
+        for row in table.rows
+    }
     axes.set(xlabel=xlabel, ylabel=f"{table.columns[0].name} (%)")
-    legend(figure, keys)
+    legend(figure, along(axes, places, series))
     return " ".join([table.caption.replace("± standard deviation", "and range"), *table.notes])

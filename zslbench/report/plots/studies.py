@@ -1,5 +1,6 @@
 """The kinds of plot that a study can ask for. Each returns a sentence for its caption."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import product
@@ -35,18 +36,18 @@ def save_study_plots(found: Iterable[Findings], folder: Path) -> Iterator[Path]:
 def _draw(findings: Findings, figure: Figure) -> str:
     is_swept = any(result.arm.along for result in findings.results)
     plots = {
-        "scores": _curves if is_swept else _arms,
-        "points": _points,
+        "scores": _sweeps if is_swept else _arms,
+        "points": _sweeps,
         "prior-bias": _prior_bias,
         "prior": _by_class,
         "ape": _by_class,
         "attribute-error": _attribute_error,
         "tsne": _tsne,
     }
-    seeds = (
-        f"Mean and range over n = {run_count(r.group.runs for r in findings.results).text} seeds."
+    seeds = run_count(result.group.runs for result in findings.results).text
+    explanation = (
+        plots[findings.study.plot](figure, findings) or f"Mean and range of {seeds} seeds."
     )
-    explanation = plots[findings.study.plot](figure, findings) or seeds
     return " ".join([explanation, findings.caption, *findings.table().notes])
 
 
@@ -63,51 +64,39 @@ def _arms(figure: Figure, findings: Findings) -> None:
         axes.set_yticks(range(len(names)), names)
 
 
-def _curves(figure: Figure, findings: Findings) -> None:
-    """A panel for each sweep and metric, a curve for each prior, a level for each other arm."""
-    results, keys = findings.results, {}
-    priors = _distinct(result.prior for result in results if result.arm.along)
-    levels = [result for result in results if not result.arm.along]
-    sweeps = _distinct((r.arm.label, r.arm.along) for r in results if r.arm.along)
-    for (sweep, metric), axes in _panels(figure, list(product(sweeps, findings.metrics)), 1.5):
-        own = [result for result in results if (result.arm.label, result.arm.along) == sweep]
-        places = _distinct(result.point for result in own)
-        for at, prior in enumerate(priors):
-            curve = {places.index(r.point): r.group for r in own if r.prior == prior}
-            points = [([x], group.values(metric, findings.select)) for x, group in curve.items()]
-            keys[f"prior {prior}"] = means_and_ranges(axes, points, **look(at))
-        for at, result in enumerate(levels, len(priors)):
-            if values := result.group.values(metric, findings.select):
+def _sweeps(figure: Figure, findings: Findings) -> None:
+    """A panel for each sweep and metric, a curve for each prior, and a level for each other arm.
+
+    With `points`, which have no order, all the arms stand side by side in one panel.
+    """
+    has_curves, select, keys = findings.study.plot == "scores", findings.select, {}
+    levels = [result for result in findings.results if has_curves and not result.arm.along]
+    sweeps: dict[tuple[str, str], list[tuple[str, str, Result]]] = defaultdict(list)
+    for result in findings.results:
+        if not has_curves:
+            sweeps["", ""].append((_name(result, with_place=False), result.place, result))
+        elif along := result.arm.along:
+            sweeps[result.arm.label, along].append((f"prior {result.prior}", result.point, result))
+    names = _distinct(name for sweep in sweeps.values() for name, *_ in sweep)
+    panels = _panels(figure, list(product(sweeps, findings.metrics)), 1.7, 2 if has_curves else 1)
+    for (sweep, metric), axes in panels:
+        series: dict[str, Any] = {name: {} for name in names}
+        for name, place, result in sweeps[sweep]:
+            series[name][place] = result.group.values(metric, select)
+        keys |= style.along(axes, _distinct(at for _, at, _ in sweeps[sweep]), series, has_curves)
+        for at, result in enumerate(levels, len(names)):
+            if values := result.group.values(metric, select):
                 keys[_name(result)] = axes.axhline(fmean(values), **look(at, marker=""))
-        _name_ticks(axes, places, 20)
         axes.set(title=wrapped(sweep[0], 22), xlabel=sweep[1], ylabel=f"{heading(metric)} (%)")
     if keys.keys() - {f"prior {NO_PRIOR}"}:
         legend(figure, keys)
 
 
-def _points(figure: Figure, findings: Findings) -> None:
-    """Every arm side by side at each point, for sweeps whose points have no order."""
-    places = _distinct(result.place for result in findings.results)
-    arms, keys = _distinct(_name(r, with_place=False) for r in findings.results), {}
-    for metric, axes in _panels(figure, findings.metrics, height=2, columns=1):
-        for result in findings.results:
-            at = arms.index(_name(result, with_place=False))
-            x = places.index(result.place) + 0.7 * ((at + 0.5) / len(arms) - 0.5)
-            point = [x], result.group.values(metric, findings.select)
-            keys[arms[at]] = means_and_ranges(axes, [point], **dot(at))
-        for at in range(1, len(places), 2):
-            axes.axvspan(at - 0.5, at + 0.5, color="#f3f4f6", zorder=0)
-        _name_ticks(axes, places, 44)
-        axes.set(ylabel=f"{heading(metric)} (%)", xlim=(-0.5, len(places) - 0.5))
-        axes.grid(False, axis="x")
-    legend(figure, keys)
-
-
 def _prior_bias(figure: Figure, findings: Findings) -> None:
-    points = [
-        (arm.label, group, group.values("pb", findings.select), group.values("t1", findings.select))
-        for arm, group in findings.results
-    ]
+    points = {
+        _name(r): (r.group.values("pb", findings.select), r.group.values("t1", findings.select))
+        for r in findings.results
+    }
     style.scatter(figure, points).set(xlabel="Prior bias (%)", ylabel="T1 (%)")
 
 
@@ -176,13 +165,6 @@ def _panels(
     for spare in panels[len(subjects) :]:
         spare.remove()
     return zip(subjects, panels, strict=False)
-
-
-def _name_ticks(axes: Any, names: list[str], room: int) -> None:
-    """Slanted, if they would not fit side by side in `room` letters."""
-    crowded = (max(map(len, names)) + 0.5) * len(names) > room
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axes.set_xticks(range(len(names)), [wrapped(name, 20) for name in names], **slant)
 
 
 def _name(result: Result, with_place: bool = True) -> str:

@@ -9,7 +9,6 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import cycle
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,16 +16,15 @@ from typing import Any, NamedTuple
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 
-from zslbench.report.compare.groups import Group
-from zslbench.report.plots.palette import COLOURS
-from zslbench.report.tables.notes import entry_labels
+from zslbench.report.plots import COLOURS
 from zslbench.report.tables.table import one_line
 from zslbench.support.files import replacing
 
 Sample = Sequence[float]
+Series = Mapping[str, Mapping[str, Sample]]
+"""By its name, each one's sample at each named place."""
 
 COLUMN, SCREEN = 3.3, 5.5  # inches
 INK, PALE = "#444b55", "#c9ced6"
@@ -125,20 +123,25 @@ def dot(at: int, **changes: Any) -> dict[str, Any]:
     return look(at, linestyle="", **changes)
 
 
-def scatter(figure: Figure, points: Sequence[tuple[str, Group, Sample, Sample]]) -> Any:
-    """A point's name gives its shape, and its prior its fill. Returns the axes."""
-    axes = figure.subplots()
-    shapes = {name: at for at, name in enumerate(dict.fromkeys(point[0] for point in points))}
-    tints: list[dict[str, str]] = [{}, {"markerfacecolor": PALE, "markeredgecolor": "black"}]
-    styles = cycle({"fillstyle": fill, **tint} for tint in tints for fill in FILLS)
-    priors = {entry_labels(group.entry)[1]: group.entry.oracle_prior for _, group, *_ in points}
-    fills = {prior: {"fillstyle": "none"} if priors[prior] else next(styles) for prior in priors}
-    for name, group, x, y in points:
-        fill = fills[entry_labels(group.entry)[1]]
-        means_and_ranges(axes, [(x, y)], **dot(shapes[name], ms=5.5, mew=0.7, **fill))
-    keys = {name: dot(at) for name, at in shapes.items()}
-    keys |= {f"prior {prior}": dot(0, color=INK, ms=6, **fill) for prior, fill in fills.items()}
-    legend(figure, {name: Line2D([], [], **style) for name, style in keys.items()})
+def along(axes: Any, places: list[str], series: Series, joined: bool = True) -> dict[str, Any]:
+    """As curves, or else side by side at each place. Returns the keys for a legend."""
+    keys = {}
+    for at, (name, samples) in enumerate(series.items()):
+        shift = 0 if joined else 0.7 * ((at + 0.5) / len(series) - 0.5)
+        points = [([places.index(place) + shift], sample) for place, sample in samples.items()]
+        keys[name] = means_and_ranges(axes, points, **(look(at) if joined else dot(at)))
+    is_crowded = (max(map(len, places)) + 0.5) * len(places) > 44 * axes.get_position().width
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    axes.set_xticks(range(len(places)), [wrapped(place, 20) for place in places], **slant)
+    return keys
+
+
+def scatter(figure: Figure, points: Mapping[str, tuple[Sample, Sample]]) -> Any:
+    """With a legend of the points' names. Returns the axes."""
+    axes, keys = figure.subplots(), {}
+    for at, (name, point) in enumerate(points.items()):
+        keys[name] = means_and_ranges(axes, [point], **dot(at, markersize=5.5))
+    legend(figure, keys)
     return axes
 
 

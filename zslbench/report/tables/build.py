@@ -6,14 +6,15 @@ from itertools import product
 from statistics import fmean
 from typing import Literal
 
-from zslbench.report.compare.caveats import caveat_notes, caveats
 from zslbench.report.compare.groups import Entry, Group, bucket, known
 from zslbench.report.compare.ties import TESTABLE, tied_with
-from zslbench.report.tables.notes import TIE_MARK, entry_labels, mark_notes, section
+from zslbench.report.tables import notes
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count
 
 AVERAGE = "Average"
-HEADINGS = {"attribute_error": "Attribute error"}
+COUNT = ""
+"""In place of a metric, the number of runs behind the columns before it."""
+HEADINGS = {"attribute_error": "Attribute error", COUNT: "n"}
 DIGITS = {"pb": 2, "ape": 3, "attribute_error": 4}
 
 Ranking = Literal["ties", "second", "blocks"]
@@ -23,18 +24,15 @@ Mean = Literal["mean", "spread"]
 """An average alone, or with the standard deviation of what it averages."""
 
 
-def build(
-    table: Table, ranking: Ranking | None = None, average: Mean | None = None, counts: bool = False
-) -> Table:
-    """With its ranks and the notes for its marks, and any averages and numbers of seeds."""
+def build(table: Table, ranking: Ranking | None = None, average: Mean | None = None) -> Table:
+    """Adds any averages, its ranks and the notes for its marks."""
     if average:
-        table = _with_average(table, average)
+        _add_average(table, average)
     if ranking:
-        table = _with_ranks(table, ranking)
-    if counts:
-        table = _with_counts(table)
-    notes = [*mark_notes(table.rows), *table.notes, *caveat_notes(groups_in(table.rows), True)]
-    return replace(table, notes=list(dict.fromkeys(notes)))
+        _rank(table, ranking)
+    marks = notes.mark_notes(table.rows, ranks_oracles=ranking == "blocks")
+    caveats = notes.caveat_notes(groups_in(table.rows), marked=True)
+    return replace(table, notes=list(dict.fromkeys([*marks, *table.notes, *caveats])))
 
 
 def metric_columns(groups: Iterable[str], metrics: Sequence[str], select: str) -> list[Column]:
@@ -49,19 +47,27 @@ def metric_columns(groups: Iterable[str], metrics: Sequence[str], select: str) -
 
 def measured_row(entry: Entry, groups: Mapping[str, Group], columns: Sequence[Column]) -> Row:
     """From its groups, by the heading that each stands under."""
-    cells = [measured_cell(groups[c.group], c) if c.group in groups else Cell() for c in columns]
+    cells: list[Cell] = []
+    for column in columns:
+        group = groups.get(column.group)
+        if group and column.metric == COUNT:
+            cells.append(run_count(cell.samples for cell in cells if group in cell.groups))
+        else:
+            cells.append(measured_cell(group, column.metric, column.select))
     return entry_row(entry, cells)
 
 
 def entry_row(entry: Entry, cells: Sequence[Cell]) -> Row:
-    return Row(entry_labels(entry), cells, section(entry.oracle_prior, entry.transductive), entry)
+    section = notes.section(entry.oracle_prior, entry.transductive)
+    return Row(notes.entry_labels(entry), cells, section, entry)
 
 
-def measured_cell(group: Group, column: Column) -> Cell:
-    cell = figure(group.values(column.metric, column.select), digits(column.metric))
-    mark = "".join(dict.fromkeys(caveat.mark for caveat in caveats(group) if cell.samples))
-    competes = bool(cell.samples) and not group.entry.oracle_prior and not group.failed_seeds
-    return replace(cell, mark=mark, groups=[group], competes=competes)
+def measured_cell(group: Group | None, metric: str, select: str = "last") -> Cell:
+    if not group:
+        return Cell()
+    cell = figure(group.values(metric, select), digits(metric))
+    mark = "".join(dict.fromkeys(caveat.mark for caveat in notes.caveats(group) if cell.samples))
+    return replace(cell, mark=mark, groups=[group])
 
 
 def mean_cell(cells: Sequence[Cell], metric: str, kind: Mean = "mean") -> Cell:
@@ -73,12 +79,11 @@ def mean_cell(cells: Sequence[Cell], metric: str, kind: Mean = "mean") -> Cell:
         figure(values if kind == "spread" else [fmean(values)], digits(metric)),
         mark="".join(dict.fromkeys(mark for cell in cells for mark in cell.mark)),
         groups=[group for cell in cells for group in cell.groups],
-        competes=all(cell.competes for cell in cells),
     )
 
 
 def groups_in(rows: Iterable[Row]) -> list[Group]:
-    return list({id(g): g for row in rows for cell in row.cells for g in cell.groups}.values())
+    return list(dict.fromkeys(g for row in rows for cell in row.cells for g in cell.groups))
 
 
 def heading(metric: str) -> str:
@@ -94,65 +99,40 @@ def main_rule(select: str) -> str:
     return "last" if select == "both" else select
 
 
-def _with_average(table: Table, kind: Mean) -> Table:
+def _add_average(table: Table, kind: Mean) -> None:
     width = len(table.spans()[0][1])  # every group has the same columns
     means = [replace(column, group=AVERAGE) for column in table.columns[:width]]
-    rows = []
+    table.columns = [*table.columns, *means]
     for row in table.rows:
         cells = [mean_cell(row.cells[at::width], c.metric, kind) for at, c in enumerate(means)]
-        rows.append(replace(row, cells=[*row.cells, *cells]))
-    return replace(table, columns=[*table.columns, *means], rows=rows)
+        row.cells = [*row.cells, *cells]
 
 
-def _with_counts(table: Table) -> Table:
-    """A column n ends each group of columns."""
-    columns, lines = list(table.columns), [list(row.cells) for row in table.rows]
-    for name, span in reversed(table.spans()):
-        if name == AVERAGE:
-            continue
-        columns.insert(span.stop, Column("n", name))
-        for cells in lines:
-            measured = [cells[at].samples for at in span if cells[at].groups]
-            cells.insert(span.stop, run_count(measured) if measured else Cell())
-    return _with_cells(replace(table, columns=columns), lines)
-
-
-def _with_ranks(table: Table, ranking: Ranking) -> Table:
-    lines = [list(row.cells) for row in table.rows]
-    sections = [row.section if ranking == "blocks" else "" for row in table.rows]
-    for (at, column), name in product(enumerate(table.columns), set(sections)):
-        block = [cells for cells, own in zip(lines, sections, strict=True) if own == name]
-        _rank([cells for cells in block if cells[at].competes], at, column, ranking)
-    cells = [cell for line in lines for cell in line]
+def _rank(table: Table, ranking: Ranking) -> None:
+    # Within its own block, an oracle prior is no advantage.
+    unaided = [row for row in table.rows if not row.is_oracle]
+    blocks = [rows for _, rows in table.sections()] if ranking == "blocks" else [unaided]
+    for rows, (at, column) in product(blocks, enumerate(table.columns)):
+        _mark([row.cells[at] for row in rows if row.cells[at].competes], column, ranking == "ties")
+    cells = [cell for row in table.rows for cell in row.cells]
     among = {"ties": " without an oracle prior", "second": "", "blocks": " in its block"}[ranking]
-    return replace(
-        _with_cells(table, lines),
-        bold=f"the best{among}" if any(cell.bold for cell in cells) else "",
-        second=f"the second best{among}" if any(cell.second for cell in cells) else "",
-    )
+    table.bold = f"the best{among}" if any(cell.bold for cell in cells) else ""
+    table.second = f"the second best{among}" if any(cell.second for cell in cells) else ""
 
 
-def _rank(rivals: list[list[Cell]], at: int, column: Column, ranking: Ranking) -> None:
+def _mark(rivals: list[Cell], column: Column, has_ties: bool) -> None:
     """Without ties it goes by the printed figures, so that equal ones are marked alike."""
-    has_ties = ranking == "ties"
     if len(rivals) < (1 if has_ties else 2):
         return
     sign, decimals = 1 if column.metric == "pb" else -1, 9 if has_ties else digits(column.metric)
-    places = bucket(rivals, lambda cells: sign * round(cells[at].value or 0, decimals))
-    leaders, *lower = places.values()
-    for cells in leaders:
-        cells[at] = replace(cells[at], bold=True)
+    leaders, *lower = bucket(rivals, lambda c: sign * round(c.value or 0, decimals)).values()
+    for cell in leaders:
+        cell.bold = True
     if lower and not has_ties:
-        for cells in lower[0]:
-            cells[at] = replace(cells[at], second=True)
+        for cell in lower[0]:
+            cell.second = True
     elif lower and column.metric in TESTABLE and column.select == "last":
-        others = [cells for place in lower for cells in place]
-        best, *groups = (cells[at].groups for cells in [leaders[0], *others])
-        for cells, is_tied in zip(others, tied_with(best, groups, column.metric), strict=True):
-            if is_tied:
-                cells[at] = replace(cells[at], mark=TIE_MARK + cells[at].mark)
-
-
-def _with_cells(table: Table, lines: Sequence[Sequence[Cell]]) -> Table:
-    rows = [replace(row, cells=cells) for row, cells in zip(table.rows, lines, strict=True)]
-    return replace(table, rows=rows)
+        others = [cell for place in lower for cell in place]
+        ties = tied_with(leaders[0].groups[0], [cell.groups[0] for cell in others], column.metric)
+        for cell, is_tied in zip(others, ties, strict=True):
+            cell.mark = notes.TIE_MARK * is_tied + cell.mark

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from zslbench.report.compare.groups import Board, Group, bucket
+from zslbench.report.compare.groups import Board, bucket
 from zslbench.report.compare.published import Cited, counterpart
-from zslbench.report.compare.sentence import signed
 from zslbench.report.tables.build import build, entry_row, measured_cell, metric_columns
 from zslbench.report.tables.leaderboard import by_problem
 from zslbench.report.tables.notes import DOUBT_MARK, LABELS, SELECTION, SPREAD, prior_label, section
-from zslbench.report.tables.table import Cell, Column, Row, Table, figure
+from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count, signed
 
 SPARSE_NOTE = "Some runs had fewer epochs to select from than in the papers: use --eval-every 1."
 ONLY_ORACLE = (
@@ -44,7 +43,7 @@ def cited_tables(lines: Sequence[Cited], metrics: Sequence[str] = ()) -> list[Ta
     """For each paper. Nothing in them is ranked."""
     tables = [
         _cited_table(paper, problem, own)
-        for paper in bucket([line for line in lines if not line.variant], _source).values()
+        for paper in bucket([c for c in lines if not c.variant], lambda c: c.source).values()
         for problem, own in by_problem(metrics or ("t1", "acc", "pb", "u", "s", "h")).items()
     ]
     return [table for table in tables if table.rows]
@@ -59,7 +58,7 @@ def against_cited(board: Board, metrics: Sequence[str] = ()) -> list[Table]:
 
 def sources(lines: Sequence[Cited]) -> str:
     sentences = []
-    for source, found in bucket(lines, _source).items():
+    for source, found in bucket(lines, lambda line: line.source).items():
         tables = ", ".join(sorted({line.table for line in found} - {""}))
         sentences.append(f"Source: {source} (Table {tables})." if tables else f"Source: {source}.")
     return " ".join(sentences)
@@ -72,10 +71,6 @@ def origin(line: Cited) -> str:
 def comparability(lines: Sequence[Cited]) -> list[str]:
     """Nothing is known of how the figures that a user cites were made."""
     return [] if all(line.is_users for line in lines) else [ONLY_ORACLE]
-
-
-def _source(line: Cited) -> str:
-    return line.source
 
 
 def _printed(line: Cited, metric: str) -> Cell:
@@ -100,26 +95,22 @@ def _cited_table(paper: list[Cited], problem: str, metrics: list[str]) -> Table:
 
 
 def _against(board: Board, problem: str, metric: str) -> Table:
-    found = [(group, counterpart(group.runs[0], metric)) for group in board.groups]
-    pairs = [(group, line) for group, line in found if line and group.values(metric, "oracle")]
-    own = metric_columns(sorted({group.dataset for group, _ in pairs}), [metric], "oracle")
-
-    def cells(row: Sequence[tuple[Group, Cited]], column: Column) -> list[Cell]:
-        for group, line in row:
-            if group.dataset == column.group:
-                ours, theirs = measured_cell(group, column), figure([line.value(metric)])
-                gap = (ours.value or 0) - (theirs.value or 0)
-                return [ours, theirs, Cell(signed(gap), gap)]
-        return [Cell()] * 3
-
-    rows = [
-        entry_row(entry, [cell for column in own for cell in cells(row, column)])
-        for entry, row in bucket(pairs, lambda pair: pair[0].entry).items()
-    ]
-    columns = [c for m in own for c in (m, Column("Cited", m.group), Column("Difference", m.group))]
-    notes = [f"Difference: measured minus cited. {sources([c for _, c in pairs])}", ONLY_ORACLE]
-    if any(group.runs[0].eval_every != 1 for group, _ in pairs):
+    found = {g: counterpart(g.runs[0], metric) for g in board.groups if g.values(metric, "oracle")}
+    lines = {group: line for group, line in found.items() if line}
+    datasets = sorted({group.dataset for group in lines})
+    columns, rows = [], []
+    for ours in metric_columns(datasets, [metric], "oracle"):
+        columns += [ours, *(Column(name, ours.group) for name in ("Cited", "Difference", "n"))]
+    for entry, groups in bucket(lines, lambda group: group.entry).items():
+        cells = {name: [Cell()] * 4 for name in datasets}
+        for group in groups:
+            own, cited = measured_cell(group, metric, "oracle"), lines[group].value(metric)
+            gap, count = (own.value or 0) - (cited or 0), run_count([own.samples])
+            cells[group.dataset] = [own, figure([cited]), Cell(signed(gap), gap), count]
+        rows.append(entry_row(entry, [cell for four in cells.values() for cell in four]))
+    notes = [f"Difference: measured minus cited. {sources(list(lines.values()))}", ONLY_ORACLE]
+    if any(group.runs[0].eval_every != 1 for group in lines):
         notes.append(SPARSE_NOTE)
     title = f"{problem} on {board.title()}, measured against cited"
     caption = f"{board.caption()} {SELECTION['oracle']} {SPREAD}"
-    return build(Table(title, LABELS, columns, rows, caption, notes), counts=True)
+    return build(Table(title, LABELS, columns, rows, caption, notes))

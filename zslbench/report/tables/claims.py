@@ -5,7 +5,7 @@ from typing import Any
 
 from zslbench.api.study import Arm, Claim, Study
 from zslbench.records import Part, Record
-from zslbench.report.compare.groups import boards, bucket, figure_of, known, resolved_settings
+from zslbench.report.compare.groups import bucket, figure_of, known, resolved_settings
 from zslbench.report.compare.protocol import Protocol, dataset_name
 from zslbench.report.compare.ties import paired
 from zslbench.report.tables.build import digits, heading
@@ -134,5 +134,5 @@ def _verdict(study: type[Study], claim: Claim, arm_runs: ArmRuns, select: str) -
         select=select,
         preset=run.preset,
         features=f"{dataset_name(run)} {run.data.features}",
-        warnings=boards([run])[0].warnings(),
+        warnings=Protocol.of(run).warnings(),
     )

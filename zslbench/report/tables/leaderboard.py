@@ -4,24 +4,19 @@ from collections.abc import Iterator, Sequence
 
 from zslbench.report.compare.groups import Board, beyond, bucket, describe
 from zslbench.report.compare.ties import ONE_POOL, ONE_SEED, obstacle_of
-from zslbench.report.tables.build import build, measured_row, metric_columns
+from zslbench.report.tables.build import COUNT, build, measured_row, metric_columns
 from zslbench.report.tables.notes import LABELS, SELECTION, SPREAD, by_place, task_notes
 from zslbench.report.tables.table import Table
 
 PROBLEMS = {"TZSL": ("t1", "acc", "pb"), "TGZSL": ("u", "s", "h", "ausuc")}
 
 
-def leaderboard(
-    board: Board, select: str, metrics: Sequence[str] = (), average: bool = False
-) -> list[Table]:
+def leaderboard(board: Board, select: str, metrics: Sequence[str] = ()) -> list[Table]:
     """The TZSL table, and the TGZSL table if there are figures for it."""
-    has_h = any(group.values("h") for group in board.groups)
-    asked = metrics or board.protocol.metrics(("t1", "pb", "u", "s", "h"))
-    return [
-        _table(board, problem, own, select, average)
-        for problem, own in by_problem(asked).items()
-        if has_h or problem == "TZSL"
-    ]
+    problems = by_problem(metrics or board.protocol.metrics(("t1", "pb", "u", "s", "h")))
+    if not any(group.values("h") for group in board.groups):
+        problems.pop("TGZSL", None)
+    return [_table(board, problem, own, select) for problem, own in problems.items()]
 
 
 def by_problem(metrics: Sequence[str]) -> dict[str, list[str]]:
@@ -29,17 +24,17 @@ def by_problem(metrics: Sequence[str]) -> dict[str, list[str]]:
     return {name: own for name, own in found.items() if own}
 
 
-def _table(board: Board, problem: str, metrics: list[str], select: str, average: bool) -> Table:
-    columns = metric_columns(board.datasets, metrics, select)
+def _table(board: Board, problem: str, metrics: list[str], select: str) -> Table:
+    columns = metric_columns(board.datasets, [*metrics, COUNT], select)
     rows = [
         measured_row(entry, {group.dataset: group for group in groups}, columns)
         for entry, groups in bucket(board.groups, lambda group: group.entry).items()
     ]
     notes = list(_tie_notes(board, select)) if len(rows) > 1 else []
-    notes += [*_name_notes(board), *task_notes(board, metrics), *board.warnings()]
+    notes += [*_name_notes(board), *task_notes(board.groups, metrics), *board.protocol.warnings()]
     caption = f"{board.caption()} {SELECTION[select]} {SPREAD}"
-    table = Table(f"{problem} on {board.title()}", LABELS, columns, rows, caption, notes)
-    return build(table, "ties", "mean" if average else None, counts=True)
+    title = f"{problem} on {board.title()}"
+    return build(Table(title, LABELS, columns, rows, caption, notes), "ties")
 
 
 def _tie_notes(board: Board, select: str) -> Iterator[str]:

@@ -1,8 +1,13 @@
-"""The marks in tables, and what is said below them."""
+"""The marks in tables, and what a reader must know before trusting their figures."""
 
+import csv
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
 
-from zslbench.report.compare.groups import SOURCE, Board, Entry, by_text
+from zslbench.records import COLLAPSED_SPREAD, NO_PRIOR, Record
+from zslbench.report.compare.groups import Entry, Group, bucket, by_text, known, listed
 from zslbench.report.compare.protocol import seed_picks_rows
 from zslbench.report.compare.ties import LEVEL
 from zslbench.report.tables.table import Row
@@ -13,6 +18,8 @@ DOUBT_MARK = "?"
 ORACLE_MARK = "†"
 EXTERNAL_MARK = "‡"
 SHOTS_MARK = "¶"
+TUNED_MARK = "◊"
+FAILED_MARK = "!"
 ORACLE = "An oracle prior, taken from test labels."
 MARK_NOTES = {
     TIE_MARK: "Cannot be told apart from the best: t-test paired over classes, plus the variance "
@@ -40,8 +47,19 @@ SELECTION = {
 SPREAD = "Percent; mean ± sample standard deviation over n seeds."
 
 
+class Caveat(NamedTuple):
+    start: str
+    end: str
+    """Its note is these two, with the data sets between them."""
+    mark: str = ""
+
+
 def entry_labels(entry: Entry) -> tuple[str, str]:
     return entry.name + _method_marks(entry), prior_label(entry.prior, entry.oracle_prior)
+
+
+def joined_labels(labels: Iterable[str]) -> str:
+    return " + ".join(labels).removesuffix(f" + {NO_PRIOR}")
 
 
 def _method_marks(entry: Entry) -> str:
@@ -56,33 +74,24 @@ def section(oracle_prior: bool, transductive: bool) -> str:
     return "Oracle prior" if oracle_prior else "Transductive" if transductive else "Inductive"
 
 
-def mark_notes(rows: Sequence[Row]) -> list[str]:
+def mark_notes(rows: Sequence[Row], ranks_oracles: bool) -> list[str]:
     marks = "".join(cell.mark for row in rows for cell in row.cells)
-    marks += "".join(ORACLE_MARK for row in rows if row.key and row.key.oracle_prior)
+    marks += "".join(ORACLE_MARK for row in rows if row.is_oracle)
     marks += "".join(_method_marks(row.key) for row in rows if isinstance(row.key, Entry))
-    notes = dict(MARK_NOTES)
-    if any(cell.competes for row in rows if row.key and row.key.oracle_prior for cell in row.cells):
-        notes[ORACLE_MARK] = ORACLE
+    notes = MARK_NOTES | {ORACLE_MARK: ORACLE} if ranks_oracles else MARK_NOTES
     return [f"{mark} {note}" for mark, note in notes.items() if mark in marks]
 
 
-def task_notes(board: Board, metrics: Sequence[str]) -> Iterator[str]:
-    """What the task means for the figures, and what each metric is."""
-    for group in board.failed:
-        yield f"Every seed of {' + '.join(entry_labels(group.entry))} failed on {group.dataset}."
-    protocol = board.protocol
-    seeds = {tuple(run.seed for run in group.runs) for group in board.groups}
-    if seed_picks_rows(board.groups[0].runs[0]) and len(seeds) > 1:
-        yield "The rows do not all have the same seeds, and here the seed picks the test rows."
-    if any(SOURCE in group.traits for group in board.groups):
-        yield (
-            f"Rows that differ in {SOURCE} come from different code: an edited plugin, or another "
-            "version of zslbench."
-        )
-    if protocol.draws > 1:
-        yield "Each seed's figures are means over its drawn pools."
-    if protocol.calibrated and protocol.split == "val" and {"u", "s", "h"} & set(metrics):
-        yield "The offset was chosen on these same rows, so U, S and H are optimistic."
+def task_notes(groups: Sequence[Group], metrics: Sequence[str]) -> Iterator[str]:
+    """What the groups' tasks mean for the figures, and what each metric is."""
+    for protocol, own in bucket(groups, lambda group: group.protocol).items():
+        seeds = {tuple(run.seed for run in group.runs) for group in own}
+        if seed_picks_rows(own[0].runs[0]) and len(seeds) > 1:
+            yield "The rows do not all have the same seeds, and here the seed picks the test rows."
+        if protocol.draws > 1:
+            yield "Each seed's figures are means over its drawn pools."
+        if protocol.calibrated and protocol.split == "val" and {"u", "s", "h"} & set(metrics):
+            yield "The offset was chosen on these same rows, so U, S and H are optimistic."
     yield from (LEGENDS[metric] for metric in metrics if metric in LEGENDS)
 
 
@@ -96,3 +105,58 @@ def by_place(pairs: Iterable[tuple[str, str]]) -> str:
     if len(places) == 1:
         return next(iter(places))
     return "; ".join(f"{text} on {names}" for text, names in places.items() if text)
+
+
+def caveats(group: Group) -> Iterator[Caveat]:
+    entry, run = group.entry, group.runs[0]
+    row = entry.name if entry.prior == NO_PRIOR else f"{entry.name} with prior {entry.prior}"
+    if failed := group.failed_seeds:
+        start = f"{'Seeds' if failed[1:] else 'Seed'} {listed(map(str, failed))} of {row} failed"
+        end = ". Its figures there are of the other seeds alone, and are not ranked."
+        yield Caveat(start, end, FAILED_MARK)
+    if len(group.left_out) > len(failed):
+        start = f"The code of {row} sets a seed of its own, so several seeds gave the same run"
+        yield Caveat(start, ". It counts once.")
+    if run.uncalibrated:
+        start = "There is too little data for calibration"
+        yield Caveat(start, f". {run.uncalibrated}")
+    spread = min(known(each.spread for each in group.runs), default=1)
+    if spread < COLLAPSED_SPREAD:
+        start = f"The generator of {row} has collapsed"
+        end = f": within a class, its rows have {spread:.1%} of real rows' variance."
+        yield Caveat(start, end)
+    chosen = [
+        ("constants", f"the {kind} {getattr(entry, kind)}")
+        for kind, name, *data in _development_sets()
+        if getattr(run, kind) == name and not run.external and _ran_on(run, *data)
+    ]
+    if any(_ran_on(run, *data) for each in group.runs for data in each.tuned_on.items()):
+        chosen.append(("settings", entry.name))
+    for kind, owner in dict.fromkeys(chosen):
+        start = f"The {kind} of {owner} were chosen"
+        yield Caveat(start, ", so its figures there are optimistic.", TUNED_MARK)
+
+
+def is_tuned(group: Group) -> bool:
+    """Whether anything was chosen on the very labels that score the group."""
+    return any(caveat.mark == TUNED_MARK for caveat in caveats(group))
+
+
+def caveat_notes(groups: Iterable[Group], marked: bool = False) -> list[str]:
+    """`marked` is for a table, whose figures carry the marks."""
+    found = by_text((g.dataset, caveat) for g in groups for caveat in caveats(g))
+    return [
+        f"{caveat.mark * marked} {caveat.start} on {datasets}{caveat.end}".strip()
+        for caveat, datasets in found.items()
+    ]
+
+
+def _ran_on(run: Record, name: str, features_hash: str) -> bool:
+    return name == run.data.name or features_hash == run.data.features_hash
+
+
+@cache
+def _development_sets() -> list[list[str]]:
+    """Each kind and name of a plugin whose constants were chosen on a set, and that set."""
+    text = files(__package__).joinpath("development.csv").read_text(encoding="utf-8")
+    return list(csv.reader(text.splitlines()))[1:]

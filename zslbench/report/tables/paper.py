@@ -6,32 +6,37 @@ A row is a method and prior, whatever its features and tuned settings in each co
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
-from statistics import multimode
+from statistics import mode
 from typing import Any
 
 from zslbench.data.standard import FINGERPRINTS
 from zslbench.errors import InputError
 from zslbench.records import NO_PRIOR
-from zslbench.report.compare.columns import ColumnGroup, SideBySide, rows_across
+from zslbench.report.compare.columns import Columns, Rows, rows_across
 from zslbench.report.compare.groups import (
+    REFINED,
     Entry,
     Group,
     beyond,
-    bucket,
-    common,
     describe,
     listed,
     natural,
     resolved_settings,
+    usual,
     varying,
 )
-from zslbench.report.compare.names import Names
-from zslbench.report.compare.protocol import dataset_name
+from zslbench.report.compare.protocol import Protocol
 from zslbench.report.compare.published import Cited, each_method_once
-from zslbench.report.tables.blocks import by_prior, switches_in, with_ticks
-from zslbench.report.tables.build import AVERAGE, Mean, Ranking, build, measured_row, metric_columns
+from zslbench.report.tables.build import AVERAGE, Mean, build, measured_row, metric_columns
 from zslbench.report.tables.cited import cited_rows, comparability, origin, sources
-from zslbench.report.tables.notes import LABELS, by_place, entry_labels, shared_notes, task_notes
+from zslbench.report.tables.notes import (
+    LABELS,
+    by_place,
+    entry_labels,
+    joined_labels,
+    shared_notes,
+    task_notes,
+)
 from zslbench.report.tables.table import Column, Row, Table, run_count
 
 TITLE_ENDINGS = {"shape": " by the pool's shape", "shots": " by shots", "split": " by split"}
@@ -45,107 +50,139 @@ SPLITS_NOTE = f"{AVERAGE}: the mean ± standard deviation over the splits, if a 
 CITED_MARK = "§"
 CITED_NOTE = f"{CITED_MARK} Cited, not measured here, and not ranked."
 PAPERS_FEATURES = "Unless a row names others, the papers' features are ResNet-101 or unstated."
-
-Rows = Mapping[Entry, Mapping[str, Group]]
-"""Each row's groups, by the heading that they stand under."""
+TICK, CROSS = "✓", "×"
 
 
 @dataclass(frozen=True)
-class Style:
-    """What was asked of a paper's table."""
+class Paper:
+    """What was asked of a paper's tables."""
 
+    across: str = "dataset"
+    select: str = "last"
+    metrics: Sequence[str] = ()
     average: bool = False
     title: str | None = None
     ticks: bool = False
     by_prior: bool = False
     cited: Sequence[Cited] = ()
-    names: Names = field(default_factory=Names)
     order: Mapping[str, int] = field(default_factory=dict)
     """The places of the runs, priors and data sets that come first."""
 
-    def place(self, key: str) -> float:
-        return self.order.get(key, inf)
+    def table(self, task: Protocol, parts: Columns) -> Table:
+        if self.average and AVERAGE in parts:
+            raise InputError(f"Two columns would be called {AVERAGE!r}. Use --rename.")
+        headings = list(parts)
+        if self.across == "dataset":
+            headings.sort(key=lambda name: (self.order.get(name, inf), name.casefold()))
+        groups = [group for name in headings for group in parts[name]]
+        offered = max((g.protocol.metrics(("t1", "u", "s", "h")) for g in groups), key=len)
+        metrics = self.metrics or [metric for metric in offered if metric != "ausuc"]
+        columns = metric_columns(headings, metrics, self.select)
+        switches = _switches(groups) if self.ticks else []
+        rows = dict(sorted(rows_across(parts, switches).items(), key=self._place))
+        cited, notes = _cited(parts, columns, self.cited)
+        seeds = mode([n for group in groups if (n := _seeds(group, columns)) != "0"] or ["1"])
+        is_by_split = self.across == "split"
+        notes += [SPLITS_NOTE if is_by_split else AVERAGE_NOTE] if self.average else []
+        notes += task_notes(groups, metrics)
+        notes += shared_notes(
+            (name if is_by_split else own[0].dataset, _inputs(own[0]))
+            for name, own in parts.items()
+        )
+        notes += _setting_notes(rows, columns, seeds)
+        notes += groups[0].protocol.warnings() if task.names_only else []
+        datasets = listed(dict.fromkeys(group.dataset for group in groups))
+        title = self.title or f"Accuracy on {datasets}{TITLE_ENDINGS.get(self.across, '')}"
+        spread = "one seed" if seeds == "1" else f"mean ± standard deviation over {seeds} seeds"
+        table = Table(
+            title=", ".join([title.rstrip("."), *task.departures()]),
+            caption=f"Percent, {EPOCH[self.select]}; {spread}.",
+            labels=LABELS,
+            columns=columns,
+            rows=[*(measured_row(entry, row, columns) for entry, row in rows.items()), *cited],
+            notes=notes,
+        )
+        if self.ticks:
+            _add_ticks(table, rows, switches)
+        self._place_priors(table, groups[0].names[NO_PRIOR])
+        mean: Mean = "spread" if is_by_split else "mean"
+        return build(table, "blocks" if self.by_prior else "second", mean if self.average else None)
 
-
-def paper_table(
-    content: SideBySide, select: str, metrics: Sequence[str] = (), style: Style | None = None
-) -> Table:
-    style = style or Style()
-    parts = _column_groups(content, style)
-    metrics = metrics or [m for m in content.metrics(("t1", "u", "s", "h")) if m != "ausuc"]
-    columns = metric_columns([part.heading for part in parts], metrics, select)
-    switches = switches_in([g for part in parts for g in part.groups]) if style.ticks else []
-    groups = _in_order(rows_across(parts, style.names, switches), style)
-    rows = [measured_row(entry, row, columns) for entry, row in groups.items()]
-    cited, cited_notes = _cited(parts, columns, style.cited)
-    usual = _usual([_traits(g, columns) for row in groups.values() for g in row.values()])
-    is_by_split = content.across == "split"
-    notes = [*cited_notes, *[SPLITS_NOTE if is_by_split else AVERAGE_NOTE] * style.average]
-    notes += [note for part in parts for note in task_notes(part.board, metrics)]
-    notes += [*_input_notes(parts, is_by_split), *_setting_notes(groups, columns, usual)]
-    if content.task.names_only:
-        notes += parts[0].board.warnings()
-    datasets = listed(dict.fromkeys(part.dataset for part in parts))
-    title = style.title or f"Accuracy on {datasets}{TITLE_ENDINGS.get(content.across, '')}"
-    seeds = usual.get("seeds", "1")
-    spread = "one seed" if seeds == "1" else f"mean ± standard deviation over {seeds} seeds"
-    table = Table(
-        title=", ".join([title.rstrip("."), *content.task.departures()]),
-        caption=f"Percent, {EPOCH[select]}; {spread}.",
-        labels=LABELS,
-        columns=columns,
-        rows=rows + cited,
-        notes=notes,
-    )
-    if style.ticks:
-        table = with_ticks(table, switches, style.names)
-    mean: Mean = "spread" if is_by_split else "mean"
-    ranking: Ranking = "blocks" if style.by_prior else "second"
-    return build(_labelled(table, style), ranking, mean if style.average else None)
-
-
-def _labelled(table: Table, style: Style) -> Table:
-    if style.by_prior:
-        return by_prior(table, style.names, style.place)
-    if any(row.labels[-1] != style.names[NO_PRIOR] for row in table.rows):
-        return table
-    rows = [replace(row, labels=row.labels[:-1]) for row in table.rows]
-    return replace(table, labels=table.labels[:-1], rows=rows)
-
-
-def _column_groups(content: SideBySide, style: Style) -> list[ColumnGroup]:
-    def place(part: ColumnGroup) -> tuple[float, str]:
-        return style.place(dataset_name(part.groups[0].runs[0])), part.dataset.casefold()
-
-    if content.across == "dataset":
-        parts = sorted(content.columns, key=place)
-    else:
-        parts = [part._replace(heading=style.names[part.heading]) for part in content.columns]
-    headings = [part.heading for part in parts] + [AVERAGE] * style.average
-    for heading in headings:
-        if headings.count(heading) > 1:
-            raise InputError(f"Two columns would be called {heading!r}. Use --rename.")
-    return parts
-
-
-def _in_order(rows: Rows, style: Style) -> Rows:
-    def place(entry: Entry) -> tuple[Any, ...]:
-        asked = min(style.place(group.runs[0].id) for group in rows[entry].values())
+    def _place(self, row: tuple[Entry, dict[str, Group]]) -> tuple[Any, ...]:
+        entry, groups = row
+        asked = min(self.order.get(group.runs[0].id, inf) for group in groups.values())
         name = entry.method.casefold(), entry.prior, natural(entry.variant)
         return entry.oracle_prior, entry.transductive, asked, name
 
-    return {entry: rows[entry] for entry in sorted(rows, key=place)}
+    def _place_priors(self, table: Table, no_prior: str) -> None:
+        """The prior is the last label. It goes if it heads a block, or if no row has one."""
+
+        def place(row: Row) -> tuple[Any, ...]:
+            asked = self.order.get(row.key.prior if row.key else "", inf)
+            return row.labels[-1] != no_prior, row.is_oracle, asked, row.labels[-1]
+
+        if self.by_prior:
+            table.rows = sorted(table.rows, key=place)
+            for row in table.rows:
+                prior = row.labels[-1]
+                row.section = "No prior" if prior == no_prior else f"Prior: {prior}"
+        if self.by_prior or all(row.labels[-1] == no_prior for row in table.rows):
+            table.labels = table.labels[:-1]
+            for row in table.rows:
+                row.labels = row.labels[:-1]
+
+
+def _switches(groups: Sequence[Group]) -> list[str]:
+    """The changed settings that are false or 0 in some of the groups, and not in others."""
+    settings = [_settings(group) for group in groups]
+    changed = sorted({key for group in groups for key in group.runs[0].overrides})
+    return [
+        key
+        for key in [*changed, REFINED]
+        if {bool(own[key]) for own in settings if isinstance(own.get(key), int | float)} == {0, 1}
+    ]
+
+
+def _add_ticks(table: Table, rows: Rows, switches: Sequence[str]) -> None:
+    """A label for each part. Rows with fewer parts come first."""
+    if not switches:
+        raise InputError(
+            f"{table.title}: no row switches a part off. --layout ablation needs runs with and "
+            "without one, as `run --set NAME=false` or `--set NAME=0` makes."
+        )
+    for row, (entry, groups) in zip(table.rows, rows.items(), strict=True):
+        group, *_ = groups.values()
+        own = _settings(group)
+        # A weight's size stays in the label, since a tick cannot tell two of them apart.
+        said = {key for key in switches if own.get(key) in (True, False)}
+        method, prior = entry_labels(entry._replace(variant=group.variant({*group.label} - said)))
+        row.labels = [method, *(TICK if own.get(key) else CROSS for key in switches), prior]
+        row.section = ""
+    table.rows = sorted(table.rows, key=lambda row: (row.is_oracle, row.labels.count(TICK)))
+    table.labels = [LABELS[0], *(group.names[key] for key in switches), LABELS[1]]
+
+
+def _settings(group: Group) -> dict[str, Any]:
+    run = group.runs[0]
+    return {**resolved_settings(run), **run.overrides, REFINED: run.refine}
 
 
 def _cited(
-    parts: Sequence[ColumnGroup], columns: Sequence[Column], lines: Sequence[Cited]
+    parts: Columns, columns: Sequence[Column], lines: Sequence[Cited]
 ) -> tuple[list[Row], list[str]]:
-    """Rows under the column groups that have the papers' task, and their note."""
-    whole = [p for p in parts if set(p.board.protocol.departures()) <= {"calibrated", "names only"}]
-    headings = {part.dataset: part.heading for part in whole if _has_usual_split(part, parts)}
+    """Rows under the headings that have the papers' task, and their note."""
+    headings = {}
+    for name, (group, *_) in parts.items():
+        splits = {
+            g.runs[0].data.fingerprint for g, *_ in parts.values() if g.dataset == group.dataset
+        }
+        # Among several splits of a data set, cited figures are those of the standard one.
+        is_usual = len(splits) == 1 or group.runs[0].data.fingerprint in FINGERPRINTS.values()
+        if is_usual and set(group.protocol.departures()) <= {"calibrated", "names only"}:
+            headings[group.dataset] = name
     metrics = {column.metric for column in columns}
     fitting = [c for c in lines if c.dataset in headings and any(map(c.value, metrics))]
-    plugins = {group.runs[0].method for part in parts for group in part.groups}
+    plugins = {group.runs[0].method for own in parts.values() for group in own}
     used = each_method_once([line for line in fitting if not line.variant], plugins)
     rows = []
     for row in cited_rows(used, columns, headings):
@@ -156,57 +193,31 @@ def _cited(
     return rows, [" ".join([CITED_NOTE, sources(used), *limits])] if rows else []
 
 
-def _has_usual_split(part: ColumnGroup, parts: Sequence[ColumnGroup]) -> bool:
-    """Among several splits of a data set, cited figures are those of the standard one."""
-    splits = {other.data.fingerprint for other in parts if other.dataset == part.dataset}
-    return len(splits) == 1 or part.data.fingerprint in FINGERPRINTS.values()
+def _inputs(group: Group) -> str:
+    task = group.protocol
+    text = f"features {task.features}, class vectors {task.semantics}"
+    return "; ".join(filter(None, ["synthetic data" if task.synthetic else text, group.content]))
 
 
-def _traits(group: Group, columns: Sequence[Column]) -> dict[str, Any]:
-    seeds = run_count(group.values(column.metric, column.select) for column in columns)
-    return {**group.traits, "seeds": seeds.text} if seeds.value else dict(group.traits)
+def _seeds(group: Group, columns: Sequence[Column]) -> str:
+    return run_count(group.values(column.metric, column.select) for column in columns).text
 
 
-def _usual(traits: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The changes that every trained row has, and the commonest preset and number of seeds."""
-    usual = common([own for own in traits if own.keys() - {"seeds"}])
-    for key, choose in (("preset", min), ("seeds", max)):
-        if commonest := multimode(own[key] for own in traits if key in own):
-            usual[key] = choose(commonest, key=natural)
-    return usual
-
-
-def _input_notes(parts: Sequence[ColumnGroup], is_by_split: bool) -> list[str]:
-    inputs = []
-    for heading, board, dataset in parts:
-        task = board.protocol
-        text = f"features {task.features}, class vectors {task.semantics}"
-        texts = ["synthetic data" if task.synthetic else text, board.content]
-        inputs.append((heading if is_by_split else dataset, "; ".join(filter(None, texts))))
-    return shared_notes(inputs)
-
-
-def _setting_notes(rows: Rows, columns: Sequence[Column], usual: dict[str, Any]) -> Iterator[str]:
-    """All that the rows' labels leave unsaid. Rows of one method that agree are named once."""
-    if settings := {key: value for key, value in usual.items() if key != "seeds"}:
-        yield f"Unless stated, {describe(settings)}."
-    said = {entry: _unsaid(row, columns, usual) for entry, row in rows.items()}
-    named = []
-    for own in bucket(said, lambda entry: (entry.method, entry.external)).values():
-        if len({said[entry] for entry in own}) == 1:
-            named.append((entry_labels(own[0]._replace(variant=""))[0], said[own[0]]))
-        else:
-            named += [(" + ".join(entry_labels(entry)), said[entry]) for entry in own]
-    yield from shared_notes(named)
-
-
-def _unsaid(row: Mapping[str, Group], columns: Sequence[Column], usual: dict[str, Any]) -> str:
-    changes = {name: beyond(_traits(group, columns), usual) for name, group in row.items()}
-    parts = [by_place((name, describe(own)) for name, own in changes.items())]
-    chosen = varying([resolved_settings(group.runs[0]) for group in row.values()])
-    preset = sorted(chosen - {key for group in row.values() for key in group.traits})
-    if preset and len({group.dataset for group in row.values()}) > 1:
-        parts.append(f"the preset sets {listed(preset)} for each data set")
-    elif preset:
-        parts.append(f"the columns differ in {listed(preset)}")
-    return "; ".join(filter(None, parts))
+def _setting_notes(rows: Rows, columns: Sequence[Column], seeds: str) -> Iterator[str]:
+    """All that the caption and the rows' labels leave unsaid."""
+    if stated := usual([group.traits for row in rows.values() for group in row.values()]):
+        yield f"Unless stated, {describe(stated)}."
+    said = []
+    for entry, row in rows.items():
+        changes = []
+        for name, group in row.items():
+            own = beyond(
+                group.traits | {"seeds": _seeds(group, columns)}, stated | {"seeds": seeds}
+            )
+            changes.append((name, describe({k: v for k, v in own.items() if k not in group.label})))
+        texts = [by_place(changes)]
+        resolved = varying([resolved_settings(group.runs[0]) for group in row.values()])
+        if others := resolved.difference(*(group.traits for group in row.values())):
+            texts.append(f"the preset sets {listed(sorted(others))} for each column")
+        said.append((joined_labels(entry_labels(entry)), "; ".join(filter(None, texts))))
+    yield from shared_notes(said)

@@ -4,13 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from zslbench.records import Scores
-from zslbench.report.compare.caveats import is_tuned
 from zslbench.report.compare.groups import Group, as_text, mean, validation_hash
 from zslbench.report.compare.protocol import run_flags
 from zslbench.report.compare.published import Cited, counterpart
-from zslbench.report.tables.blocks import TICK
 from zslbench.report.tables.build import groups_in, main_rule
-from zslbench.report.tables.notes import LABELS
+from zslbench.report.tables.notes import LABELS, is_tuned
+from zslbench.report.tables.paper import TICK
 from zslbench.report.tables.table import Table, figure
 
 CITED_METRICS = ("t1", "u", "s", "h", "pb")

@@ -16,9 +16,10 @@ from zslbench.report.compare.groups import (
     boards,
     common,
     resolved_settings,
+    usual,
 )
 from zslbench.report.compare.protocol import Protocol, run_flags
-from zslbench.report.tables.build import build, measured_row, metric_columns
+from zslbench.report.tables.build import COUNT, build, measured_row, metric_columns
 from zslbench.report.tables.notes import SELECTION, SPREAD, entry_labels, shared_notes, task_notes
 from zslbench.report.tables.rows import Plain, group_row
 from zslbench.report.tables.table import Table
@@ -96,7 +97,7 @@ class Findings:
             key = (result.arm.label, result.prior, "" if across else result.place)
             arms.setdefault(key, {})[result.place if across else ""] = result.group
         places = dict.fromkeys(place for arm in arms.values() for place in arm)
-        columns = metric_columns(places, [*self.metrics, *self._diagnostics], self.select)
+        columns = metric_columns(places, [*self.metrics, *self._diagnostics, COUNT], self.select)
         shown = [True, any(r.group.entry.transductive for r in self.results)]
         shown.append(any(setting for *_, setting in arms))
         rows = []
@@ -108,7 +109,7 @@ class Findings:
         title = f"{summary(self.study).rstrip('.') or self.study.name}: {self.subject}"
         labels = list(compress(["Arm", "Prior", "Setting"], shown))
         caption = f"{self.caption} {SPREAD}"
-        return build(Table(title, labels, columns, rows, caption, self._notes()), counts=True)
+        return build(Table(title, labels, columns, rows, caption, self._notes()))
 
     def rows(self) -> list[Plain]:
         return [
@@ -129,35 +130,19 @@ class Findings:
 
     def _notes(self) -> list[str]:
         """First how each arm's task differs from the one in the title."""
-        stated, tasks = self._shared.protocol.departures(), []
+        task, points = self._shared.protocol, []
         for arm, group in self.results:
-            run = group.runs[0]
-            if arm.point:
-                own = [part for part in Protocol.of(run).departures() if part not in stated]
-                tasks.append((arm.point, ", ".join(own)))
-        tasks += [
-            (f"{r.arm.label} {r.place}".strip(), "refined")
-            for r in self.results
-            if r.group.runs[0].refine
-        ]
-        notes = shared_notes(tasks)
-        for board in self._boards:
-            notes += [*task_notes(board, self.metrics), *board.warnings()]
-        return notes
-
-    @cached_property
-    def _boards(self) -> list[Board]:
-        runs = {run.id: run for result in self.results for run in result.group.runs}
-        return boards(runs.values())
+            own = [part for part in group.protocol.departures() if part not in task.departures()]
+            points += [(arm.point, ", ".join(own))] if arm.point else []
+        notes = task_notes(self._shared.groups, self.metrics)
+        return [*shared_notes(points), *notes, *task.warnings()]
 
     @cached_property
     def _shared(self) -> Board:
         """What holds for every arm."""
-        protocol = common([board.protocol._asdict() for board in self._boards])
-        if any(result.arm.along == SKEW for result in self.results):
-            protocol.pop(SKEW, None)
-        settings = common([board.shared for board in self._boards])
-        return replace(self._boards[0], protocol=Protocol(**protocol), shared=settings)
+        groups = [result.group for result in self.results]
+        protocol = Protocol(**common([group.protocol._asdict() for group in groups]))
+        return Board(protocol, usual([group.traits for group in groups]), groups)
 
 
 def setting_value(run: Record, key: str, default: Any = None) -> Any:

@@ -9,7 +9,7 @@ from zslbench.report.compare.groups import Entry, Group, known
 from zslbench.report.compare.published import Cited
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cell:
     text: str = "–"
     value: float | None = None
@@ -24,8 +24,10 @@ class Cell:
     """What its value is the mean of."""
     groups: Sequence[Group] = field(default=(), compare=False)
     """The runs behind it."""
-    competes: bool = field(default=False, compare=False)
-    """Whether it may be ranked."""
+
+    @property
+    def competes(self) -> bool:
+        return bool(self.samples) and not any(group.failed_seeds for group in self.groups)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Column:
     select: str = "last"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Row:
     labels: Sequence[str]
     cells: Sequence[Cell]
@@ -45,8 +47,12 @@ class Row:
     """A heading over neighbouring rows."""
     key: Entry | Cited | None = None
 
+    @property
+    def is_oracle(self) -> bool:
+        return bool(self.key and self.key.oracle_prior)
 
-@dataclass(frozen=True)
+
+@dataclass
 class Table:
     title: str
     labels: Sequence[str]
@@ -110,6 +116,10 @@ def run_count(samples: Iterable[Sized]) -> Cell:
     """How many runs are behind some figures, given each one's values. A run may lack a figure."""
     counts = sorted({len(sample) for sample in samples if sample}) or [0]
     return Cell(" or ".join(map(str, counts)), counts[-1])
+
+
+def signed(points: float) -> str:
+    return f"{points:+z.1f}".replace("-", "−")
 
 
 def one_line(text: str) -> str:

@@ -96,13 +96,11 @@ function openRow(section, table, row, click) {
 
 // Python wrote these, as `zslbench table` does.
 function showExport(section, suffix) {
-  const names = section.datasets.map(({ name }) => name);
-  const name = section.shownDatasets.length > 1 ? "" : names[section.shownDatasets[0]];
-  const text = section.exports[name][suffix];
+  const text = section.exports[suffix];
   const href = `data:text/plain;charset=utf-8,${encodeURIComponent(text)}`;
-  openDialog(one("#export"), name || names.join(", "),
-    note("This has all the rows, whatever is ticked or sorted. `zslbench table` can write only some."),
-    html("p", { class: "actions" }, copyButton("Copy", text), html("a", { href, download: `${name || "table"}.${suffix}` }, `Download .${suffix}`)),
+  openDialog(one("#export"), section.datasets.map(({ name }) => name).join(", "),
+    note("This has all the task's rows and data sets, whatever is ticked or sorted. `zslbench table` can write only some."),
+    html("p", { class: "actions" }, copyButton("Copy", text), html("a", { href, download: `table.${suffix}` }, `Download .${suffix}`)),
     html("pre", {}, text));
 }
 

@@ -73,7 +73,7 @@ function showRun(view) {
   const [dialog, places] = [one("#runs"), RUNS.get(view.get("run")) ?? []]; // other code's run may be in two tasks
   const found = places.find(({ section }) => section === shownSection) ?? places[0];
   if (!found) return dialog.close();
-  const { section, row, group, run, dataset } = found;
+  const { section, row, run, dataset } = found;
   openDialog(dialog, [keyOf(row), row.name],
     note(one("h2", section.node).textContent),
     about(found),
@@ -82,7 +82,6 @@ function showRun(view) {
     run.failure ? html("p", { class: "warning" }, run.failure) : runScores(found),
     note(Object.keys(run.last).flatMap(metric => DATA.legends[metric] ?? []).join(" ")),
     training(found, view),
-    html("h4", {}, "Facts"), definitions(run.facts),
-    html("h4", {}, "Hashes"), html("div", { class: "hashes" }, definitions({ ...run.hashes, ...group.hashes })));
+    html("h4", {}, "Facts"), definitions(run.facts));
   one("[aria-current=true] button", dialog)?.focus({ preventScroll: true });
 }
