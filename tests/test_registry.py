@@ -81,7 +81,7 @@ def test_a_hook_decides_what_is_offered(write):
         ("@hookimpl\ndef register_priors(register): register(3)", "subclass of Prior"),
         ("@hookimpl\ndef register_priors(register): 1 / 0", "ZeroDivisionError"),
         ("@hookimpl\ndef register_priors(other): ...", "'other'"),
-        ("@hookimpl\ndef register_prior(register): ...", "Did you mean 'register_priors'?"),
+        ("@hookimpl\ndef register_prior(register): ...", "unknown hook 'register_prior'"),
     ],
 )
 def test_a_broken_plugin_fails_alone(write, code, reason):
@@ -111,6 +111,17 @@ def test_builtins_win_over_a_package_that_comes_first(write, monkeypatch):
     registry = load_registry()
     assert registry.prior("gt").oracle
     assert [(failure.source, failure.name) for failure in registry.failures] == [("aaa", "gt")]
+
+
+def test_an_installed_copy_does_not_stand_in_for_a_broken_file(write, monkeypatch):
+    monkeypatch.syspath_prepend(write(GOOD, "installed/good_plugin.py").parent)
+    found = [*registry_module.entry_points(group="zslbench"), EntryPoint("a", "good_plugin", "")]
+    monkeypatch.setattr(registry_module, "entry_points", lambda group: found)
+    assert load_registry().prior("good")
+    registry = load_registry([write("import not_installed")])
+    assert registry.prior("gt")
+    with pytest.raises(InputError, match="not_installed"):
+        registry.prior("good")
 
 
 def test_a_copy_is_no_clash_but_a_changed_copy_is(write):

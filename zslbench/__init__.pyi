@@ -28,3 +28,5 @@ from .labelling.library import fit as fit
 from .labelling.library import run as run
 from .labelling.model import load_model as load_model
 from .support.state import Stateful as Stateful
+
+IMPORTED_AT: float

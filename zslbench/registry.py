@@ -35,8 +35,6 @@ class Failure(NamedTuple):
     reason: str
     name: str | None = None
     """None where nothing in the source could be loaded."""
-    is_given: bool = False
-    """Whether the user named its file or folder."""
 
     def __str__(self) -> str:
         what = self.source if self.name is None else f"{self.name} ({self.source})"
@@ -52,8 +50,8 @@ class Registry:
     sources: dict[tuple[str, str], str] = field(default_factory=dict)
     """The package or file of each (kind, name)."""
     loggers: dict[str, type[Logger]] = field(default_factory=dict)
-    _installed: set[str] = field(default_factory=set)
-    """The names that other packages supply."""
+    given: set[str] = field(default_factory=set)
+    """The sources that the user named."""
 
     def method(self, name: str) -> type[Method]:
         return self.find(name, "method")
@@ -70,12 +68,11 @@ class Registry:
     def find(self, name: str, *kinds: str) -> Any:
         """The plugin of the first of `kinds` that has this name."""
         kind = next((kind for kind in kinds if name in self.of_kind(kind)), None)
+        is_installed = kind is not None and self.sources[kind, name] not in {PROJECT, *self.given}
         for failure in self.failures:
             # An installed copy may not run in place of the file that the user meant.
-            may_be_meant = failure.name == name or (
-                failure.name is None and name in self._installed
-            )
-            if (failure.is_given and may_be_meant) or (failure.name == name and not kind):
+            may_be_meant = failure.name == name or (failure.name is None and is_installed)
+            if may_be_meant and (failure.source in self.given or not kind):
                 raise InputError(str(failure))
         if kind:
             return self.of_kind(kind)[name]
@@ -83,25 +80,21 @@ class Registry:
         error = unknown(" or ".join(kinds), name, valid)
         raise InputError("\n".join(map(str, [error, *self.failures])))
 
-    def _load(self, source: str, importer: Callable[[], Any], is_given: bool = False) -> None:
+    def _load(self, source: str, importer: Callable[[], Any]) -> None:
         try:
             offers = _offers(importer())
         except (Exception, SystemExit) as error:
-            self.failures.append(Failure(source, describe_error(error), None, is_given))
+            self.failures.append(Failure(source, describe_error(error)))
             return
         for kind, plugin in offers:
             name = getattr(plugin, "name", None)
             reason = _fault(kind, plugin) or self._clash(kind, plugin)
             if reason:
                 label = name or getattr(plugin, "__name__", repr(plugin))
-                self.failures.append(Failure(source, reason, str(label), is_given))
+                self.failures.append(Failure(source, reason, str(label)))
             else:
                 self.of_kind(kind)[plugin.name] = plugin
                 self.sources[kind, plugin.name] = source
-                if is_given:
-                    self._installed.discard(plugin.name)
-                elif source != PROJECT:
-                    self._installed.add(plugin.name)
 
     def _clash(self, kind: str, plugin: Any) -> str | None:
         owner = self.of_kind(kind).get(plugin.name)
@@ -125,8 +118,9 @@ def load_registry(files: Iterable[str | Path] = ()) -> Registry:
         if not (found and path.exists()):
             raise InputError(f"There is no plugin file {'in ' * path.is_dir()}{given}.")
         folder = open_folder(path, True) if path.is_dir() else open_folder(path.parent, False)
+        registry.given.add(str(given))
         for file in found:
-            registry._load(str(given), partial(folder.load, file), is_given=True)
+            registry._load(str(given), partial(folder.load, file))
     remember_local_modules()
     return registry
 
@@ -164,32 +158,28 @@ def _offers(module: Any) -> list[tuple[str, Any]]:
     manager = pluggy.PluginManager(PROJECT)
     manager.add_hookspecs(hooks)
     manager.register(module)
+    manager.check_pending()
+    if not manager.get_hookcallers(module):
+        return _defined_in(module)
     offers: list[tuple[str, Any]] = []
-    callers = manager.get_hookcallers(module) or []
-    kinds = {f"register_{plural}": kind for kind, plural in PLURALS.items()}
-    for caller in callers:
-        if caller.has_spec():
-            caller(register=lambda plugin, kind=kinds[caller.name]: offers.append((kind, plugin)))
-        elif not caller.get_hookimpls()[0].optionalhook:
-            raise InputError(f"{unknown('hook', caller.name, kinds)} It may need a newer zslbench.")
-    if not callers:
-        offers = _defined_in(module)
-        if not offers:
-            raise InputError(
-                "it has no hook, and defines no subclass of Method, Prior, Study or Logger."
-            )
+    for kind, plural in PLURALS.items():
+        hook = getattr(manager.hook, f"register_{plural}")
+        hook(register=lambda plugin, kind=kind: offers.append((kind, plugin)))
     return offers
 
 
 def _defined_in(module: ModuleType) -> list[tuple[str, Any]]:
     classes = dict.fromkeys(c for c in vars(module).values() if inspect.isclass(c))
-    return [
+    offers = [
         (kind, cls)
         for cls in classes
         for kind, base in BASES.items()
         if issubclass(cls, base) and cls.__module__ == module.__name__
         if "name" in vars(cls) or not cls.__subclasses__()  # a nameless parent is only a base
     ]
+    if not offers:
+        raise InputError("it defines no subclass of Method, Prior, Study or Logger.")
+    return offers
 
 
 def _fault(kind: str, plugin: Any) -> str | None:

@@ -134,7 +134,7 @@ def refresh():
         sys.exit(f"These have moved, so raise a revision or RESULTS_VERSION: {', '.join(moved)}.")
     store(FIGURES_FILE, entries)
     store(PRESETS_FILE, all_presets())
-    identity.DIGEST_FILE.write_text(identity.product_digest(run.code.sources) + "\n")
+    identity.DIGEST_FILE.write_text(identity.product_digest() + "\n")
 
 
 if __name__ == "__main__":

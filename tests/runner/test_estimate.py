@@ -22,7 +22,7 @@ def spend(seconds):
 
 class Slow(zslbench.Method):
     name = "slow"
-    transductive = counts_steps = True
+    transductive = True
     fast = {"iterations": 1}
 
     class Settings(zslbench.TrainingSettings):
@@ -45,10 +45,6 @@ class Slow(zslbench.Method):
 
     def score(self, x, classes):
         return x[:, : len(classes)]
-
-
-class Uncounted(Slow):
-    counts_steps = False
 
 
 @pytest.fixture(autouse=True)
@@ -105,41 +101,11 @@ def test_durations(seconds, text):
     assert duration(seconds) == text
 
 
-@pytest.fixture
-def announcements(caplog, tmp_path):
-    """When each one was made, and its text."""
-
-    def announcements(runs):
-        found = []
-
-        def note(record):
-            if "will take" in record.getMessage():
-                found.append((clock.now, record.getMessage()))
-            return True
-
-        caplog.handler.addFilter(note)
-        execute(runs, Execution(out=tmp_path))
-        caplog.handler.removeFilter(note)
-        return found
-
-    return announcements
-
-
-def test_a_long_run_says_so_before_its_first_epoch(runs, announcements):
-    [(when, text)] = announcements(runs(set={"iterations": 2000}, seeds="0,1"))
-    assert when < 10
-    assert "will take about 2.8 h or more. --preset fast is much quicker" in text
-
-
-def test_a_method_that_does_not_count_its_steps_is_judged_by_its_pace(runs, announcements):
-    long = runs(Uncounted, set={"epochs": 400, "iterations": 20}, eval_every=0)
-    [(when, text)] = announcements(long)
-    assert when == pytest.approx(60 + 2 * 10)
-    assert "67 min" in text
-
-
-def test_a_short_run_says_nothing(runs, announcements):
-    assert announcements(runs()) == []
+def test_a_generator_of_a_papers_size_on_a_cpu_says_that_it_is_slow(runs, caplog):
+    runs("ivaegan", device="cpu", preset="fast"), runs("eszsl", device="cpu")
+    assert "--estimate" not in caplog.text
+    runs("ivaegan", device="cpu")
+    assert "--estimate" in caplog.text
 
 
 def test_the_command_ends_with_the_total_and_stores_nothing(cli, toy_command, tmp_path):

@@ -54,7 +54,6 @@ def test_with_workers_the_command_itself_runs_no_kernel(gpu, tiny_dataset, tmp_p
             return super().submit(str)
 
     monkeypatch.setattr(hardware, "ProcessPoolExecutor", OtherProcess)
-    monkeypatch.setattr(executors, "seconds_of", lambda *_, **__: pytest.fail("it was timed here"))
     monkeypatch.setattr(executors, "_finish", lambda runs, *_: {run.id: run.spec for run in runs})
     how = Execution(jobs=2, out=tmp_path)
     runs = Planner(how).plan(Grid(method="ivaegan", dataset=tiny_dataset, preset="paper"))

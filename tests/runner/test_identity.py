@@ -16,7 +16,6 @@ import zslbench_plugins
 from zslbench.records import read_records
 from zslbench.runner import Execution, execute
 from zslbench.runner.planning import identity
-from zslbench.runner.planning.sources import Sources
 from zslbench_plugins.methods.anchormix import AnchorMix
 from zslbench_plugins.methods.bivaegan import BiVaeGan
 from zslbench_plugins.methods.eszsl import Eszsl
@@ -147,11 +146,11 @@ def test_an_edited_copy_names_itself_until_its_digest_is_refreshed(tmp_path):
     for package in (zslbench, zslbench_plugins):
         shutil.copytree(package.__path__[0], tmp_path / package.__name__)
     digest_file = tmp_path / "zslbench/runner/planning" / identity.DIGEST_FILE.name
-    digest_file.write_text(identity.product_digest(Sources([])))
+    digest_file.write_text(identity.product_digest())
     script = (
         "from zslbench.runner.planning.identity import *\n"
         "from zslbench_plugins.methods.eszsl import Eszsl\n"
-        "print(source_hash(Sources([Eszsl])), product_digest(Sources([])))"
+        "print(source_hash(Sources([Eszsl])), product_digest())"
     )
 
     def hashes_after(edits):
@@ -205,6 +204,20 @@ def test_an_edit_between_import_and_planning_is_noticed(project, caplog, name):
     os.utime(name, (time.time() + 1,) * 2)
     assert project(fresh=False).id != project().id
     assert f"{Path(name).name} has changed since Python imported it" in caplog.text
+
+
+def test_an_edit_before_the_runner_is_imported_is_noticed(project):
+    script = (
+        "import pathlib, sys, time\n"
+        "sys.path += ['lib', 'plugin']\n"
+        "import mine\n"
+        "time.sleep(0.05)\n"  # file times are coarser than the clock
+        "pathlib.Path('lib/kit/deep/base.py').write_text('BASE = 2')\n"
+        "from zslbench.runner.planning.sources import Sources\n"
+        "Sources([mine.Mine])"
+    )
+    done = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
+    assert "base.py has changed since Python imported it" in done.stderr
 
 
 def test_a_module_with_a_computed_name_counts_too(project):

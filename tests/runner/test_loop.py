@@ -215,7 +215,7 @@ def test_a_run_that_diverges_keeps_its_history(run, toy, tmp_path):
     [file] = tmp_path.rglob(FAILURE_FILE)
     failed = read_record(file)
     assert "'critic' is not finite (nan) in epoch 4" in failed.failure
-    assert failed.failure in outcome.error and str(file) in outcome.error
+    assert failed.failure in outcome.error
     assert (failed.id, failed.last.t1, len(failed.history)) == (planned.id, None, 3)
     (tmp_path / "mended").touch()
     assert execute([planned], how)[0].record and not file.exists()

@@ -5,7 +5,6 @@ import signal
 import sys
 
 import pytest
-from submitit.core.utils import DelayedSubmission
 
 from zslbench.runner import Execution, Grid, Planner
 from zslbench.runner.execution import slurm, store
@@ -49,29 +48,27 @@ def submit(cli, toy_command, tmp_path, monkeypatch):
     return call
 
 
-def test_a_long_grid_is_split_into_arrays_that_keep_to_jobs(submit):
+def test_a_long_grid_is_split_into_arrays_that_keep_to_jobs(submit, tmp_path):
     result = submit("--seeds", "0,1,2,3,4", "--jobs", 1)
     first, second, third = result.scripts
     assert "--array=0-1%1" in first and "--dependency" not in first
     assert "--array=0-1%1" in second and "--dependency=afterany:100\n" in second
     assert "--array" not in third and "--dependency=afterany:101\n" in third
-    assert "`scancel 100 101 102`" in result.err
-    assert result.err.count("Its job ended early") == 5
+    assert all(f"Submitted as job {array}." in result.err for array in (100, 101, 102))
+    assert result.err.count("Its job ended early") == len(list(tmp_path.rglob("failure.json"))) == 5
 
 
-@pytest.mark.parametrize(("refused", "code", "count"), [(100, 2, 1), (101, 1, 2)])
-def test_a_refused_array_does_not_hide_an_earlier_one(submit, monkeypatch, refused, code, count):
+@pytest.mark.parametrize("refused", [100, 101])
+def test_a_refused_array_does_not_hide_an_earlier_one(submit, monkeypatch, refused):
     monkeypatch.setenv("REFUSE", str(refused))
     result = submit("--seeds", "0,1,2,3")
-    assert (result.code, result.err.count("Slurm refused")) == (code, count)
+    assert (result.code, result.err.count("Slurm refused")) == (2, 1)
     assert "QOSMaxSubmitJobPerUserLimit" in result.err
-    assert ("`scancel 100`" in result.err) == (refused == 101)
+    assert ("Submitted as job 100" in result.err) == (refused == 101)
 
 
-def test_submitit_and_srun_learn_the_time_and_the_cpus(submit, tmp_path):
+def test_sbatch_and_srun_learn_the_time_and_the_cpus(submit):
     [script] = submit("--slurm", "time=0:20:00", "--threads", 3).scripts
-    [pickle] = tmp_path.rglob("*_submitted.pkl")
-    assert DelayedSubmission.load(pickle)._timeout_min == 20
     assert script.count("--time=") == script.count("--time=0:20:00") == 1
     [srun] = (line for line in script.splitlines() if line.startswith("srun"))
     assert "#SBATCH --cpus-per-task=3" in script and "--cpus-per-task=3" in srun
@@ -98,17 +95,8 @@ def test_a_job_on_another_cluster_is_awaited_there(submit, tmp_path, monkeypatch
     monkeypatch.setenv("SQUEUE_PARTITION", "unused")
     if how.isupper():
         monkeypatch.setenv(how, "other")
-    result = submit() if how.isupper() else submit("--slurm", f"{how}=other")
+    submit(*[] if how.isupper() else ["--slurm", f"{how}=other"])
     assert (tmp_path / "bin/asked").read_text().split() == ["once", "once"]
-    assert "`scancel --clusters=other 100`" in " ".join(result.err.split())
-
-
-def test_slurms_ways_to_write_a_time(submit):
-    times = {"90": 90, "5:01": 6, "2:30:00": 150, "1-2": 1560, "1-0:30": 1470, "0-1:2:3": 63}
-    times |= dict.fromkeys(["0", "UNLIMITED"], slurm.NO_LIMIT)
-    assert {text: slurm.minutes(text) for text in times} == times
-    result = submit("--slurm", "time=2h")
-    assert (result.code, result.scripts) == (2, []) and "Bad --slurm time=2h" in result.err
 
 
 @pytest.mark.parametrize(

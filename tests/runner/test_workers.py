@@ -25,7 +25,7 @@ class Poisoned(Method):
 """
 
 
-def test_a_failure_spoils_no_later_run_and_changed_code_is_named(tmp_path, caplog, capfd):
+def test_a_failure_spoils_no_later_run_and_changed_code_is_named(tmp_path, capfd):
     file = tmp_path / "poisoned.py"
     file.write_text(POISONED)
     flags = {"method": "poisoned", "plugin": file, "device": "cpu", "calibrate": False}
@@ -33,5 +33,5 @@ def test_a_failure_spoils_no_later_run_and_changed_code_is_named(tmp_path, caplo
     file.write_text(POISONED.replace("x[:, classes]", "-x[:, classes]"))
     first, second = execute(runs, Execution(out=tmp_path, jobs=1, threads=1))
     assert "device-side assert" in first.error and not second.error
-    assert f"stored as {second.record.id}, not {runs[1].id}" in caplog.text
+    assert second.record.id != runs[1].id
     assert capfd.readouterr().out == "trained\n"

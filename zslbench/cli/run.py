@@ -14,11 +14,6 @@ if TYPE_CHECKING:
     from zslbench.records import Record
     from zslbench.runner import Outcome
 
-REAL_DATA = (
-    "These figures come from synthetic data. For real data, `zslbench data fetch` downloads the "
-    "standard sets (then add --dataset AWA2), and `zslbench data import` reads your own tables."
-)
-
 Name = Annotated[str | None, flag("--name", "TEXT", "What tables call these runs.", WHAT)]
 Sweep = Annotated[
     list[str] | None,
@@ -121,13 +116,8 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
     presets = " and ".join(dict.fromkeys(record.preset for record in records))
     calibrated = {record.offset is not None for record in records if not record.data.names_only}
     note = " U, S and H are calibrated." if calibrated == {True} else ""
-    paragraphs = [
-        f"Preset {presets}; percent, at the last epoch.{note}",
-        plain_table(["Data", "Method", "Prior", "Seed", *metrics, "PB", "Time", "Folder"], rows),
-    ]
-    if any(record.data.synthetic for record in records):
-        paragraphs.append(REAL_DATA)
-    return "\n\n".join(paragraphs)
+    header = ["Data", "Method", "Prior", "Seed", *metrics, "PB", "Time", "Folder"]
+    return f"Preset {presets}; percent, at the last epoch.{note}\n\n{plain_table(header, rows)}"
 
 
 def _name(record: "Record", records: Sequence["Record"]) -> str:

@@ -41,7 +41,7 @@ def command(
     flags = options.given(flags)
     registry = load_registry(flags.get("plugin", ()))
     for failure in registry.failures:
-        if failure.is_given:  # whose claims would be left out
+        if failure.source in registry.given:  # whose claims would be left out
             raise InputError(str(failure))
     planner = Planner(how)
     study = None if name == CLAIMS and name not in registry.studies else registry.study(name)

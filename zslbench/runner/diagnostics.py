@@ -1,4 +1,4 @@
-"""Measurements of a trained method that need test labels. No method ever sees their results."""
+"""Measurements of a trained method, most with test labels. No method ever sees their results."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +21,7 @@ APE_PENALTY = 1e-5
 TSNE_CLASSES = 10
 """Of the seen classes, and as many of the unseen."""
 TSNE_ROWS = 30
+SPREAD_ROWS, SPREAD_ROWS_PER_CLASS = 2048, 20
 
 
 class Trained(NamedTuple):
@@ -118,6 +119,28 @@ def check_diagnostics(names: Sequence[str], method: type[Method]) -> None:
             raise unknown("diagnostic", name, DIAGNOSTICS)
     if "ape" in names and not method.has_generator():
         raise InputError(f"The diagnostic ape needs a generator, and {method.name} has none.")
+
+
+def generator_spread(method: Method) -> float | None:
+    """Synthetic unseen rows' variance within a class, over labelled rows', both as embedded."""
+    task = method.task
+    if not (method.has_generator() and len(task.x)):
+        return None
+    classes = task.unseen[: SPREAD_ROWS // SPREAD_ROWS_PER_CLASS]
+    labels = classes.repeat_interleave(SPREAD_ROWS_PER_CLASS)
+    rows = task.y.argsort(stable=True)[:SPREAD_ROWS]
+    try:
+        fake = _variance_within(engine.in_chunks(method.synthesize, labels.clone()), labels)
+        spread = fake / _variance_within(engine.in_chunks(method.embed, task.x[rows]), task.y[rows])
+    except Exception:  # nothing else may call `synthesize`, and `check` reports a faulty one
+        return None
+    return float(spread) if spread.isfinite() else None
+
+
+def _variance_within(x: Tensor, y: Tensor) -> Tensor:
+    x, (classes, y) = x.float(), torch.unique(y, return_inverse=True)
+    residuals = x - engine.class_means(x, y, len(classes))[y]
+    return residuals.square().sum() / (len(x) - len(classes))
 
 
 def _posteriors(x: Floats, y: Indices, queries: Floats, n_classes: int) -> Floats:

@@ -4,7 +4,6 @@ import ast
 import logging
 import sys
 import sysconfig
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,11 +13,12 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from zslbench import IMPORTED_AT
+
 log = logging.getLogger("zslbench")
 
 _path = cache(Path)  # of thousands of modules, for every run
 PRODUCT = CORE, BUILT_IN = "zslbench", "zslbench_plugins"
-STARTED = time.time()
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 # With the module's spec, which a reload replaces.
@@ -39,7 +39,7 @@ def source_of(module: ModuleType, file: Path) -> bytes:
     """The file as it was when first asked for, so that a later edit renames no run."""
     if module not in _sources or _sources[module][0] is not module.__spec__:
         source = file.read_bytes()
-        stale = _missing_from(source, module) if file.stat().st_mtime > STARTED else []
+        stale = _missing_from(source, module) if file.stat().st_mtime > IMPORTED_AT else []
         if stale:
             log.warning("%s has changed since Python imported it, so its old code runs.", file)
             source += f"\n__stale__ = {stale!r}".encode()

@@ -1,11 +1,9 @@
 """What runs will cost, from a few steps of each kind of run. Nothing is stored."""
 
-import logging
 import sys
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Sequence
 from itertools import chain, repeat
-from math import ceil, inf
+from math import ceil
 
 from zslbench.api import View
 from zslbench.api.lazy import Tensor, engine, torch
@@ -29,7 +27,7 @@ def estimate(runs: Sequence[Run], how: Execution, start_up_seconds: float = 0) -
     if how.place == "cluster":
         raise InputError("--estimate times this machine, so leave out --executor slurm.")
     due = [folder for run in runs if not (folder := RunFolder(run, how)).cached()]
-    kinds = by_kind([*due_validations(due), *(folder.run for folder in due)])
+    kinds = _by_kind([*due_validations(due), *(folder.run for folder in due)])
     if not kinds:
         return f"Every run is cached.\nAbout {duration(start_up_seconds)} in all"
     jobs = min(how.jobs or 1, sum(map(len, kinds)))
@@ -70,7 +68,7 @@ def peak_gb(device: "torch.device") -> float | None:
     return (peak if sys.platform == "darwin" else peak * 1024) / 1e9
 
 
-def by_kind(runs: Sequence[Run]) -> list[list[Run]]:
+def _by_kind(runs: Sequence[Run]) -> list[list[Run]]:
     """Runs of one kind differ only in their seed."""
     kinds: dict[Hashable, list[Run]] = {}
     for run in runs:
@@ -106,12 +104,10 @@ class Phases:
         evaluate(self.method, self._run.data.features, self._splits)
 
 
-def seconds_of(run: Run, threads: int, enough: float = inf) -> float:
-    """The run's expected time. Later phases are left out once it is known to exceed `enough`."""
+def seconds_of(run: Run, threads: int) -> float:
     epochs = chain(range(run.epochs), repeat(run.epochs - 1))
     with (
         failing_as_a_run(run),
-        _without_warnings(),
         using_hardware(run, threads, {}),
         engine.short_loops(torch.device(run.spec.device), SECONDS_PER_LOOP) as stopwatch,
     ):
@@ -124,7 +120,7 @@ def seconds_of(run: Run, threads: int, enough: float = inf) -> float:
             (phases.estimate_prior, run.epochs - max(run.warmup, 1) if phases.prior else 0),
             (phases.evaluate, ceil(run.epochs / (run.spec.eval_every or run.epochs))),
         ):
-            if repeats and total <= enough:
+            if repeats:
                 total += stopwatch.total(phase, run.trainings * repeats)
         return total
 
@@ -133,14 +129,3 @@ def _warm_up(device: "torch.device") -> None:
     """CUDA's libraries take seconds to start, which a process pays once and not for each run."""
     square = torch.eye(2, device=device, requires_grad=True)
     torch.linalg.solve(square @ square, square).sum().backward()
-
-
-@contextmanager
-def _without_warnings() -> Iterator[None]:
-    """What a method says of so short a training is no news."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(before)

@@ -2,23 +2,20 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from zslbench.errors import InputError, RunError
+from zslbench.errors import InputError
 from zslbench.records import Record, read_records
-from zslbench.runner import hardware
-from zslbench.runner.execution.estimate import by_kind, seconds_of
 from zslbench.runner.execution.kept_code import keep_code
 from zslbench.runner.execution.loggers import logger_classes
-from zslbench.runner.execution.progress import LONG_RUN, Display, display
+from zslbench.runner.execution.progress import Display, display
 from zslbench.runner.execution.slurm import on_slurm
 from zslbench.runner.execution.store import Report, RunFolder, due_validations, open_folder
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
 from zslbench.runner.planning.sources import has_no_file
-from zslbench.runner.training.health import warn_about
+from zslbench.runner.training.recording import warn_about
 from zslbench.support.terminal import plain_table
 
 log = logging.getLogger("zslbench")
@@ -52,7 +49,6 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
         open_folder(how.out)
         with display(len(pending), how.pdb) as shown:
             try:
-                _announce_long_runs(pending, how, shown)
                 outcomes |= _finish(pending, how, shown)
             except KeyboardInterrupt:
                 log.info("Finished runs are kept, and %s resumes.", again)
@@ -96,34 +92,14 @@ def _code_by_plugin(record: Record) -> dict[tuple[str, str], str]:
     return {(kind, getattr(record, kind)): code for kind, code in record.code.items()}
 
 
-def _announce_long_runs(runs: Sequence[Run], how: Execution, shown: Display) -> None:
-    """At a paper's size, even the first epoch can be many minutes away. So time a few steps."""
-    large = [run for run in runs if run.spec.preset == "paper" and run.method.counts_steps]
-    # A cluster's machines are not this one, and with workers only they may hold a GPU's memory.
-    if how.place == "cluster" or (how.jobs and any(run.spec.device != "cpu" for run in large)):
-        return
-    threads = how.threads or hardware.threads_per_job(how.jobs or 1)
-    for same in by_kind(large):
-        with suppress(RunError):  # the run itself will fail, and say why
-            if shown.announce_if_long(same[0], seconds_of(same[0], threads, enough=LONG_RUN)):
-                return
-
-
 def _finish(runs: Sequence[Run], how: Execution, shown: Display) -> dict[str, Outcome]:
     """Runs that another process is at are passed over at first, and waited for at the end."""
     outcomes = {}
     for wait in (False, True):
         for run, report in _attempts(runs, how, wait, shown):
             shown.stopped(run, report)
-            if report is None:
-                continue
-            outcomes[run.id] = Outcome(run, *report)
-            stored = report.record.id if report.record else run.id
-            if not stored.startswith(run.id):  # which a worker found, as it planned the run again
-                log.warning(
-                    f"{run}: its code or data changed after it was planned, so it is stored as "
-                    f"{stored}, not {run.id}."
-                )
+            if report:
+                outcomes[run.id] = Outcome(run, *report)
         runs = [run for run in runs if run.id not in outcomes]
         if not runs:
             break

@@ -1,11 +1,10 @@
 """A copy of each third-party plugin as it ran, so that a bundle outlives edits to the plugin."""
 
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 
 from zslbench.runner.planning.run import Run
 from zslbench.runner.planning.sources import Sources, has_no_file
@@ -29,14 +28,12 @@ def keep_code(runs: Sequence[Run], out: Path) -> None:
 
 def _write(folder: Path, files: dict[Path, bytes]) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(mkdtemp(dir=folder.parent))
-    try:
+    with TemporaryDirectory(dir=folder.parent) as temporary:
+        staging = Path(temporary, "code")
         for path, content in files.items():
-            (staging / "code" / path).parent.mkdir(parents=True, exist_ok=True)
-            (staging / "code" / path).write_bytes(content)
-        (staging / "code").rename(folder)
-    finally:
-        shutil.rmtree(staging)
+            (staging / path).parent.mkdir(parents=True, exist_ok=True)
+            (staging / path).write_bytes(content)
+        staging.rename(folder)
 
 
 def _pins(libraries: set[str]) -> bytes:

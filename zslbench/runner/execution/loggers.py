@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from zslbench.api import LoggedRun, Logger
-from zslbench.records import Epoch, Record
+from zslbench.records import Epoch
 from zslbench.registry import describe_error, load_registry
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.loop import OnEpoch
 
 log = logging.getLogger("zslbench")
 
@@ -22,34 +21,17 @@ def logger_classes(run: Run, how: Execution) -> list[type[Logger]]:
 
 
 class Loggers:
-    def __init__(self, run: Run, how: Execution, on_epoch: OnEpoch | None) -> None:
-        self._run, self._on_epoch = run, on_epoch
+    def __init__(self, run: Run, how: Execution) -> None:
+        self._run = run
         self._working: dict[str, Logger] = {}
+        names = run.id, run.method.name, run.prior_name, run.data_label
         for kind in logger_classes(run, how):
             with self._guarded(kind.name):
-                logged = LoggedRun(
-                    run.id,
-                    run.method.name,
-                    run.prior_name,
-                    run.data_label,
-                    run.seed,
-                    run.settings.as_json(),
-                    how.out / kind.name / run.id,
-                )
+                folder = how.out / kind.name / run.id
+                logged = LoggedRun(*names, run.seed, run.settings.as_json(), folder)
                 self._working[kind.name] = kind(logged)
 
-    def epoch(self, epoch: Epoch) -> None:
-        if self._run.spec.shape.draws == 1:
-            self._log(epoch)
-        if self._on_epoch:
-            self._on_epoch(epoch)
-
-    def finished(self, record: Record) -> None:
-        """With several pools, the loggers get each epoch's mean over them."""
-        for mean in record.history if record.draws > 1 else ():
-            self._log(mean)
-
-    def _log(self, epoch: Epoch) -> None:
+    def log(self, epoch: Epoch) -> None:
         scores = epoch.scores.model_dump() if epoch.scores else {}
         scores |= {"pb": epoch.pb, "attribute_error": epoch.attribute_error}
         figures = {f"loss/{name}": value for name, value in epoch.losses.items()}

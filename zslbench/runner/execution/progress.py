@@ -8,14 +8,10 @@ from rich import progress
 from rich.console import Console
 
 from zslbench.records import Epoch, Scores
-from zslbench.runner.execution.estimate import duration
 from zslbench.runner.execution.store import Report
 from zslbench.runner.planning.run import Run
 
 log = logging.getLogger("zslbench")
-
-LONG_RUN = 3600
-"""In seconds."""
 
 
 class Display:
@@ -23,25 +19,12 @@ class Display:
         self._bars, self._total, self._done = bars, total, 0
         self._overall = bars.add_task("Runs", total=total, figures="", visible=total > 1)
         self._active: dict[str, progress.TaskID] = {}
-        self._paces: dict[str, tuple[float, int]] = {}
-        self._has_announced = False
-
-    def announce_if_long(self, run: Run, seconds: float) -> bool:
-        """Whether a long run has been announced, which happens once for a command."""
-        if seconds > LONG_RUN and not self._has_announced:
-            self._has_announced = True
-            advice = "Add --estimate to see the whole cost without training."
-            if run.spec.preset == "paper" and run.method.fast:
-                advice = f"--preset fast is much quicker. {advice}"
-            log.warning("%s will take about %s or more. %s", run, duration(seconds), advice)
-        return self._has_announced
 
     def started(self, run: Run) -> None:
         epochs = run.epochs * run.trainings
         self._active[run.id] = self._bars.add_task(str(run), total=epochs, figures="")
 
     def epoch(self, run: Run, epoch: Epoch) -> None:
-        self._watch_pace(run, epoch)
         if run.spec.shape.draws > 1:  # epochs begin again with each pool, whose figures say little
             self._bars.advance(self._active[run.id])
             return
@@ -50,13 +33,6 @@ class Display:
             self._bars.update(self._active[run.id], figures=figures(epoch.scores))
             if self._bars.disable and epoch.epoch < run.epochs:
                 log.info("%s, epoch %d/%d: %s", run, epoch.epoch, run.epochs, figures(epoch.scores))
-
-    def _watch_pace(self, run: Run, epoch: Epoch) -> None:
-        """The pace is taken from the end of the first epoch, whose time includes preparation."""
-        start, later = self._paces.get(run.id, (epoch.seconds, 0))
-        self._paces[run.id] = start, later + 1
-        if later:
-            self.announce_if_long(run, (epoch.seconds - start) / later * run.epochs * run.trainings)
 
     def stopped(self, run: Run, report: Report | None) -> None:
         """With no report, another process has the run, and it comes up again later."""

@@ -41,7 +41,7 @@ from zslbench.runner.planning.run import Run
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.loop import OnEpoch
 from zslbench.runner.training.recording import failure_record
-from zslbench.runner.training.whole_run import TrainingError, train, validating
+from zslbench.runner.training.whole_run import train, validating
 from zslbench.support.files import write_text
 from zslbench.support.reads import as_they_are
 
@@ -117,16 +117,15 @@ class RunFolder:
             write_text(self.folder / RECORD_FILE, sealed(record).decode())
         return record
 
-    def store_failure(self, message: str, history: list[Epoch]) -> None:
-        """So that tables do not take the seeds that finished for all that ran."""
-        record = failure_record(self.run, message.partition("\n")[0], history)
-        with suppress(OSError):
-            write_text(self._failed / FAILURE_FILE, sealed(record).decode())
+    def lost(self, message: str) -> Report:
+        """For a run whose process has died, and so could not store its own failure."""
+        self._store_failure(message, [])
+        return Report(error=message)
 
     def can_resume(self) -> bool:
         return self._checkpoint.exists() and not self._how.force
 
-    def attempt(self, wait: bool, on_epoch: OnEpoch | None = None) -> Report | None:
+    def attempt(self, wait: bool, on_epoch: OnEpoch) -> Report | None:
         """Finish the run. Without `wait`, None means that another process is at it."""
         try:
             return self._finish(wait, on_epoch)
@@ -139,14 +138,24 @@ class RunFolder:
         except Exception as error:  # no run's failure may end the grid
             return Report(error=self._explain(error))
 
-    def _finish(self, wait: bool, on_epoch: OnEpoch | None) -> Report:
+    def _finish(self, wait: bool, on_epoch: OnEpoch) -> Report:
         with FileLock(f"{self._work}.lock", timeout=-1 if wait else 0):
             self._move_in()  # in case the last process died just as it did so
             if record := self.cached():
                 return Report(self.revised(record), cached=True)
-            return Report(self._train_and_store(on_epoch))
+            checkpoint = Checkpoint(self._checkpoint, self._how.checkpoint_every)
+            try:
+                model = self._train_and_store(checkpoint, on_epoch)
+            except RunError as error:
+                self._store_failure(str(error), checkpoint.progress.history)
+                raise
+        record, method = model.record, weakref.ref(model.method)
+        del model, checkpoint
+        if method():  # it refers to itself, and would hold its memory through later runs
+            gc.collect()
+        return Report(record)
 
-    def _train_and_store(self, on_epoch: OnEpoch | None) -> Record:
+    def _train_and_store(self, checkpoint: Checkpoint, on_epoch: OnEpoch) -> TrainedModel:
         run, how = self._keeping_what_it_had(), self._how
         self._work.mkdir(exist_ok=True)
         if self.folder.exists() and not self._stored():
@@ -156,9 +165,14 @@ class RunFolder:
         if validation:
             with nullcontext() if run.offset_from else suppress(RunError):
                 validated = validation._validated(on_epoch)
-        with closing(Loggers(run, how, on_epoch)) as loggers:
-            checkpoint = Checkpoint(self._checkpoint, how.checkpoint_every)
-            model = train(run, checkpoint, loggers.epoch, how.threads, validated)
+
+        def show_and_log(epoch: Epoch) -> None:
+            if run.spec.shape.draws == 1:
+                loggers.log(epoch)
+            on_epoch(epoch)
+
+        with closing(Loggers(run, how)) as loggers:
+            model = train(run, checkpoint, show_and_log, how.threads, validated)
             if validation and validated and run.spec.save_model:
                 plain = load_model(validation.folder, device=run.spec.device, method=run.method)
                 model = replace(model, validation=plain)
@@ -166,19 +180,16 @@ class RunFolder:
                 write_text(self._files_read, json.dumps(list(checkpoint.progress.files)))
             self._stage(model, run)
             self._move_in()
-            loggers.finished(model.record)
-        record, method = model.record, weakref.ref(model.method)
-        del model, checkpoint
-        if method():  # it refers to itself, and would hold its memory through later runs
-            gc.collect()
-        return record
+            if run.spec.shape.draws > 1:  # the loggers get each epoch's mean over the pools
+                for mean in model.record.history:
+                    loggers.log(mean)
+        return model
 
-    def _validated(self, on_epoch: OnEpoch | None) -> Record | None:
+    def _validated(self, on_epoch: OnEpoch) -> Record | None:
         """Of a validation run, which is trained once for all the runs that share it."""
 
         def show_progress(epoch: Epoch) -> None:
-            if on_epoch:
-                on_epoch(epoch.model_copy(update={"scores": None}))
+            on_epoch(epoch.model_copy(update={"scores": None}))
 
         if record := self.cached():
             return record
@@ -199,8 +210,14 @@ class RunFolder:
             return read_card(self.folder).keeps_rows
         return False
 
+    def _store_failure(self, message: str, history: list[Epoch]) -> None:
+        """So that tables do not take the seeds that finished for all that ran."""
+        record = failure_record(self.run, message.partition("\n")[0], history)
+        with suppress(OSError):
+            write_text(self._failed / FAILURE_FILE, sealed(record).decode())
+
     def _explain(self, error: Exception) -> str:
-        """Stores the failure. The message says where to read more."""
+        """The message says where to read more."""
         is_ours = isinstance(error, RunError)
         message = str(error) if is_ours else describe_error(error)
         cause = error.__cause__ if is_ours else error
@@ -209,10 +226,6 @@ class RunFolder:
 
             log.error("%s failed: %s\nThe debugger's `q` goes on with the grid.", self.run, message)
             pdb.post_mortem((cause or error).__traceback__)
-        if isinstance(error, TrainingError):
-            self.store_failure(message, error.history)
-            if error.history:
-                message += f"\nIts earlier epochs are in {self._failed / FAILURE_FILE}"
         if cause and not isinstance(cause, InputError):
             file, text = self._work / "traceback.txt", "".join(traceback.format_exception(cause))
             with suppress(OSError):
@@ -260,7 +273,7 @@ class RunFolder:
 
 
 def attempt_spec(
-    planner: Planner, spec: Spec, how: Execution, wait: bool, on_epoch: OnEpoch | None = None
+    planner: Planner, spec: Spec, how: Execution, wait: bool, on_epoch: OnEpoch
 ) -> Report | None:
     """`RunFolder.attempt` for a run that was planned in another process."""
     try:

@@ -6,7 +6,6 @@ A worker is sent a run's spec and plans it again, since a plugin's classes may n
 import logging
 import multiprocessing
 import os
-import signal
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -30,9 +29,11 @@ from zslbench.support.streams import ignoring, outliving_the_terminal
 
 log = logging.getLogger("zslbench")
 
+KILLED = -9
+
 _parent: connection.Connection
 """In a worker, where it sends its epochs and log messages."""
-_planner = Planner(quiet=True)
+_planner = Planner()
 """A worker's own, so that it loads each data set once."""
 
 
@@ -86,10 +87,10 @@ class Worker:
     def outcome(self) -> tuple[Run, Report | None]:
         run, self.run = self.run, None
         assert run is not None
-        error = self._future.exception()
-        report = Report(error=_cause(error, run)) if error else self._future.result()
-        if error:
-            RunFolder(run, self._how).store_failure(report.error, [])
+        if error := self._future.exception():
+            report: Report | None = RunFolder(run, self._how).lost(_cause(error, run))
+        else:
+            report = self._future.result()
         if report and not report.record:  # after some errors, CUDA fails every later call
             self.stop()
         return run, report
@@ -103,13 +104,11 @@ class Worker:
 
 
 def _cause(error: BaseException, run: Run) -> str:
-    code = error.exitcode if isinstance(error, ProcessExpired) else None
-    if code == -9:
+    if isinstance(error, ProcessExpired) and error.exitcode == KILLED:
         advice = run.memory_advice()
         return f"Its process was killed, most likely for running out of memory. {advice}"
-    if code and code < 0:
-        return f"Its process died: {signal.strsignal(-code)}."
-    return f"Its process failed: {f'exit status {code}' if code else error}."
+    cause = f"exit status {error.exitcode}" if isinstance(error, ProcessExpired) else error
+    return f"Its process failed: {cause}."
 
 
 def _set_up(parent: connection.Connection, threads: int) -> None:

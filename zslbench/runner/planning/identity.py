@@ -10,7 +10,7 @@ from zslbench.data.dataset import Dataset
 from zslbench.data.split import Split
 from zslbench.runner.metrics import has_few_unseen_classes
 from zslbench.runner.planning.grid import Spec
-from zslbench.runner.planning.sources import Sources
+from zslbench.runner.planning.sources import Sources, product_digest
 from zslbench.support.hashes import json_hash
 from zslbench.support.reads import Files
 
@@ -72,11 +72,7 @@ def files_hash(files: Files) -> str:
 
 def source_hash(sources: Sources) -> str:
     """Names zslbench by its numbers, and an edited copy or another's plugin by its source."""
-    found = product_digest(sources)
+    found = product_digest()
     edits = None if found == DIGEST_FILE.read_text().strip() else found
     code = [RESULTS_VERSION, sources.revisions, edits, sorted(sources.trees)]
     return digest([*code, ascii(sources.classes)])
-
-
-def product_digest(sources: Sources) -> str:
-    return digest(sources.product_trees())

@@ -150,8 +150,8 @@ class Planner:
         spec, method = run.spec, run.method
         self._say(logging.INFO, f"Preset {spec.preset}, on {spec.device}.")
         warnings = [*self._registry(spec).failures, *run.data.warnings, *run.split.warnings]
-        if (asked.precision, spec.device) == ("tf32", "cpu"):
-            warnings.append("tf32 needs CUDA, so these runs use fp32.")
+        if (spec.preset, spec.device) == ("paper", "cpu") and method.has_generator():
+            warnings.append("On a CPU, the preset paper can take days: see --estimate.")
         if asked.refine and not spec.refine:
             warnings.append(f"{method.name} is inductive, so it runs without --refine.")
         if len(run.split.known) and not method.uses_shots:

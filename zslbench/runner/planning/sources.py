@@ -17,7 +17,7 @@ from zslbench.api import Settings
 from zslbench.api.settings import Plugin
 from zslbench.runner.planning.syntax import imported_names, tree_digest
 from zslbench.support import loaded, reads
-from zslbench.support.hashes import bytes_hash
+from zslbench.support.hashes import bytes_hash, json_hash
 from zslbench.support.loaded import BUILT_IN, CORE, PRODUCT, file_of, is_local
 from zslbench.support.plugin_folders import PREFIX, qualified
 
@@ -61,10 +61,6 @@ class Sources:
     @property
     def is_third_party(self) -> bool:
         return bool(self.classes)
-
-    def product_trees(self) -> dict[str, str]:
-        """The digest of each of zslbench's own modules that can move a result."""
-        return {name: tree_digest(_source(name, file)) for name, file in product_files().items()}
 
     def _follow(self, dotted: str, beside: Path | None = None) -> None:
         """Add each local package and module along a name such as `kit.losses.hinge`."""
@@ -183,6 +179,12 @@ def _arguments(function: FunctionType, operation: str) -> list[str]:
         for step in dis.get_instructions(code)
     ]
     return sorted({step.argval for step in steps if step.opname == operation})
+
+
+def product_digest() -> str:
+    """Of all zslbench's own modules that can move a result."""
+    trees = {name: tree_digest(_source(name, file)) for name, file in product_files().items()}
+    return json_hash(trees, 12)
 
 
 @cache

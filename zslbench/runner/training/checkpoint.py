@@ -31,9 +31,10 @@ class Checkpoint:
 
     def __init__(self, path: Path | None, interval: float = 0) -> None:
         self._path, self._interval = path, interval
-        self._due = time.monotonic() + interval
+        self.progress = Progress()
 
     def load(self, run: Run) -> Progress:
+        self._due = time.monotonic() + self._interval
         self._run, self._can_save = run, bool(self._path) and run.epochs > 1
         self.progress = self._read(run) or Progress()
         return self.progress

@@ -6,10 +6,10 @@ from math import ceil
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import BaseModel
 
 from zslbench.api import Method
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench.data.dataset import Indices
 from zslbench.data.split import Split
 from zslbench.errors import RunError
 from zslbench.records import Record, Scores
@@ -52,10 +52,10 @@ class MarginScale(NamedTuple):
     unit: float
 
 
-class Evaluation(NamedTuple):
-    zsl: Indices
+class Evaluation(BaseModel):
+    zsl: list[int]
     """The class chosen for each row of `split.test` by the last classifier epoch."""
-    gzsl: Indices
+    gzsl: list[int]
     last: Scores
     best: Scores
     offset: float
@@ -104,9 +104,14 @@ def evaluate(
             predicted = choices.among_all(used)
             scores = metrics.gzsl_scores(split, predicted)
             gzsl.append(scores.model_copy(update={"ausuc": metrics.area_under(curve)}))
-        best = metrics.joined(reduce(metrics.best_of, zsl), reduce(metrics.best_of, gzsl))
-        last = metrics.joined(zsl[-1], gzsl[-1])
-        return Evaluation(zsl_steps[-1][own], predicted, last, best, used, relative)
+        return Evaluation(
+            zsl=zsl_steps[-1][own].tolist(),
+            gzsl=predicted.tolist(),
+            last=metrics.joined(zsl[-1], gzsl[-1]),
+            best=metrics.joined(reduce(metrics.best_of, zsl), reduce(metrics.best_of, gzsl)),
+            offset=used,
+            relative_offset=relative,
+        )
 
     return [graded(split) for split in splits]
 

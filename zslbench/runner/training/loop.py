@@ -19,27 +19,20 @@ from zslbench.data.split import Split
 from zslbench.errors import RunError
 from zslbench.records import Epoch, Scores
 from zslbench.runner import metrics
+from zslbench.runner.diagnostics import generator_spread
 from zslbench.runner.model.model import build
 from zslbench.runner.model.refinement import Refinement
 from zslbench.runner.model.scoring import on_device
 from zslbench.runner.model.seeding import Phase, seed_phase
 from zslbench.runner.planning.run import Run, initial_shares
 from zslbench.runner.training.evaluation import Evaluation, Offset, attribute_error, evaluate
-from zslbench.runner.training.health import generator_spread
 
 OnEpoch = Callable[[Epoch], None]
 
 
-class PoolResult(BaseModel):
+class PoolResult(Evaluation):
     """What became of one pool. A run has one for each draw."""
 
-    zsl: list[int]
-    """The class chosen for each row of the split's `test`."""
-    gzsl: list[int]
-    last: Scores
-    best: Scores
-    offset: float | None
-    relative_offset: float | None
     shares: list[float] | None
     present: list[float] | None = None
     spread: float | None
@@ -155,12 +148,7 @@ class Training:
         spread, present = generator_spread(self.method), self._presence()
         return [
             PoolResult(
-                zsl=each.zsl.tolist(),
-                gzsl=each.gzsl.tolist(),
-                last=each.last,
-                best=best,
-                offset=each.offset if run.spec.calibrate else None,
-                relative_offset=each.relative_offset,
+                **dict(each) | {"best": best},
                 shares=self._shares,
                 present=present,
                 spread=spread,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
+from math import sqrt
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +17,7 @@ import numpy as np
 
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices
 from zslbench.data.split import Split
-from zslbench.records import Epoch, PerClassFigures, Record, Scores
+from zslbench.records import COLLAPSED_SPREAD, Epoch, PerClassFigures, Record, Scores
 from zslbench.runner import metrics
 from zslbench.runner.hardware import hardware_name
 from zslbench.runner.metrics import mean_of, mean_scores
@@ -28,6 +30,10 @@ from zslbench.support.hashes import text_hash
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+log = logging.getLogger("zslbench")
+
+GUESSING_DEVIATIONS = 2.33
+"""Guessing scores higher than this many standard deviations once in a hundred runs."""
 PACKAGES = ("zslbench", "torch", "numpy", "scikit-learn")
 
 
@@ -44,7 +50,7 @@ def make_record(
     histories = [result.history for result in results]
     return Record(
         **_setup(run, progress),
-        offset=mean_of(result.offset for result in results),
+        offset=mean_of(result.offset for result in results) if run.spec.calibrate else None,
         relative_offset=mean_of(result.relative_offset for result in results),
         last=mean_scores([result.last for result in results]),
         oracle=mean_scores([result.best for result in results]),
@@ -69,6 +75,25 @@ def failure_record(run: Run, message: str, history: list[Epoch]) -> Record:
         classes=class_figures(run.data, [run.split], [(no_answers, no_answers)], [None]),
         history=history,
     )
+
+
+def warn_about(run: Run, record: Record) -> None:
+    """Signs that its figures should be doubted."""
+    if record.spread is not None and record.spread < COLLAPSED_SPREAD:
+        log.warning(
+            f"{run}: its generator has collapsed: within a class, synthetic rows have "
+            f"{record.spread:.1%} of the variance of real ones."
+        )
+    classes, t1 = record.classes, record.last.t1
+    counts = [n for n, seen in zip(classes.test_rows, classes.seen, strict=True) if not seen]
+    scored, chance = [n for n in counts if n], 1 / len(counts)
+    if t1 is not None:
+        deviation = sqrt(chance * (1 - chance) * sum(1 / n for n in scored)) / len(scored)
+        if t1 / 100 < chance + GUESSING_DEVIATIONS * deviation:
+            log.warning(
+                f"{run}: T1 {t1:.1f} is no better than chance ({100 * chance:.1f}). "
+                "Check that the rows, labels and class vectors belong together, and the settings."
+            )
 
 
 def _setup(run: Run, progress: Progress) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from zslbench.api.lazy import engine, torch
 from zslbench.data.dataset import UNLABELLED
 from zslbench.data.split import Split
 from zslbench.errors import InputError, RunError
-from zslbench.records import Epoch, Record
+from zslbench.records import Record
 from zslbench.registry import describe_error
 from zslbench.runner import hardware
 from zslbench.runner.diagnostics import DIAGNOSTICS, Trained
@@ -25,14 +25,11 @@ from zslbench.runner.planning.run import Run
 from zslbench.runner.planning.sources import product_files
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.evaluation import Offset, offset_after
-from zslbench.runner.training.health import warn_about
 from zslbench.runner.training.loop import OnEpoch, PoolResult, Progress, Training, make_task
-from zslbench.runner.training.recording import make_record
+from zslbench.runner.training.recording import make_record, warn_about
 from zslbench.support import reads
 
 log = logging.getLogger("zslbench")
-
-SECONDS_BETWEEN_NOTES = 20
 
 _last_read: dict[str, reads.Files] = {}
 """The files that the latest run of each code read."""
@@ -60,25 +57,30 @@ def train(
     # Sums round differently under another thread count, so a run keeps its first if it can.
     if not 0 < progress.threads <= hardware.cores():
         progress.threads = threads or torch.get_num_threads()
-    with failing_as_a_run(run, progress), using_hardware(run, progress.threads, progress.graphs):
+    with failing_as_a_run(run), using_hardware(run, progress.threads, progress.graphs):
         splits = run.splits()
         with _watching_files(run, progress.files):
-            training = _train_pools(run, splits, progress, checkpoint, on_epoch, offset)
-        model = _finished(run, splits, progress, training)
-    warn_about(run, model.record)
-    return replace(model, validation=validation)
+            training = _train_pools(run, splits, checkpoint, on_epoch, offset)
+        last, chosen = progress.finished[-1], [(r.zsl, r.gzsl) for r in progress.finished]
+        predictions = prediction_table(run.data, splits, chosen)
+        record = make_record(run, progress, splits, predictions, _diagnose(run, training, last))
+    warn_about(run, record)
+    return TrainedModel(
+        training.method,
+        describe(run, last.offset if run.spec.calibrate else None),
+        record,
+        predictions,
+        run=run,
+        refinement=training.refinement,
+        validation=validation,
+    )
 
 
 def _train_pools(
-    run: Run,
-    splits: list[Split],
-    progress: Progress,
-    checkpoint: Checkpoint,
-    on_epoch: OnEpoch | None,
-    offset: Offset,
+    run: Run, splits: list[Split], checkpoint: Checkpoint, on_epoch: OnEpoch | None, offset: Offset
 ) -> Training:
-    """Trains and scores the pools that `progress` does not have yet."""
-    task, noted = None, progress.seconds
+    """Trains and scores the pools that the checkpoint does not have yet."""
+    task, progress = None, checkpoint.progress
     while (done := len(progress.finished)) < len(splits):
         own = [splits[done]] if run.trainings > 1 else splits
         task = make_task(run, own[0], task)
@@ -98,12 +100,8 @@ def _train_pools(
                     on_epoch(figures)
         progress.finished += training.results()
         progress.history = []
-
         if len(progress.finished) < len(splits):
             checkpoint.save_if_due()
-            if progress.seconds > noted + SECONDS_BETWEEN_NOTES:
-                log.info("%s: pool %d of %d is done.", run, done + 1, len(splits))
-                noted = progress.seconds
     return training
 
 
@@ -115,17 +113,6 @@ def train_on(run: Run, split: Split) -> Model:
         for epoch in range(run.epochs):
             training.step(epoch)
     return Model(training.method, describe(run, None), refinement=training.refinement)
-
-
-def _finished(
-    run: Run, splits: list[Split], progress: Progress, training: Training
-) -> TrainedModel:
-    last = progress.finished[-1]
-    predictions = prediction_table(run.data, splits, [(r.zsl, r.gzsl) for r in progress.finished])
-    diagnostics = _diagnose(run, training, last)
-    record = make_record(run, progress, splits, predictions, diagnostics)
-    card, refinement = describe(run, last.offset), training.refinement
-    return TrainedModel(training.method, card, record, predictions, run=run, refinement=refinement)
 
 
 def _diagnose(run: Run, training: Training, last: PoolResult) -> dict[str, Any]:
@@ -174,26 +161,19 @@ def using_hardware(run: Run, threads: int, graphs: dict[str, str]) -> Iterator[N
         yield
 
 
-class TrainingError(RunError):
-    def __init__(self, message: str, history: list[Epoch] | None = None) -> None:
-        super().__init__(message)
-        self.history = history or []
-        """The epochs that were whole before it."""
-
-
 @contextmanager
-def failing_as_a_run(run: Run, progress: Progress | None = None) -> Iterator[None]:
+def failing_as_a_run(run: Run) -> Iterator[None]:
     """Whatever a plugin raises becomes a RunError, whose cause is any unforeseen exception."""
     try:
         yield
+    except RunError:
+        raise
+    except InputError as error:
+        raise RunError(str(error)) from error
     except (Exception, SystemExit) as error:
-        history = progress.history if progress else None
-        if isinstance(error, RunError | InputError):
-            failure = TrainingError(str(error), history).with_traceback(error.__traceback__)
-            raise failure from error.__cause__
         if hardware.is_out_of_memory(error):
-            raise TrainingError(f"Out of memory. {run.memory_advice()}", history) from error
-        raise TrainingError(describe_error(error), history) from error
+            raise RunError(f"Out of memory. {run.memory_advice()}") from error
+        raise RunError(describe_error(error)) from error
 
 
 @contextmanager
@@ -201,7 +181,7 @@ def validating(validation: Run) -> Iterator[None]:
     log.info("Training %s, to calibrate.", validation)
     try:
         yield
-    except TrainingError as error:
+    except RunError as error:
         failure = "Its run on the validation classes, which --no-calibrate leaves out, failed"
         error.args = (f"{failure}: {error}",)
         raise
