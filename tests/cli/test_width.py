@@ -29,6 +29,7 @@ def test_help_names_every_flag_in_full(cli, monkeypatch, name):
         result = cli(name, *words.split(), "--help")
         flags = {flag for param in each.params for flag in param.opts if "--" in flag}
         assert result.code == 0 and flags <= set(re.findall(r"--[\w-]+", unstyled(result.out)))
+        assert "<bool>" not in unstyled(result.out)
 
 
 def unstyled(text):
@@ -39,6 +40,7 @@ def test_the_help_lists_every_command_with_run_first(cli):
     listed = re.findall(r"^│ (\w+)", unstyled(cli("--help").out), re.M)
     assert listed[0] == "run" and sorted(listed) == sorted(NAMES)
     assert cli().code == 2
+    assert not any("<bool>" in unstyled(cli(*words, "--help").out) for words in ([], ["data"]))
 
 
 def test_no_output_is_wider_than_the_terminal(cli, monkeypatch, tmp_path):

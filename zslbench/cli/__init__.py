@@ -4,11 +4,11 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from zslbench.cli.parsing import Command
+from zslbench.cli.parsing import Command, Group
 from zslbench.errors import InputError, RunError
 from zslbench.support.streams import outliving_the_terminal
 from zslbench.support.terminal import say
@@ -63,25 +63,25 @@ def show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def root(
-    version: Annotated[bool, typer.Option("--version", metavar="", callback=show_version)] = False,
-) -> None:
+Version = Annotated[bool, typer.Option("--version", callback=show_version)]
+
+
+def root(version: Version = False) -> None:
     """A benchmark for transductive zero-shot learning."""
 
 
 def build_app(words: Sequence[str]) -> typer.Typer:
     """For a quick start, a command that is not among `words` is listed but not imported."""
-    app = typer.Typer(
-        callback=root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
-    )
+    app = typer.Typer(cls=Group, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(no_args_is_help=True)(root)
     for job, commands in COMMANDS.items():
         for name, summary in commands.items():
             module = import_module(f"{__name__}.{name}") if name in words else None
+            listing: dict[str, Any] = {"name": name, "short_help": summary, "rich_help_panel": job}
             if module and hasattr(module, "app"):
-                app.add_typer(module.app, name=name, short_help=summary, rich_help_panel=job)
+                app.add_typer(module.app, cls=Group, **listing)
             else:
-                command = module.command if module else lambda: None
-                app.command(name, cls=Command, short_help=summary, rich_help_panel=job)(command)
+                app.command(cls=Command, **listing)(module.command if module else lambda: None)
     return app
 
 

@@ -1,13 +1,21 @@
-"""Left alone, Typer would keep only the last value of a repeated flag."""
+"""Left alone, Typer would drop a repeated flag's first value, and show `<bool>` after a switch."""
 
 from typing import Any
 
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from zslbench.errors import InputError
 
 
+class Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
+
 class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """A flag takes a list if its placeholder shows a comma, as in A,B. Its parts are joined."""
         options = [param for param in self.params if param.param_type_name == "option"]
@@ -38,6 +46,13 @@ class Command(TyperCommand):
                 parser.add_option(opts=option.opts, action="append", **collect)
         values, *_ = parser.parse_args(list(args))
         return values
+
+
+def _with_bare_switches(params: list[Any]) -> list[Any]:
+    for param in params:
+        if getattr(param, "is_flag", False):
+            param.metavar = ""
+    return params
 
 
 def _check_once(ctx: Any, flag: str, value: str) -> None:
