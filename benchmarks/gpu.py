@@ -82,9 +82,8 @@ def wide_runs(graphs: bool, preset: str, device: str) -> dict[str, Any]:
 def timing(engine: str, preset: str, device: str) -> dict[str, Any]:
     flags: dict[str, Any] = {"method": "ivaegan", "device": device, **ENGINES[engine]}
     flags["set"] = {**flags["set"], "ver_epochs": 1}
-    threads = hardware.threads_per_job(1)
-    loads = bench.workloads(flags, [preset], "CUB", rows=1, threads=threads, seconds=2)
-    [figures] = bench.compare(loads, with_plain=False)
+    load = bench.Workload("CUB", rows=1, threads=hardware.threads_per_job(1), seconds=2)
+    [figures] = bench.compare(flags, [preset], load, with_plain=False)
     return {**figures, "engine": engine}
 
 

@@ -1,19 +1,13 @@
 import json
+import runpy
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 
 from zslbench.experiments import bench
 from zslbench.runner.execution.estimate import peak_gb
-
-
-def test_the_counter_sees_forward_backward_and_written_out_products():
-    x, layer = torch.ones(2, 3), torch.nn.Linear(3, 5)
-    with bench.ProductCounter() as counter:
-        torch.autograd.grad(layer(x).sum(), layer.weight)
-        torch.mm(x, x.T, out=torch.empty(2, 2))
-    assert counter.flops == 2 * (2 * 2 * 3 * 5) + 2 * 2 * 3 * 2
 
 
 def test_the_peak_is_left_empty_on_windows(monkeypatch):
@@ -30,7 +24,13 @@ def test_bench_reports_both_engines_and_their_ratio(cli):
     plain, tuned = json.loads(result.out)
     assert (plain["engine"], plain["precision"], tuned["engine"]) == ("plain", "fp32", "tuned")
     assert tuned["iteration_ratio"] == pytest.approx(plain["iteration_ms"] / tuned["iteration_ms"])
-    assert all(tuned[key] > 0 for key in ("product_share", "prior_seconds", "peak_gb"))
+    assert all(tuned[key] > 0 for key in ("prior_seconds", "peak_gb"))
+
+
+def test_the_script_for_gpus_times_an_engine(monkeypatch):
+    monkeypatch.setattr(bench, "_alone", lambda spec, *_: {"set": spec.set})
+    timing = runpy.run_path(Path(__file__).parents[2] / "benchmarks/gpu.py")["timing"]
+    assert timing("plain", "fast", "cpu")["set"]["engine"] == "plain"
 
 
 @pytest.mark.parametrize(

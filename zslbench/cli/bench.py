@@ -11,7 +11,6 @@ from zslbench.cli.options import flag
 FIGURES = [
     ("Iteration ms", "iteration_ms", ".1f"),
     ("Ratio", "iteration_ratio", ".2f"),
-    ("Products %", "product_share", ".0f"),
     ("Prior s", "prior_seconds", ".2f"),
     ("Evaluation s", "evaluation_seconds", ".2f"),
     ("Ratio", "evaluation_ratio", ".2f"),
@@ -19,7 +18,6 @@ FIGURES = [
 ]
 NOTES = [
     "Ratio: the plain baseline's time over the tuned engine's.",
-    "Products: an iteration's matrix products, as a share of this device's rate for large ones.",
     "Prior: one estimate by the method's default prior. Evaluation: both final classifiers.",
 ]
 

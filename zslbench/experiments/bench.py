@@ -5,15 +5,12 @@ import multiprocessing
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import replace
-from functools import partial
 from math import inf
 from statistics import median
 from typing import Any, NamedTuple
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from zslbench import engine
 from zslbench.data.demo import tiny_dataset
 from zslbench.data.shapes import shaped_like
 from zslbench.engine.stepping import Stopwatch
@@ -28,8 +25,8 @@ from zslbench.runner.training.whole_run import using_hardware
 log = logging.getLogger("zslbench")
 
 ITERATIONS = 10
-CAPTURING_EPOCHS = 2
-"""On CUDA, enough for each kind of iteration to become a graph."""
+CUDA_WARM_UP_EPOCHS = 3
+"""Enough for each kind of iteration to become a graph."""
 
 Figures = dict[str, Any]
 """One engine's row of the table, by the keys of `--format json`."""
@@ -44,22 +41,11 @@ class Workload(NamedTuple):
     """The least time over which each repeated measurement runs."""
 
 
-class ProductCounter(TorchDispatchMode):
-    """Counts floating-point operations. torch's FlopCounterMode fails under `autograd.grad`."""
-
-    flops = 0
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func.overloadpacket.__name__ in ("mm", "addmm", "bmm"):
-            self.flops += 2 * args[-2].numel() * args[-1].shape[-1]
-        return func(*args, **(kwargs or {}))
-
-
 def compare(
     flags: dict[str, Any], presets: list[Any], load: Workload, with_plain: bool
 ) -> Iterator[Figures]:
     """Each method at each preset. All are checked before any is timed."""
-    registry = load_registry(flags["plugin"] or ())
+    registry = load_registry(flags.get("plugin") or ())
     able = [name for name, method in registry.methods.items() if method.baseline]
     # Enough to resolve the shape's settings, without making its rows in this process.
     small = tiny_dataset()
@@ -100,45 +86,30 @@ def _alone(spec: Spec, kit: str, load: Workload, sizes: tuple[str, ...]) -> Figu
 def measure(spec: Spec, load: Workload) -> Figures:
     logging.disable(logging.WARNING)  # what a method learns from random rows is no news
     run = Planner(quiet=True).run(spec.changed(dataset=shaped_like(load.shape, load.rows)))
-    device, precision = torch.device(spec.device), spec.precision
-    stopwatch = Stopwatch(device, seconds_per_loop=inf)
+    device = torch.device(spec.device)
     graphs: dict[str, str] = {}
+    stopwatch = Stopwatch(device, seconds_per_loop=inf)
 
-    def times(work: Callable[[], object]) -> list[float]:
-        """Of as many calls as fill the workload's seconds, and at least one."""
-        found = [stopwatch.total(work, 1)]
-        while sum(found) < load.seconds:
-            found.append(stopwatch.total(work, 1))
-        return found
+    def seconds_of(work: Callable[[], object]) -> float:
+        """The median of as many calls as fill the workload's seconds, and at least one."""
+        times = [stopwatch.total(work, 1)]
+        while sum(times) < load.seconds:
+            times.append(stopwatch.total(work, 1))
+        return median(times)
 
     with using_hardware(run, load.threads, graphs):
         phases = Phases(run)
         phases.method.prepare()
-        train = partial(phases.train, 0, phases.shares)
-        with ProductCounter() as counter:  # which is the warm-up too
-            train()
-        for _ in range(CAPTURING_EPOCHS if device.type == "cuda" else 0):
-            train()
-        epoch_seconds = median(times(train))
-        prior_seconds = median(times(phases.estimate_prior)) if phases.prior else None
-        evaluation_seconds = median(times(phases.evaluate))
-        peak = peak_gb(device)
-
-        # The device's own rate is that of the fastest of many large square products.
-        size = 8192 if device.type == "cuda" else 1024
-        square = torch.randn(size, size, device=device)
-        if precision == "bf16":
-            square = square.bfloat16()
-        with engine.products_in(precision, device):
-            best_rate = 2 * size**3 / min(times(lambda: square @ square))
-    return {
-        "precision": precision,
-        "iteration_ms": 1000 * epoch_seconds / phases.method.epoch_iterations(),
-        "iteration_ratio": None,
-        "product_share": 100 * counter.flops / epoch_seconds / best_rate,
-        "prior_seconds": prior_seconds,
-        "evaluation_seconds": evaluation_seconds,
-        "evaluation_ratio": None,
-        "peak_gb": peak,
-        "graphs": graphs,
-    }
+        for _ in range(CUDA_WARM_UP_EPOCHS if device.type == "cuda" else 1):
+            phases.train(0, phases.shares)
+        epoch_seconds = seconds_of(lambda: phases.train(0, phases.shares))
+        return {
+            "precision": spec.precision,
+            "iteration_ms": 1000 * epoch_seconds / phases.method.epoch_iterations(),
+            "iteration_ratio": None,
+            "prior_seconds": seconds_of(phases.estimate_prior) if phases.prior else None,
+            "evaluation_seconds": seconds_of(phases.evaluate),
+            "evaluation_ratio": None,
+            "peak_gb": peak_gb(device),
+            "graphs": graphs,
+        }
