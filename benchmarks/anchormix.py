@@ -20,7 +20,7 @@ from zslbench.registry import load_registry
 from zslbench.runner.execution.estimate import peak_gb
 from zslbench_plugins.methods import anchormix, anchormix_pool
 from zslbench_plugins.methods.anchormix import AnchorMix
-from zslbench_plugins.studies.pool_shapes import SHAPES
+from zslbench_plugins.studies.own import SHAPES
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 

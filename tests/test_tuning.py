@@ -9,7 +9,7 @@ from zslbench.experiments.tune import Search, Trial
 from zslbench.registry import load_registry
 from zslbench.runner.planning.grid import Grid
 from zslbench.runner.planning.planner import Planner
-from zslbench_plugins.studies.same_embedding import METHODS
+from zslbench_plugins.studies.own import EMBEDDED
 
 LOGS = Path(__file__).parents[1] / "leaderboards/tuning"
 POOLS = ("block 1", "block 2", "block 3")
@@ -20,7 +20,7 @@ def numbers(row):
     return {key: float(text) if text[0].isdigit() else text for key, text in row.items()}
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", EMBEDDED)
 def test_the_fast_preset_is_the_best_of_eight_trials_over_the_declared_search(name):
     method = load_registry().method(name)
     [log] = LOGS.glob(f"CUB-{name}-*.csv")

@@ -29,11 +29,7 @@ from zslbench_plugins.priors.em import ExpectationMaximisation
 from zslbench_plugins.priors.gt import GroundTruth
 from zslbench_plugins.priors.shares import Shares
 from zslbench_plugins.priors.uniform import Uniform
-from zslbench_plugins.studies import ivaegan, mahalanobis
-from zslbench_plugins.studies.pool_shapes import PoolShapes
-from zslbench_plugins.studies.prior_shift import PriorShift
-from zslbench_plugins.studies.same_embedding import SameEmbedding
-from zslbench_plugins.studies.shots import Shots
+from zslbench_plugins.studies import ivaegan, mahalanobis, own
 
 
 @hookimpl
@@ -61,9 +57,9 @@ def register_priors(register: Callable[[type[Prior]], None]) -> None:
 
 @hookimpl
 def register_studies(register: Callable[[type[Study]], None]) -> None:
-    for study in (*ivaegan.STUDIES, *mahalanobis.STUDIES, PriorShift, PoolShapes, SameEmbedding):
-        register(study)
-    register(Shots)
+    for study in [*vars(ivaegan).values(), *vars(mahalanobis).values(), *vars(own).values()]:
+        if isinstance(study, type) and Study in study.__bases__:
+            register(study)
 
 
 @hookimpl

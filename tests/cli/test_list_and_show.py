@@ -2,8 +2,6 @@ import re
 import subprocess
 import sys
 
-import pytest
-
 EVERYTHING = """
 import sys
 from zslbench.cli import main
@@ -50,17 +48,3 @@ def test_show(cli, tmp_path):
     assert re.search(r"(?s)A paper.*k +2 +4 ", cli(*show, "--dataset", "awa2").out)
     assert "Did you mean 'CUB'" in cli(*show, "--dataset", "CUBB").err
     assert "Did you mean 'ivaegan'" in cli("show", "ivaegann").err
-
-
-@pytest.mark.parametrize(
-    ("method", "dataset", "note"),
-    [
-        ("free", "APY", "borrowed from AWA2, since none are published for APY"),
-        ("tfvaegan", "AWA1", "borrowed from AWA2"),
-        ("fclswgan", "APY", "borrowed from AWA1"),
-        ("free", "AWA1", "for AWA1."),
-        ("free", "demo", "for data that is not a standard set, borrowed from CUB"),
-    ],
-)
-def test_show_says_whose_paper_values_they_are(cli, method, dataset, note):
-    assert f"paper: {note}" in cli("show", method, "--dataset", dataset).out

@@ -140,7 +140,7 @@ def test_tuned_and_fixed_values_reach_no_other_method(cli, methods):
 def test_what_cannot_be_tuned(cli):
     fixed = cli(*TUNE, "--set", "power=2", "--set", "mode=a", "--set", "ridge.penalty=1")
     assert fixed.code == 2 and "nothing to tune" in fixed.err
-    assert cli(*TUNE, "--prior", "uniform,cpe").code == 2
+    assert "one prior" in cli("tune", "--method", "anchormix", "--prior", "uniform,cpe").err
     failing = cli(*TUNE, "--trials", 1, "--set", "mode=c")
     assert failing.code == 1 and not RESULT.exists()
 

@@ -10,7 +10,7 @@ from zslbench.runner import Grid, plan
 from zslbench.runner.model.model import build
 from zslbench.runner.training.loop import make_task
 from zslbench_plugins.embedding import Embedded, EmbeddingSettings
-from zslbench_plugins.studies.same_embedding import METHODS
+from zslbench_plugins.studies.own import EMBEDDED
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def embedded(tiny_dataset):
     return make
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", EMBEDDED)
 @pytest.mark.parametrize("shrinkage", [0.3, "auto"])
 def test_the_same_settings_give_the_same_embedding_and_search(embedded, name, shrinkage):
     method = embedded(name, pca=5, whiten=True, whiten_shrinkage=shrinkage)
@@ -36,7 +36,7 @@ def test_the_same_settings_give_the_same_embedding_and_search(embedded, name, sh
         assert method.Settings.model_fields[setting].json_schema_extra == field.json_schema_extra
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", EMBEDDED)
 @pytest.mark.parametrize(("classes", "components"), [(10, 96), (150, 150), (717, 256)])
 def test_auto_keeps_a_component_for_each_class_within_limits(embedded, name, classes, components):
     small = embedded(name, pca="auto")

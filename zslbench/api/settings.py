@@ -39,13 +39,6 @@ def setting(
     return Field(default, description=description, json_schema_extra=notes, **bounds)
 
 
-class PaperColumn(dict[str, Any]):
-    """One data set's values in a paper's table."""
-
-    published_for: str | None = None
-    """The set itself or, if the paper has no column for it, the one that stands in."""
-
-
 def columns(
     datasets: str, over: Mapping[str, Mapping[str, Any]] | None = None, **rows: Sequence[Any]
 ) -> dict[str, dict[str, Any]]:
@@ -53,18 +46,15 @@ def columns(
 
     `over` is another such table, which supplies what this one leaves out.
     """
-    names = datasets.split()
-    published: dict[str, dict[str, Any]] = {name: {} for name in names}
+    published: dict[str, dict[str, Any]] = {name: {} for name in datasets.split()}
     for key, values in rows.items():
-        for name, value in zip(names, values, strict=True):
-            published[name][key] = value
-    table: dict[str, dict[str, Any]] = {}
-    for name in dict.fromkeys([*names, *STAND_INS, *(over or {})]):
-        source = next((each for each in (name, *STAND_INS.get(name, ())) if each in names), None)
-        if source or name in (over or {}):
-            inherited = (over or {}).get(name, {})
-            table[name] = column = PaperColumn(inherited, **published.get(source or "", {}))
-            column.published_for = source or getattr(inherited, "published_for", None)
+        for column, value in zip(published.values(), values, strict=True):
+            column[key] = value
+    table = {name: dict(column) for name, column in (over or {}).items()}
+    for name in [*published, *STAND_INS]:
+        sources = [each for each in (name, *STAND_INS.get(name, ())) if each in published]
+        if sources:
+            table[name] = table.get(name, {}) | published[sources[0]]
     return table
 
 

@@ -1,7 +1,5 @@
 """`zslbench list`: the plugins and data sets that can be run."""
 
-from typing import Any
-
 from zslbench.cli import options
 from zslbench.data.load import DEMO, available_datasets
 from zslbench.data.standard import COUNTS, FINGERPRINTS, FLO_URL
@@ -21,33 +19,20 @@ def command(plugin: options.Plugin = None, data_root: options.DataRoot = None) -
     for name in COUNTS:
         source = "zslbench data fetch" if name in FINGERPRINTS else FLO_URL
         datasets.setdefault(name, f"missing: {source}")
-    tables: dict[tuple[str, ...], Any] = {
-        ("Method", "Kind", "Prior", "Summary"): [
-            (name, _method_kind(method), method.default_prior, about("method", name))
-            for name, method in registry.methods.items()
-        ],
-        ("Prior", "Kind", "Summary"): [
-            (name, _prior_kind(prior), about("prior", name))
-            for name, prior in registry.priors.items()
-        ],
-        ("Study", "Summary"): {
-            "claims": "Every claim that the other studies declare, with a verdict.",
-            **{name: about("study", name) for name in registry.studies},
-        }.items(),
-        ("Logger", "Summary"): [(name, about("logger", name)) for name in registry.loggers],
-        ("Data set", "Where"): datasets.items(),
-    }
-    for header, rows in tables.items():
-        print(plain_table(header, rows), end="\n\n")
+    methods, priors = [], []
+    for name, method in registry.methods.items():
+        kind = "transductive" if method.transductive else "inductive"
+        methods.append((name, kind, method.default_prior, about("method", name)))
+    for name, prior in registry.priors.items():
+        kind = "oracle" if prior.oracle else "estimated" if prior.is_estimated() else "fixed"
+        priors.append((name, kind, about("prior", name)))
+    studies = {"claims": "Every claim that the other studies declare, with a verdict."}
+    studies |= {name: about("study", name) for name in registry.studies}
+    loggers = [(name, about("logger", name)) for name in registry.loggers]
+    print(plain_table(["Method", "Kind", "Prior", "Summary"], methods), end="\n\n")
+    print(plain_table(["Prior", "Kind", "Summary"], priors), end="\n\n")
+    print(plain_table(["Study", "Summary"], studies.items()), end="\n\n")
+    print(plain_table(["Logger", "Summary"], loggers), end="\n\n")
+    print(plain_table(["Data set", "Where"], datasets.items()), end="\n\n")
     for failure in registry.failures:
         say(failure)
-
-
-def _method_kind(method: Any) -> str:
-    return "transductive" if method.transductive else "inductive"
-
-
-def _prior_kind(prior: Any) -> str:
-    if prior.oracle:
-        return "oracle"
-    return "estimated" if prior.is_estimated() else "fixed"

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from zslbench.api.settings import OTHER_DATA
 from zslbench.cli import options
 from zslbench.data.standard import COUNTS, standard_name
 from zslbench.errors import unknown
@@ -73,20 +72,8 @@ def _print_settings(plugin: Any, standard: str | None) -> None:
     header = ["Setting", "paper", "fast", "Source", "Search", "Description"]
     print(plain_table(header, rows), end="\n\n")
     if plugin.paper:
-        say(f"paper: {_whose_values(plugin.paper, standard)}.")
+        say("paper: as published for --dataset or, failing that, for the most similar set or CUB.")
     say("Source: the paper, its authors' code, or ours. Search: what `zslbench tune` tries.")
-
-
-def _whose_values(paper: Any, standard: str | None) -> str:
-    column = paper.get(standard, paper.get(OTHER_DATA))
-    lender = getattr(column, "published_for", None)
-    if not standard:
-        borrowed = f", borrowed from {lender}" if lender else ""
-        return f"for data that is not a standard set{borrowed}; see --dataset"
-    if standard in paper and lender in (None, standard):
-        return f"for {standard}"
-    values = f"borrowed from {lender}" if lender else "the values for other data"
-    return f"{values}, since none are published for {standard}"
 
 
 def _text(value: object) -> str:

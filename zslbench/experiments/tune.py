@@ -174,8 +174,6 @@ def tune(
     """
     if any(grid.sweep for grid in grids):
         raise InputError("A search chooses the settings itself, so leave out the sweep.")
-    if any(len(grid.prior) > 1 for grid in grids):
-        raise InputError("Tune with one prior at a time.")
     if metric == "mean":
         grids = [grid.changed(calibrate=grid.calibrate is not False) for grid in grids]
     planner = Planner(how)

@@ -18,6 +18,12 @@ def with_neither(prior: str) -> Arm:
     return Arm("Neither", "ivaegan", prior, NEITHER)
 
 
+def beats(text: str, better: str, worse: str, published: str = "") -> Claim:
+    """That one prior beats another. `text` has a place for each."""
+    higher, lower = with_both(better), with_both(worse)
+    return Claim(text.format(better, worse), higher, lower, published, needs_uneven_pool=True)
+
+
 class PriorBias(Study):
     """Accuracy against prior bias."""
 
@@ -35,33 +41,10 @@ class PriorBias(Study):
             published="2.3 on AWA2, from gt to uniform",
             needs_uneven_pool=True,
         ),
-        Claim(
-            "Accuracy falls as prior bias grows: gt beats uniform",
-            with_both("gt"),
-            with_both("uniform"),
-            published="33.2 on AWA2",
-            needs_uneven_pool=True,
-        ),
-        Claim(
-            "Accuracy falls as prior bias grows: gt beats cpe",
-            with_both("gt"),
-            with_both("cpe"),
-            published="9.4 on AWA2",
-            needs_uneven_pool=True,
-        ),
-        Claim(
-            "cpe beats uniform on an uneven pool",
-            with_both("cpe"),
-            with_both("uniform"),
-            published="23.8 on AWA2",
-            needs_uneven_pool=True,
-        ),
-        Claim(
-            "cpe beats bbse on an uneven pool",
-            with_both("cpe"),
-            with_both("bbse"),
-            needs_uneven_pool=True,
-        ),
+        beats("Accuracy falls as prior bias grows: {} beats {}", "gt", "uniform", "33.2 on AWA2"),
+        beats("Accuracy falls as prior bias grows: {} beats {}", "gt", "cpe", "9.4 on AWA2"),
+        beats("{} beats {} on an uneven pool", "cpe", "uniform", "23.8 on AWA2"),
+        beats("{} beats {} on an uneven pool", "cpe", "bbse"),
     ]
 
 
@@ -173,16 +156,3 @@ class EstimatedPrior(Study):
     arms = [Arm(method, method, "cpe") for method in ("bivaegan", "ivaegan")]
     metrics = ("t1", "pb")
     plot = "prior"
-
-
-STUDIES = [
-    PriorBias,
-    SplitPriors,
-    Ablation,
-    PfaInVisualSpace,
-    PfaWeight,
-    SyntheticRows,
-    RegressionError,
-    AccumulatedPriorError,
-    EstimatedPrior,
-]

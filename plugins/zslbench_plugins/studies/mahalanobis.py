@@ -100,6 +100,3 @@ class Tsne(Study):
     citation = f"{PAPER}, Figures 8 and 9"
     arms = [ONE_BRANCH, TWO_BRANCHES]
     plot = "tsne"
-
-
-STUDIES = [Distances, Branches, Fusion, EachLoss, LossWeights, Dimensions, Tsne]
