@@ -145,7 +145,6 @@ def test_labels_and_classes_are_optional(import_):
 def test_a_repeated_name_is_numbered(import_):
     result = import_("--names-only", classes=(".txt", "missile\nowl\nmissile\n"))
     assert result.data.class_names == ("missile", "owl", "missile (2)")
-    assert "numbered, as in 'missile (2)'" in result.out
 
 
 def test_numbers_that_tell_classes_apart_stay_in_their_names(import_):

@@ -125,8 +125,6 @@ def test_missing_validation_classes_are_cut_whatever_the_seed(tiny_dataset):
     assert len(first.validation) == 4
     val = make_split(data, "val")
     assert val.classes[val.n_seen :].tolist() == first.validation.tolist()
-    assert "--split val scores 4 classes cut" in val.warnings[0]
-    assert make_split(tiny_dataset).warnings == ()
 
 
 def test_val_is_refused_with_too_few_classes(tiny_dataset):

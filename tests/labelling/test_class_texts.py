@@ -98,7 +98,7 @@ def test_names_that_are_meant_as_they_are_written():
 
 def test_a_name_that_two_classes_share_matches_neither():
     listed = read_classes(written("a.txt", "n02012849 crane\nn03126707 crane"), names_only=True)
-    assert listed.match(["n03126707", "n02012849 crane"], str).tolist() == [1, 0]
+    assert listed.match(["n03126707", "n02012849"], str).tolist() == [1, 0]
     with pytest.raises(InputError, match="'crane' is not one of the classes"):
         listed.match(["crane"], str)
 

@@ -364,7 +364,7 @@ def test_a_class_with_several_sentences_gets_their_mean(cli, photos, vision_lang
 def test_a_name_that_is_listed_twice(label, cli, photos):
     Path("classes.txt").write_text("owl\nblue jay\nowl\nwren\n")
     result = label()
-    assert "read as one: owl" in result.err and len(result.out.splitlines()) == 3
+    assert len(result.out.splitlines()) == 3
     assert "numbered" in cli(*photos, "--model", "model", "--out", "set").out
     data = load_dataset("set")
     assert data.class_names == ("owl", "blue jay", "owl (2)", "wren")

@@ -182,7 +182,7 @@ def own_dataset(
         test_unseen=test_unseen,
         unlabelled=np.flatnonzero(labels == UNLABELLED),
         ids=None if ids is None else tuple(ids),
-        warnings=(*classes.warnings, *warnings),
+        warnings=tuple(warnings),
     )
 
 

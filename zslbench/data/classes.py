@@ -26,8 +26,6 @@ class ListedClass(NamedTuple):
     """Sentences, which are encoded in place of any name."""
     number: str = ""
     """In a numbered list. Labels and folders may use it."""
-    line: str = ""
-    """The id and the names together, as a list has them. Labels may repeat it."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,6 @@ class ClassList:
     """None leaves it to the rows: a class with no labelled row is unseen."""
     vectors: Matrix | None = None
     """From a table's numeric columns."""
-    warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if "" in self.labels:
@@ -64,7 +61,7 @@ class ClassList:
         """The class of each label that is its id, or else a name that no other class has."""
         owners: dict[str, list[int]] = {}
         for position, each in enumerate(self.classes):
-            for name in {*each.names, each.line}:
+            for name in set(each.names):
                 owners.setdefault(name, []).append(position)
         names = list(owners)
         by_name = {label: owners[names[i]] for label, i in positions_of(labels, names).items()}

@@ -32,10 +32,10 @@ class Split:
     pool_classes: Indices
     pool_counts: Indices | None
     """Rows per class of `pool_classes`, or None if a row of the pool has no label."""
-    warnings: tuple[str, ...]
     known: Indices
     """Rows of unseen classes whose labels a method may use. They are not pooled or scored."""
     known_labels: Indices
+    warnings: tuple[str, ...] = ()
 
 
 def split_rows(data: Dataset, shape: PoolShape, seed: int = 0, draw: int = 0) -> Split:
@@ -44,17 +44,9 @@ def split_rows(data: Dataset, shape: PoolShape, seed: int = 0, draw: int = 0) ->
     if data.origin.names_only and (split == "val" or pool == "mixed"):
         flag = "--split val" if split == "val" else "--pool mixed"
         raise InputError(f"{flag} needs seen classes, and {data.origin.name} has class names only.")
-    warnings = []
     if split == "val":
-        if not len(data.validation):
-            data = replace(data, validation=cut_validation(data))
-            warnings.append(
-                f"{data.origin.name} names no validation classes, so --split val scores "
-                f"{len(data.validation)} classes cut from the seen ones."
-            )
-        data = validation_as_test(data, seed)
-    if len(data.seen) and not len(data.validation):
-        data = replace(data, validation=cut_validation(data))
+        data = validation_as_test(with_validation(data), seed)
+    data = with_validation(data)
 
     if data.origin.names_only:
         classes = data.unseen  # nothing is trained, so no random draw goes by their order
@@ -96,17 +88,19 @@ def split_rows(data: Dataset, shape: PoolShape, seed: int = 0, draw: int = 0) ->
         pool=np.random.default_rng([seed, 2]).permutation(pooled),
         pool_classes=pool_classes,
         pool_counts=pool_counts,
-        warnings=tuple(warnings),
         known=known,
         known_labels=labels[known],
     )
 
 
-def cut_validation(data: Dataset) -> Indices:
-    """As many seen classes as there are unseen ones, up to a third. No seed changes them."""
+def with_validation(data: Dataset) -> Dataset:
+    """If it names none: as many classes as are unseen, up to a third. No seed changes them."""
+    if len(data.validation):
+        return data
     n_seen = len(data.seen)
     count = min(max(2, min(len(data.unseen), n_seen // 3)), n_seen // 2)
-    return np.sort(np.random.default_rng(0).permutation(_by_label(data, data.seen))[:count])
+    cut = np.random.default_rng(0).permutation(_by_label(data, data.seen))[:count]
+    return replace(data, validation=np.sort(cut))
 
 
 def validation_as_test(data: Dataset, seed: int) -> Dataset:

@@ -10,8 +10,8 @@ from zslbench.data.checks import some
 from zslbench.data.classes import ClassList, are_whole_numbers
 from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.data.formats.class_files import read_classes
+from zslbench.data.formats.literals import is_split_file, read_test_part
 from zslbench.data.formats.name_lists import read_list
-from zslbench.data.formats.split_files import is_split_file, read_test_part
 from zslbench.data.formats.tables import read_table
 from zslbench.data.frames import Named
 from zslbench.data.labels import all_matched, as_text, folded, positions_of

@@ -12,7 +12,7 @@ import numpy as np
 
 from zslbench.api.lazy import Tensor, torch
 from zslbench.data.dataset import Indices
-from zslbench.data.orientation import Direction
+from zslbench.data.frames import Direction
 from zslbench.errors import InputError
 from zslbench.labelling.calibrating import Calibration, calibrate
 from zslbench.labelling.confidence import logits_of

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zslbench.data.checks import MAX_CLASSES, check_limit, some, unit_class_vectors
+from zslbench.data.checks import MAX_CLASSES, check_limit, unit_class_vectors
 from zslbench.data.classes import ClassList, ListedClass
 from zslbench.data.dataset import Indices
 from zslbench.data.formats.name_lists import read_list
@@ -34,14 +34,9 @@ def read_classes(
         raise _no_vectors(path, "both" if table.values.size else "neither")
     check_limit(str(path), "classes", len(classes), MAX_CLASSES)
     classes = [each._replace(id=each.id.replace("\N{NO-BREAK SPACE}", " ")) for each in classes]
-
-    warnings = []
-    repeated = [id_ for id_, count in Counter(each.id for each in classes).items() if count > 1]
-    if repeated and names_only:
+    if names_only:
         classes = _merged(classes) if merge_repeats else _numbered(classes)
-        outcome = "read as one" if merge_repeats else f"numbered, as in '{repeated[0]} (2)'"
-        warnings.append(f"Classes that are listed more than once are {outcome}: {some(repeated)}.")
-    listed = ClassList(valid_text(str(path)), classes, names_only, warnings=tuple(warnings))
+    listed = ClassList(valid_text(str(path)), classes, names_only)
     if "split" in table.texts and not names_only:
         listed = replace(listed, unseen=_unseen_in(table))
     if table.values.size:

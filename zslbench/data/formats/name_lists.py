@@ -152,10 +152,8 @@ def _from_names(names: Sequence[str]) -> list[ListedClass]:
     matches = list(filter(None, map(CODE_FIRST.fullmatch, names)))
     if len(matches) < len(names):
         return list(map(ListedClass, names))
-    return [
-        ListedClass(match[1], (re.split("[,\t]", match[2])[0].strip(' "'),), line=match[0])
-        for match in matches
-    ]
+    firsts = [re.split("[,\t]", match[2])[0].strip(' "') for match in matches]
+    return [ListedClass(match[1], (name,)) for match, name in zip(matches, firsts, strict=True)]
 
 
 def _folded_cells(line: str) -> str:

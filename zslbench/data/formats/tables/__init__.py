@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from zslbench.data.checks import check_distinct, some
 from zslbench.data.formats.opening import reading
+from zslbench.data.formats.tables import readers
 from zslbench.data.formats.tables.cells import fault_of, is_meant_as_numbers, is_word, numbers_in
 from zslbench.data.formats.tables.sheets import Sheet, Wanted
-from zslbench.data.formats.tables.text import read_text, text_rows
-from zslbench.data.formats.tables.typed import read_npz, read_parquet, read_workbook, workbook_rows
 from zslbench.data.frames import Named
 from zslbench.data.labels import as_text, folded
 from zslbench.errors import InputError
@@ -22,12 +21,12 @@ from zslbench.errors import InputError
 log = logging.getLogger("zslbench")
 
 READERS = {
-    ".csv": read_text,
-    ".tsv": read_text,
-    ".txt": read_text,
-    ".xlsx": read_workbook,
-    ".parquet": read_parquet,
-    ".npz": read_npz,
+    ".csv": readers.read_text,
+    ".tsv": readers.read_text,
+    ".txt": readers.read_text,
+    ".xlsx": readers.read_workbook,
+    ".parquet": readers.read_parquet,
+    ".npz": readers.read_npz,
 }
 NAME_COLUMNS = ("label", "name", "class")
 ROW_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_0__")
@@ -90,7 +89,8 @@ def read_lines(path: Path, between: str, sheet: str | None = None) -> dict[int, 
     """By row number, the filled cells of a text file or workbook that may have no header."""
     wanted = Wanted((), frozenset(["label"]), False, sheet)
     with reading(path):
-        rows = workbook_rows(path, wanted) if path.suffix.casefold() == ".xlsx" else text_rows(path)
+        is_workbook = path.suffix.casefold() == ".xlsx"
+        rows = readers.workbook_rows(path, wanted) if is_workbook else readers.text_rows(path)
         lines = [between.join(filter(None, map(as_text, row))) for row in rows]
     return {number: line for number, line in enumerate(lines, 1) if line}
 

@@ -1,19 +1,29 @@
 """A folder in the field's format: `<features>.mat` beside `<semantics>_splits.mat`."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zslbench.data import checks
-from zslbench.data.dataset import NO_INDICES, Dataset, Indices, Origin
+from zslbench.data.checks import Matrix, some
+from zslbench.data.dataset import NO_INDICES, UNLABELLED, Dataset, Indices, Origin
 from zslbench.data.formats.array_files import ArrayFile
-from zslbench.data.formats.xlsa17.classes import read_classes_of
-from zslbench.data.formats.xlsa17.files import Files, find_files, indices, short_name
-from zslbench.data.frames import as_rows
-from zslbench.data.labels import valid_text
+from zslbench.data.formats.feature_files import read_class_vectors
+from zslbench.data.formats.xlsa17.files import STANDARD_SPLIT, Files, find_files, short_name
+from zslbench.data.frames import Direction, Named, as_rows
+from zslbench.data.labels import as_text, match_labels, positions_of, valid_text
 from zslbench.data.standard import FINGERPRINTS, standard_name
 from zslbench.errors import InputError
 from zslbench.support.hashes import content_hash, file_hash
+
+NAME_THEM = "Save it as a CSV file whose column `label` names the classes."
+CLEAR = 3
+"""Standard deviations."""
+ENOUGH_CLASSES = 30
+"""With fewer, even the right vectors may not stand out from shuffled ones."""
+SHUFFLES = 50
 
 
 def read_xlsa17(folder: Path, name: str, features: str | None, semantics: str) -> Dataset:
@@ -24,7 +34,7 @@ def read_xlsa17(folder: Path, name: str, features: str | None, semantics: str) -
     where = files.features.where("features")
     rows = as_rows(files.features.array("features"), where, [count], given="columns")
     rows = checks.feature_matrix(rows, where, needed=listed)
-    labels, vectors, names = read_classes_of(files, rows, listed, trainval)
+    labels, vectors, names = _classes(files, rows, listed, trainval)
     seen, unseen = np.unique(labels[trainval]), np.unique(labels[test_unseen])
     faults = {
         "are both in 'trainval_loc' and in 'test_unseen_loc'": np.intersect1d(seen, unseen),
@@ -32,7 +42,7 @@ def read_xlsa17(folder: Path, name: str, features: str | None, semantics: str) -
     }
     for fault, classes in faults.items():
         if classes.size:
-            shown = checks.some([names[c] for c in classes])
+            shown = some([names[c] for c in classes])
             raise InputError(f"{files.split.path}: some classes {fault}: {shown}.")
 
     warnings = checks.twin_warnings(vectors, names)
@@ -75,9 +85,30 @@ def read_xlsa17(folder: Path, name: str, features: str | None, semantics: str) -
     )
 
 
+def _indices(
+    file: ArrayFile, key: str, largest: int, counted: str, needed: Indices | slice = slice(None)
+) -> Indices:
+    """A vector of whole numbers from 1 to `largest`, returned counting from 0.
+
+    Outside the `needed` positions, any other value gives UNLABELLED.
+    """
+    values = file.array(key)
+    if values.dtype.kind not in "iuf" or (np.squeeze(values).ndim > 1 and values.size):
+        raise InputError(f"{file.where(key)} is not a vector of whole numbers.")
+    values = values.ravel()
+    is_sound = (values == np.round(values)) & (values >= 1) & (values <= largest)
+    bad = values[needed][~is_sound[needed]]
+    if bad.size:
+        raise InputError(
+            f"{file.where(key)} holds {bad[0]:.12g}; expected 1 to {largest}, the number of "
+            f"{counted}. This format counts from 1, in whole numbers."
+        )
+    return np.where(is_sound, values, UNLABELLED + 1).astype(np.int64) - 1
+
+
 def _row_list(file: ArrayFile, key: str, count: int) -> Indices:
     """Empty if the file lacks it."""
-    return np.sort(indices(file, key, count, "rows")) if key in file.shapes else NO_INDICES
+    return np.sort(_indices(file, key, count, "rows")) if key in file.shapes else NO_INDICES
 
 
 def _main_lists(file: ArrayFile, count: int) -> list[Indices]:
@@ -89,7 +120,7 @@ def _main_lists(file: ArrayFile, count: int) -> list[Indices]:
             raise InputError(f"{file.where(key)} is empty or missing; expected at least one row.")
     repeated = np.flatnonzero(np.bincount(np.concatenate(list(lists.values()))) > 1)
     if repeated.size:
-        owners = checks.some([key for key in keys if repeated[0] in lists[key]])
+        owners = some([key for key in keys if repeated[0] in lists[key]])
         raise InputError(f"{file.path} lists row {repeated[0] + 1} twice, in {owners}.")
     return list(lists.values())
 
@@ -115,3 +146,110 @@ def _validation(
     chosen = np.unique(labels[np.intersect1d(val, trainval)])
     is_sound = len(chosen) < len(seen) and not np.isin(labels[train], chosen).any()
     return generation, chosen if is_sound else None
+
+
+def _classes(
+    files: Files, features: Matrix, listed: Indices, trainval: Indices
+) -> tuple[Indices, Matrix, list[str]]:
+    """The labels, vectors and names. Only the `listed` rows and their classes have to be sound."""
+    names = _names_in(files.split.path)
+    if files.vectors == files.split.path:
+        stored = Named(files.split.array("att"), files.split.where("att"))
+    else:
+        stored = read_class_vectors(files.vectors, names or files.class_list())
+    checks.check_numbers(stored.values, stored.where)
+    count = len(names) or _class_count(files, files.split.shapes.get("att", stored.values.shape))
+    names = names or files.class_list()
+    if len(names) != count:
+        names = [str(label + 1) for label in range(count)]
+    labels = _indices(files.labels, "labels", count, "classes", needed=listed)
+    own_names = list(stored.rows or _names_in(files.vectors))
+    vectors = _in_order(stored, own_names or names, names, files.vectors)
+
+    def fit(order: list[int] | slice) -> float:
+        return _agreement(features, labels, trainval, vectors[order])
+
+    as_stored = slice(None)
+    if by_name := _order_of_neighbours(files, names):
+        # The labels count as the standard files list the classes, unless the features say not.
+        is_standard = files.split.path == files.features.path.with_name(STANDARD_SPLIT)
+        if fit(by_name) - fit(as_stored) > (CLEAR if is_standard else -CLEAR):
+            vectors, names = vectors[by_name], [names[i] for i in by_name]
+    is_bare = not own_names and files.vectors != files.split.path
+    if is_bare and len(set(labels[trainval])) >= ENOUGH_CLASSES and fit(as_stored) < CLEAR:
+        raise InputError(
+            f"{stored.where} fits the features no better than shuffled vectors would, so it is "
+            f"not in the folder's order of classes: {some(names, 3)}. {NAME_THEM}"
+        )
+    return labels, _unit_vectors(vectors, stored.where, names, labels[listed]), names
+
+
+def _names_in(path: Path) -> list[str]:
+    """Empty if there are none that can be read, since a run can do without them."""
+    with suppress(InputError):
+        if path.suffix.casefold() == ".mat":
+            names = list(map(as_text, ArrayFile(path).array("allclasses_names").ravel()))
+            return names if any(names) else []
+    return []
+
+
+def _class_count(files: Files, shape: tuple[int, ...]) -> int:
+    """With no names in the file: the axis that the labels or allclasses.txt fit, else the last."""
+    labels = files.labels.array("labels")
+    largest = int(labels[labels <= max(shape)].max(initial=1))
+    for count in (largest, len(files.class_list())):
+        if count in shape:
+            return count
+    return shape[-1] if shape[-1] >= largest else max(shape)
+
+
+def _in_order(stored: Named, own: list[str], names: list[str], path: Path) -> NDArray:
+    """A row for each of `names`, from a file that has a vector for each of its `own` names."""
+    values = stored.values
+    if not stored.rows:
+        usual: Direction | None = "columns" if path.suffix.casefold() == ".mat" else None
+        values = as_rows(values, stored.where, [len(own)], (), usual, NAME_THEM)
+    if own == names:
+        return values
+    return values[match_labels(names, own, lambda _: f"Looking in {stored.where}")]
+
+
+def _order_of_neighbours(files: Files, names: list[str]) -> list[int]:
+    """Where the classes of the standard split or of allclasses.txt are, if in another order."""
+    standard = files.features.path.with_name(STANDARD_SPLIT)
+    for theirs in (_names_in(standard) if standard != files.split.path else [], files.class_list()):
+        position = positions_of(theirs, names)
+        order = [position.get(name, -1) for name in theirs]
+        if sorted(order) == list(range(len(names))):
+            return [] if order == sorted(order) else order
+    return []
+
+
+def _unit_vectors(vectors: NDArray, where: str, names: list[str], needed: Indices) -> Matrix:
+    """A flaw in the vector of a class that is not needed makes it zeros."""
+    is_used = np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
+    is_used[needed] = True
+    unit = np.zeros(vectors.shape, np.float32)
+    unit[is_used] = checks.unit_class_vectors(
+        vectors[is_used], where, np.array(names)[is_used].tolist()
+    )
+    return unit
+
+
+def _agreement(features: NDArray, labels: Indices, rows: Indices, vectors: NDArray) -> float:
+    """Mantel's test on the training `rows`: are classes with like vectors alike in features?
+
+    The result counts standard deviations above the agreement of shuffled vectors.
+    """
+    classes = np.unique(labels[rows])
+    means = _cosines(np.stack([features[rows[labels[rows] == c]].mean(0) for c in classes]))
+    given, rng = _cosines(np.nan_to_num(vectors[classes].astype(float))), np.random.default_rng(0)
+    orders = (rng.permutation(len(classes)) for _ in range(SHUFFLES))
+    shuffled = [np.vdot(means, given[order][:, order]) for order in orders]
+    return float((np.vdot(means, given) - np.mean(shuffled)) / (np.std(shuffled) + 1e-9))
+
+
+def _cosines(rows: NDArray) -> NDArray:
+    centred = rows - rows.mean(axis=0)
+    unit = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12)
+    return unit @ unit.T

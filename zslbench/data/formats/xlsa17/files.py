@@ -1,12 +1,9 @@
-"""Which of a folder's files `--features` and `--semantics` mean, and what is in them."""
+"""Which of a folder's files `--features` and `--semantics` mean."""
 
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.data.formats.array_files import LOADERS, ArrayFile
 from zslbench.data.formats.tables import READERS
 from zslbench.errors import InputError, unknown
@@ -86,24 +83,3 @@ def _has_features(path: Path) -> bool:
     with suppress(InputError):  # a flaw in a file that was not asked for
         return "features" in ArrayFile(path).shapes
     return False
-
-
-def indices(
-    file: ArrayFile, key: str, largest: int, counted: str, needed: Indices | slice = slice(None)
-) -> Indices:
-    """A vector of whole numbers from 1 to `largest`, returned counting from 0.
-
-    Outside the `needed` positions, any other value gives UNLABELLED.
-    """
-    values = file.array(key)
-    if values.dtype.kind not in "iuf" or (np.squeeze(values).ndim > 1 and values.size):
-        raise InputError(f"{file.where(key)} is not a vector of whole numbers.")
-    values = values.ravel()
-    is_sound = (values == np.round(values)) & (values >= 1) & (values <= largest)
-    bad = values[needed][~is_sound[needed]]
-    if bad.size:
-        raise InputError(
-            f"{file.where(key)} holds {bad[0]:.12g}; expected 1 to {largest}, the number of "
-            f"{counted}. This format counts from 1, in whole numbers."
-        )
-    return np.where(is_sound, values, UNLABELLED + 1).astype(np.int64) - 1
