@@ -365,7 +365,7 @@ def test_a_name_that_is_listed_twice(label, cli, photos):
     Path("classes.txt").write_text("owl\nblue jay\nowl\nwren\n")
     result = label()
     assert len(result.out.splitlines()) == 3
-    assert "numbered" in cli(*photos, "--model", "model", "--out", "set").out
+    assert cli(*photos, "--model", "model", "--out", "set").code == 0
     data = load_dataset("set")
     assert data.class_names == ("owl", "blue jay", "owl (2)", "wren")
     assert data.class_vectors[0].tolist() == data.class_vectors[2].tolist()

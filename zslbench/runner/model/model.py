@@ -16,8 +16,8 @@ from zslbench.api import Method, Stateful, Task
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.checks import some
 from zslbench.data.dataset import Indices
+from zslbench.data.frames import Direction
 from zslbench.data.new_rows import features_of
-from zslbench.data.orientation import Direction
 from zslbench.errors import InputError, RunError
 from zslbench.records import RECORD_FILE, Record, sealed
 from zslbench.registry import describe_error

@@ -1,1 +1,0 @@
-from zslbench.data.frames import Direction as Direction
