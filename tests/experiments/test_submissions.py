@@ -287,9 +287,7 @@ def test_what_other_code_may_not_submit(board, score, run, arguments, reason):
 def test_a_standard_set_needs_its_standard_split(board, submit, tiny_dataset, monkeypatch):
     origin = tiny_dataset.origin.model_copy(update={"name": "CUB", "standard": "CUB"})
     data = replace(tiny_dataset, origin=origin)
-    monkeypatch.setattr(
-        "zslbench.experiments.leaderboard.submissions._trusted_data", lambda *_: data
-    )
+    monkeypatch.setattr("zslbench.experiments.submissions._trusted_data", lambda *_: data)
     doctor(submit("plain"), {"data": origin.model_dump()})
     assert_refused(board(), "not the standard split of CUB")
 

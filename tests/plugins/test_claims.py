@@ -9,10 +9,9 @@ from scipy.stats import ttest_rel
 
 from zslbench import Arm, Claim, Study
 from zslbench.data.demo import generate
-from zslbench.experiments.claims import claim_files, claimed_arms
+from zslbench.experiments.claims import claim_files, claimed_arms, judge, match_arms
 from zslbench.records import read_records
 from zslbench.registry import load_registry
-from zslbench.report.tables.claims import judge, match_arms
 from zslbench.runner.planning import planner as planning
 
 STUDIES = load_registry().studies.values()

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from zslbench.report.compare.choosing import read_names
 from zslbench.report.compare.groups import boards
-from zslbench.report.compare.names import read_names
 from zslbench.report.formats.latex import to_latex
 from zslbench.report.results import Results
 

@@ -1,4 +1,4 @@
-from zslbench.experiments.leaderboard.summary import summaries
+from zslbench.experiments.leaderboard import summaries
 from zslbench.report.compare.groups import all_groups
 
 SUN = {"name": "SUN"}

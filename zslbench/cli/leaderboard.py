@@ -24,8 +24,8 @@ def command(
 ) -> None:
     """Check submitted runs against their predictions, and write the leaderboard's tables."""
     from zslbench.data.standard import data_folder
-    from zslbench.experiments.leaderboard.pages import check_pages, pages, read_runs
-    from zslbench.experiments.leaderboard.submissions import fetch_missing_data
+    from zslbench.experiments.leaderboard import check_pages, pages, read_runs
+    from zslbench.experiments.submissions import fetch_missing_data
     from zslbench.support.files import write_text
 
     if fetch:

@@ -69,9 +69,9 @@ def command(
 def _show_findings(
     study: Any, finished: list[Any], claimed: list[Any], select: str, format: str, out: Path
 ) -> None:
+    from zslbench.experiments.claims import claim_tables, judge
     from zslbench.report.formats.output import show
     from zslbench.report.plots.studies import save_study_plots
-    from zslbench.report.tables.claims import claim_tables, judge
     from zslbench.report.tables.study import Findings
 
     found = [Findings.of(study, arms, select) for arms in finished]
@@ -85,9 +85,8 @@ def _show_findings(
 
 
 def _show_claims(studies: Any, finished: list[Any], select: str, format: str, out: Path) -> None:
-    from zslbench.experiments.claims import store_verdicts
+    from zslbench.experiments.claims import claim_tables, judge, store_verdicts
     from zslbench.report.formats.output import show
-    from zslbench.report.tables.claims import claim_tables, judge
 
     verdicts = judge(studies, finished, select)
     if verdicts:

@@ -14,7 +14,7 @@ from zslbench.records import (
     whole_records,
     with_checksum,
 )
-from zslbench.report.compare.choosing import row_names, rows_in, runs_of
+from zslbench.report.compare.choosing import chosen_rows
 from zslbench.report.compare.groups import all_groups
 from zslbench.support.files import locked, write_text
 
@@ -59,7 +59,7 @@ def chosen_records(
     if not rows:
         return list(by_id.values())
     groups = all_groups((each.record for each in by_id.values()), oracle=False)
-    ids = {run for row in rows_in(rows, row_names(groups)) for run in runs_of(groups, row)}
+    ids = {run for _, own in chosen_rows(groups, rows) for run in own}
     return [each for run, each in by_id.items() if run in ids]
 
 

@@ -7,11 +7,10 @@ from typing import Any
 
 from zslbench.errors import InputError
 from zslbench.records import Record, latest_copies, read_records
-from zslbench.report.compare.choosing import parse_row, row_names, rows_in, runs_of
+from zslbench.report.compare.choosing import check_distinct, chosen_rows, read_names
 from zslbench.report.compare.columns import side_by_side
 from zslbench.report.compare.filters import FILTERS, latest_code, wanted_values
 from zslbench.report.compare.groups import Board, Group, Names, all_groups, boards, log
-from zslbench.report.compare.names import check_distinct, read_names
 from zslbench.report.compare.protocol import dataset_name
 from zslbench.report.compare.published import Cited, cited_figures, read_cited
 from zslbench.report.tables.build import main_rule
@@ -21,7 +20,6 @@ from zslbench.report.tables.paper import Paper
 from zslbench.report.tables.rows import Plain, cited_row, each_once, group_row, only_columns
 from zslbench.report.tables.table import Table
 
-CITED_NAMES = ("method", "prior", "dataset")
 CITED_FILTERS = ("prior", "dataset", "features", "semantics")
 
 
@@ -97,9 +95,7 @@ def load_results(
         cited = [line for line in cited if line.dataset in measured] or cited
     parts = [key for group in every for key in group.traits if ticks]
     names = read_names(rename, every, [*parts, *(line.method for line in lines)])
-    cited = [
-        c.model_copy(update={key: names[getattr(c, key)] for key in CITED_NAMES}) for c in cited
-    ]
+    cited = [line.renamed(names) for line in cited]
     order = {names[key]: place for key, place in order.items()}
     results = Results(boards(runs, oracle, names), cited, select, published, (), names, order)
     if not results.boards and not cited:
@@ -115,11 +111,11 @@ def _filtered(
     """What passes the filters, and the order in which it was asked for."""
     runs, cited, order = stored, lines, dict[str, int]()
     if filters.get("method"):
-        measured, chosen = row_names(groups), set()
-        names = measured | {name for line in lines for name in (line.plugin, line.method) if name}
-        for place, typed in enumerate(rows_in(filters["method"], names)):
-            chosen.add(name := parse_row(typed, names)[0])
-            order = dict.fromkeys(runs_of(groups, typed) if name in measured else (), place) | order
+        names = {name for line in lines for name in (line.plugin, line.method) if name}
+        chosen = set()
+        for place, (name, ids) in enumerate(chosen_rows(groups, filters["method"], names)):
+            chosen.add(name)
+            order = dict.fromkeys(ids, place) | order
         runs = [run for run in runs if run.id in order]
         cited = [line for line in cited if line.is_users or chosen & {line.plugin, line.method}]
     for name, read in FILTERS.items():
@@ -130,8 +126,7 @@ def _filtered(
         runs = [run for run in runs if read(run) in wanted]
         if name in CITED_FILTERS:
             order |= {value: wanted.index(value) for value in wanted}
-            # What a user's own line leaves unstated does not rule it out.
-            cited = [c for c in cited if getattr(c, name) in (*wanted, "" if c.is_users else None)]
+            cited = [line for line in cited if line.passes(name, wanted)]
     return runs, cited, order
 
 

@@ -7,8 +7,7 @@ import pytest
 
 import zslbench
 from zslbench.records import read_records
-from zslbench.registry import load_registry
-from zslbench.report.page.command import repeat_command, what_to_add
+from zslbench.report.page.command import repeat_command
 
 PLUGIN = """
 import zslbench
@@ -92,10 +91,3 @@ def test_a_data_sets_name_is_one_word(run):
     assert "--dataset 'my birds; $(x)'" in repeat_command(record)
     assert "my birds; $(x)" in through_a_shell(record)
     assert shlex.split(" ".join(repeat_command(record))) == through_a_shell(record)
-
-
-def test_what_the_record_cannot_know_is_asked_for(run):
-    installed = load_registry()
-    assert what_to_add(run("ivaegan", data={"synthetic": True}), installed) == []
-    notes = " ".join(what_to_add(run("mine", overrides={"file": "w.pt #0a1b2c"}), installed))
-    assert "--plugin" in notes and "--dataset" in notes and "path back into file" in notes

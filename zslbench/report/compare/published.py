@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from zslbench.data.standard import FINGERPRINTS
 from zslbench.errors import InputError, unknown
 from zslbench.records import NO_PRIOR, Part, Record, Scores
-from zslbench.report.compare.groups import Entry, as_text, bucket, listed, log
+from zslbench.report.compare.groups import Entry, Names, as_text, bucket, listed, log
 from zslbench.report.compare.protocol import PAPER_FEATURES, Protocol, dataset_name
 
 
@@ -67,6 +67,14 @@ class Cited(Part):
 
     def is_doubtful(self, metric: str) -> bool:
         return metric in self.doubtful.split()
+
+    def passes(self, field: str, wanted: Sequence[str]) -> bool:
+        """What a user's own line leaves unstated does not rule it out."""
+        return getattr(self, field) in wanted or (self.is_users and not getattr(self, field))
+
+    def renamed(self, names: Names) -> Self:
+        keys = ("method", "prior", "dataset")
+        return self.model_copy(update={key: names[getattr(self, key)] for key in keys})
 
 
 @cache

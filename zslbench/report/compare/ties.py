@@ -84,7 +84,8 @@ def paired(gaps: Sequence[float], least_variance: float = 0, obstacle: str = "")
     """Student's test of the mean of paired differences."""
     gap, count = statistics.fmean(gaps), len(gaps)
     variance = max(statistics.variance(gaps) / count, least_variance) if count > 1 else 0
-    return _judged(obstacle, gap, variance, *map(float, _student(gap, variance, count - 1)))
+    reach, p = map(float, _student(gap, variance, count - 1))
+    return _judged(obstacle, gap, variance, reach, p, classes=0, draws=0)
 
 
 def tied_with(best: Group, others: Sequence[Group], metric: str) -> list[bool]:
@@ -162,9 +163,8 @@ def obstacle_of(group: Group) -> str:
 
 
 def _judged(
-    obstacle: str, gap: float, variance: float, reach: float, p: float, *counts: int
+    obstacle: str, gap: float, variance: float, reach: float, p: float, classes: int, draws: int
 ) -> Difference:
-    classes, draws = counts or (0, 0)
     if obstacle or variance < ROUNDING_NOISE:
         return Difference(gap, None, None, 1.0, classes, draws, obstacle or NO_SPREAD, variance)
     return Difference(gap, gap - reach, gap + reach, p, classes, draws, "", variance)

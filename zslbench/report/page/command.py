@@ -1,11 +1,9 @@
 """The shell command that repeats a run."""
 
-import re
 import shlex
 from typing import Any
 
-from zslbench.records import NO_PRIOR, Record
-from zslbench.registry import Registry
+from zslbench.records import Record
 from zslbench.report.compare.groups import as_text
 from zslbench.report.compare.protocol import run_flags
 
@@ -26,21 +24,6 @@ def repeat_command(run: Record) -> list[str]:
         else:
             pieces.append(shlex.join([flag, as_text(value)]))
     return pieces
-
-
-def what_to_add(run: Record, installed: Registry) -> list[str]:
-    """Records hold no paths, so the reader must supply these."""
-    notes = []
-    if run.method not in installed.methods or run.prior not in {*installed.priors, NO_PRIOR}:
-        notes.append("Add --plugin with the file that defines its method or prior.")
-    if not run.data.synthetic:
-        notes.append("If the data set is outside your data folder, give its path to --dataset.")
-    notes += [
-        f"Put the full path back into {name}: the record keeps only its last part."
-        for name, value in run.overrides.items()
-        if isinstance(value, str) and re.search(r" #[0-9a-f]{6}$", value)
-    ]
-    return notes
 
 
 def flags_of(run: Record) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def to_html(results: Results) -> str:
     environment.trim_blocks = environment.lstrip_blocks = True
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     installed, texts = load_registry(), Texts()
-    sections = [_measured(*task, installed, texts) for task in _tasks(results)]
+    sections = [_measured(*task, texts) for task in _tasks(results)]
     _add_looks([pair for section in sections for pair in section["rows"].items()])
     sections += _cited(replace(results, boards=[]))
     rows = [row["fields"] for section in sections for row in section["rows"].values()]
@@ -81,7 +81,7 @@ def _tasks(results: Results) -> Iterator[tuple[str, Results]]:
         yield f"task-{json_hash([task, data], 8)}", replace(results, boards=boards, cited=[])
 
 
-def _measured(anchor: str, results: Results, installed: Registry, texts: Texts) -> Section:
+def _measured(anchor: str, results: Results, texts: Texts) -> Section:
     protocol = results.boards[0].protocol
     names = sorted({group.dataset for group in results.groups})
     if protocol.names_only and len(names) > 1:
@@ -107,7 +107,7 @@ def _measured(anchor: str, results: Results, installed: Registry, texts: Texts) 
         dataset, (pairs, tested) = dataset_data(own), comparisons(own, texts)
         datasets.append({"name": name, "pairs": pairs, **dataset})
         for group in own:
-            figures = group_data(group, dataset["plotted"], results.rule, installed)
+            figures = group_data(group, dataset["plotted"], results.rule)
             rows[group.entry]["groups"][at] = {**figures, "tested": tested[group.entry]}
     section = _section(results, tables, id=anchor, task=task, rows=rows, datasets=datasets)
     return section | {"warnings": protocol.warnings()}

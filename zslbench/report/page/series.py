@@ -7,9 +7,8 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from zslbench.records import Record, Scores
-from zslbench.registry import Registry
 from zslbench.report.compare.groups import Group, as_text, mean, resolved_settings
-from zslbench.report.page.command import repeat_command, what_to_add
+from zslbench.report.page.command import repeat_command
 from zslbench.report.tables.build import digits
 from zslbench.report.tables.differences import data_name, reservations, row_name
 
@@ -35,7 +34,7 @@ def dataset_data(groups: Sequence[Group]) -> dict[str, Any]:
     }
 
 
-def group_data(group: Group, plotted: list[str], rule: str, installed: Registry) -> dict[str, Any]:
+def group_data(group: Group, plotted: list[str], rule: str) -> dict[str, Any]:
     first, accuracy = group.runs[0], group.by_class("zsl", seen=False)
     failed = [run for run in group.left_out if run.failure]
     return {
@@ -46,7 +45,6 @@ def group_data(group: Group, plotted: list[str], rule: str, installed: Registry)
         "byClass": [_brief(accuracy.get(label), 3) for label in plotted],
         "curves": _curves([_figures_by_epoch(run) for run in group.runs]),
         "settings": {key: as_text(value) for key, value in resolved_settings(first).items()},
-        "toAdd": what_to_add(first, installed),
         "runs": [_run(run) for run in [*group.runs, *failed]],
     }
 

@@ -69,7 +69,7 @@ def _sweeps(figure: Figure, findings: Findings) -> None:
 
     With `points`, which have no order, all the arms stand side by side in one panel.
     """
-    has_curves, select, keys = findings.study.plot == "scores", findings.select, {}
+    has_curves, select, keys = findings.study.plot == "scores", findings.select, dict[str, Any]()
     levels = [result for result in findings.results if has_curves and not result.arm.along]
     sweeps: dict[tuple[str, str], list[tuple[str, str, Result]]] = defaultdict(list)
     for result in findings.results:

@@ -130,7 +130,7 @@ def along(axes: Any, places: list[str], series: Series, joined: bool = True) -> 
         shift = 0 if joined else 0.7 * ((at + 0.5) / len(series) - 0.5)
         points = [([places.index(place) + shift], sample) for place, sample in samples.items()]
         keys[name] = means_and_ranges(axes, points, **(look(at) if joined else dot(at)))
-    is_crowded = (max(map(len, places)) + 0.5) * len(places) > 44 * axes.get_position().width
+    is_crowded = (max(map(len, places)) + 0.5) * len(places) > 57 * axes.get_position().width
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axes.set_xticks(range(len(places)), [wrapped(place, 20) for place in places], **slant)
     return keys

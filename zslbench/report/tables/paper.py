@@ -171,11 +171,9 @@ def _cited(
     parts: Columns, columns: Sequence[Column], lines: Sequence[Cited]
 ) -> tuple[list[Row], list[str]]:
     """Rows under the headings that have the papers' task, and their note."""
-    headings = {}
-    for name, (group, *_) in parts.items():
-        splits = {
-            g.runs[0].data.fingerprint for g, *_ in parts.values() if g.dataset == group.dataset
-        }
+    firsts, headings = {name: own[0] for name, own in parts.items()}, {}
+    for name, group in firsts.items():
+        splits = {g.runs[0].data.fingerprint for g in firsts.values() if g.dataset == group.dataset}
         # Among several splits of a data set, cited figures are those of the standard one.
         is_usual = len(splits) == 1 or group.runs[0].data.fingerprint in FINGERPRINTS.values()
         if is_usual and set(group.protocol.departures()) <= {"calibrated", "names only"}:
@@ -211,9 +209,8 @@ def _setting_notes(rows: Rows, columns: Sequence[Column], seeds: str) -> Iterato
     for entry, row in rows.items():
         changes = []
         for name, group in row.items():
-            own = beyond(
-                group.traits | {"seeds": _seeds(group, columns)}, stated | {"seeds": seeds}
-            )
+            traits = group.traits | {"seeds": _seeds(group, columns)}
+            own = beyond(traits, stated | {"seeds": seeds})
             changes.append((name, describe({k: v for k, v in own.items() if k not in group.label})))
         texts = [by_place(changes)]
         resolved = varying([resolved_settings(group.runs[0]) for group in row.values()])

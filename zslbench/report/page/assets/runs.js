@@ -59,7 +59,8 @@ function training({ section, row, group, run, dataset }, view) {
   return html("div", {},
     html("header", {}, html("h4", {}, "Repeat this run"), copyButton("Copy the command", run.command.join(" "))),
     html("pre", { class: "command" }, run.command.map((piece, at) => [at ? " " : "", html("span", {}, piece)])),
-    note([...group.toAdd, "The run has the same id as long as its code and data are the same."].join(" ")),
+    note("A record holds no paths, so add that of any --plugin, of a data set outside your data folder, and of a file in a setting. " +
+      "The run has the same id as long as its code and data are the same."),
     html("p", { class: "actions" }, others),
     html("div", { class: "charts" },
       curvePanel("Learning curve", "At the evaluated epochs.", [{ row, points: run.curves[metric] ?? [] }], metric),
