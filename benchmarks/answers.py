@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score
 import zslbench
 from zslbench.cli.data import NAMES_MODEL, SENTENCE_MODEL
 from zslbench.data import Dataset
-from zslbench.labelling.checking import worth_checking
-from zslbench.labelling.extracting import Encoding
+from zslbench.labelling.encoders import Encoder
 from zslbench.labelling.items import labelled_photos, labelled_texts
 from zslbench.labelling.labelling import label_items
 from zslbench.labelling.model import ConfidentModel
+from zslbench.labelling.sheet import worth_checking
 from zslbench.registry import load_registry
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -139,13 +139,11 @@ def corrections(source: Path, classes: Path, text_column: str = "", rounds: int 
         items, truth, listed = labelled_texts(source, text_column, "truth", classes, True)
     else:
         items, truth, listed = labelled_photos(source.resolve(), None, classes, True)
-    how, known = Encoding(SENTENCE_MODEL if text_column else NAMES_MODEL), {}
+    encoder, known = Encoder(SENTENCE_MODEL if text_column else NAMES_MODEL), {}
     truth, method = np.array(listed.labels)[truth], load_registry(()).method("anchormix")
     first = None
     for _ in range(rounds + 1):
-        labels = label_items(
-            items, listed, known, how, method=method, plugin=[], top=1, reject=None
-        )
+        labels = label_items(items, listed, known, encoder, method=method)
         right, rest = labels.table.label == truth, ~labels.table.id.isin(known)
         first = right if first is None else first
         print(

@@ -17,7 +17,7 @@ from .api.study import Study as Study
 from .api.study import Times as Times
 from .api.task import Task as Task
 from .data.arrays import from_arrays as from_arrays
-from .data.class_values import read_class_values as read_class_values
+from .data.formats.class_files import read_class_values as read_class_values
 from .data.labels import match_labels as match_labels
 from .data.load import load_dataset as load_dataset
 from .errors import InputError as InputError

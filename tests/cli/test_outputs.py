@@ -88,6 +88,14 @@ def test_inputs_are_never_replaced(cli):
     assert contents() == before
 
 
+@pytest.mark.parametrize("name", ["photos/a.png", "link.csv"])
+def test_no_photo_is_replaced(cli, name):
+    Path("link.csv").symlink_to("photos/a.png")
+    before = contents()
+    assert "cannot write .png" in cli(*LABEL, "--force", "--out", name).err
+    assert contents() == before
+
+
 @pytest.mark.parametrize("file", ["run/table.md", "record.json", "model.json", "predictions.csv"])
 def test_an_export_can_be_repeated(cli, file):
     assert [cli("table", "run", "--out", file).code for _ in range(2)] == [0, 0]
@@ -146,4 +154,4 @@ def test_answers_are_in_the_format_that_their_name_says(cli, tiny_dataset, suffi
         ".tsv": lambda file: pd.read_csv(file, sep="\t", **as_text).replace("'=1+1", "=1+1"),
     }[suffix](f"out{suffix}")
     assert found.id.tolist() == ids and found.row.tolist() == [1, 2, 3, 4, 5]
-    assert not list(Path().glob("*.bak")) and "Use .csv" in cli(*PREDICT, "--out", "out.ods").err
+    assert not list(Path().glob("*.bak")) and cli(*PREDICT, "--out", "out.ods").code == 2

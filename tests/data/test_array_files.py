@@ -16,7 +16,7 @@ from zslbench import InputError, from_arrays
 from zslbench.data import load_dataset
 from zslbench.data.dataset import Layout
 from zslbench.data.new_rows import features_of
-from zslbench.labelling.new_rows import read_rows
+from zslbench.labelling.extracting import read_rows
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.integers(1, 9, (7, 5)).astype(np.float32), np.array([0, 1, 2, 2, 1, 0, 0])

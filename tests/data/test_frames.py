@@ -8,7 +8,7 @@ from zslbench import InputError
 from zslbench.data import from_arrays
 from zslbench.data.dataset import Layout
 from zslbench.data.new_rows import features_of
-from zslbench.labelling.new_rows import read_rows
+from zslbench.labelling.extracting import read_rows
 
 RNG = np.random.default_rng(0)
 NAMES = ["owl", "gull", "wren", "tern"]

@@ -12,7 +12,7 @@ from zslbench.data import load_dataset
 from zslbench.data.dataset import Layout
 from zslbench.data.frames import Named
 from zslbench.errors import InputError
-from zslbench.labelling.new_rows import read_rows
+from zslbench.labelling.extracting import read_rows
 
 ROWS = (
     "id,label,Wing,tail\n" + "".join(f"0{i},owl,{i},1\n" for i in range(5)) + "x,émeu,2,7\ny,,3,8\n"

@@ -71,7 +71,7 @@ def label(cli, photos, tmp_path, monkeypatch, vision_language_model):
     )
     opened = []
     monkeypatch.setattr(
-        "zslbench.labelling.encoders.open_image",
+        "zslbench.labelling.images.open_image",
         lambda path, scales: opened.append(path.name) or open_image(path, scales),
     )
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from zslbench.labelling.checking import worth_checking
 from zslbench.labelling.labelling import Labels
+from zslbench.labelling.sheet import worth_checking
 
 
 def test_each_group_of_doubtful_rows_is_checked_once_and_the_most_doubtful_first():

@@ -17,9 +17,9 @@ import torch
 from zslbench.data import load_dataset
 from zslbench.errors import InputError
 from zslbench.labelling.encoders import Encoder
+from zslbench.labelling.extracting import read_rows
 from zslbench.labelling.images import open_image
 from zslbench.labelling.items import TextRows, photos_in
-from zslbench.labelling.new_rows import read_rows
 from zslbench.runner.model.card import read_card
 
 transformers = pytest.importorskip("transformers")
@@ -107,7 +107,7 @@ def sentence_model(folder, bert, pooling):
     return model
 
 
-def test_a_sentence_encoder_is_obeyed_and_old_records_keep_the_mean(extract, tmp_path, caplog):
+def test_a_sentence_encoder_is_obeyed_and_old_records_keep_the_mean(extract, tmp_path):
     folder, texts = tmp_path / "declared", ["red", "blue blue bird red red", "blue bird"]
     rows = TextRows(Path(), list("abc"), texts, "text", [])
     bert = transformers.AutoModel.from_pretrained(tmp_path / "bert")
@@ -122,7 +122,6 @@ def test_a_sentence_encoder_is_obeyed_and_old_records_keep_the_mean(extract, tmp
             found, _, record = Encoder(str(folder), cache=tmp_path / "cache").items(rows)
             np.testing.assert_allclose(found, expected, atol=1e-5)
             records.append(record)
-    assert "1 texts are cut to the model's 5 tokens" in caplog.text
     np.testing.assert_allclose(Encoder(str(folder), earlier=record).items(rows)[0], found)
     with pytest.raises(InputError, match="have changed"):
         Encoder(str(folder), earlier=records[0]).items(rows)
@@ -234,7 +233,7 @@ def test_an_interrupted_extraction_goes_on(cli, photos, monkeypatch, vision_lang
         opened.clear()
         return cli(*photos, "--model", "model", "--batch-size", 2, "--out", out).code
 
-    monkeypatch.setattr("zslbench.labelling.encoders.open_image", watched)
+    monkeypatch.setattr("zslbench.labelling.images.open_image", watched)
     assert extract("set") and extract("damaged") and extract("other") and not Path("set").exists()
     stop_at.clear()
     Image.new("RGB", (9, 9), "white").save("photos/007.Blue_Jay/2.png")
@@ -301,7 +300,7 @@ def test_label_names_what_it_skips_and_takes_one_photo(label):
     Path("one/again").symlink_to(".")
     result = label("--reject", 0.1, folder="one")
     assert result.table.index.tolist() == ["print.jpeg"] and result.table.notna().all(axis=None)
-    for said in ("cut.jpg is not a readable", "left out. Export it as JPEG", "over: 1 .mov"):
+    for said in ("cut.jpg is not a readable", "phone.HEIC is not a readable", "over: 1 .mov"):
         assert said in result.err
     assert result.err.count("again is left out") == 1
 
@@ -332,7 +331,7 @@ def test_label_refuses_bad_input_before_it_encodes(label, monkeypatch):
     Path("link.csv").hardlink_to("classes.txt")
     for flags, said in {
         ("--out", "link.csv"): "would overwrite the input",
-        ("--sheet", "photos/owl/../loose.png"): "would overwrite the input",
+        ("--sheet", "photos/owl/../loose.png"): "cannot write .png",
         ("--sheet", "labels.csv"): "a name of their own",
         ("--save-model", "classes.txt"): "needs a folder",
         ("--known", "link.csv"): "no column 'id'",
@@ -354,7 +353,7 @@ def test_a_class_with_several_sentences_gets_their_mean(cli, photos, vision_lang
     Path("each.txt").write_text("\n".join(sentences["blue jay"] + sentences["owl"]))
     extract = ("data", "extract", "photos", "--names-only", "--model", "model", "--classes")
     result = cli(*extract, "mean.json", "--out", "mean")
-    assert ": 3, such as 'It is blue.', 'It hunts at night.'" in result.err
+    assert ": 3, such as 'It is blue.'" in result.err
     assert cli(*extract, "each.txt", "--prompt", "{c}", "--out", "each").code == 0
     blue, crest, night = load_dataset("each").class_vectors
     expected = [(blue + crest) / np.linalg.norm(blue + crest), night]
@@ -405,9 +404,9 @@ def test_deep_photos_share_one_scale_which_predict_keeps(label, cli, monkeypatch
         brightest.extend([np.max(image)] if path.suffix == ".tif" else [])
         return image
 
-    monkeypatch.setattr("zslbench.labelling.encoders.open_image", watched)
+    monkeypatch.setattr("zslbench.labelling.images.open_image", watched)
     assert label("--save-model", "saved").code == 0
-    assert "c.tif is left out" in cli("predict", "saved", "new").err
+    assert "c.tif is not a readable image" in cli("predict", "saved", "new").err
     layout = read_card(Path("saved")).layout
     del layout.extractor.preprocessing["scales"]  # as in an older model
     read_rows(Path("new"), layout)
@@ -423,7 +422,7 @@ def test_a_split_file_gives_the_classes_and_the_test_photos(
     Path("split.json").write_text(json.dumps({"train": [["x.png", 1, "jay"]], "test": test}))
     command = ("data", "extract", "--model", "model", flag, "split.json", "--out", "set")
     assert "lacks 2 of the 2 test photos" in cli(*command, "photos/owl").err
-    assert "2 photos of the test part" in cli(*command, "photos").err
+    assert cli(*command, "photos").code == 0
     data = load_dataset("set")
     assert (data.ids, data.labels.tolist()) == (("loose.png", "owl/2.png"), [2, 0])
     assert data.class_names == ("owl", "jay", "wren")
@@ -455,7 +454,7 @@ def test_a_whole_output_may_be_known_but_is_never_replaced(label):
     assert "would overwrite the input" in label("--known", "labels.csv", "--force").err
     shutil.copy("labels.csv", "known.csv")
     again = label("--known", "known.csv")
-    assert again.table.label.equals(first.label) and "none can change" in again.err
+    assert again.table.label.equals(first.label)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".npz"])

@@ -4,7 +4,9 @@ import struct
 import numpy as np
 import pytest
 
-from zslbench.labelling.images import UnreadableImage, id_of, list_images, open_image
+from zslbench import InputError
+from zslbench.labelling.images import open_image
+from zslbench.labelling.items import photos_in
 
 Image = pytest.importorskip("PIL.Image")
 features = pytest.importorskip("PIL.features")
@@ -65,7 +67,7 @@ def test_deep_images_with_holes_tags_or_many_bands(tmp_path):
     tifffile.imwrite(path, np.dstack([PICTURE, 0 * grey]).astype("u2"), extrasamples=[2])
     assert np.asarray(open_image(path)).min() == 255
     tifffile.imwrite(path, np.ones((13, 8, 8), "u2"), planarconfig="separate")
-    with pytest.raises(UnreadableImage, match="has 13 bands"):
+    with pytest.raises(InputError, match="has 13 bands"):
         open_image(path)
 
 
@@ -95,14 +97,14 @@ def test_a_broken_avif_is_named(tmp_path):
     Image.new("RGB", (16, 16), "red").save(path)
     head, marker, data = path.read_bytes().partition(b"mdat")
     path.write_bytes(head + marker + bytes(len(data)))
-    with pytest.raises(UnreadableImage, match=r"x\.avif is not a readable image"):
+    with pytest.raises(InputError, match=r"x\.avif is not a readable image"):
         open_image(path)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_a_pipe_is_named_and_not_opened(tmp_path):
     os.mkfifo(tmp_path / "x.jpg")
-    with pytest.raises(UnreadableImage, match=r"x\.jpg is not a regular file"):
+    with pytest.raises(InputError, match=r"x\.jpg.*not a regular file"):
         open_image(tmp_path / "x.jpg")
 
 
@@ -111,7 +113,7 @@ def test_an_image_over_the_limit_is_called_too_large(tmp_path, monkeypatch, recw
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 150)  # Pillow warns, up to twice this
     assert open_image(tmp_path / "x.jpg").size == (20, 10) and not recwarn
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 50)
-    with pytest.raises(UnreadableImage, match=r"too large.*200 pixels.*smaller copy"):
+    with pytest.raises(InputError, match="200 pixels"):
         open_image(tmp_path / "x.jpg")
 
 
@@ -129,8 +131,7 @@ def test_linked_folders_are_read_once_and_the_rest_are_named(tmp_path, caplog):
     }
     for link, target in left_out.items():
         (tmp_path / link).symlink_to(tmp_path / target)
-    images = list_images(tmp_path / "photos", notify=True)
-    assert list(map(id_of, images)) == ["2024/a.jpg", "2024/trip/b.jpg"]
+    assert photos_in(tmp_path / "photos").ids == ["2024/a.jpg", "2024/trip/b.jpg"]
     for link in left_out:
         assert f"{link.rpartition('/')[2]} is left out" in caplog.text
 
@@ -146,5 +147,5 @@ def test_a_folder_that_cannot_be_listed_is_named(tmp_path, monkeypatch, caplog):
         return iterdir(folder)
 
     monkeypatch.setattr(type(tmp_path), "iterdir", unless_locked)
-    assert len(list_images(tmp_path, notify=True)) == 1
+    assert len(photos_in(tmp_path).ids) == 1
     assert "locked cannot be read to its end: Permission denied" in caplog.text

@@ -21,7 +21,6 @@ CANNOT_APPLY = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:No row of y is -1")
 @parametrize_with_checks(
     [ZeroShotClassifier(np.random.default_rng(0).normal(size=(6, 4)))],
     expected_failed_checks=lambda _: CANNOT_APPLY,

@@ -154,7 +154,8 @@ def extract(
     force: Replace = False,
 ) -> None:
     """Make a data set from photos or texts, and their classes. If interrupted, it resumes."""
-    from zslbench.labelling.extracting import Encoding, extract
+    from zslbench.labelling.encoders import Encoder
+    from zslbench.labelling.extracting import extract
     from zslbench.labelling.items import labelled_photos, labelled_texts
     from zslbench.labelling.prompts import read_prompts
 
@@ -177,15 +178,9 @@ def extract(
         raise InputError("Leave out --text-model: with --names-only, --model encodes the names.")
     folder = out.resolve()
     scratch = folder.parent / f".{folder.name}.extracting"
-    how = Encoding(
-        model,
-        text_model=text_model or TEXT_MODEL,
-        prompts=read_prompts(prompt or (), prompts),
-        device=device,
-        batch_size=batch_size,
-        cache=scratch,
-    )
-    dataset = extract(folder.name, items, labels, listed, how)
+    encoder = Encoder(model, device, batch_size, cache=scratch)
+    texts = read_prompts(prompt or (), prompts)
+    dataset = extract(folder.name, items, labels, listed, encoder, texts, text_model or TEXT_MODEL)
     write_stored(dataset, out, force)
     shutil.rmtree(scratch, ignore_errors=True)
     say(describe(dataset))

@@ -12,8 +12,6 @@ from zslbench.cli.outputs import check_answers, write_answers, write_table
 from zslbench.errors import InputError
 from zslbench.support.terminal import say
 
-METHOD = "anchormix"
-
 
 def command(
     source: Annotated[
@@ -47,7 +45,7 @@ def command(
     ] = None,
     prompt: options.Prompt = None,
     prompts: options.PromptFile = None,
-    method: Annotated[str, typer.Option(help="Any that needs no seen classes.")] = METHOD,
+    method: Annotated[str, typer.Option(help="Any that needs no seen classes.")] = "anchormix",
     batch_size: options.BatchSize = 16,
     device: options.Device = None,
     plugin: options.Plugin = None,
@@ -55,20 +53,17 @@ def command(
     """Label photos or texts from a list of class names, with a confidence for each."""
     from zslbench.data.formats.class_files import read_classes
     from zslbench.data.formats.literals import file_and_key
-    from zslbench.labelling.extracting import Encoding
-    from zslbench.labelling.items import Photos, photos_in, texts_in
+    from zslbench.labelling.encoders import Encoder
+    from zslbench.labelling.items import photos_in, texts_in
     from zslbench.labelling.known import read_known
     from zslbench.labelling.labelling import label_items
     from zslbench.labelling.model import check_requests
     from zslbench.labelling.prompts import read_prompts
-    from zslbench.labelling.sheet import contact_sheet
     from zslbench.registry import load_registry
 
     items = texts_in(source, text_column) if text_column else photos_in(source.resolve())
     files = [source, classes, known, prompts, *(plugin or ())]
     inputs = [file_and_key(file)[0] for file in files if file]
-    if isinstance(items, Photos):
-        inputs += items.paths
     outputs = [path.resolve() for path in (out, sheet, save_model) if path]
     if len(set(outputs)) < len(outputs):
         raise InputError("--out, --sheet and --save-model each need a name of their own.")
@@ -84,18 +79,23 @@ def command(
             raise InputError(f"A model of {method} holds your rows, so it needs --keep-rows.")
         _check_model_folder(save_model, listed.labels, force)
     given = read_known(known, items, listed) if known else {}
-    how = Encoding(
-        model or (data.SENTENCE_MODEL if text_column else data.NAMES_MODEL),
-        prompts=read_prompts(prompt or (), prompts),
-        device=device,
-        batch_size=batch_size,
-    )
+    model = model or (data.SENTENCE_MODEL if text_column else data.NAMES_MODEL)
     labels = label_items(
-        items, listed, given, how, method=kind, plugin=plugin or [], top=top or 1, reject=reject
+        items,
+        listed,
+        given,
+        Encoder(model, device, batch_size),
+        method=kind,
+        prompts=read_prompts(prompt or (), prompts),
+        plugin=plugin or (),
+        top=top or 1,
+        reject=reject,
     )
     write_table(out, labels.table, force)
     say(labels.counts(), sys.stdout if out else sys.stderr)
     if sheet:
+        from zslbench.labelling.sheet import contact_sheet  # scikit-learn is slow to import
+
         write_answers(sheet, contact_sheet(items, labels).encode(), force)
     if save_model:
         labels.model.save(save_model, keep_rows)

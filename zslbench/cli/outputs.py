@@ -67,11 +67,14 @@ def _is_stored(file: Path) -> bool:
 
 def check_answers(flag: str, output: Path | None, inputs: Iterable[Path], force: bool) -> None:
     """Also refuse a file that `write_answers` wrote, and that has been changed since."""
+    from zslbench.labelling.items import IMAGE_SUFFIXES
+
     if output is None:
         return
     check_output(flag, output, inputs)
-    if output.suffix.casefold() in UNWRITTEN:
-        raise InputError(f"{flag} cannot write {output.suffix}. Use .csv, .tsv, .xlsx or .parquet.")
+    suffix = Path(os.path.realpath(output)).suffix.casefold()
+    if suffix in UNWRITTEN | IMAGE_SUFFIXES:  # so no photo is ever replaced
+        raise InputError(f"{flag} cannot write {suffix}. A table is .csv, .tsv, .xlsx or .parquet.")
     written, content = _written_digests(output), _content(output)
     if written and content and not force and _digest(content) not in written:
         raise InputError(
@@ -138,7 +141,6 @@ def _content(file: Path) -> bytes:
 
 
 def _digest(content: bytes) -> str:
-    """Line endings aside, which git may change."""
     return text_hash(content, 64)
 
 

@@ -23,13 +23,11 @@ def command(
     plugin: options.Plugin = None,
 ) -> None:
     """Classify new rows with a saved model: zsl among its unseen classes, gzsl among all."""
-    from zslbench.labelling.images import list_images
+    from zslbench.labelling.extracting import read_rows
     from zslbench.labelling.model import check_requests, load_model
-    from zslbench.labelling.new_rows import read_rows
 
     check_requests(top, reject)
-    images = [file / image for image in list_images(file)] if file.is_dir() else []
-    check_answers("--out", out, [file, *images, *(plugin or ())], force)
+    check_answers("--out", out, [file, *(plugin or ())], force)
     model = load_model(run, device=device or "auto", plugin=plugin or ())
     rows = read_rows(file, model.card.layout, text_column, device)
     table = model.predict(rows.features, top, reject, vectors_in="rows")

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from zslbench.data.demo import tiny_dataset
-from zslbench.data.shapes import shaped_like
+from zslbench.data.demo import shaped_like, tiny_dataset
 from zslbench.engine.stepping import Stopwatch
 from zslbench.errors import InputError, RunError
 from zslbench.registry import load_registry

@@ -19,7 +19,6 @@ from zslbench.data.dataset import Extractor
 from zslbench.data.labels import valid_text
 from zslbench.errors import InputError
 from zslbench.labelling.cache import VectorCache
-from zslbench.labelling.images import UnreadableImage, common_scales, open_image
 from zslbench.labelling.items import Items, Photos, TextRows
 from zslbench.labelling.scripts import foreign_texts
 from zslbench.support.hashes import bytes_hash
@@ -114,8 +113,7 @@ class Encoder:
             raise InputError(f"{self.name} cannot read {some(foreign, 3)}. {MULTILINGUAL}")
         each = [[prompt.replace("{}", word) for prompt in prompts for word in own] for own in words]
         texts = [text for own in each for text in own]
-        examples = [repr(own[i % len(own)]) for i, own in enumerate(each[:3])]
-        log.info("Texts for the classes: %d, such as %s", len(texts), ", ".join(examples))
+        log.info("Texts for the classes: %d, such as %r", len(texts), texts[0])
         rows, record = self._texts(texts, prompts=list(prompts))
         rows /= np.linalg.norm(rows, axis=1, keepdims=True)
         sums = np.add.reduceat(rows, np.cumsum([0, *map(len, each[:-1])]))
@@ -138,26 +136,22 @@ class Encoder:
         kept, keys = self._cache("texts"), [bytes_hash(text.encode(), 32) for text in texts]
         # Texts of like length need little padding.
         by_key = dict(sorted(zip(keys, texts, strict=True), key=lambda pair: len(pair[1])))
-        long = []
 
         def encode(batch: list[str]) -> None:
             own = [by_key[key].replace("\N{NO-BREAK SPACE}", " ") for key in batch]
             rows, kept.record = self.network.texts(own)
             kept.vectors.update(zip(batch, rows, strict=True))
-            long.extend(self.network.too_long(own))
 
         kept.fill("Texts", list(by_key), self.batch_size, encode)
-        if long:
-            log.warning("%d texts are cut to the model's %d tokens.", len(long), self.network.limit)
         return np.stack([kept.vectors[key] for key in keys]), _with_notes(kept.record, notes)
 
     def _photos(self, photos: Photos) -> tuple[Matrix, list[int], Extractor]:
+        from zslbench.labelling.images import common_scales, open_image
+
         # An extraction that recorded no scales gave each deep image its own.
         scales = self.earlier.preprocessing.get("scales") if self.earlier else {}
         if scales is not None:
             scales = common_scales(photos.paths) | scales
-        for kind, (black, white) in (scales or {}).items():
-            log.info("In images of %s, %g is black and %g is white.", kind, black, white)
         kept, keys = self._cache("photos", scales), list(map(_file_key, photos.paths))
         paths = dict(zip(keys, photos.paths, strict=True))
 
@@ -166,9 +160,10 @@ class Encoder:
             for key in batch:
                 try:
                     image = open_image(paths[key], scales)
-                    inputs[key] = self.network.processor(image, return_tensors="pt")
-                except UnreadableImage as error:
+                except InputError as error:
                     log.warning("%s", error)
+                else:
+                    inputs[key] = self.network.processor(image, return_tensors="pt")
             if inputs:
                 rows, kept.record = self.network.images(list(inputs.values()))
                 kept.vectors.update(zip(inputs, rows, strict=True))

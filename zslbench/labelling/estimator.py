@@ -1,6 +1,5 @@
 """Any method as a scikit-learn estimator."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -92,10 +91,6 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
         self.transduction_ = y.copy()
         if in_pool.any():
             self.transduction_[in_pool] = self._pool_answers(X[in_pool], np.unique(y[~in_pool]))
-        elif self.model_.record.transductive:
-            warnings.warn(
-                "No row of y is -1, so the labelled rows stand in for the pool.", stacklevel=2
-            )
         return self
 
     def predict(self, X: Any) -> Indices:
@@ -106,23 +101,17 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The first call may train again, to calibrate the chances."""
         rows = self._rows(X)
-        return self.model_.probabilities(rows, vectors_in="rows")[
-            self.classes_.astype(str)
-        ].to_numpy()
+        chances = self.model_.probabilities(rows, vectors_in="rows")
+        return chances[self.classes_.astype(str)].to_numpy()
 
     def _pool_answers(self, pool: NDArray[np.float32], labelled: Indices) -> Indices:
         answers = self.model_.predictions["gzsl" if self.pool == "mixed" else "zsl"].astype(int)
-        if (
-            self.pool == "mixed"
-            or len(labelled) == len(self.classes_)
-            or not answers.isin(labelled).any()
-        ):
-            return answers.to_numpy()
-        # The labelled rows were shots, so the method was free to answer with their classes.
-        chances = self.model_.probabilities(pool, vectors_in="rows").drop(
-            columns=labelled.astype(str)
-        )
-        return chances.idxmax(axis=1).to_numpy().astype(np.int64)
+        lacks_labelled_classes = self.pool != "mixed" and len(labelled) < len(self.classes_)
+        if lacks_labelled_classes and answers.isin(labelled).any():
+            # The labelled rows were shots, so the method was free to answer with their classes.
+            chances = self.model_.probabilities(pool, vectors_in="rows")
+            answers = chances.drop(columns=labelled.astype(str)).idxmax(axis=1).astype(int)
+        return answers.to_numpy()
 
     def _rows(self, X: Any) -> NDArray[np.float32]:
         check_is_fitted(self)

@@ -1,35 +1,39 @@
-"""A data set from photos or texts and their classes, through pretrained models."""
+"""A data set, or new rows for a saved model, from photos or texts through pretrained models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from zslbench.data.arrays import own_dataset
 from zslbench.data.checks import Matrix, some
 from zslbench.data.classes import ClassList
-from zslbench.data.dataset import Dataset, Extractor, Indices
+from zslbench.data.dataset import Dataset, Extractor, Indices, Layout
+from zslbench.data.formats.array_files import is_array_file
+from zslbench.data.new_rows import read_new_rows
 from zslbench.errors import InputError
 from zslbench.labelling.encoders import Encoder
-from zslbench.labelling.items import Items, Photos
+from zslbench.labelling.items import Items, Photos, photos_in, texts_in
 from zslbench.labelling.prompts import PHOTO_PROMPT, wordings
 
 
-@dataclass(frozen=True)
-class Encoding:
-    model: str
-    """Of the rows and, with names only, of the classes."""
-    text_model: str | None = None
-    """Of the descriptions of seen and unseen classes."""
-    prompts: Sequence[str] = ()
-    device: str | None = None
-    batch_size: int = 16
-    cache: Path | None = None
-    """A folder that keeps the vectors, so that another call goes on from them."""
+class NewRows(NamedTuple):
+    features: Matrix
+    ids: tuple[str, ...] | None
 
 
-def extract(name: str, items: Items, labels: Indices, listed: ClassList, how: Encoding) -> Dataset:
+def extract(
+    name: str,
+    items: Items,
+    labels: Indices,
+    listed: ClassList,
+    encoder: Encoder,
+    prompts: Sequence[str],
+    text_model: str = "",
+) -> Dataset:
+    """With names only, `encoder` reads the classes too. Otherwise `text_model` may."""
     # These errors come before a model is downloaded.
     listed.divide(labels)
     words = wordings(listed)
@@ -39,15 +43,14 @@ def extract(name: str, items: Items, labels: Indices, listed: ClassList, how: En
             "also list the other kinds that are there."
         )
     are_photos = isinstance(items, Photos)
-    encoder = Encoder(how.model, how.device, how.batch_size, how.cache)
     text_extractor: Extractor | None
     if listed.names_only:
         encoder.needs_two_towers = are_photos
         is_bare = listed.classes[0].descriptions or not are_photos
-        prompts = how.prompts or ["{}" if is_bare else PHOTO_PROMPT]
+        prompts = prompts or ["{}" if is_bare else PHOTO_PROMPT]
         (vectors, text_extractor), semantics = encoder.classes(words, prompts), "names"
     else:
-        vectors, semantics, text_extractor = vectors_of(listed, how.text_model or "", how.device)
+        vectors, semantics, text_extractor = vectors_of(listed, text_model, encoder.device)
     features, readable, extractor = encoder.items(items)
     dataset = own_dataset(
         name,
@@ -75,3 +78,30 @@ def vectors_of(
         return listed.vectors, Path(listed.where).stem, None
     vectors, record = Encoder(text_model, device).classes(wordings(listed), ["{}"])
     return vectors, Path(record.model).name, record
+
+
+def read_rows(
+    path: Path, layout: Layout, text_column: str | None = None, device: str | None = None
+) -> NewRows:
+    """New rows from a table, an array or a folder of images, as a saved model needs them.
+
+    A model of texts reads the column that it was made from, unless `text_column` names another.
+    """
+    record = layout.extractor
+    if record and record.text_column and not is_array_file(path):
+        return _encoded(texts_in(path, text_column or record.text_column), record, device)
+    if text_column:
+        raise InputError("--text-column is for a table of texts, and a model made from texts.")
+    if path.is_dir():
+        if record is None:
+            raise InputError(
+                f"{path} is a folder, but the model's features did not come from "
+                "`zslbench data extract`. Give a table of features."
+            )
+        return _encoded(photos_in(path), record, device)
+    return NewRows(*read_new_rows(path, layout))
+
+
+def _encoded(items: Items, record: Extractor, device: str | None) -> NewRows:
+    features, readable, _ = Encoder(record.model, device, earlier=record).items(items)
+    return NewRows(features, tuple(items.ids[i] for i in readable))

@@ -1,6 +1,8 @@
 """What is to be encoded: the photos of a folder, or the texts in a table's column."""
 
 import logging
+from collections import Counter, deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,12 +16,15 @@ from zslbench.data.formats.literals import is_split_file, read_test_part
 from zslbench.data.formats.name_lists import read_list
 from zslbench.data.formats.tables import read_table
 from zslbench.data.frames import Named
-from zslbench.data.labels import all_matched, as_text, folded, positions_of
+from zslbench.data.labels import all_matched, as_text, folded, positions_of, valid_text
 from zslbench.errors import InputError
-from zslbench.labelling.images import id_of, list_images
 
 log = logging.getLogger("zslbench")
 
+IMAGE_SUFFIXES = {
+    *(".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"),
+    *(".webp", ".heic", ".heif"),  # Pillow cannot read HEIC, but each such photo should be named
+}
 UNLABELLED_FOLDERS = ("unlabelled", "unlabeled")
 
 
@@ -43,8 +48,44 @@ LabelledItems = tuple[Items, Indices, ClassList]
 
 
 def photos_in(folder: Path) -> Photos:
-    images = list_images(folder, notify=True)
-    return Photos(folder, list(map(id_of, images)), [folder / image for image in images])
+    """In the order of their paths. Whatever else it holds that is not hidden is logged."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder of images. For a table, give --text-column.")
+    files = sorted(_files(folder))
+    suffixes = Counter(path.suffix.casefold() or "with no suffix" for path in files)
+    others = [f"{n} {suffix}" for suffix, n in suffixes.items() if suffix not in IMAGE_SUFFIXES]
+    if others:
+        log.info("Files of other kinds are passed over: %s.", valid_text(", ".join(others)))
+    paths = [path for path in files if path.suffix.casefold() in IMAGE_SUFFIXES]
+    if not paths:
+        raise InputError(f"{folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}).")
+    ids = [valid_text(path.relative_to(folder).as_posix()) for path in paths]
+    return Photos(folder, ids, paths)
+
+
+def _files(top: Path) -> Iterator[Path]:
+    """Also in linked folders, each of which is read once."""
+    waiting, visited = deque([top]), {*top.resolve().parents}
+    while waiting:
+        folder = waiting.popleft()
+        if folder.resolve() in visited:
+            log.warning("%s is left out: it leads back to photos that are read already.", folder)
+            continue
+        visited.add(folder.resolve())
+        try:
+            for path in sorted(folder.iterdir()):
+                if path.name.startswith("."):
+                    continue
+                if not path.exists():
+                    log.warning("%s is left out: it is a link that leads nowhere.", path)
+                elif not path.is_dir():
+                    yield path
+                elif path.is_symlink():
+                    waiting.append(path)  # last, so that a folder is read under its own name
+                else:
+                    waiting.appendleft(path)
+        except OSError as error:
+            log.warning("%s cannot be read to its end: %s.", folder, error.strerror)
 
 
 def labelled_photos(
@@ -92,7 +133,6 @@ def _photos_of_split(folder: Path, file: Path, listed: ClassList) -> LabelledIte
             f"{folder} lacks {len(missing):,} of the {len(ids):,} test photos of {file}: "
             f"{some(missing, 3)}. Give the folder in which these paths start."
         )
-    log.info("The %d photos of the test part of %s are used, as in papers.", len(ids), file)
     # A name may stand for two classes, which only the split's own numbers tell apart.
     labels = list(map(str, numbers)) if listed.where == str(file) else names
     found = listed.find(labels) | positions_of(labels, listed.numbers)
@@ -128,8 +168,6 @@ def texts_in(path: Path, column: str, label_column: str | None = None) -> TextRo
     texts = table.texts[required[0]]
     labels = table.texts[required[1]] if label_column else [""] * len(texts)
     ids = table.texts.get("id") or list(map(str, range(len(texts))))
-    if "id" not in table.texts and table.lines and table.lines[-1] - table.lines[0] >= len(ids):
-        log.warning("%s has empty rows. They are not counted in the ids, which start at 0.", path)
     kept = [row for row, text in enumerate(texts) if text]
     first_with: dict[str, int] = {}
     for row in kept:

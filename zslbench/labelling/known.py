@@ -1,6 +1,5 @@
 """`--known`: a table of the rows whose labels a person has checked."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,8 +9,6 @@ from zslbench.data.labels import all_matched, as_text, folded, positions_of
 from zslbench.errors import InputError
 from zslbench.labelling.items import Items, TextRows
 from zslbench.support.spreadsheets import not_a_formula
-
-log = logging.getLogger("zslbench")
 
 COLUMNS = ("id", "label")
 
@@ -24,7 +21,6 @@ def read_known(path: Path, items: Items, listed: ClassList) -> dict[str, str]:
     # The output puts an apostrophe before what a spreadsheet would run as a formula.
     originals = {not_a_formula(text): text for text in (*ids, *listed.labels)}
     given, labels = ([originals.get(cell, cell) for cell in table.texts[c]] for c in COLUMNS)
-    unlabelled = labels.count("")
     # Each round's lines may be pasted in with their header.
     labels = ["" if pair == COLUMNS else pair[1] for pair in zip(given, labels, strict=True)]
     given = [id_ if label else "" for id_, label in zip(given, labels, strict=True)]
@@ -45,14 +41,6 @@ def read_known(path: Path, items: Items, listed: ClassList) -> dict[str, str]:
             raise InputError(
                 f"{table.where(line, 'label')}: {id_!r} is {name!r} here, and {known[id_]!r} above."
             )
-    if unlabelled:
-        log.warning("%s: %d rows have no label, and are passed over.", path, unlabelled)
-    if len(known) == len(ids):
-        log.warning(
-            "%s gives every row its label, so none can change. Keep only the rows that you have "
-            "checked, and the others are labelled again.",
-            path,
-        )
     return known
 
 

@@ -1,7 +1,6 @@
 """Photos or texts, a list of classes and any known labels become a table of labels."""
 
-import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +14,12 @@ from zslbench.data.checks import Matrix
 from zslbench.data.classes import ClassList
 from zslbench.data.dataset import UNLABELLED
 from zslbench.data.known import with_known
-from zslbench.labelling.extracting import Encoding, extract
+from zslbench.experiments.library import fit
+from zslbench.labelling.encoders import Encoder
+from zslbench.labelling.extracting import extract
 from zslbench.labelling.items import Items, TextRows
 from zslbench.labelling.model import ConfidentModel, calibrated
-from zslbench.runner import Grid, Planner, train
 from zslbench.support.hashes import json_hash
-
-log = logging.getLogger("zslbench")
 
 NO_LABEL = "(no label)"
 
@@ -49,37 +47,24 @@ def label_items(
     items: Items,
     listed: ClassList,
     known: Mapping[str, str],
-    how: Encoding,
+    encoder: Encoder,
     *,
     method: type[Method],
-    plugin: list[Path],
-    top: int,
-    reject: float | None,
+    prompts: Sequence[str] = (),
+    plugin: Sequence[Path] = (),
+    top: int = 1,
+    reject: float | None = None,
 ) -> Labels:
-    cache = user_cache_path("zslbench") / "label" / json_hash(str(items.source.resolve()), 12)
-    how = replace(how, cache=cache)
-    data = extract("label", items, np.full(len(items.ids), UNLABELLED), listed, how)
-    for warning in data.warnings:
-        log.warning("%s", warning)
+    source = json_hash(str(items.source.resolve()), 12)
+    encoder.cache = user_cache_path("zslbench") / "label" / source
+    data = extract("label", items, np.full(len(items.ids), UNLABELLED), listed, encoder, prompts)
     known = {id_: known[id_] for id_ in data.ids or () if id_ in known}  # some may be unreadable
     data = with_known(data, known)
     if not len(data.unlabelled):  # a method needs a pool
         data = replace(data, unlabelled=data.known)
     # One preset, so that the labels do not depend on whether there is a GPU.
-    grid = Grid(
-        method=(method,),
-        dataset=(data,),
-        preset="fast",
-        device=how.device or "auto",
-        plugin=tuple(plugin),
-        eval_every=0,
-    )
-    if known and not method.uses_shots:
-        log.warning(
-            "%s does not learn from known rows, so they change no other label.", method.name
-        )
-    [run] = Planner(quiet=True).plan(grid)
-    model = calibrated(train(run))
+    trained = fit(data, method, preset="fast", device=encoder.device, plugin=plugin, eval_every=0)
+    model = calibrated(trained)
     answers = model.predict(data.features, top, reject, vectors_in="rows")
     table = answers.drop(columns=["row", *answers.filter(like="gzsl")])
     table = table.rename(columns=lambda name: name.replace("zsl", "label"))

@@ -76,7 +76,7 @@ class ConfidentModel(Model):
         if top is None and reject is None:
             return super().predict(x, vectors_in=vectors_in)
         features, task = self._features(x, vectors_in), self.scorer.task
-        log.log(logging.INFO if self._is_calibrated else logging.WARNING, self.basis(reject))
+        log.log(logging.INFO if self._is_calibrated else logging.WARNING, self.basis())
         with self.evaluating():
             embedded = self.embed(features)
             zsl, gzsl = self._choices(embedded)
@@ -107,27 +107,16 @@ class ConfidentModel(Model):
             chances = torch.cat([temperature(each).softmax(1) for each in logits])
         return DataFrame(chances.numpy(), columns=self.card.class_labels)
 
-    def basis(self, reject: float | None = None) -> str:
-        """What the confidence rests on and, with `reject`, the threshold."""
+    def basis(self) -> str:
+        """What the confidence rests on."""
         fitted, method = self.calibration, self.card.method
         counts = {"validation classes": fitted.validation_classes, "known rows": fitted.known_rows}
         grounds = " and ".join(f"{count} {what}" for what, count in counts.items() if count)
         if grounds:
-            said = f"The confidence is calibrated on {grounds}."
-        elif not self._is_calibrated:
-            said = f"The confidence is {method}'s own: it is not calibrated on any labelled rows."
-        else:
-            said = (
-                "With no fair sample of labelled rows, the confidence is an estimate: it rests on "
-                f"{method}'s scores, and on how clearly the names alone tell the rows apart."
-            )
-        if fitted.validation_classes:
-            rows = "the rows of the validation classes"
-        elif fitted.novelty_percentiles:
-            rows = "the rows that it was fitted on, most of which are taken to have a class"
-        else:
-            rows = "the given rows alone: that share of them is rejected"
-        return f"{said} The threshold for rejecting rests on {rows}." if reject else said
+            return f"The confidence is calibrated on {grounds}."
+        if not self._is_calibrated:
+            return f"The confidence is {method}'s own: it is not calibrated on any labelled rows."
+        return f"The confidence is an estimate, from {method}'s scores and from the names alone."
 
     def _ranked(self, embedded: Tensor, classes: Tensor, answers: Indices, top: int) -> Any:
         """Rows × their best classes, the answer first, and the chances. One ruled out is -1."""

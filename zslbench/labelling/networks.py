@@ -130,10 +130,6 @@ class Network:
         positions = getattr(self.model.config.get_text_config(), "max_position_embeddings", 512)
         return min(self.tokenizer.model_max_length, positions)
 
-    def too_long(self, texts: list[str]) -> list[str]:
-        tokens = self.tokenizer(texts, verbose=False)["input_ids"]
-        return [text for text, ids in zip(texts, tokens, strict=True) if len(ids) > self.limit]
-
     def texts(self, texts: list[str]) -> tuple[Matrix, Extractor]:
         rows, pooling = (
             self._tower_vectors(texts) if self.has_two_towers else self._sentences(texts)

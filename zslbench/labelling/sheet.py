@@ -1,20 +1,28 @@
 """The contact sheet: one HTML file on which a person checks labels, and gets a `known.csv`."""
 
+import warnings
 from base64 import b64encode
 from io import BytesIO
 from math import isqrt
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Template
 from pandas import DataFrame
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import normalize
 
-from zslbench.labelling.checking import worth_checking
-from zslbench.labelling.images import UnreadableImage, open_image
+from zslbench.data.dataset import Indices
+from zslbench.errors import InputError
+from zslbench.labelling.images import open_image
 from zslbench.labelling.items import Items, Photos
 from zslbench.labelling.labelling import NO_LABEL, Labels
 from zslbench.support.spreadsheets import not_a_formula
 
+FEWEST, MOST = 24, 96
+"""Between these, as many rows are chosen as there are classes."""
+MOST_CANDIDATES = 10_000
 STRIP = 6
 THUMBNAIL, ENLARGED = 240, 800  # pixels on the longer side
 MOST_PIXELS = 100 * ENLARGED**2
@@ -67,6 +75,25 @@ def contact_sheet(items: Items, labels: Labels) -> str:
     )
 
 
+def worth_checking(labels: Labels) -> Indices:
+    """The central row of each cluster of doubtful rows, the most doubtful cluster first.
+
+    The least sure rows alone are often alike, or unlike any other, and so teach less.
+    """
+    doubt = 1 - labels.table.confidence.to_numpy() + 1e-6  # k-means needs some weight
+    rows = np.flatnonzero(~labels.table.id.isin(labels.known))
+    rows = rows[np.argsort(-doubt[rows], kind="stable")][:MOST_CANDIDATES]
+    count = min(max(len(labels.titles), FEWEST), MOST)
+    if len(rows) <= count:
+        return rows
+    x, clusters = normalize(labels.features[rows]), KMeans(count, n_init=1, random_state=0)
+    with warnings.catch_warnings(action="ignore"):  # that copies leave fewer clusters
+        distances = clusters.fit_transform(x, sample_weight=doubt[rows])
+    order = np.argsort(-np.bincount(clusters.labels_, doubt[rows]), kind="stable")
+    central = rows[distances.argmin(axis=0)[order]]
+    return np.array(list(dict.fromkeys(central)))
+
+
 def _csv_cell(text: str) -> str:
     return '"' + not_a_formula(text).replace('"', '""') + '"'
 
@@ -75,7 +102,7 @@ def _pictures(path: Path, side: int) -> dict[str, str]:
     """The thumbnail, and any larger picture. Neither, if the photo has gone since it was read."""
     try:
         image = open_image(path)
-    except UnreadableImage:
+    except InputError:
         return {}
     image.info.clear()  # a comment or a place in the photo must not travel with the sheet
     sides = {"enlarged": side} if min(side, max(image.size)) > THUMBNAIL else {}

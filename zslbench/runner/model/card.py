@@ -65,12 +65,8 @@ def has_model(folder: Path) -> bool:
 
 
 def read_card(folder: Path) -> Card:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a run's folder.")
     if not has_model(folder):
-        raise InputError(
-            f"{folder} holds no saved model: name the folder of a run with --save-model."
-        )
+        raise InputError(f"{folder} holds no saved model: name a folder that --save-model wrote.")
     return read_sealed(folder / CARD_FILE, Card)
 
 

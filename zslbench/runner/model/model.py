@@ -40,6 +40,7 @@ State = dict[str, Tensor]
 # No attribute of a method can have a name that starts with @.
 CLASS_VECTORS, PROBE_ROWS, PROBE_SCORES = "@class_vectors", "@probe_rows", "@probe_scores"
 REFINEMENT = "@refinement."
+SAMPLED_ROWS = 8
 MODEL_RULE = (
     "A saved model keeps public attributes that are tensors, arrays, numbers, modules or Stateful, "
     "and no list, dict or name that starts with _. Its task has no rows, and only build is called."
@@ -137,23 +138,14 @@ class Model:
 
     def _needs_rows(self) -> bool:
         """A plugin may also keep them, as they are or embedded, without saying so."""
-        task, state = self.method.task, self.method.state_dict(training=False)
+        method, forms = self.method, []
         with self.evaluating():
-            return (
-                self.method.needs_rows
-                or any(
-                    _has_all(tensor, form)
-                    for rows in (*task.visible, task.known_x)
-                    if len(rows) > len(task.classes)  # or else they may be the classes' means
-                    for form in (
-                        rows[:8],
-                        engine.unit(rows[:8]),
-                        self.method.embed(rows[:8].clone()),
-                    )
-                    for tensor in state.values()
-                    if tensor.shape[1:] == form.shape[1:] and tensor.numel() >= form[0].numel() * 8
-                )
-            )
+            for rows in (*method.task.visible, method.task.known_x):
+                if len(rows) > len(method.task.classes):  # or else they may be the classes' means
+                    first = rows[:SAMPLED_ROWS]
+                    forms += [first, engine.unit(first), method.embed(first.clone())]
+        state = method.state_dict(training=False).values()
+        return method.needs_rows or any(_has_all(kept, form) for kept in state for form in forms)
 
     def __repr__(self) -> str:
         return f"<{self.card.method} model of {len(self.card.class_names)} classes>"
@@ -187,6 +179,8 @@ def save_results(record: Record, predictions: DataFrame, folder: Path) -> None:
 
 def _has_all(tensor: Tensor, rows: Tensor) -> bool:
     """To the precision of 16-bit floats."""
+    if tensor.shape[1:] != rows.shape[1:] or tensor.numel() < SAMPLED_ROWS * rows[0].numel():
+        return False
     kept = tensor.to(rows).flatten(1)
     return all((kept - row).norm(dim=1).min() <= row.norm() / 200 for row in rows.flatten(1))
 
