@@ -24,6 +24,8 @@ from zslbench_plugins.studies.own import SHAPES
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
 
+PLAIN: dict[str, Any] = {"device": "cpu", "precision": "fp32", "eval_every": 0, "calibrate": False}
+
 
 def fixed_fullness(value: float) -> Any:
     return patch.object(AnchorMix, "fullness", lambda _: torch.tensor(value))
@@ -69,7 +71,7 @@ def runs_of(shape: str, first_seed: int = 0, share: float = 1) -> Iterator[dict[
     n_seeds = len(flags.pop("seeds", "0").split(","))
     flags["draws"] = max(1, round(share * flags.get("draws", 1)))
     for seed in range(first_seed, first_seed + max(1, round(share * n_seeds))):
-        yield flags | {"seed": seed, "device": "cpu", "precision": "fp32", "eval_every": 0}
+        yield flags | PLAIN | {"seed": seed}
 
 
 def accuracies(data: Dataset, method: str, settings: dict[str, Any], **pools: Any) -> list[float]:
@@ -150,7 +152,7 @@ def scale(classes: int, rows: int = 20_000, seen: int = 0, dimensions: int = 512
     split = {"unseen": list(range(seen, seen + classes))} if seen else {"names_only": True}
     data = zslbench.from_arrays(x, labels, vectors, **split)
     began = time.process_time()
-    model = zslbench.fit(data, "anchormix", device="cpu", precision="fp32", eval_every=0)
+    model = zslbench.fit(data, "anchormix", **PLAIN)
     seconds, peak = time.process_time() - began, peak_gb(torch.device("cpu"))
     print(f"{peak:.2f} GB, {seconds:.0f} s, accuracy {model.record.last.acc:.1f}")
 

@@ -143,7 +143,9 @@ class Voters(Stateful):
 
     def linear_fit(self, chunks: list[Chunk], n_classes: int) -> Tensor:
         """Classes × dimensions: the ridge regression of the pool's votes on its rows."""
-        sums = sum(chunk.whitened.T @ self.votes(chunk.neighbours, n_classes) for chunk in chunks)
+        sums = self.rows.new_zeros(self.rows.shape[1], n_classes)
+        for chunk in chunks:
+            sums.addmm_(chunk.whitened.T, self.votes(chunk.neighbours, n_classes))
         return torch.cholesky_solve(sums, self._gram_factor).T
 
 
