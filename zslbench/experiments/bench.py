@@ -16,9 +16,10 @@ from zslbench.engine.stepping import Stopwatch
 from zslbench.errors import InputError, RunError
 from zslbench.registry import load_registry
 from zslbench.runner import hardware
-from zslbench.runner.execution.estimate import Phases, peak_gb
+from zslbench.runner.execution.estimate import peak_gb
 from zslbench.runner.planning.grid import Grid, Spec
 from zslbench.runner.planning.planner import Planner
+from zslbench.runner.training.loop import Training
 from zslbench.runner.training.whole_run import using_hardware
 
 log = logging.getLogger("zslbench")
@@ -97,17 +98,17 @@ def measure(spec: Spec, load: Workload) -> Figures:
         return median(times)
 
     with using_hardware(run, load.threads, graphs):
-        phases = Phases(run)
-        phases.method.prepare()
+        training = Training(run, [run.split])
+        training.method.prepare()
         for _ in range(CUDA_WARM_UP_EPOCHS if device.type == "cuda" else 1):
-            phases.train(0, phases.shares)
-        epoch_seconds = seconds_of(lambda: phases.train(0, phases.shares))
+            training.train(0, run.initial_shares)
+        epoch_seconds = seconds_of(lambda: training.train(0, run.initial_shares))
         return {
             "precision": spec.precision,
-            "iteration_ms": 1000 * epoch_seconds / phases.method.epoch_iterations(),
+            "iteration_ms": 1000 * epoch_seconds / training.method.epoch_iterations(),
             "iteration_ratio": None,
-            "prior_seconds": seconds_of(phases.estimate_prior) if phases.prior else None,
-            "evaluation_seconds": seconds_of(phases.evaluate),
+            "prior_seconds": seconds_of(training.estimate_prior) if run.estimates_prior else None,
+            "evaluation_seconds": seconds_of(training.evaluate),
             "evaluation_ratio": None,
             "peak_gb": peak_gb(device),
             "graphs": graphs,

@@ -1,21 +1,18 @@
 """What runs will cost, from a few steps of each kind of run. Nothing is stored."""
 
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import chain, repeat
 from math import ceil
+from typing import Any
 
-from zslbench.api import View
-from zslbench.api.lazy import Tensor, engine, torch
+from zslbench.api.lazy import engine, torch
 from zslbench.errors import InputError
 from zslbench.runner import hardware
 from zslbench.runner.execution.store import RunFolder, due_validations
-from zslbench.runner.model.model import build
-from zslbench.runner.model.seeding import seed_phase
 from zslbench.runner.planning.grid import Execution
 from zslbench.runner.planning.run import Run
-from zslbench.runner.training.evaluation import evaluate
-from zslbench.runner.training.loop import make_task
+from zslbench.runner.training.loop import Training
 from zslbench.runner.training.whole_run import failing_as_a_run, using_hardware
 from zslbench.support.terminal import plain_table
 
@@ -77,52 +74,24 @@ def _by_kind(runs: Sequence[Run]) -> list[list[Run]]:
     return list(kinds.values())
 
 
-class Phases:
-    """The parts of a run, each of which may be repeated in order to time it."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._splits = [run.split] if run.trainings > 1 else run.splits()
-        seed_phase(run.seed, "build")
-        self.method = build(run.method, make_task(run), run.settings)
-        self.device = self.method.task.device
-        self.shares = torch.tensor(run.initial_shares, device=self.device) if run.prior else None
-        self.prior = None
-        if run.prior and run.prior.is_estimated():
-            self.prior = run.prior(run.prior_settings)
-
-    def train(self, epoch: int, shares: Tensor | None) -> None:
-        with engine.products_in(self._run.spec.precision, self.device):
-            self.method.train_epoch(epoch, shares)
-
-    def estimate_prior(self) -> None:
-        assert self.prior and self.shares is not None
-        with torch.no_grad():
-            self.prior.estimate(View(self.method, self.shares))
-
-    def evaluate(self) -> None:
-        evaluate(self.method, self._run.data.features, self._splits)
-
-
 def seconds_of(run: Run, threads: int) -> float:
+    estimates = run.epochs - max(run.warmup, 1) if run.estimates_prior else 0
     epochs = chain(range(run.epochs), repeat(run.epochs - 1))
     with (
         failing_as_a_run(run),
         using_hardware(run, threads, {}),
         engine.short_loops(torch.device(run.spec.device), SECONDS_PER_LOOP) as stopwatch,
     ):
-        phases, total = Phases(run), 0.0
-        _warm_up(phases.device)
-        for phase, repeats in (
-            (phases.method.prepare, 1),
-            (lambda: phases.train(next(epochs), None), run.warmup),
-            (lambda: phases.train(next(epochs), phases.shares), run.epochs - run.warmup),
-            (phases.estimate_prior, run.epochs - max(run.warmup, 1) if phases.prior else 0),
-            (phases.evaluate, ceil(run.epochs / (run.spec.eval_every or run.epochs))),
-        ):
-            if repeats:
-                total += stopwatch.total(phase, run.trainings * repeats)
-        return total
+        training = Training(run, [run.split] if run.trainings > 1 else run.splits())
+        _warm_up(training.task.device)
+        phases: list[tuple[Callable[[], Any], int]] = [
+            (training.method.prepare, 1),
+            (lambda: training.train(next(epochs), None), run.warmup),
+            (lambda: training.train(next(epochs), run.initial_shares), run.epochs - run.warmup),
+            (training.estimate_prior, estimates),
+            (training.evaluate, ceil(run.epochs / (run.spec.eval_every or run.epochs))),
+        ]
+        return sum(stopwatch.total(phase, run.trainings * n) for phase, n in phases if n)
 
 
 def _warm_up(device: "torch.device") -> None:

@@ -9,7 +9,7 @@ from zslbench.errors import InputError
 from zslbench.records import Record, read_records
 from zslbench.runner.execution.kept_code import keep_code
 from zslbench.runner.execution.loggers import logger_classes
-from zslbench.runner.execution.progress import Display, display
+from zslbench.runner.execution.progress import Display
 from zslbench.runner.execution.slurm import on_slurm
 from zslbench.runner.execution.store import Report, RunFolder, due_validations, open_folder
 from zslbench.runner.planning.grid import Execution
@@ -47,12 +47,13 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
     pending = list({run.id: run for run in runs if run.id not in outcomes}.values())
     if pending:
         open_folder(how.out)
-        with display(len(pending), how.pdb) as shown:
-            try:
+        shown = Display(len(pending), plain=how.pdb)
+        try:
+            with shown.live():
                 outcomes |= _finish(pending, how, shown)
-            except KeyboardInterrupt:
-                log.info("Finished runs are kept, and %s resumes.", again)
-                raise
+        except KeyboardInterrupt:
+            log.info("Finished runs are kept, and %s resumes.", again)
+            raise
     return [outcomes[run.id] for run in runs]
 
 

@@ -1,8 +1,7 @@
 """What stderr shows while runs train: bars on a terminal, and lines in a log."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 from rich import progress
 from rich.console import Console
@@ -15,10 +14,26 @@ log = logging.getLogger("zslbench")
 
 
 class Display:
-    def __init__(self, bars: progress.Progress, total: int) -> None:
-        self._bars, self._total, self._done = bars, total, 0
+    def __init__(self, total: int, plain: bool) -> None:
+        console = Console(stderr=True)
+        self._total, self._done = total, 0
+        self._bars = bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.fields[figures]}", markup=False),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=4,
+            disable=plain or not console.is_interactive,
+        )
         self._overall = bars.add_task("Runs", total=total, figures="", visible=total > 1)
         self._active: dict[str, progress.TaskID] = {}
+
+    def live(self) -> AbstractContextManager[object]:
+        return nullcontext() if self._bars.disable else self._bars
 
     def started(self, run: Run) -> None:
         epochs = run.epochs * run.trainings
@@ -48,25 +63,6 @@ class Display:
             log.info("%s %s: %s", count, run, figures(report.record.last))
         else:
             log.error("%s %s failed: %s", count, run, report.error)
-
-
-@contextmanager
-def display(total: int, plain: bool = False) -> Iterator[Display]:
-    console = Console(stderr=True)
-    bars = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("{task.fields[figures]}", markup=False),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        refresh_per_second=4,
-        disable=plain or not console.is_interactive,
-    )
-    with nullcontext() if bars.disable else bars:
-        yield Display(bars, total)
 
 
 def figures(scores: Scores) -> str:

@@ -149,7 +149,7 @@ class Planner:
     def _remark_on(self, run: Run, asked: Spec) -> None:
         spec, method = run.spec, run.method
         self._say(logging.INFO, f"Preset {spec.preset}, on {spec.device}.")
-        warnings = [*self._registry(spec).failures, *run.data.warnings, *run.split.warnings]
+        warnings = [*self._registry(spec).failures, *run.data.warnings]
         if (spec.preset, spec.device) == ("paper", "cpu") and method.has_generator():
             warnings.append("On a CPU, the preset paper can take days: see --estimate.")
         if asked.refine and not spec.refine:

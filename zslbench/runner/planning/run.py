@@ -72,6 +72,10 @@ class Run:
         return self.prior.name if self.prior else NO_PRIOR
 
     @property
+    def estimates_prior(self) -> bool:
+        return self.prior is not None and self.prior.is_estimated()
+
+    @property
     def transductive(self) -> bool:
         return self.method.uses_pool(self.settings)
 

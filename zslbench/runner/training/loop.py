@@ -90,48 +90,76 @@ class Training:
     """A fresh method and prior, scored on `splits`. Only an inductive method has several."""
 
     def __init__(
-        self, run: Run, task: Task, splits: Sequence[Split], progress: Progress, offset: Offset
+        self,
+        run: Run,
+        splits: Sequence[Split],
+        progress: Progress | None = None,
+        offset: Offset = 0,
+        earlier: Task | None = None,
     ) -> None:
-        self._run, self._splits, self._offset, self._progress = run, splits, offset, progress
-        self._began = time.perf_counter()
+        self._run, self._splits, self._offset = run, splits, offset
+        self._progress = progress = progress or Progress()
         self._shares: list[float] | None = None  # of the latest epoch
         self._evaluations: list[Evaluation] = []
-        with self._phase("build"):
-            self.method = build(run.method, task, run.settings)
-            self.prior = run.prior(run.prior_settings) if run.prior else None
-        with self._phase("prepare"):
-            self.method.prepare()
-        if progress.history:  # the first attempt's time has this preparation already
-            self._began = time.perf_counter()
-        else:
+        self.task = make_task(run, splits[0], earlier)
+        self._began = time.perf_counter() - progress.seconds
+        if not progress.history:
             progress.best = [Scores()] * len(splits)
             if run.prior:
                 progress.shares = initial_shares(run.prior, run.prior_settings, run.data, splits[0])
-        self._began -= progress.seconds
+        with self._phase("build"):
+            self.method = build(run.method, self.task, run.settings)
+            self.prior = run.prior(run.prior_settings) if run.prior else None
+
+    def prepare(self) -> None:
+        with self._phase("prepare"):
+            self.method.prepare()
+        if self._progress.history:  # the first attempt's time has this preparation already
+            self._began = time.perf_counter() - self._progress.seconds
 
     def step(self, epoch: int) -> Epoch:
         """One epoch, and all that follows it."""
         run, progress = self._run, self._progress
         is_last = epoch + 1 == run.epochs
         shares = progress.shares if epoch >= run.warmup else None
-        precision = engine.products_in(run.spec.precision, self.method.task.device)
-        with self._phase("train", epoch), precision:
-            losses = _finite(self.method.train_epoch(epoch, self.tensor(shares)), epoch)
-        with self._phase("prior", epoch), torch.no_grad():
+        with self._phase("train", epoch):
+            losses = _finite(self.train(epoch, shares), epoch)
+        with self._phase("prior", epoch):
             if self.prior is None:
                 shares = self._own_estimate()
             elif self.prior.is_estimated() and epoch + 1 >= run.warmup and not is_last:
-                estimate = self.prior.estimate(View(self.method, self.tensor(progress.shares)))
                 source = f"After epoch {epoch + 1}, the prior {self.prior.name}"
-                progress.shares = self._checked(estimate, source)
+                progress.shares = self._checked(self.estimate_prior(), source)
         pb, scored = metrics.prior_bias(shares, metrics.true_shares(self._splits[0])), {}
         if is_last or (run.spec.eval_every and (epoch + 1) % run.spec.eval_every == 0):
             with self._phase("evaluate", epoch):
-                scored = self._evaluate(pb)
+                scored = self.evaluate(pb)
         self._shares, progress.seconds = shares, time.perf_counter() - self._began
         figures = Epoch(epoch=epoch + 1, seconds=progress.seconds, losses=losses, pb=pb, **scored)
         progress.history.append(figures)
         return figures
+
+    def train(self, epoch: int, shares: list[float] | None) -> Losses | None:
+        with engine.products_in(self._run.spec.precision, self.method.task.device):
+            return self.method.train_epoch(epoch, self.tensor(shares))
+
+    def estimate_prior(self) -> Any:
+        assert self.prior
+        with torch.no_grad():
+            return self.prior.estimate(View(self.method, self.tensor(self._progress.shares)))
+
+    def evaluate(self, pb: float | None = None) -> dict[str, Any]:
+        """The fields that an Epoch has only if it is evaluated."""
+        features, progress = self._run.data.features, self._progress
+        if self.refinement:
+            self.refinement.refine(self.method)
+        scorer = self.refinement or self.method
+        self._evaluations = found = evaluate(scorer, features, self._splits, pb, self._offset)
+        progress.best = list(map(metrics.best_of, progress.best, (each.best for each in found)))
+        return {
+            "scores": metrics.mean_scores([each.last for each in found]),
+            "attribute_error": attribute_error(self.method, features, self._splits[0]),
+        }
 
     @cached_property
     def refinement(self) -> Refinement | None:
@@ -170,21 +198,9 @@ class Training:
         progress.own_seed |= torch.initial_seed() != seed
         progress.random_training = progress.random_training or _generator_states() != before
 
-    def _evaluate(self, pb: float | None) -> dict[str, Any]:
-        """The fields that an Epoch has only if it is evaluated."""
-        features, progress = self._run.data.features, self._progress
-        if self.refinement:
-            self.refinement.refine(self.method)
-        scorer = self.refinement or self.method
-        self._evaluations = found = evaluate(scorer, features, self._splits, pb, self._offset)
-        progress.best = list(map(metrics.best_of, progress.best, (each.best for each in found)))
-        return {
-            "scores": metrics.mean_scores([each.last for each in found]),
-            "attribute_error": attribute_error(self.method, features, self._splits[0]),
-        }
-
     def _own_estimate(self) -> list[float] | None:
-        shares = self.method.estimate_prior() if self._run.transductive else None
+        with torch.no_grad():
+            shares = self.method.estimate_prior() if self._run.transductive else None
         return None if shares is None else self._checked(shares, "estimate_prior")
 
     def _presence(self) -> list[float] | None:

@@ -25,7 +25,7 @@ from zslbench.runner.planning.run import Run
 from zslbench.runner.planning.sources import product_files
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.evaluation import Offset, offset_after
-from zslbench.runner.training.loop import OnEpoch, PoolResult, Progress, Training, make_task
+from zslbench.runner.training.loop import OnEpoch, PoolResult, Training
 from zslbench.runner.training.recording import make_record, warn_about
 from zslbench.support import reads
 
@@ -83,8 +83,9 @@ def _train_pools(
     task, progress = None, checkpoint.progress
     while (done := len(progress.finished)) < len(splits):
         own = [splits[done]] if run.trainings > 1 else splits
-        task = make_task(run, own[0], task)
-        training = Training(run, task, own, progress, offset)
+        training = Training(run, own, progress, offset, earlier=task)
+        training.prepare()
+        task = training.task
         if not checkpoint.follow(training):
             task, progress.history = None, []  # the task may have been written to
             continue
@@ -109,7 +110,8 @@ def train_on(run: Run, split: Split) -> Model:
     """The run's method on other rows, with no offset."""
     run = replace(run, spec=run.spec.changed(eval_every=0))
     with failing_as_a_run(run), using_hardware(run, torch.get_num_threads(), {}):
-        training = Training(run, make_task(run, split), [split], Progress(), offset=0)
+        training = Training(run, [split])
+        training.prepare()
         for epoch in range(run.epochs):
             training.step(epoch)
     return Model(training.method, describe(run, None), refinement=training.refinement)
