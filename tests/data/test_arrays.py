@@ -71,8 +71,7 @@ def test_a_known_key_that_is_an_id_and_another_position_is_refused():
     known = pd.Series([2], [13])
     with pytest.raises(InputError, match="one row's id and another row's position"):
         with_known(data, known)
-    for by_id in (known.rename(str), known.rename_axis("id")):
-        assert with_known(data, by_id).known.tolist() == [12]
+    assert with_known(data, known.rename(str)).known.tolist() == [12]
     assert with_known(data, {14: 2}).known.tolist() == [13]
 
 

@@ -22,8 +22,6 @@ def with_known(data: Dataset, known: Mapping[Any, Any]) -> Dataset:
     if not hasattr(known, "items"):
         raise InputError("`known` maps rows to labels, as in {0: 'owl', 7: 'gull'}.")
     pairs = [(key, as_text(label)) for key, label in known.items() if as_text(label)]
-    if getattr(getattr(known, "index", None), "name", None) == "id":  # a series that says so
-        pairs = [(as_text(key), label) for key, label in pairs]
     if not pairs:
         return data
     keys, texts = zip(*pairs, strict=True)

@@ -35,7 +35,6 @@ class Split:
     known: Indices
     """Rows of unseen classes whose labels a method may use. They are not pooled or scored."""
     known_labels: Indices
-    warnings: tuple[str, ...] = ()
 
 
 def split_rows(data: Dataset, shape: PoolShape, seed: int = 0, draw: int = 0) -> Split:

@@ -1,1 +1,0 @@
-from zslbench.data.formats.class_files import read_class_values as read_class_values
