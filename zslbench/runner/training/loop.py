@@ -155,7 +155,9 @@ class Training:
             self.refinement.refine(self.method)
         scorer = self.refinement or self.method
         self._evaluations = found = evaluate(scorer, features, self._splits, pb, self._offset)
-        progress.best = list(map(metrics.best_of, progress.best, (each.best for each in found)))
+        for each, earlier in zip(found, progress.best, strict=True):
+            each.best = metrics.best_of(earlier, each.best)
+        progress.best = [each.best for each in found]
         return {
             "scores": metrics.mean_scores([each.last for each in found]),
             "attribute_error": attribute_error(self.method, features, self._splits[0]),
@@ -176,13 +178,13 @@ class Training:
         spread, present = generator_spread(self.method), self._presence()
         return [
             PoolResult(
-                **dict(each) | {"best": best},
+                **dict(each),
                 shares=self._shares,
                 present=present,
                 spread=spread,
                 history=progress.history,
             )
-            for each, best in zip(self._evaluations, progress.best, strict=True)
+            for each in self._evaluations
         ]
 
     def tensor(self, shares: list[float] | None) -> Any:
