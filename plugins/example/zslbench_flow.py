@@ -22,8 +22,9 @@ class FlowSettings(GenerativeSettings):
 class Flow(Generative):
     """Conditional flow matching, on the labelled rows and on the pool labelled under the prior.
 
-    A network learns the velocity along the straight line from noise to a row, given the time and
-    the row's class vector. Following that velocity from fresh noise gives a synthetic row.
+    A network learns the velocity along the straight line from noise to a row's offset from its
+    class's centre, given the time and the class vector. Following that velocity from fresh noise
+    gives a synthetic row.
     """
 
     name = "flow"
@@ -40,6 +41,17 @@ class Flow(Generative):
         self.net = engine.MLP(width + 1 + self.attribute_width, s.hidden, s.hidden, width, std=None)
         self.optimiser = engine.Adam(self.net, lr=s.lr, betas=(0.9, 0.999))
 
+    def prepare(self) -> None:
+        super().prepare()
+        seen = self.vectors[self.task.seen]
+        means = engine.class_means(self.labelled_rows, self.task.y, len(seen))
+        self.weight = engine.ridge_regression(seen, means)
+        self.bias = means.mean(0) - seen.mean(0) @ self.weight
+
+    def centre(self, a: Tensor) -> Tensor:
+        """A linear guess at the class's mean, since a network overfits a few dozen classes."""
+        return a @ self.weight + self.bias
+
     def velocity(self, x: Tensor, time: Tensor, a: Tensor) -> Tensor:
         return self.net(torch.cat([x, time, as_large_as_noise(a)], 1))
 
@@ -47,7 +59,7 @@ class Flow(Generative):
         x, steps = a.new_empty(len(a), self.visual_width).normal_(), self.settings.euler_steps
         for step in range(steps):
             x = x + self.velocity(x, a.new_full((len(a), 1), step / steps), a) / steps
-        return engine.unit(x)
+        return engine.unit(self.centre(a) + x / self.visual_width**0.5)
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
         s, x, y = self.settings, self.labelled_rows, self.task.y
@@ -57,7 +69,8 @@ class Flow(Generative):
         log = engine.LossLog()
         for _ in engine.steps(s.iterations):
             batch = torch.randint(len(x), (s.batch_size,), device=x.device)
-            end, a = as_large_as_noise(x[batch]), self.vectors[y[batch]]
+            a = self.vectors[y[batch]]
+            end = as_large_as_noise(x[batch] - self.centre(a))
             start, time = torch.randn_like(end), torch.rand_like(end[:, :1])
             loss = (self.velocity(start.lerp(end, time), time, a) - (end - start)).square().mean()
             self.optimiser.minimise(loss)
