@@ -21,8 +21,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from zslbench.data.demo import tiny_dataset, tiny_names_dataset
-from zslbench.data.shapes import shaped_like
+from zslbench.data.demo import shaped_like, tiny_dataset, tiny_names_dataset
 from zslbench.experiments import bench
 from zslbench.registry import load_registry
 from zslbench.runner import Grid, hardware, plan, train

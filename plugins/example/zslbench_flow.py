@@ -14,9 +14,10 @@ class FlowSettings(GenerativeSettings):
     iterations: int = setting(150, "Steps in an epoch", ge=1)
     batch_size: int = setting(128, "Rows in a batch", ge=1)
     hidden: int = setting(256, "Width of the two hidden layers", ge=1)
-    lr: float = setting(2e-3, "First learning rate, which falls to 0", gt=0, search=(1e-3, 5e-3))
     euler_steps: int = setting(4, "Steps from noise to a row", ge=1)
-    sharpness: float = setting(20.0, "In labelling: logits per cosine", gt=0, search=(10, 60))
+    # Chosen on validation classes: see tuning.toml.
+    lr: float = setting(0.00367, "First learning rate, which falls to 0", gt=0, search=(1e-3, 5e-3))
+    sharpness: float = setting(47.7, "In labelling: logits per cosine", gt=0, search=(10, 60))
 
 
 class Flow(Generative):
@@ -31,7 +32,6 @@ class Flow(Generative):
     citation = "After Lipman et al., Flow Matching for Generative Modeling, ICLR 2023"
     transductive = True
     default_prior = "cpe"
-    counts_steps = True
     Settings = FlowSettings
     tiny = {"hidden": 64, "iterations": 60}
 

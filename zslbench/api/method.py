@@ -42,8 +42,6 @@ class Method(Plugin, Stateful, ABC):
     """Whether it cannot answer without the rows that it was given, and so is saved with them."""
     low_precision: ClassVar[bool] = False
     """Whether `train_epoch` may run with bf16 or TF32 products."""
-    counts_steps: ClassVar[bool] = False
-    """Whether its long loops go over `engine.steps`, so that a run can be timed in seconds."""
     baseline: ClassVar[Mapping[str, Any]] = {}
     """Settings that select a plain PyTorch version, for `zslbench bench` to compare with.
 

@@ -79,7 +79,6 @@ class Mahalanobis(Embedded):
         "shrinkage": 0.799,
         "class_noise": 0.934,
     }
-    counts_steps = True
     memory_settings = ("candidates", "batch_size", "hidden", "pca")
     settings: MahalanobisSettings
 

@@ -26,7 +26,6 @@ class Gan(Generative):
     revision = 3
     Settings = GanSettings
     low_precision = True
-    counts_steps = True
     baseline = {"engine": "plain", "graphs": False}
     memory_settings = ("n_syn", "hidden", "pca", "batch_size")
     tiny = {"hidden": 64, "iterations": 25, "batch_size": 32, "n_syn": 50, "lr": 5e-3}

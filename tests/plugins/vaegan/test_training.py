@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from zslbench import Method, engine
-from zslbench.data.shapes import shaped_like
+from zslbench.data.demo import shaped_like
 from zslbench.runner import Grid, plan, train
 from zslbench.runner.model.model import build
 from zslbench.runner.training.loop import make_task

@@ -1,1 +1,0 @@
-from zslbench.data.demo import shaped_like as shaped_like
