@@ -28,6 +28,10 @@ def test_the_fast_preset_is_the_best_of_eight_trials_over_the_declared_search(na
         trials = list(csv.DictReader(file))
     assert [int(trial["trial"]) for trial in trials] == list(range(9))
 
+    # These searches tried numbers in place of `auto` too, which `tune` leaves alone.
+    if trials[0][f"{name}.pca"] == "auto":
+        trials = [trial for trial in trials if trial[f"{name}.pca"] == "auto"]
+
     search = Search([Grid(method=name, preset="fast", device="cpu")], PLANNER, "t1")
     search.trials = [
         Trial(numbers(trial), [], [{"t1": float(trial[pool])} for pool in POOLS])

@@ -166,6 +166,18 @@ def test_the_blocks_of_a_grid_file_weigh_the_same(cli):
     assert final == [("test", 1, 0), ("test", 1, 1), ("test", 1, 2), ("test", 10, 0)]
 
 
+def test_several_blocks_leave_a_rule_alone_and_can_still_improve(cli):
+    rule = 'size: int | str = setting("auto", "Unused", search=(1, 9))\n        power:'
+    Path("ridge.py").write_text(PLUGIN.replace("power:", rule), "utf-8")
+    Path("blocks.toml").write_text("[[grid]]\n[[grid]]\nskew = 10\n")
+    command = (*TUNE, "--grid", "blocks.toml", "--trials", 1, "--set", "mode=a")
+    assert cli(*command).code == 0
+    chosen = tomllib.loads(RESULT.read_text())["set"]
+    assert chosen["ridge.penalty"] < 1e7 and "ridge.size" not in chosen
+    assert cli(*command, "--search", "size", "--out", "named").code == 0
+    assert read_log(Path("named", RESULT.stem + ".csv"))[1]["ridge.size"].isdecimal()
+
+
 def test_a_search_replaces_only_its_own_files(cli):
     def files():
         return {path.name: path.read_text() for path in Path("tuning").glob("demo-*.[ct]*")}

@@ -59,13 +59,16 @@ class Search:
     def __init__(
         self, grids: Sequence[Grid], planner: Planner, metric: Metric, only: Collection[str] = ()
     ) -> None:
-        self._grids, self._planner, self.metric, self._only = grids, planner, metric, only
+        self._grids, self._planner, self.metric = grids, planner, metric
         self.trials: list[Trial] = []
         untuned = Trial({}, self._plan({}))
         self.first = untuned.runs[0]
         if len({run.prior for run in untuned.runs}) > 1:
             raise InputError("Tune with one prior at a time.")
-        self._space = _shared_space(untuned.runs, {key for g in grids for key in g.set}, only)
+        fixed = {key for grid in grids for key in grid.set}
+        if len(grids) > 1 and not only:  # a number in a rule's place would not suit other data
+            fixed |= {key for run in untuned.runs for key in _set_by_rule(run)}
+        self._space = _shared_space(untuned.runs, fixed, only)
         origins = [run.data.origin for run in untuned.runs]
         self.development = {data.name: data.features_hash for data in origins if data.names_only}
         judges = {"development labels" if d.names_only else "validation classes" for d in origins}
@@ -86,8 +89,8 @@ class Search:
         if not self.trials:
             untuned = Trial({}, self._plan({}))
             # A preset may differ among the data sets, whose order must not matter.
-            start = min(untuned.runs, key=lambda run: run.id)
-            return untuned._replace(values=_values_in(start, self._space))
+            start = _values_in(min(untuned.runs, key=lambda run: run.id))
+            return untuned._replace(values={key: start[key] for key in self._space})
         highest = _highest(self.trials)
         tried = [trial.values for trial in self.trials]
         values = next_values(self._space, tried, highest.values if highest else {})
@@ -106,20 +109,11 @@ class Search:
 
     @property
     def best(self) -> Trial | None:
-        return _highest([trial for trial in self.trials if self._carries_over(trial)])
+        return _highest([trial for trial in self.trials if self._suits_each_block(trial)])
 
-    def _carries_over(self, trial: Trial) -> bool:
-        """Settings for several blocks must suit each, and keep a rule such as `auto`.
-
-        A number in a rule's place would not suit other data, unless `--search` asks for one.
-        """
-        untuned = self.trials[0]
-        ranges = [key for key, kind in self._space.items() if isinstance(kind, Range)]
-        rules = [key for key in ranges if isinstance(untuned.values[key], str) and not self._only]
-        keeps_rules = all(trial.values[key] == untuned.values[key] for key in rules)
-        scores = zip(trial.block_scores, untuned.block_scores, strict=False)
-        suits_each = all(own >= before - MOST_LOST for own, before in scores)
-        return len(untuned.figures) < 2 or (suits_each and keeps_rules)
+    def _suits_each_block(self, trial: Trial) -> bool:
+        scores = zip(trial.block_scores, self.trials[0].block_scores, strict=False)
+        return all(own >= untuned - MOST_LOST for own, untuned in scores)
 
     def save(self, folder: Path) -> None:
         """Write the log, and `grid_file`, which runs the best trial on the test classes.
@@ -241,10 +235,15 @@ def _flags(grid: Grid, runs: Sequence[Run]) -> dict[str, Any]:
     return flags
 
 
-def _values_in(run: Run, space: Mapping[str, Any]) -> dict[str, Any]:
+def _values_in(run: Run) -> dict[str, Any]:
     plugins = ((run.method, run.settings), (run.prior, run.prior_settings))
-    values = {f"{p.name}.{name}": value for p, settings in plugins if p for name, value in settings}
-    return {key: values[key] for key in space}
+    return {f"{p.name}.{name}": value for p, settings in plugins if p for name, value in settings}
+
+
+def _set_by_rule(run: Run) -> list[str]:
+    """The settings that have a range of numbers, and a value such as `auto`."""
+    values = _values_in(run)
+    return [k for k, kind in _ranges(run) if isinstance(kind, Range) and isinstance(values[k], str)]
 
 
 def _shared_space(
