@@ -30,7 +30,6 @@ def with_plugins(
     for method in (registry.method(str(name)) for name in asked.method if name not in methods):
         base = max(methods.values(), key=lambda base: _likeness(method, base))
         adapted = partial(_for_method, method=method, base=base, study=study)
-        arms += [adapted(arm) for arm in study.arms if arm.method == base.name]
         if len(methods) == 1:
             if not issubclass(method, base):
                 raise InputError(
@@ -38,6 +37,7 @@ def with_plugins(
                     f"subclass of that method, which {method.name} is not."
                 )
             claims += [_claim_for(claim, method.name, adapted) for claim in study.claims]
+        arms += [adapted(arm) for arm in study.arms if arm.method == base.name]
     if len(methods) > 1 and methods.keys().isdisjoint(asked.method):
         del chosen["method"]
 
