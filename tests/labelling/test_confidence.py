@@ -162,8 +162,12 @@ def test_confidence_among_many_classes_is_worked_out_in_small_pieces():
     assert confident.total < 30 * plain.total
 
 
-def test_a_pools_unlisted_birds_are_novel(real_data):
-    """Forty seen classes stand in for unseen ones, and eight of them are left off the list."""
+@pytest.mark.parametrize(("pool", "least"), [("unseen", 0.85), ("mixed", 0.7)])
+def test_a_pools_unlisted_birds_are_novel(real_data, pool, least):
+    """Forty seen classes stand in for unseen ones, and eight of them are left off the list.
+
+    In a mixed pool, anchormix takes two of these eight for listed classes.
+    """
     data = zslbench.load_dataset(real_data / "CUB")
     held, seen = np.split(np.random.default_rng(100).permutation(data.seen), [40])
     labels = data.labels[data.trainval]
@@ -177,9 +181,9 @@ def test_a_pools_unlisted_birds_are_novel(real_data):
         test_unseen=data.trainval[~known & ~unlisted],
         unlabelled=data.trainval[unlisted],
     )
-    model = zslbench.fit(shorter, "anchormix", device="cpu", eval_every=0)
+    model = zslbench.fit(shorter, "anchormix", device="cpu", eval_every=0, pool=pool)
     found = model.predict(data.features[data.trainval[~known]], top=1)
-    assert roc_auc_score(unlisted[~known], found.novelty) > 0.85
+    assert roc_auc_score(unlisted[~known], found.novelty) > least
 
 
 def test_fit_validates_once_on_first_need_and_leaves_the_random_state(
