@@ -1,5 +1,6 @@
 """What the GANs share, for writing a variant. See docs/reference/plugin-api.md."""
 
+from zslbench_plugins.vaegan.bases import RegressionVaeGan, VaeGan
 from zslbench_plugins.vaegan.game import Game, Games, Named
 from zslbench_plugins.vaegan.gan import Gan
 from zslbench_plugins.vaegan.settings import GanSettings, RegressionSettings, VaeGanSettings
@@ -12,6 +13,8 @@ __all__ = [
     "GanSettings",
     "Named",
     "RegressionSettings",
+    "RegressionVaeGan",
+    "VaeGan",
     "VaeGanSettings",
     "cubic_loss",
     "draw_latent",

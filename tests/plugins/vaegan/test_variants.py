@@ -11,7 +11,7 @@ from zslbench_plugins.methods.bivaegan import BiVaeGan
 from zslbench_plugins.methods.fvaegan import FVaeGan
 from zslbench_plugins.methods.ivaegan import IVaeGan
 from zslbench_plugins.methods.tfvaegan import TfVaeGan
-from zslbench_plugins.vaegan import Gan, VaeGanSettings
+from zslbench_plugins.vaegan import RegressionVaeGan, VaeGan, cubic_loss
 
 
 def with_head(create, name="head"):
@@ -111,17 +111,26 @@ def test_a_game_without_its_critic_keeps_the_cycle_term(make):
     assert not {"unseen", "unseen_critic"} & losses.keys()
 
 
-def test_a_new_gan_that_builds_an_encoder_trains_it(make):
-    class Mine(Gan):
-        Settings = VaeGanSettings
+def test_the_base_of_a_new_vae_gan_trains_as_inductive_fvaegan_does(make):
+    def losses(method, prior):
+        return [method.train_epoch(epoch, prior) for epoch in range(2)]
 
-        def build(self):
-            super().build()
-            self.build_encoder()
+    inductive = {"transductive": False, "lr": 1e-4}
+    assert losses(*make(type("Mine", (VaeGan,), {}))) == losses(*make(FVaeGan, **inductive))
+
+
+def test_a_new_method_trains_the_regressor_of_its_base(make):
+    class Mine(RegressionVaeGan):
+        def iteration(self, transductive, kind):
+            x, a, _ = self.draw_seen(1)
+            loss = cubic_loss(self.regress(x), a)
+            self.regressor_optimiser.minimise(loss)
+            return super().iteration(transductive, kind) | {"regressor": loss}
 
     method, _ = make(Mine, lr=0.01)
-    first, *_, last = (method.train_epoch(epoch, None)["kl"] for epoch in range(4))
-    assert last != first
+    first, *_, last = (method.train_epoch(epoch, None)["regressor"] for epoch in range(4))
+    assert last < first / 2
+    assert method.embed(method.task.x).shape[1] == 14 + 5 + 16
 
 
 def test_an_objective_that_nothing_calls_is_refused(make):
