@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +17,7 @@ from zslbench.data import load_dataset
 from zslbench.data.describe import describe
 from zslbench.data.formats.stored import check_free, write_stored
 from zslbench.data.frames import Direction
+from zslbench.data.load import DEMO, find_folder
 from zslbench.data.standard import XLSA17_URL, data_folder
 from zslbench.errors import InputError
 from zslbench.support.terminal import say
@@ -35,9 +37,7 @@ NamesOnly = Annotated[
         "--names-only", help="No class is seen, and one model embeds the rows and the names."
     ),
 ]
-NewFolder = Annotated[
-    Path, typer.Option(metavar="DIR", help="The folder to write; give it to run --dataset.")
-]
+NEW_FOLDER = typer.Option(metavar="DIR", help="The folder to write; give it to run --dataset.")
 TextModel = Annotated[
     str | None,
     typer.Option(help=f"The hub model or folder for descriptions. Default: {TEXT_MODEL}."),
@@ -46,7 +46,7 @@ LabelsFrom = Annotated[
     int | None,
     typer.Option(min=0, max=1, help="The first class's number, where labels fit both 0 and 1."),
 ]
-Replace = Annotated[bool, typer.Option("--force", help="Replace a data set that is in --out.")]
+Replace = Annotated[bool, typer.Option("--force", help="Replace what was made there before.")]
 
 app = typer.Typer(no_args_is_help=True, help="Download, check or make a data set.")
 
@@ -84,7 +84,7 @@ def import_(
         Path,
         typer.Option(help="A table (label, optionally id, and numeric columns), or an array."),
     ],
-    out: NewFolder,
+    out: Annotated[Path, NEW_FOLDER],
     classes: Annotated[Path | None, typer.Option(help=CLASSES_HELP)] = None,
     labels: Annotated[
         Path | None,
@@ -127,7 +127,18 @@ def extract(
             help="A folder with a subfolder of photos for each class, or a table of texts.",
         ),
     ],
-    out: NewFolder,
+    out: Annotated[Path | None, NEW_FOLDER] = None,
+    into: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DATASET",
+            help="In place of --out: add features of its photos, or class vectors from a table's "
+            "label and description, to a data set such as CUB.",
+        ),
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="With --into: what --features or --semantics will call them.")
+    ] = None,
     classes: Annotated[Path | None, typer.Option(help=CLASSES_HELP)] = None,
     names_only: NamesOnly = False,
     split_file: Annotated[
@@ -151,6 +162,7 @@ def extract(
     text_model: TextModel = None,
     batch_size: options.BatchSize = 16,
     device: options.Device = None,
+    data_root: DataRoot = None,
     force: Replace = False,
 ) -> None:
     """Make a data set from photos or texts, and their classes. If interrupted, it resumes."""
@@ -159,6 +171,21 @@ def extract(
     from zslbench.labelling.items import labelled_photos, labelled_texts
     from zslbench.labelling.prompts import read_prompts
 
+    if into and name and not out:
+        others = (classes, split_file, text_column, label_column, labels_from, prompts)
+        if names_only or prompt or any(other is not None for other in others):
+            raise InputError(
+                "--into takes the classes, labels and split from the data set, so leave out the "
+                "flags for those, and for columns and prompts."
+            )
+        if into.casefold() == DEMO:
+            raise InputError("The demo data is synthetic, so it has no photos and no folder.")
+        folder = find_folder(into, data_root)
+        encoder_of = partial(Encoder, device=device, batch_size=batch_size)
+        _extract_into(source, folder, name, model, text_model, encoder_of, force)
+        return
+    if into or name or not out:
+        raise InputError("Give either --out for a new data set, or both --into and --name.")
     if label_column and not text_column:
         raise InputError("--label-column needs --text-column.")
     if split_file and text_column:
@@ -184,6 +211,34 @@ def extract(
     write_stored(dataset, out, force)
     shutil.rmtree(scratch, ignore_errors=True)
     say(describe(dataset))
+
+
+def _extract_into(
+    source: Path,
+    folder: Path,
+    name: str,
+    model: str | None,
+    text_model: str | None,
+    encoder_of: Callable[[str], Any],
+    force: bool,
+) -> None:
+    from zslbench.data.formats.xlsa17.files import DEFAULT_FEATURES, feature_files
+    from zslbench.labelling.adding import add_class_vectors, add_features
+
+    if text_model if source.is_dir() else model:
+        raise InputError(
+            "With --into, --model is for a folder of photos and --text-model is for a table, "
+            f"and {source} is {'a' if source.is_dir() else 'no'} folder."
+        )
+    if not source.is_dir():
+        path = add_class_vectors(source, folder, name, encoder_of(text_model or TEXT_MODEL), force)
+        say(f"Wrote {path}. Use it with --semantics {name}.")
+        return
+    path = add_features(source, folder, name, encoder_of(model or IMAGE_MODEL), force)
+    say(f"Wrote {path}. Use it with --features {name}.")
+    names = [each.stem for each in feature_files(folder)]
+    if len(names) > 1 and DEFAULT_FEATURES not in names:
+        say(f"Every command on this data set now needs --features: one of {', '.join(names)}.")
 
 
 @app.command(cls=Command)

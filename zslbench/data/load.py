@@ -28,7 +28,7 @@ def load_dataset(
         from zslbench.data.demo import demo_dataset
 
         return _without_choices(demo_dataset(), features, semantics)
-    folder = _find(spec, data_root)
+    folder = find_folder(spec, data_root)
     name = valid_text(_absolute(folder).name)
     if (folder / MANIFEST).is_file():
         return _without_choices(read_stored(folder, name), features, semantics)
@@ -72,7 +72,7 @@ def _holds_data(folder: Path) -> bool:
     return any(folder.glob(MANIFEST)) or any(folder.glob("*.mat"))
 
 
-def _find(spec: str | Path, data_root: str | Path | None) -> Path:
+def find_folder(spec: str | Path, data_root: str | Path | None) -> Path:
     path, name = Path(spec).expanduser(), str(spec)
     available = available_datasets(data_root)
     named = {known.casefold(): folder for known, folder in available.items()}.get(name.casefold())

@@ -45,6 +45,10 @@ def short_name(semantics: str) -> str:
     return Path(semantics).as_posix().removesuffix(".mat").removesuffix(SPLITS)
 
 
+def feature_files(folder: Path) -> list[Path]:
+    return list(filter(_has_features, _other_than_splits(folder)))
+
+
 def _vectors_path(folder: Path, semantics: str) -> Path:
     name = short_name(semantics)
     bare = [semantics] if Path(semantics).suffix.casefold() in SUFFIXES else []
@@ -69,14 +73,24 @@ def _split_path(folder: Path, vectors: Path) -> Path:
 
 
 def _feature_path(folder: Path, features: str | None, besides: Path) -> Path:
-    paths = sorted(set(folder.glob("[!.]*.mat")) - {besides, *folder.glob(ANY_SPLIT)})
+    paths = [path for path in _other_than_splits(folder) if path != besides]
     path = folder / f"{(features or DEFAULT_FEATURES).removesuffix('.mat')}.mat"
     if path.is_file():
         return path
     likely = list(filter(_has_features, paths)) or paths
     if features is None and len(likely) == 1:
         return likely[0]
-    raise unknown(f"--features for {folder}", path.stem, [each.stem for each in likely])
+    names = [each.stem for each in likely]
+    if features is None and likely:
+        raise InputError(
+            f"{folder} has several files of features: {', '.join(names)}. "
+            "Choose one with --features."
+        )
+    raise unknown(f"--features for {folder}", path.stem, names)
+
+
+def _other_than_splits(folder: Path) -> list[Path]:
+    return sorted(set(folder.glob("[!.]*.mat")) - set(folder.glob(ANY_SPLIT)))
 
 
 def _has_features(path: Path) -> bool:
