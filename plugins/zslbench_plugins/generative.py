@@ -44,7 +44,7 @@ class Generative(Embedded):
 
     Settings = GenerativeSettings
     memory_settings: ClassVar[tuple[str, ...]] = ("n_syn", "pca")
-    not_saved = ("visual_width", "attribute_width")
+    not_saved: ClassVar[tuple[str, ...]] = ("visual_width", "attribute_width")
 
     visual_width: int
     attribute_width: int

@@ -72,7 +72,7 @@ def label(cli, photos, tmp_path, monkeypatch, vision_language_model):
     opened = []
     monkeypatch.setattr(
         "zslbench.labelling.images.open_image",
-        lambda path, scales: opened.append(path.name) or open_image(path, scales),
+        lambda path, scales=None: opened.append(path.name) or open_image(path, scales),
     )
 
     def call(*flags, folder="photos"):

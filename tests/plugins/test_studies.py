@@ -153,7 +153,7 @@ def test_a_comparison_adds_any_method_or_prior(planned):
 def test_an_ablation_takes_a_subclass_in_place_of_its_base(planned):
     assert planned("pfa-ver --method mine") == {"mine-uniform": 1, "mine-cpe": 3, "mine-gt": 1}
     assert planned("pfa-ver --method mine,ivaegan --prior gt") == pairs("mine ivaegan", "gt")
-    assert "has no such setting" in planned("pfa-ver --method toy")
+    assert "only a subclass" in planned("pfa-ver --method toy")
 
 
 def test_a_study_prints_its_claims_about_the_method_that_ran(own):

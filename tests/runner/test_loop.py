@@ -233,14 +233,14 @@ def test_the_record_says_whether_the_seed_can_matter(run, toy):
 
 
 @pytest.mark.parametrize("calibrate", [None, False])
-@pytest.mark.parametrize("seed", [torch.manual_seed, np.random.seed])
-def test_seeds_that_a_method_overrides_count_as_one_run(tiny_dataset, tmp_path, seed, calibrate):
+@pytest.mark.parametrize("library", ["torch", "numpy"])
+def test_seeds_that_a_method_overrides_count_as_one_run(tiny_dataset, tmp_path, library, calibrate):
     class Script(zslbench.Method):
         name = "script"
 
         def train_epoch(self, epoch, prior):
-            seed(0)
-            noise = torch.rand(1).item() if seed is torch.manual_seed else np.random.rand()
+            (torch.manual_seed if library == "torch" else np.random.seed)(0)
+            noise = torch.rand(1).item() if library == "torch" else np.random.rand()
             self.w = self.task.x.pinverse() @ self.task.class_vectors[self.task.y] + noise / 100
 
         def score(self, x, classes):

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from zslbench.cli.parsing import Command, Group
+from zslbench.cli.parsing import Command, CommandGroup
 from zslbench.errors import InputError, RunError
 from zslbench.support.streams import outliving_the_terminal
 from zslbench.support.terminal import say
@@ -72,14 +72,14 @@ def root(version: Version = False) -> None:
 
 def build_app(words: Sequence[str]) -> typer.Typer:
     """For a quick start, a command that is not among `words` is listed but not imported."""
-    app = typer.Typer(cls=Group, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(cls=CommandGroup, add_completion=False, pretty_exceptions_enable=False)
     app.callback(no_args_is_help=True)(root)
     for job, commands in COMMANDS.items():
         for name, summary in commands.items():
             module = import_module(f"{__name__}.{name}") if name in words else None
             listing: dict[str, Any] = {"name": name, "short_help": summary, "rich_help_panel": job}
             if module and hasattr(module, "app"):
-                app.add_typer(module.app, cls=Group, **listing)
+                app.add_typer(module.app, cls=CommandGroup, **listing)
             else:
                 app.command(cls=Command, **listing)(module.command if module else lambda: None)
     return app

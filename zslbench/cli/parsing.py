@@ -7,7 +7,7 @@ from typer.core import TyperCommand, TyperGroup
 from zslbench.errors import InputError
 
 
-class Group(TyperGroup):
+class CommandGroup(TyperGroup):
     def get_params(self, ctx: Any) -> list[Any]:
         return _with_bare_switches(super().get_params(ctx))
 

@@ -29,7 +29,7 @@ class Gan(Generative):
     baseline = {"engine": "plain", "graphs": False}
     memory_settings = ("n_syn", "hidden", "pca", "batch_size")
     tiny = {"hidden": 64, "iterations": 25, "batch_size": 32, "n_syn": 50, "lr": 5e-3}
-    not_saved = (*Generative.not_saved, "noise_width", "pass_length", "warmed_up")
+    not_saved = ("noise_width", "pass_length", "warmed_up")
     passes = 1
     """Passes over the labelled rows in an epoch, each of `pass_length` iterations."""
     warmed_up = False
