@@ -174,3 +174,22 @@ def test_a_model_predicts_in_full_precision_whatever_the_caller_uses(saved, toy,
     expected = model.predict(tiny_dataset.features, top=2)
     with torch.autocast("cpu"):
         assert model.predict(tiny_dataset.features, top=2).equals(expected)
+
+
+def test_a_model_of_other_classes_is_replaced_only_by_force(tmp_path):
+    def fitted(names):
+        return zslbench.fit(
+            zslbench.from_arrays(
+                np.eye(3)[:2], None, np.eye(3)[:2], classes=names, names_only=True
+            ),
+            "nearest",
+        )
+
+    birds, fish = fitted(["owl", "gull"]), fitted(["cod", "eel"])
+    birds.save(tmp_path)
+    birds.save(tmp_path)
+    with pytest.raises(InputError, match="holds another model"):
+        fish.save(tmp_path)
+    assert zslbench.load_model(tmp_path).card.class_labels == ["owl", "gull"]
+    fish.save(tmp_path, force=True)
+    assert zslbench.load_model(tmp_path).card.class_labels == ["cod", "eel"]

@@ -1,7 +1,6 @@
 """`zslbench label`."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -98,22 +97,18 @@ def command(
 
         write_answers(sheet, contact_sheet(items, labels).encode(), force)
     if save_model:
-        labels.model.save(save_model, keep_rows)
+        labels.model.save(save_model, keep_rows, force=force)
 
 
 def _check_model_folder(folder: Path, classes: tuple[str, ...], force: bool) -> None:
-    """Labelling again replaces the model of the round before, and no other."""
     from zslbench.records import RECORD_FILE
-    from zslbench.runner.model.card import has_model, read_card
+    from zslbench.runner.model.card import has_other_model
 
     if folder.is_file():
         raise InputError(f"--save-model needs a folder, and {folder} is a file.")
     if (folder / RECORD_FILE).exists():
         raise InputError(f"{folder} belongs to a stored run. Give --save-model another folder.")
-    if has_model(folder) and not force:
-        with suppress(InputError):
-            if set(read_card(folder).class_labels) == set(classes):
-                return
+    if not force and has_other_model(folder, classes):
         raise InputError(
             f"{folder} holds another model. Give --save-model another folder, or add --force."
         )

@@ -1,5 +1,7 @@
 """A saved model's two files, read and checked."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -62,6 +64,13 @@ def describe(run: Run, offset: float | None) -> Card:
 
 def has_model(folder: Path) -> bool:
     return any((folder / name).exists() for name in (CARD_FILE, WEIGHTS_FILE))
+
+
+def has_other_model(folder: Path, class_labels: Iterable[str]) -> bool:
+    """Saving again replaces an earlier model of the same classes, and no other."""
+    with suppress(InputError):
+        return set(read_card(folder).class_labels) != set(class_labels)
+    return has_model(folder)
 
 
 def read_card(folder: Path) -> Card:

@@ -21,7 +21,7 @@ from zslbench.data.new_rows import features_of
 from zslbench.errors import InputError, RunError
 from zslbench.records import RECORD_FILE, Record, sealed
 from zslbench.registry import describe_error
-from zslbench.runner.model.card import CARD_FILE, WEIGHTS_FILE, Card
+from zslbench.runner.model.card import CARD_FILE, WEIGHTS_FILE, Card, has_other_model
 from zslbench.runner.model.predictions import PREDICTIONS_FILE, as_csv
 from zslbench.runner.model.refinement import Refinement
 from zslbench.runner.model.scoring import Features, choose, map_rows, scores_of
@@ -98,11 +98,14 @@ class Model:
         features, units = features_of(x, self.card.layout, vectors_in), self.card.layout.units
         return units.removed_from(features) if units else features
 
-    def save(self, folder: str | Path, keep_rows: bool = False) -> None:
+    def save(self, folder: str | Path, keep_rows: bool = False, *, force: bool = False) -> None:
         """Write what `load_model` and `zslbench predict` read.
 
         Without `keep_rows`, it holds none of your rows, and a method that needs them is refused.
+        Without `force`, a model of other classes in the folder is not replaced.
         """
+        if not force and has_other_model(Path(folder), self.card.class_labels):
+            raise InputError(f"{folder} holds another model. Give another folder, or force=True.")
         with ExitStack() as files:
             self._write(Path(folder), keep_rows, files)
 
