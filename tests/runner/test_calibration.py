@@ -27,6 +27,12 @@ def biased(toy):
     return Biased
 
 
+@pytest.fixture
+def any_gain_counts(monkeypatch):
+    """As with many validation classes. The toy needs no offset, so on a few it would get none."""
+    monkeypatch.setattr(metrics, "FEW_CLASSES", 0)
+
+
 def test_the_curve_is_what_each_offset_gives(run):
     split, rng = run().split, np.random.default_rng(0)
     labels, count = split.test_labels, len(split.test_labels)
@@ -62,6 +68,7 @@ def test_a_methods_own_offset_is_not_applied_as_well(run, biased):
 
 @pytest.mark.parametrize("draws", [1, 2])
 @pytest.mark.parametrize(("scale", "shift", "seen_shift"), [(1e-3, 0, 0), (1.2, 0, 0), (50, -9, 7)])
+@pytest.mark.usefixtures("any_gain_counts")
 def test_the_offset_follows_the_scale_and_shift(run, toy, scale, shift, seen_shift, draws):
     class Moved(toy):
         def score(self, x, classes):
@@ -89,6 +96,7 @@ def test_calibration_keeps_the_h_of_eszsl_when_its_validation_run_picks_other_ri
     assert zslbench.fit(data, "eszsl", device="cpu", calibrate=True).record.last.h > 90
 
 
+@pytest.mark.usefixtures("any_gain_counts")
 def test_an_offset_without_a_scale_is_carried_as_it_is(run, toy):
     class OneSeenAnswer(toy):
         def score(self, x, classes):
@@ -207,13 +215,21 @@ def test_data_too_small_to_calibrate_runs_without_and_says_so(run, tiny_dataset,
         run(dataset=data, calibrate=True)
 
 
-def test_a_few_validation_classes_do_not_wreck_a_method_that_needs_no_offset():
+@pytest.mark.parametrize(
+    ("seen", "unseen", "seeds"), [(8, 3, range(4)), (12, 4, [4]), (18, 6, [1])]
+)
+def test_a_few_validation_classes_do_not_wreck_a_method_that_needs_no_offset(seen, unseen, seeds):
     def h(seed, method, calibrate):
         rng = np.random.default_rng(seed)
-        vectors, y = rng.normal(size=(11, 3)), np.repeat(np.arange(11), 20)
-        x = vectors[y] @ rng.normal(size=(3, 12)) + rng.normal(size=(220, 12)) / 2
-        data = zslbench.from_arrays(x, y, vectors, unseen=range(8, 11))
+        vectors, y = rng.normal(size=(seen + unseen, 3)), np.repeat(np.arange(seen + unseen), 20)
+        x = vectors[y] @ rng.normal(size=(3, 12)) + rng.normal(size=(len(y), 12)) / 2
+        data = zslbench.from_arrays(x, y, vectors, unseen=range(seen, seen + unseen))
         return zslbench.fit(data, method, device="cpu", calibrate=calibrate).record.last.h
 
-    for seed in range(4):  # the offset with the best H there costs it up to 70 points
+    for seed in seeds:  # the offset with the best H there costs it up to 85 points
         assert h(seed, "anchormix", None) > h(seed, "anchormix", False) - 5
+
+
+def test_eszsl_on_caltech_is_calibrated_by_default(real_data):
+    scores = zslbench.fit(real_data / "Caltech", "eszsl", device="cpu").record.last
+    assert (scores.t1, scores.h) == pytest.approx((66.9, 65.0), abs=0.3)

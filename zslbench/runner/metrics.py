@@ -1,6 +1,7 @@
 """The field's figures, in percent. Classes are the run's, the seen ones first."""
 
 from collections.abc import Iterable, Sequence
+from math import sqrt
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from zslbench.records import Scores
 
 PerClass = NDArray[np.float64]
 
-FEW_CLASSES, CLEAR_GAIN = 3, 0.25
+FEW_CLASSES, CLEAR_GAIN = 9, 0.4
 
 
 class Choices(NamedTuple):
@@ -121,9 +122,13 @@ def best_offset(curve: Curve | None) -> float:
 
 
 def needs_no_offset(split: Split, choices: Choices, best: float) -> bool:
-    """An offset from a few classes can wreck a method that needs none, so it must clearly help."""
+    """An offset from a few classes can wreck a method that needs none, so it must clearly help.
+
+    Like any mean over classes, the gain has an error that falls with the root of their number.
+    """
+    doubt = CLEAR_GAIN / sqrt(len(split.classes) - split.n_seen)
     without, chosen = (gzsl_scores(split, choices.among_all(x)).h or 0 for x in (0, best))
-    return has_few_unseen_classes(split) and without >= (1 - CLEAR_GAIN) * chosen
+    return has_few_unseen_classes(split) and without >= (1 - doubt) * chosen
 
 
 def has_few_unseen_classes(split: Split) -> bool:
