@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from zslbench.data.demo import tiny_names_dataset
+from zslbench.errors import RunError
 from zslbench.registry import load_registry
 from zslbench.runner import diagnostics
+from zslbench.runner.execution import store
 from zslbench.runner.planning import planner as planning
 
 STUDIES = load_registry().studies
@@ -247,6 +249,22 @@ def test_a_failed_run_is_left_out_and_the_others_are_shown(own):
     result = own(f'arms = [{broken}, Arm("fine", "eszsl")]', "--format", "json")
     assert result.code == 1 and "1 of 2 runs failed" in result.err
     assert [row["arm"] for row in json.loads(result.out)] == ["fine"]
+
+
+def test_failed_seeds_are_marked_in_the_table_and_under_the_claims(own, monkeypatch):
+    train = store.train
+
+    def diverging(run, *args):
+        if run.seed == 1 and run.method.name == "dap":
+            raise RunError("It diverged.")
+        return train(run, *args)
+
+    monkeypatch.setattr(store, "train", diverging)
+    body = 'arms = [Arm("a", "eszsl"), Arm("b", "dap")]; claims = [Claim("a wins", *arms)]'
+    result = own(body, "--seeds", "0-2", "--no-calibrate", "--format", "markdown")
+    assert result.code == 1 and "1 of 6 runs failed" in result.err
+    assert "Seed 1 of dap failed on tiny" in result.out
+    assert "a wins: seeds that failed on tiny are left out" in result.out
 
 
 @pytest.mark.parametrize("plot", ["prior-bias", "prior", "attribute-error"])

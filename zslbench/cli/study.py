@@ -36,6 +36,7 @@ def command(
     from zslbench.registry import load_registry
     from zslbench.runner import Execution, Planner, execute
     from zslbench.runner.execution.executors import listing
+    from zslbench.runner.training.recording import failure_record
 
     how = Execution(**{key: flags.pop(key, None) for key in Execution.model_fields})
     flags = options.given(flags)
@@ -54,14 +55,17 @@ def command(
     if dry_run:
         say(listing(runs, how))
         return
-    records = {outcome.run.id: outcome.record for outcome in execute(runs, how) if outcome.record}
+    records = {
+        outcome.run.id: outcome.record or failure_record(outcome.run, outcome.error, [])
+        for outcome in execute(runs, how)
+    }
     arms = finished(plans, records)
     if study:
         claimed = [needed_arms(own, [*study.claims]) for own in arms_of_claims(study, plans)]
         _show_findings(study, arms, finished(claimed, records), select, format, how.out)
     else:
         _show_claims(registry.studies.values(), arms, select, format, how.out)
-    failed = len(runs) - len(records)
+    failed = sum(bool(record.failure) for record in records.values())
     if failed:
         raise RunError(f"{failed} of {len(runs)} runs failed, and are left out.")
 

@@ -134,6 +134,8 @@ def _is_of(run: Record, arm: Arm) -> bool:
 
 def _verdict(study: type[Study], claim: Claim, arm_runs: ArmRuns, select: str) -> Verdict | None:
     runs = [next((own for other, own in arm_runs if other == arm), []) for arm in claim.arms]
+    has_failed = any(run.failure for own in runs for run in own)
+    runs = [[run for run in own if not run.failure] for own in runs]
     by_seed = [{run.seed: figure_of(run, claim.metric, select) for run in own} for own in runs]
     signs = (1, -1, -1, 1)[: len(runs)]  # a second pair's difference is taken from the first's
     differences = []
@@ -144,6 +146,9 @@ def _verdict(study: type[Study], claim: Claim, arm_runs: ArmRuns, select: str) -
     if not differences:
         return None
     run = runs[0][0]
+    warnings = Protocol.of(run).warnings()
+    if has_failed:
+        warnings.append(f"{claim.text}: seeds that failed on {dataset_name(run)} are left out.")
     return Verdict(
         paper=study.citation.partition(",")[0] or study.name,
         claim=claim.text,
@@ -154,7 +159,7 @@ def _verdict(study: type[Study], claim: Claim, arm_runs: ArmRuns, select: str) -
         select=select,
         preset=run.preset,
         features=f"{dataset_name(run)} {run.data.features}",
-        warnings=Protocol.of(run).warnings(),
+        warnings=warnings,
     )
 
 

@@ -57,11 +57,8 @@ def distinct_runs(plans: list[list[PlannedArm]]) -> list[Run]:
 def finished(
     plans: list[list[PlannedArm]], records: Mapping[str, Record]
 ) -> list[list[tuple[Arm, list[Record]]]]:
-    """The plans with the record of each run that has one, by its id."""
-    return [
-        [(arm, [records[run.id] for run in runs if run.id in records]) for arm, runs in plan]
-        for plan in plans
-    ]
+    """The plans with the record of each run, by its id. Some may be of failures."""
+    return [[(arm, [records[run.id] for run in runs]) for arm, runs in plan] for plan in plans]
 
 
 def arms_of_claims(study: type[Study], plans: list[list[PlannedArm]]) -> list[list[PlannedArm]]:

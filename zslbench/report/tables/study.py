@@ -71,7 +71,7 @@ class Findings:
         cls, study: type[Study], arms: Sequence[tuple[Arm, Sequence[Record]]], select: str
     ) -> "Findings":
         """An arm with no finished run is left out."""
-        results = [Result(arm, boards(runs)[0].groups[0]) for arm, runs in arms if runs]
+        results = [Result(arm, board.groups[0]) for arm, runs in arms for board in boards(runs)]
         return cls(study, results, select)
 
     @property
