@@ -134,14 +134,17 @@ def test_a_table_says_that_the_data_was_too_small_to_calibrate(cli, saved, run):
         assert text.count("for calibration on CUB. It has two seen classes.") == 1
 
 
-def test_other_code_meets_calibrated_rows_too(rows, saved, run):
+def test_other_code_meets_calibrated_rows_too(cli, rows, saved, run):
     theirs = run("theirs", SECOND, external=True)
     for others in ([], [run("plain")]):
         folder = saved(run("a", FIRST, offset=1), theirs, *others)
         for pair, gap in ((("a", "theirs"), 10), (("theirs", "a"), -10)):
             row = rows("compare", *pair, folder)[0]
             assert row["difference"] == gap and "CUB (calibrated)" in row["sentence"]
+            assert "did not calibrate theirs on CUB" in row["sentence"]
         assert len(rows("table", folder)) == 2 + len(others)
+        text = cli("table", folder, "--columns", "h", "--format", "markdown").out
+        assert text.count("did not calibrate theirs on CUB") == 1
 
 
 def test_a_new_name_wins_over_the_copy_in_a_pack(cli, rows, saved, run):
