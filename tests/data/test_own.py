@@ -63,6 +63,8 @@ def test_a_counter_is_no_feature_or_attribute(import_, tmp_path):
         ([4, 3, 2, 1], True),
         ([7, 2, 9, 1, 10, 4, 3, 8, 6, 5], True),
         ([1, 2, 4, 5, 6, 8, 9, 10, 11, 13], True),
+        ([7 * n % 41 for n in range(30)], True),
+        ([7 * n % 19 for n in range(12)], False),
         ([0, 1], False),
         ([1, 2, 3], False),
         ([0, 2, 4, 6, 8], False),

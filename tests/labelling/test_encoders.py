@@ -107,7 +107,7 @@ def sentence_model(folder, bert, pooling):
     return model
 
 
-def test_a_sentence_encoder_is_obeyed_and_old_records_keep_the_mean(extract, tmp_path):
+def test_a_sentence_encoder_is_obeyed_and_old_records_keep_the_mean(extract, tmp_path, caplog):
     folder, texts = tmp_path / "declared", ["red", "blue blue bird red red", "blue bird"]
     rows = TextRows(Path(), list("abc"), texts, "text", [])
     bert = transformers.AutoModel.from_pretrained(tmp_path / "bert")
@@ -122,6 +122,7 @@ def test_a_sentence_encoder_is_obeyed_and_old_records_keep_the_mean(extract, tmp
             found, _, record = Encoder(str(folder), cache=tmp_path / "cache").items(rows)
             np.testing.assert_allclose(found, expected, atol=1e-5)
             records.append(record)
+    assert caplog.text.count("length of 5 tokens: 1.") == 2
     np.testing.assert_allclose(Encoder(str(folder), earlier=record).items(rows)[0], found)
     with pytest.raises(InputError, match="have changed"):
         Encoder(str(folder), earlier=records[0]).items(rows)

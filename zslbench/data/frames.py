@@ -72,7 +72,8 @@ def _is_counter(name: str, column: NDArray) -> bool:
         return count >= 3 or is_sorted
     if count < 10:
         return count >= 4 and is_sorted and span == count
-    return span == count or (is_sorted and span <= 2 * count)  # shuffled, or with rows taken out
+    # Shuffled, or with rows taken out. So many measurements in so short a span would repeat.
+    return span == count or (span <= 2 * count and (is_sorted or count >= 30))
 
 
 def index_of(values: Any) -> list[str] | None:

@@ -136,13 +136,20 @@ class Encoder:
         kept, keys = self._cache("texts"), [bytes_hash(text.encode(), 32) for text in texts]
         # Texts of like length need little padding.
         by_key = dict(sorted(zip(keys, texts, strict=True), key=lambda pair: len(pair[1])))
+        cut = 0
 
         def encode(batch: list[str]) -> None:
+            nonlocal cut
             own = [by_key[key].replace("\N{NO-BREAK SPACE}", " ") for key in batch]
             rows, kept.record = self.network.texts(own)
             kept.vectors.update(zip(batch, rows, strict=True))
+            cut += self.network.count_too_long(own)
 
         kept.fill("Texts", list(by_key), self.batch_size, encode)
+        if cut:
+            log.warning(
+                "Texts cut to the model's length of %d tokens: %d.", self.network.limit, cut
+            )
         return np.stack([kept.vectors[key] for key in keys]), _with_notes(kept.record, notes)
 
     def _photos(self, photos: Photos) -> tuple[Matrix, list[int], Extractor]:

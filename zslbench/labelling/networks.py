@@ -130,6 +130,10 @@ class Network:
         positions = getattr(self.model.config.get_text_config(), "max_position_embeddings", 512)
         return min(self.tokenizer.model_max_length, positions)
 
+    def count_too_long(self, texts: list[str]) -> int:
+        tokens = self.tokenizer(texts, verbose=False)["input_ids"]
+        return sum(len(each) > self.limit for each in tokens)
+
     def texts(self, texts: list[str]) -> tuple[Matrix, Extractor]:
         rows, pooling = (
             self._tower_vectors(texts) if self.has_two_towers else self._sentences(texts)
