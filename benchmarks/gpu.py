@@ -68,7 +68,7 @@ def wide_runs(graphs: bool, preset: str, device: str) -> dict[str, Any]:
 
     Memory that is freed too early shows only in wide networks, and only once it is used again.
     """
-    settings = {**SHORT, "iterations": 12, "graphs": graphs}
+    settings = {"epochs": 4, "warmup": 1, "ver_epochs": 1, "iterations": 12, "graphs": graphs}
     flags = {"method": "ivaegan", "prior": "cpe", "eval_every": 1, "calibrate": False}
     grid = Grid(dataset=shaped_like("CUB"), preset=preset, device=device, set=settings, **flags)
     first, second = (train(*plan(grid)).record for _ in range(2))
