@@ -70,6 +70,7 @@ def label(cli, photos, tmp_path, monkeypatch, vision_language_model):
         "zslbench.labelling.labelling.user_cache_path", lambda _: tmp_path / "cache"
     )
     opened = []
+    pytest.importorskip("zslbench.labelling.sheet")  # now, or it would keep the patch for good
     monkeypatch.setattr(
         "zslbench.labelling.images.open_image",
         lambda path, scales=None: opened.append(path.name) or open_image(path, scales),
