@@ -3,7 +3,7 @@ from itertools import permutations
 import pytest
 import torch
 
-from zslbench import Task
+from zslbench import Task, engine
 from zslbench.runner import Grid, plan, train
 from zslbench.runner.model.model import build
 from zslbench_plugins.methods import mahalanobis
@@ -13,6 +13,7 @@ from zslbench_plugins.methods.mahalanobis_metrics import BatchMetric, RunningMet
 SMALL = {"hidden": 32, "latent_dim": 8, "proj_dim": 8, "pca": 0, "epochs": 2}
 SWITCHES = [
     {},
+    {"variant": "repaired"},
     {"variant": "literal"},
     {"variant": "literal", "metric": "euclidean"},
     {"metric": "euclidean"},
@@ -139,9 +140,9 @@ def test_a_step_follows_the_equations(variant, metric, monkeypatch):
 
 @pytest.mark.parametrize("fusion", ["atf", "concat"])
 def test_scores_follow_the_equations(fusion):
-    m = make(SMALL | {"fusion": fusion, "branches": "A"})
+    m = make(SMALL | {"variant": "repaired", "fusion": fusion, "branches": "A"})
     m.train_epoch(0, None)
-    x, s = m.task.x - m.task.x.mean(0), m._s
+    x, s = m.task.x - m.task.x.mean(0), m._variant.s
     x = (x / x.square().mean().sqrt())[:, None]
     if fusion == "atf":
         f = (1 + network(m.alpha, s)) * x + network(m.theta, s)
@@ -154,8 +155,70 @@ def test_scores_follow_the_equations(fusion):
     torch.testing.assert_close(scores, -m.metric.log_scale.exp() * d2, rtol=1e-4, atol=1e-4)
 
 
+def linear_model(m):
+    """The embedded rows, every class's prototype, the held-out ones, and the errors' covariance."""
+    x, y, s = m.embed(m.task.x), m.task.y, m.task.class_vectors
+    means = torch.stack([x[y == c].mean(0) for c in range(20)])
+
+    def regressed(known):
+        weights = engine.ridge_regression(s[known], means[known])
+        return (s - s[known].mean(0)) @ weights + means[known].mean(0)
+
+    seen = torch.arange(20)
+    held_out = torch.stack([regressed(seen[seen != c])[c] for c in seen])
+    errors = held_out - means
+    return x, regressed(seen), held_out, (x - means[y]).T.cov(correction=0) + errors.T @ errors / 20
+
+
+@pytest.mark.parametrize(
+    "switches",
+    [{}, {"fusion": "concat"}, {"branches": "A"}, {"metric": "euclidean"}, {"proj_dim": 15}],
+    ids=str,
+)
+def test_the_residual_variant_starts_as_the_linear_model(switches):
+    m = make(SMALL | {"latent_dim": 10, "shrinkage": 0.2} | switches)
+    x, prototypes, _, covariance = linear_model(m)
+    assert x.shape[1] == min(10, m.settings.proj_dim)
+    sphere = covariance.diagonal().mean() * torch.eye(x.shape[1])
+    covariance = sphere if "metric" in switches else 0.8 * covariance + 0.2 * sphere
+    gap = prototypes - x[:, None]
+    d2 = (gap @ covariance.inverse() * gap).sum(-1)
+    torch.testing.assert_close(m.score(x, m.task.classes), -d2 / 2, rtol=1e-4, atol=1e-4)
+
+
+def test_the_residuals_train_against_held_out_prototypes_and_join_their_paths():
+    m = make(SMALL | {"candidates": 20, "class_noise": 0, "min_steps": 30, "lr": 0.05})
+    x, prototypes, held_out, _ = linear_model(m)
+    whitener, y = m.metric.whitener.clone(), m.task.y
+
+    def residual(net, rows):
+        return 0.2 / (32 * 2) * network(net, rows)[..., :8]
+
+    def logits(prototypes):
+        s = m._variant.s[: len(prototypes)]
+        a = residual(m.alpha, s) * x[:, None] + prototypes + residual(m.theta, s)
+        for net in (m.encoder, m.generator, m.d_a):
+            a = a + residual(net, a)
+        gap = a - (x + residual(m.d_b, x))[:, None]
+        return -m.metric.log_scale.exp() * (gap @ whitener).square().sum(-1)
+
+    before = torch.nn.functional.cross_entropy(logits(held_out), y)
+    m.train_epoch(0, None)
+    torch.testing.assert_close(m.score(x, m.task.classes), logits(prototypes))
+    m.critic_optimiser.scale_lr(0)  # or else D_A moves before L_M is taken
+    after = torch.nn.functional.cross_entropy(logits(held_out), y)
+    torch.testing.assert_close(m._step(x, y)["metric"], after)
+    assert after < before - 0.2
+
+
+@pytest.mark.parametrize("proj_dim", [8, 15])
+def test_the_residual_critic_starts_without_a_penalty(proj_dim):
+    m = make(SMALL | {"proj_dim": proj_dim})
+    assert m._critic_loss(m._x, m._x).item() == pytest.approx(0, abs=1e-6)
+
+
 def test_seeded_epochs_keep_their_losses():
-    method = make(SMALL | {"min_steps": 3})
+    method = make(SMALL | {"variant": "repaired", "min_steps": 3})
     losses = [float(v) for epoch in (0, 1) for v in method.train_epoch(epoch, None).values()]
     first = [6.2853, -0.0042095, 1.7374, 2.1831, 2.8718]
     second = [6.0613, -0.0045799, 1.5931, 2.0067, 2.758]
@@ -164,19 +227,19 @@ def test_seeded_epochs_keep_their_losses():
 
 def test_candidates_are_the_true_class_then_distinct_others():
     method = make(SMALL)
-    candidates = method._candidates(method.task.y)
+    candidates = method._variant.candidates(method.task.y)
     assert candidates[:, 0].equal(method.task.y)
     assert {len(set(row)) for row in candidates.tolist()} == {16}
 
 
-@pytest.mark.parametrize("variant", ["repaired", "literal"])
+@pytest.mark.parametrize("variant", ["residual", "repaired", "literal"])
 def test_the_paper_preset_takes_a_step_at_full_size(variant):
     method = make({"variant": variant}, rows=32, width=2048, attributes=768)
     nets = [method.alpha, method.theta, method.encoder, method.generator, method.d_a, method.d_b]
-    before = [net.weights[0].clone() for net in nets]
+    before = [net.weights[2].clone() for net in nets]
     losses = method.train_epoch(0, None)
     assert all(loss.isfinite() for loss in losses.values())
-    assert not any(net.weights[0].equal(old) for net, old in zip(nets, before, strict=True))
+    assert not any(net.weights[2].equal(old) for net, old in zip(nets, before, strict=True))
     assert method.visualize(method.task.x).shape == (32, 900)
     if variant == "literal":
         assert [losses["d2_min"], losses["d2_max"]] == pytest.approx([126, 126], abs=0.05)
@@ -194,9 +257,9 @@ def test_an_epoch_never_syncs_with_the_host_or_leaves_the_device(switches, monke
 def test_the_learning_rate_falls_towards_zero():
     def movement(epoch):
         method = make(SMALL | {"epochs": 10})
-        before = method.d_b.weights[0].clone()
+        before = method.d_b.weights[2].clone()
         method.train_epoch(epoch, None)
-        return (method.d_b.weights[0] - before).abs().max().item()
+        return (method.d_b.weights[2] - before).abs().max().item()
 
     # Adam's first step is as long as its rate.
     assert [movement(0), movement(9)] == pytest.approx([1e-3, 1e-4], rel=0.01)
@@ -208,7 +271,7 @@ def test_the_adversarial_loss_trains_the_generator_but_not_the_critic():
             SMALL | {"lambda_adv": weight, "lambda_vae": 0, "lambda_mse": 0, "lambda_m": 0}
         )
         method.train_epoch(0, None)
-        return method.generator.weights[0], method.d_a.weights[0]
+        return method.generator.weights[2], method.d_a.weights[2]
 
     (generator, critic), (idle_generator, idle_critic) = trained(1), trained(0)
     assert not generator.equal(idle_generator) and critic.equal(idle_critic)
@@ -225,10 +288,12 @@ def test_scores_do_not_depend_on_chunks_and_the_offset_moves_seen_classes_alone(
 
 
 @pytest.mark.parametrize("switches", [{}, {"fusion": "concat"}, {"branches": "A"}], ids=str)
-def test_the_repaired_variant_learns(tiny_dataset, switches):
+@pytest.mark.parametrize("variant", ["residual", "repaired"])
+def test_our_variants_learn(tiny_dataset, variant, switches):
     settings = {"hidden": 32, "latent_dim": 16, "proj_dim": 16, "epochs": 2, "lr": 5e-3}
+    settings["variant"] = variant
     grid = Grid(method="mahalanobis", dataset=tiny_dataset, device="cpu", set=settings | switches)
-    assert train(plan(grid)[0]).record.last.t1 > 70  # chance is 25
+    assert train(plan(grid.changed(calibrate=False))[0]).record.last.t1 > 70  # chance is 25
 
 
 @pytest.mark.parametrize(("rows", "steps"), [(20, 3), (300, 5)])
@@ -236,3 +301,13 @@ def test_an_epoch_is_a_pass_but_never_fewer_than_min_steps(rows, steps):
     method = make(SMALL | {"min_steps": 3}, rows=rows)
     method.train_epoch(0, None)
     assert method.optimiser.steps == steps
+
+
+def test_the_variants_with_no_linear_path_have_their_own_fast_preset(tiny_dataset):
+    def planned(**settings):
+        return plan(Grid(method="mahalanobis", dataset=tiny_dataset, device="cpu", set=settings))[0]
+
+    assert planned().settings.hidden == 32
+    assert {planned(variant=name).settings.hidden for name in ("repaired", "literal")} == {128}
+    narrow = planned(variant="repaired", hidden=32)
+    assert narrow.settings.hidden == narrow.validation.settings.hidden == 32

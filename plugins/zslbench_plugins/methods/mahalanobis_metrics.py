@@ -50,24 +50,37 @@ class BatchMetric(Distance):
         }
 
 
-class RunningMetric(Distance):
-    """Repaired: M inverts a shrunk running covariance of X − Y at the true class."""
+class ErrorMetric(Distance):
+    """Ours: M inverts a shrunk covariance of X − Y at the true class."""
 
     def __init__(self, width: int, shrinkage: float) -> None:
         super().__init__(width)
         self._shrinkage = shrinkage
+
+    def invert(self, covariance: Tensor) -> None:
+        sphere = covariance.diagonal().mean().expand(len(covariance)).diag()
+        self.whitener.copy_(_whitener(covariance.lerp(sphere, self._shrinkage)))
+
+    def losses(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
+        """L_M is cross-entropy over X: rows × candidate classes × m, the true class first."""
+        return {"metric": -self.logits(x, y[:, None]).log_softmax(1)[:, 0].mean()}
+
+
+class RunningMetric(ErrorMetric):
+    """The covariance is a running mean over the batches."""
+
+    def __init__(self, width: int, shrinkage: float) -> None:
+        super().__init__(width, shrinkage)
         self.covariance = torch.zeros(width, width)
         self.rate = torch.ones(())  # the first batch replaces the zeros
 
     def losses(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
-        """L_M is cross-entropy over X: rows × candidate classes × m, the true class first."""
         residuals = (x[:, 0] - y).detach()
         residuals = residuals - residuals.mean(0)
         self.covariance.lerp_(residuals.T @ residuals / len(y), self.rate)
         self.rate.fill_(UPDATE_RATE)
-        sphere = self.covariance.diagonal().mean().expand(y.shape[1]).diag()
-        self.whitener.copy_(_whitener(self.covariance.lerp(sphere, self._shrinkage)))
-        return {"metric": -self.logits(x, y[:, None]).log_softmax(1)[:, 0].mean()}
+        self.invert(self.covariance)
+        return super().losses(x, y)
 
 
 def _whitener(covariance: Tensor) -> Tensor:

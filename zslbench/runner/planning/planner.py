@@ -238,7 +238,10 @@ def _resolve(plugin: type[Plugin], spec: Spec, data: Dataset) -> tuple[Any, dict
     except InputError:  # it has a setting that must be given
         preset = {}
     values = settings.as_json()
-    return settings, {k: values[k] for k in overrides if k not in preset or preset[k] != values[k]}
+    changed = {k: v for k, v in overrides.items() if k not in preset or preset[k] != values[k]}
+    if plugin.resolve(spec.preset, data.origin.standard, changed).as_json() != values:
+        changed = overrides  # one of them selects other preset values for the rest
+    return settings, {k: values[k] for k in changed}
 
 
 def _as_flags(changes: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
