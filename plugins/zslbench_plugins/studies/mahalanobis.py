@@ -1,4 +1,4 @@
-"""The experiments of the Mahalanobis VAEGAN paper, on the repaired variant."""
+"""The experiments of the Mahalanobis VAEGAN paper, on its default variant."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ class Distances(Study):
     arms = [
         arm("Euclidean, no L_M", metric="euclidean_no_loss"),
         EUCLIDEAN,
-        arm("Mahalanobis, repaired"),
+        arm("Mahalanobis, ours"),
         arm("Mahalanobis, literal", variant="literal"),
     ]
     claims = [beats("The Mahalanobis metric beats the Euclidean one", EUCLIDEAN, 43.8)]
