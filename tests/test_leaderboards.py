@@ -146,10 +146,8 @@ def test_the_fairness_page_has_the_runs_in_one_embedding():
 
 def test_the_paper_size_figures_are_the_records():
     [record], _ = read_records(FOLDER / "paper-size")
-    page = (FOLDER / "README.md").read_text("utf-8")
-    for metric in ("t1", "h"):
-        figures = [f"{getattr(e.scores, metric):.1f}" for e in record.history if e.scores]
-        assert f"| {metric.upper()} | {' | '.join(figures)} |" in page
+    for page in (FOLDER / "README.md", FOLDER.parent / "README.md"):
+        assert f"T1 {record.last.t1:.1f} and H {record.last.h:.1f}" in page.read_text("utf-8")
 
 
 def test_the_papers_grid_prints_measured_beside_cited(cli, real_data, tmp_path, monkeypatch):

@@ -35,3 +35,9 @@ def test_their_table_has_the_figures_that_the_release_printed(cli):
         ("CUB", "ivaegan", "cpe", "unseen", 10.0, 1, 72.9026, 66.2854, 73.3296),
         ("CUB", "anchormix", "none", "mixed", 1.0, 1, 83.6744, 77.0486, 83.6744),
     ]
+
+
+def test_a_pack_of_one_opens():
+    [record], problems = read_records(Path(__file__).parents[1] / "stored-v1")
+    assert (record.format, len(record.history), problems) == (1, 12, [])
+    assert (round(record.last.t1, 1), round(record.last.h, 1)) == (60.8, 56.6)
