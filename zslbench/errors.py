@@ -20,6 +20,11 @@ class RunError(RuntimeError):
     """A run started and could not finish. The command line exits with status 1."""
 
 
+def first_line(error: Exception) -> str:
+    """To quote within a sentence, without the advice that torch adds below."""
+    return str(error).strip().partition("\n")[0].rstrip(".")
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest one that does."""
     by_folded = {choice.casefold(): choice for choice in sorted(valid)}

@@ -6,12 +6,15 @@ from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from string import Template
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from zslbench.errors import InputError
 from zslbench.support.terminal import say
+
+if TYPE_CHECKING:
+    from zslbench.registry import Registry
 
 
 def command(
@@ -43,7 +46,8 @@ def command(
         raise InputError(f"{name!r} cannot be a plugin's name. {NAME_RULE}")
     words = re.split("[-_]+", name)
     module = "_".join(["zslbench", *words]).lower()
-    if name in load_registry().of_kind(kind) or find_spec(module):
+    registry = load_registry()
+    if name in registry.of_kind(kind) or find_spec(module):
         raise InputError(f"The name {name!r} is taken. Choose another.")
     folder = (out or Path(name)).expanduser()
     fields = {
@@ -54,7 +58,7 @@ def command(
         "cls": "".join(word.capitalize() for word in [*words, kind]),
     }
     if variant_of:
-        fields |= _base_fields(variant_of)
+        fields |= _base_fields(variant_of, registry)
     templates = {
         "pyproject.toml": "pyproject.toml.tmpl",
         f"{module}.py": f"{chosen[0] if chosen else kind}.py.tmpl",
@@ -84,10 +88,7 @@ def command(
         print(f"  zslbench run --method {name}")
 
 
-def _base_fields(name: str) -> dict[str, str]:
-    from zslbench.registry import load_registry
-
-    registry = load_registry()
+def _base_fields(name: str, registry: "Registry") -> dict[str, str]:
     base = registry.method(name)
     able = [each for each, cls in registry.methods.items() if hasattr(cls, "generator_losses")]
     if base.name not in able:

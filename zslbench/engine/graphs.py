@@ -9,7 +9,7 @@ from typing import TypeVar
 import torch
 
 from zslbench.engine import capturing
-from zslbench.errors import RunError
+from zslbench.errors import RunError, first_line
 
 Result = TypeVar("Result")
 
@@ -49,7 +49,7 @@ def graphed(
             try:
                 replays[arguments] = capturing.capture(partial(step, *arguments), device)
             except RuntimeError as error:
-                cause = str(error).strip().partition("\n")[0].rstrip(".")
+                cause = first_line(error)
                 raise RunError(f"A step cannot be captured ({cause}): set graphs=false.") from error
         return replays[arguments]()
 

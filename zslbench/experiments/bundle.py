@@ -65,9 +65,10 @@ def write_bundle(
 
 def _kept_code(runs: Sequence[Record], sources: Sequence[Path]) -> dict[str, Path]:
     """The folder that `run` kept of each plugin that is not built in, by its hash."""
-    places = [place for source in sources for place in (source, source.parent)]
-    kept = {each.name: each for place in places for each in place.glob(f"{CODE_FOLDER}/*")}
-    kept |= {each.name: each for source in sources for each in source.rglob(f"{CODE_FOLDER}/*")}
+    kept: dict[str, Path] = {}
+    pattern = f"{CODE_FOLDER}/*"
+    for source in sources:  # which may be one run's folder, or a pack, in the results folder
+        kept |= {each.name: each for each in (*source.parent.glob(pattern), *source.rglob(pattern))}
     installed, needed = load_registry().sources, {}
     for run in runs:
         for kind in ("method", "prior") if run.prior != NO_PRIOR else ("method",):

@@ -14,7 +14,7 @@ from typing import Literal
 
 from zslbench.api import Method
 from zslbench.api.lazy import engine, torch
-from zslbench.errors import InputError, unknown
+from zslbench.errors import InputError, first_line, unknown
 
 log = logging.getLogger("zslbench")
 
@@ -53,8 +53,7 @@ def _kernel_fault(device: str) -> str:
     try:
         torch.ones(1, device=device).add(1).item()
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        return f"torch {version('torch')} fails on it ({cause})"
+        return f"torch {version('torch')} fails on it ({first_line(error)})"
     return ""
 
 

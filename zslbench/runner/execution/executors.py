@@ -79,7 +79,7 @@ def _cached(runs: Sequence[Run], how: Execution) -> dict[str, Outcome]:
     found = [(folder, record) for folder in folders if (record := folder.cached())]
     latest: dict[tuple[str, str], str] = {}
     if any(folder.run.code.sources.is_third_party for folder, _ in found):
-        for stored in sorted(read_records(how.out)[0], key=lambda r: r.revised or r.finished):
+        for stored in sorted(read_records(how.out)[0], key=lambda record: record.updated):
             latest |= _code_by_plugin(stored)
     outcomes = {}
     for folder, record in found:

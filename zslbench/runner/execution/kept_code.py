@@ -7,21 +7,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from zslbench.runner.planning.run import Run
-from zslbench.runner.planning.sources import Sources, has_no_file
+from zslbench.runner.planning.sources import has_no_file
 
 CODE_FOLDER, REQUIREMENTS = ".code", "requirements.txt"
 
 
 def keep_code(runs: Sequence[Run], out: Path) -> None:
     """Under the hash by which a record names the method's code, or the prior's."""
-    own = [run for run in runs if run.code.sources.is_third_party]
-    plugins = {code: getattr(run, kind) for run in own for kind, code in run.code.by_kind.items()}
-    for code, plugin in plugins.items():
+    plugins = {
+        run.code.by_kind[kind]: (getattr(run, kind), sources)
+        for run in runs
+        for kind, sources in run.code.alone.items()
+    }
+    for code, (plugin, sources) in plugins.items():
         folder = out / CODE_FOLDER / code
-        if folder.exists() or has_no_file(plugin):
-            continue
-        sources = Sources([plugin])
-        if sources.is_third_party:
+        if sources.is_third_party and not folder.exists() and not has_no_file(plugin):
             with suppress(OSError):  # as when another process has just written it
                 _write(folder, sources.copies | {Path(REQUIREMENTS): _pins(sources.libraries)})
 

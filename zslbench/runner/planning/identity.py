@@ -56,13 +56,16 @@ class Code(NamedTuple):
     hash: str
     by_kind: dict[str, str]
     """The hash of the method alone, and of any prior alone."""
+    alone: dict[str, Sources]
+    """What each of those hashes is of."""
 
 
 def code_of(method: type[Method], prior: type[Prior] | None) -> Code:
     plugins = {"method": method, "prior": prior} if prior else {"method": method}
     sources = Sources(plugins.values())
-    alone = {kind: source_hash(Sources([plugin])) for kind, plugin in plugins.items()}
-    return Code(sources, source_hash(sources), alone)
+    alone = {kind: Sources([plugin]) for kind, plugin in plugins.items()}
+    by_kind = {kind: source_hash(each) for kind, each in alone.items()}
+    return Code(sources, source_hash(sources), by_kind, alone)
 
 
 def files_hash(files: Files) -> str:
