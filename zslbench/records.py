@@ -108,13 +108,14 @@ class Record(Part):
     prior: str
     transductive: bool
     oracle_prior: bool
+    """Whether it had the true prior. Stored files fix this name."""
     preset: str
     overrides: dict[str, Any]
     """The settings that differ from the preset, by the names that `--set` takes."""
     settings: dict[str, Any]
     prior_settings: dict[str, Any]
     shares_hash: str | None = None
-    """Of the shares that a prior starts from, unless it is an oracle. It may have read them."""
+    """Of the shares that a prior starts from, unless it is the true one. It may have read them."""
     files_hash: str | None = None
     """Of any files that the plugins read as they trained. The id ends in it."""
     source_hash: str

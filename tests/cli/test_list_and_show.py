@@ -35,7 +35,7 @@ def test_list(cli, tmp_path):
     files = ["--plugin", tmp_path / "bad.py", "--plugin", tmp_path / "p.py"]
     result = cli("list", *files, "--data-root", tmp_path)
     assert result.code == 0
-    for line in ("gt +oracle", "ivaegan +transductive", "CUB .*cub$", "SUN +missing", "demo "):
+    for line in ("gt +true", "ivaegan +transductive", "CUB .*cub$", "SUN +missing", "demo "):
         assert re.search(f"^{line}", result.out, re.M), line
     assert "[bold]Plain[/] :smile:" in result.out
     assert "bad.py was not loaded: ModuleNotFoundError" in result.out

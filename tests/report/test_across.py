@@ -194,7 +194,7 @@ def test_an_average_mixes_neither_tasks_nor_rows(table, names_only):
     assert [(row["dataset"], row["datasets"]) for row in rows] == [("Average", 2), ("set0", 1)]
     oracle = [names_only("a", 9, "set2", prior="gt"), names_only("b", 8, "set2")]
     error = table(both + oracle, "--average", command=("compare", "a", "b"))
-    assert "a on set0 and set1; a with the oracle prior gt on set2" in error
+    assert "a on set0 and set1; a with the true prior gt on set2" in error
 
 
 def test_stored_results_plot_against_pool_rows_skew_and_shots(cli, saved, names_only, tmp_path):

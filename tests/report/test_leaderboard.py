@@ -9,10 +9,10 @@ def column(table, name):
     return {" ".join(row.labels): row.cells[at] for row in table.rows}
 
 
-def test_an_oracle_prior_sits_apart_and_never_takes_the_bold(run):
+def test_the_true_prior_sits_apart_and_never_takes_the_bold(run):
     records = [run("a", (90, 95), prior="gt"), run("b", (60, 70)), run("c", (50, 50), prior="none")]
     tzsl, _ = leaderboard(boards(records)[0], "last")
-    assert [row.section for row in tzsl.rows] == ["Inductive", "Transductive", "Oracle prior"]
+    assert [row.section for row in tzsl.rows] == ["Inductive", "Transductive", "True prior"]
     assert list(column(tzsl, "T1")) == ["c none", "b cpe", "a gt†"]
     for name in ("T1", "PB"):
         assert [label for label, cell in column(tzsl, name).items() if cell.bold] == ["b cpe"]

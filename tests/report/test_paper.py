@@ -93,7 +93,7 @@ def test_sections_and_ranks(run):
         run("theirs", (60, 60), external=True),
     ]
     [table] = tables(*records)
-    assert [name for name, _ in table.sections()] == ["Inductive", "Transductive", "Oracle prior"]
+    assert [name for name, _ in table.sections()] == ["Inductive", "Transductive", "True prior"]
     assert shown(table) == {
         "theirs‡ none": ["60.0_"],
         "best cpe": ["70.0*"],

@@ -80,7 +80,7 @@ def test_a_run_leaves_a_record_and_predictions(cli, toy_command, tmp_path):
     result = cli(*toy_command, "--method", "toy", "--prior", "gt")
     assert result.code == 0
     assert result.err.startswith("Preset fast") and result.out.startswith("Preset fast")
-    for text in ("demo (synthetic)", "gt (oracle)"):
+    for text in ("demo (synthetic)", "gt (true)"):
         assert text in result.out
     [folder] = (tmp_path / "out").glob("demo-*")
     assert sorted(path.name for path in folder.iterdir()) == ["predictions.csv", "record.json"]

@@ -120,7 +120,7 @@ def test_a_model_that_would_hold_rows_is_refused_before_training(runs, toy):
     assert runs(**flags, keep_rows=True)
 
 
-def test_an_oracle_is_refused_where_the_pool_has_unlabelled_rows(runs, tiny_dataset):
+def test_the_true_prior_is_refused_where_the_pool_has_unlabelled_rows(runs, tiny_dataset):
     rows = tiny_dataset.test_unseen
     data = replace(tiny_dataset, test_unseen=rows[:-3], unlabelled=rows[-3:])
     with pytest.raises(InputError, match="3 unlabelled rows"):

@@ -49,7 +49,7 @@ def test_every_method_meets_the_same_pools(run):
     assert one[["row", "draw"]].equals(other[["row", "draw"]])
 
 
-def test_an_oracle_gets_each_pools_own_counts(run):
+def test_the_true_prior_gets_each_pools_own_counts(run):
     assert train(run(prior="gt", **SHAPE)).record.last.pb == 0
 
 

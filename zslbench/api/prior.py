@@ -65,7 +65,7 @@ class Prior(Plugin, Stateful):
     """Subclass this, give it a `name`, and write `initial`, `estimate` or both."""
 
     oracle: ClassVar[bool] = False
-    """An oracle gets the pool's true class counts, through `from_counts`, and nothing else."""
+    """Whether it is the true prior, which gets the pool's class counts and nothing else."""
     needs_generator: ClassVar[bool] = False
     """Whether it calls `view.synthesize`."""
     needs_seen_classes: ClassVar[bool] = False
@@ -87,5 +87,5 @@ class Prior(Plugin, Stateful):
         return view.shares
 
     def from_counts(self, counts: Sequence[int]) -> Sequence[float]:
-        """An oracle's shares, fixed for the whole run."""
+        """The true prior's shares, fixed for the whole run."""
         raise NotImplementedError

@@ -24,7 +24,7 @@ def command(plugin: options.Plugin = None, data_root: options.DataRoot = None) -
         kind = "transductive" if method.transductive else "inductive"
         methods.append((name, kind, method.default_prior, about("method", name)))
     for name, prior in registry.priors.items():
-        kind = "oracle" if prior.oracle else "estimated" if prior.is_estimated() else "fixed"
+        kind = "true" if prior.oracle else "estimated" if prior.is_estimated() else "fixed"
         priors.append((name, kind, about("prior", name)))
     studies = {"claims": "Every claim that the other studies declare, with a verdict."}
     studies |= {name: about("study", name) for name in registry.studies}

@@ -104,7 +104,7 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
         [
             outcome.run.data_label,
             _name(record, records),
-            f"{record.prior} (oracle)" if record.oracle_prior else record.prior,
+            f"{record.prior} (true)" if record.oracle_prior else record.prior,
             record.seed,
             *(figure(getattr(record.last, metric.lower()), 1) for metric in metrics),
             figure(record.last.pb, 2),

@@ -22,7 +22,7 @@ def command(
     name: Annotated[str | None, flag("--name", "NAME", "What tables call it.", STORE)] = None,
     out: Annotated[Path | None, flag("--out", "DIR", "Where. Default: results.", STORE)] = None,
     prior: Annotated[
-        str, flag("--prior", "NAME", "The prior that it used; gt marks it as an oracle.", STORE)
+        str, flag("--prior", "NAME", "The prior that it used; gt is the true prior.", STORE)
     ] = "none",
     **flags: Any,
 ) -> None:

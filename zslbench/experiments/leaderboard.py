@@ -158,7 +158,7 @@ def _by_shots(groups: Sequence[Group], title: str, metric: str) -> Iterator[Tabl
 
 
 def _common_entries(datasets: Collection[Rows]) -> list[Entry]:
-    """The rows that every data set has, less those with an oracle prior."""
+    """The rows that every data set has, less those with the true prior."""
     every = sorted({entry for rows in datasets for entry in rows if not entry.oracle_prior})
     return [entry for entry in every if all(entry in rows for rows in datasets)]
 

@@ -184,9 +184,9 @@ def _verified(record: Record, predictions: Path, data: Dataset) -> Record:
         raise InputError(
             f"Its record has {claim!r} for {where}, but its predictions and data give {truth!r}."
         )
-    sign = _sign_of_an_oracle(record)
+    sign = _sign_of_the_true_prior(record)
     if sign and not record.oracle_prior:
-        raise InputError(f"It is not marked as using an oracle prior, but {sign}.")
+        raise InputError(f"It is not marked as using the true prior, but {sign}.")
     return found
 
 
@@ -244,7 +244,7 @@ def _alike(one: Any, other: Any) -> bool:
     return isclose(one, other, abs_tol=ROUNDING) if are_figures else one == other
 
 
-def _sign_of_an_oracle(record: Record) -> str | None:
+def _sign_of_the_true_prior(record: Record) -> str | None:
     if folded(record.prior) == TRUE_PRIOR:
         return f"its prior is {TRUE_PRIOR}"
     truth, used = known(record.classes.true_prior), known(record.classes.prior)

@@ -4,7 +4,7 @@ from zslbench import Prior
 
 
 class GroundTruth(Prior):
-    """The pool's true class shares: an oracle, because they come from test labels."""
+    """The pool's true class shares, counted from the test labels."""
 
     name = "gt"
     revision = 2

@@ -218,7 +218,7 @@ def test_choices_are_exact(visit, task):
     assert texts(page, "h2") == [] and texts(page, "#nothing")
     click(page, "#reset")
     assert len(labels(page)) == 7 and not texts(page, "#reset")
-    page = visit(f"{task}&method=ivaegan&setting=oracle+prior")
+    page = visit(f"{task}&method=ivaegan&setting=true+prior")
     assert labels(page) == [("ivaegan", "gt†")]
     click(page, ".back")
     click(page, "#summary a[href$=cited]")
@@ -254,7 +254,7 @@ def test_one_order_holds_everywhere_and_can_be_undone(page):
     click(page, f"{FIRST} th[data-dataset=CUB] button", "T1")
     assert [method for method, _ in labels(page)] == names[::-1]
     click(page, f"{FIRST} th[data-dataset=CUB] button", "T1")
-    assert labels(page) == first and "Oracle prior" in texts(page, f"{FIRST} .section")
+    assert labels(page) == first and "True prior" in texts(page, f"{FIRST} .section")
     for heading in shown(page, f"{FIRST} .headings th").all():
         heading.locator("button").press("Enter")
         assert heading.get_attribute("aria-sort")

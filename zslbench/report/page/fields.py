@@ -14,8 +14,8 @@ FIELDS = {
     "method": "Method: What learns to recognise the unseen classes.",
     "prior": "Prior: The share of the pool that a method takes each class to have. It is assumed, "
     "estimated or known. PB, the prior bias, is its mean distance from the true shares.",
-    "setting": "Setting: An inductive method never sees the pool, and a transductive one does. An "
-    "oracle prior (†) comes from test labels, so its rows show a limit and are not ranked.",
+    "setting": "Setting: An inductive method never sees the pool, and a transductive one does. The "
+    "true prior (†) comes from test labels, so its rows show a limit and are not ranked.",
     "features": "Features: The numbers that stand for a row, named after their network.",
     "semantics": "Class vectors: The description of each class, such as its attributes (att).",
     "split": "Split: Which classes are scored: the unseen test classes, or the validation classes "
@@ -61,7 +61,7 @@ def cited_fields(line: Cited) -> dict[str, str]:
     return PAPERS_TASK | {
         **{name: getattr(line, name) or "unstated" for name in ("prior", "features", "semantics")},
         "method": line.plugin or line.method,
-        "setting": "oracle prior" if line.oracle_prior else line.setting or "unstated",
+        "setting": "true prior" if line.oracle_prior else line.setting or "unstated",
         "refine": "no",
         "preset": "paper",
         "source": "cited",

@@ -109,13 +109,13 @@ def _add_average(table: Table, kind: Mean) -> None:
 
 
 def _rank(table: Table, ranking: Ranking) -> None:
-    # Within its own block, an oracle prior is no advantage.
+    # Within its own block, the true prior is no advantage.
     unaided = [row for row in table.rows if not row.is_oracle]
     blocks = [rows for _, rows in table.sections()] if ranking == "blocks" else [unaided]
     for rows, (at, column) in product(blocks, enumerate(table.columns)):
         _mark([row.cells[at] for row in rows if row.cells[at].competes], column, ranking == "ties")
     cells = [cell for row in table.rows for cell in row.cells]
-    among = {"ties": " without an oracle prior", "second": "", "blocks": " in its block"}[ranking]
+    among = {"ties": " without the true prior", "second": "", "blocks": " in its block"}[ranking]
     table.bold = f"the best{among}" if any(cell.bold for cell in cells) else ""
     table.second = f"the second best{among}" if any(cell.second for cell in cells) else ""
 

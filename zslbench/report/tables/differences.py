@@ -164,7 +164,7 @@ def row_name(group: Group, *elsewhere: Group) -> str:
     if entry.external:
         name += " (external)"
     if group.runs[0].prior != NO_PRIOR:
-        name += f" with the {'oracle prior' if entry.oracle_prior else 'prior'} {entry.prior}"
+        name += f" with the {'true prior' if entry.oracle_prior else 'prior'} {entry.prior}"
     return name
 
 

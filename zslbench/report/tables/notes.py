@@ -20,7 +20,7 @@ EXTERNAL_MARK = "‡"
 SHOTS_MARK = "¶"
 TUNED_MARK = "◊"
 FAILED_MARK = "!"
-ORACLE = "An oracle prior, taken from test labels."
+ORACLE = "The true prior, counted from test labels."
 MARK_NOTES = {
     TIE_MARK: "Cannot be told apart from the best: t-test paired over classes, plus the variance "
     f"over seeds; Holm-corrected at {LEVEL}.",
@@ -71,7 +71,7 @@ def prior_label(prior: str, is_oracle: bool) -> str:
 
 
 def section(oracle_prior: bool, transductive: bool) -> str:
-    return "Oracle prior" if oracle_prior else "Transductive" if transductive else "Inductive"
+    return "True prior" if oracle_prior else "Transductive" if transductive else "Inductive"
 
 
 def mark_notes(rows: Sequence[Row], ranks_oracles: bool) -> list[str]:

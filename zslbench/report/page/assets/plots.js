@@ -3,13 +3,13 @@
 const MOST_LINES = 12;
 const MOST_BANDS = 40;
 
-// With too many rows for one chart, oracle priors give way first, and then the lowest T1.
+// With too many rows for one chart, those with the true prior give way first, and then the lowest T1.
 function fewEnough(rows, at, room) {
   const ranked = rows.filter(row => !row.oracle);
   const candidates = rows.length > room && ranked.length ? ranked : rows;
   const t1 = row => row.groups[at].scores.t1 ?? -1;
   const kept = new Set(candidates.toSorted((a, b) => t1(b) - t1(a)).slice(0, room));
-  const why = ` ${kept.size} of ${rows.length} rows are drawn: oracle priors and the lowest T1 give way. Filter to see the others.`;
+  const why = ` ${kept.size} of ${rows.length} rows are drawn: those with the true prior or the lowest T1 give way. Filter to see the others.`;
   return [rows.filter(row => kept.has(row)), kept.size < rows.length ? why : ""];
 }
 
@@ -48,7 +48,7 @@ function datasetPlots(section, at, everyRow, metric) {
   const sample = dataset.scored > dataset.plotted.length ? ` ${dataset.plotted.length} of ${dataset.scored} classes, evenly spaced.` : "";
   return [
     section.datasets.length > 1 ? html("h3", {}, dataset.name) : "",
-    note(`A colour is a method, and a shape is a prior (hollow for an oracle). Point at a name to single it out.${whyFewer}`),
+    note(`A colour is a method, and a shape is a prior (hollow for the true one). Point at a name to single it out.${whyFewer}`),
     legend(rows),
     html("div", { class: "charts" },
       curvePanel("Learning curves", "Mean over seeds, at the evaluated epochs.", series(group => group.curves[metric] ?? []), metric),
