@@ -242,3 +242,15 @@ def test_a_run_in_two_grids_keeps_what_either_asks_for(toys):
     flags = {"method": "closed", "plugin": toys, "device": "cpu"}
     [merged] = plan(Grid(**flags, save_model=True), Grid(**flags))
     assert merged.spec.save_model
+
+
+def test_a_setting_may_select_other_preset_values(run, toy):
+    class Slowed(toy):
+        @classmethod
+        def selected_by(cls, settings, preset, dataset):
+            return {"rate": 0.1} if settings.epochs > 6 else {}
+
+    selected = run(method=Slowed, prior="uniform", set={"epochs": 9})
+    assert (selected.settings.rate, selected.spec.set) == (0.1, {"epochs": 9})
+    undone = run(method=Slowed, prior="uniform", set={"epochs": 9, "rate": 0.5, "warmup": 2})
+    assert (undone.settings.rate, undone.spec.set) == (0.5, {"epochs": 9, "rate": 0.5})

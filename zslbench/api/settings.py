@@ -136,13 +136,21 @@ class Plugin:
     ) -> Any:
         """The settings of `preset` for a standard data set's name, with `overrides` on top."""
         column = dataset if preset == "paper" and dataset and dataset in cls.paper else OTHER_DATA
-        values = cls.without_own_defaults("paper", cls.paper.get(column, {}))
+        values = cls._without_own_defaults("paper", cls.paper.get(column, {}))
         if preset == "fast":
-            values |= cls.without_own_defaults("fast", cls.fast)
-        return cls.Settings.parse({**values, **(overrides or {})})
+            values |= cls._without_own_defaults("fast", cls.fast)
+        given = dict(overrides or {})
+        selected = cls.selected_by(cls.Settings.parse(values | given), preset, dataset)
+        values |= cls._without_own_defaults("selected_by", selected)
+        return cls.Settings.parse(values | given)
 
     @classmethod
-    def without_own_defaults(cls, preset: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    def selected_by(cls, settings: Any, preset: Preset, dataset: str | None) -> Mapping[str, Any]:
+        """Override this where a setting, such as a variant's name, selects other preset values."""
+        return {}
+
+    @classmethod
+    def _without_own_defaults(cls, preset: str, values: Mapping[str, Any]) -> dict[str, Any]:
         """`values` of the attribute `preset`, less the settings declared since it was inherited."""
         author: Any = next(base for base in cls.__mro__ if preset in vars(base))
         known = getattr(author, "Settings", cls.Settings).__mro__

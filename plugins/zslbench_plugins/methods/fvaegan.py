@@ -75,10 +75,7 @@ class FVaeGan(Gan):
         return settings.transductive
 
     @classmethod
-    def resolve(cls, preset: Any = "paper", dataset: Any = None, overrides: Any = None) -> Any:
-        settings = super().resolve(preset, dataset, overrides)
+    def selected_by(cls, settings: Any, preset: str, dataset: Any) -> dict[str, Any]:
         if preset == "fast" or settings.transductive:
-            return settings
-        inductive = cls.paper_inductive.get(dataset, cls.paper_inductive["CUB"])
-        inductive = cls.without_own_defaults("paper_inductive", inductive)
-        return super().resolve(preset, dataset, {**inductive, **(overrides or {})})
+            return {}
+        return cls.paper_inductive.get(dataset, cls.paper_inductive["CUB"])

@@ -9,13 +9,11 @@ so the default variant replaces it: docs/mahalanobis.md has the reason and the v
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from math import ceil
 from typing import Any, Literal
 
 from zslbench import Losses, TrainingSettings, setting
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench.api.settings import Preset
 from zslbench_plugins.embedding import Embedded, EmbeddingSettings
 from zslbench_plugins.graphs import GraphMode, graphs_setting
 from zslbench_plugins.methods.mahalanobis_variants import PAPER_BATCH, VARIANTS
@@ -96,16 +94,8 @@ class Mahalanobis(Embedded):
     """Each class's expected row, in the residual variant."""
 
     @classmethod
-    def resolve(
-        cls,
-        preset: Preset = "paper",
-        dataset: str | None = None,
-        overrides: Mapping[str, Any] | None = None,
-    ) -> Any:
-        settings = super().resolve(preset, dataset, overrides)
-        if preset == "paper" or settings.variant == "residual":
-            return settings
-        return super().resolve(preset, dataset, {**FAST_FROM_SCRATCH, **(overrides or {})})
+    def selected_by(cls, settings: Any, preset: str, dataset: str | None) -> dict[str, Any]:
+        return FAST_FROM_SCRATCH if preset == "fast" and settings.variant != "residual" else {}
 
     def build(self) -> None:
         self._variant = variant = VARIANTS[self.settings.variant](self)

@@ -227,21 +227,19 @@ def _eval_every(spec: Spec, settings: Any) -> int:
 def _resolve(plugin: type[Plugin], spec: Spec, data: Dataset) -> tuple[Any, dict[str, Any]]:
     """The plugin's settings, and those of them that differ from the preset."""
     assert spec.preset is not None
-    keys = setting_keys(plugin)
+    keys, standard = setting_keys(plugin), data.origin.standard
     overrides = {name: spec.set[key] for key, name in keys.items() if key in spec.set}
     try:
-        settings = plugin.resolve(spec.preset, data.origin.standard, overrides)
+        settings = plugin.resolve(spec.preset, standard, overrides)
     except InputError as error:
         raise InputError(f"{plugin.name}: {error}") from None
     try:
-        preset = plugin.resolve(spec.preset, data.origin.standard).as_json()
+        preset = plugin.resolve(spec.preset, standard).as_json()
     except InputError:  # it has a setting that must be given
         preset = {}
-    values = settings.as_json()
-    changed = {k: v for k, v in overrides.items() if k not in preset or preset[k] != values[k]}
-    if plugin.resolve(spec.preset, data.origin.standard, changed).as_json() != values:
-        changed = overrides  # one of them selects other preset values for the rest
-    return settings, {k: values[k] for k in changed}
+    values, selected = settings.as_json(), plugin.selected_by(settings, spec.preset, standard)
+    usual = [name for name in preset if preset[name] == values[name] and name not in selected]
+    return settings, {name: values[name] for name in overrides if name not in usual}
 
 
 def _as_flags(changes: Mapping[Any, Mapping[str, Any]]) -> dict[str, Any]:
