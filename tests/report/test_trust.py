@@ -134,15 +134,19 @@ def test_a_table_says_that_the_data_was_too_small_to_calibrate(cli, saved, run):
         assert text.count("for calibration on CUB. It has two seen classes.") == 1
 
 
-def test_other_code_meets_calibrated_rows_too(cli, rows, saved, run):
+def test_other_code_meets_calibrated_rows_in_t1_but_not_in_h(cli, rows, saved, run):
     theirs = run("theirs", SECOND, external=True)
     for others in ([], [run("plain")]):
         folder = saved(run("a", FIRST, offset=1), theirs, *others)
         for pair, gap in ((("a", "theirs"), 10), (("theirs", "a"), -10)):
-            row = rows("compare", *pair, folder)[0]
-            assert row["difference"] == gap and "CUB (calibrated)" in row["sentence"]
+            [row] = rows("compare", *pair, folder)
+            assert (row["metric"], row["difference"]) == ("t1", gap)
+            assert "CUB (calibrated)" in row["sentence"]
             assert "did not calibrate theirs on CUB" in row["sentence"]
-        assert len(rows("table", folder)) == 2 + len(others)
+        assert [row["h"] is not None for row in rows("table", folder)] == [True] * (2 + len(others))
+        shown = rows("table", folder, "--layout", "paper")
+        has_h = [("calibrated" in r["table"], bool(r["CUB_h"])) for r in shown if r["external"]]
+        assert has_h == [(False, True), (True, False)]
         text = cli("table", folder, "--columns", "h", "--format", "markdown").out
         assert text.count("did not calibrate theirs on CUB") == 1
 

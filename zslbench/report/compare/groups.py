@@ -10,7 +10,7 @@ from functools import cached_property
 from statistics import fmean, multimode
 from typing import Any, NamedTuple, TypeVar
 
-from zslbench.records import Record, precedence
+from zslbench.records import Record, Scores, precedence
 from zslbench.report.compare.protocol import Protocol, dataset_name
 from zslbench.support.hashes import bytes_hash
 
@@ -199,14 +199,16 @@ def usual(traits: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _by_task(runs: list[Record]) -> dict[tuple[Protocol, str], list[Record]]:
-    """Other code balances its classes as it likes, so it meets calibrated rows and others alike."""
+    """Other code also meets calibrated rows, but only in the figures that no offset moves."""
     own = {(Protocol.of(run), dataset_name(run)) for run in runs if not run.external}
     tasks = defaultdict(list)
     for run in runs:
-        protocol, name = task = Protocol.of(run), dataset_name(run)
-        both = {task, (protocol._replace(calibrated=True), name)}
-        for joined in (run.external and both & own) or [task]:
-            tasks[joined].append(run)
+        protocol, name = Protocol.of(run), dataset_name(run)
+        tasks[protocol, name].append(run)
+        calibrated = protocol._replace(calibrated=True), name
+        if run.external and calibrated in own:
+            last = Scores(t1=run.last.t1, acc=run.last.acc)
+            tasks[calibrated].append(run.model_copy(update={"last": last}))
     return dict(sorted(tasks.items()))
 
 

@@ -122,7 +122,7 @@ def caveats(group: Group) -> Iterator[Caveat]:
         yield Caveat(start, f". {run.uncalibrated}")
     if run.external and group.protocol.calibrated:
         start = f"zslbench did not calibrate {row}"
-        yield Caveat(start, ", so its U, S and H there are as its own code left them.")
+        yield Caveat(start, ", so its U, S and H meet only runs with --no-calibrate.")
     spread = min(known(each.spread for each in group.runs), default=1)
     if spread < COLLAPSED_SPREAD:
         start = f"The generator of {row} has collapsed"

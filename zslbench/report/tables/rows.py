@@ -73,8 +73,11 @@ def group_row(group: Group, select: str, published: bool = False, **marks: bool)
 
 
 def each_once(groups: Iterable[Group]) -> list[Group]:
-    """Other code's runs can be on two boards."""
-    return list({group.runs[0].id: group for group in groups}.values())
+    """Other code's runs can be on two boards, of which the first has all their figures."""
+    first: dict[str, Group] = {}
+    for group in groups:
+        first.setdefault(group.runs[0].id, group)
+    return list(first.values())
 
 
 def cited_row(line: Cited) -> Plain:
