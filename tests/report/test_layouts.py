@@ -113,6 +113,25 @@ def test_splits_stand_side_by_side_with_their_mean_and_spread(table, run, key):
     assert row["Average_t1_std"] == stdev([40, 60, 80])
 
 
+def test_features_and_class_vectors_on_one_split_stand_side_by_side(table, run):
+    def on(name, features, semantics, t1, split="one"):
+        data = {"name": name, "features": features, "semantics": semantics, "fingerprint": split}
+        return run("a", (t1, t1), data=data)
+
+    records = [on("CUB", "res50", "att", 1), on("CUB", "res50", "bert", 2)]
+    records += [on("CUB-vit", "vit", "att", 3), on("FLO", "vit", "bert", 4, split="other")]
+    birds, flowers = table(records, "--across", "inputs", "--columns", "t1")
+    assert [birds[f"{name}_t1"] for name in ("res50, att", "res50, bert", "vit, att")] == [1, 2, 3]
+    assert (birds["vit, bert_t1"], flowers["vit, bert_t1"]) == (None, 4)
+    assert "cannot cite" in table(records, "--across", "inputs", "--published")
+
+
+@pytest.mark.parametrize(("answer", "method"), [("yes", "a"), ("no", "b")])
+def test_calibrated_runs_or_the_others_can_be_chosen(table, run, answer, method):
+    [row] = table([run("a", offset=0), run("b")], "--calibrated", answer)
+    assert row["method"] == method
+
+
 def test_a_table_cites_one_paper_and_each_of_its_rows_once(table, run):
     for method, paper in (("mine", "I-VAEGAN"), ("mahalanobis", "Mahalanobis VAEGAN")):
         records = [run(method, offset=0)]

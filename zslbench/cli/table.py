@@ -18,6 +18,7 @@ RESULTS = [Path("results")]
 KEEP = "Keep only runs with"
 FILTER_HELP = {
     "method": "A method or a row's name, then any +PRIOR and @SETTING=VALUE.",
+    "calibrated": "yes or no.",
     "split": "val also adds the runs that were made for calibration.",
 }
 
@@ -77,7 +78,7 @@ def command(
         ),
     ] = None,
     across: Annotated[
-        Literal["dataset", "shape", "shots", "split"] | None,
+        Literal["dataset", "shape", "shots", "split", "inputs"] | None,
         typer.Option(help="The paper layout, with these side by side. A shape is a kind of pool."),
     ] = None,
     group_by: Annotated[

@@ -14,6 +14,7 @@ ACROSS = {
     "shape": ("skew", "present", "pool_rows", "draws"),
     "shots": ("shots",),
     "split": ("semantics",),
+    "inputs": ("features", "semantics"),
     "skew": ("skew",),
     "pool_rows": ("pool_rows", "draws"),
 }
@@ -32,8 +33,8 @@ def side_by_side(groups: Iterable[Group], across: str) -> Iterator[tuple[Protoco
     def shared(group: Group) -> tuple[Protocol, tuple[str, ...]]:
         data = group.runs[0].data
         whole = group.dataset, data.features_hash, data.semantics_hash, data.fingerprint
-        same = {"dataset": (), "split": (data.features_hash,)}.get(across, whole)
-        return group.protocol._replace(**defaults), same
+        parts = {"dataset": (), "split": (data.features_hash,), "inputs": (data.fingerprint,)}
+        return group.protocol._replace(**defaults), parts.get(across, whole)
 
     def block(group: Group) -> tuple[Any, ...]:
         # A board's data sets stay together, and the whole pool follows the smaller ones.
@@ -49,7 +50,7 @@ def side_by_side(groups: Iterable[Group], across: str) -> Iterator[tuple[Protoco
                 free[0] |= columns
             else:
                 tables.append(columns)
-        yield from ((task, _by_file(table) if across == "split" else table) for table in tables)
+        yield from ((task, _by_name(table) if across == "split" else table) for table in tables)
 
 
 def rows_across(columns: Mapping[str, Sequence[Group]], switches: Collection[str] = ()) -> Rows:
@@ -83,16 +84,17 @@ def heading(group: Group, across: str) -> str:
         "shape": ", ".join(part for part, applies in parts.items() if applies) or "whole pool",
         "shots": shots_text(task.shots),
         "split": group.runs[0].data.fingerprint,
+        "inputs": f"{task.features}, {task.semantics}",
         "skew": f"{task.skew:g}",
         "pool_rows": str(task.pool_rows or "all"),
     }
     return group.names[headings[across]]
 
 
-def _by_file(splits: Columns) -> Columns:
-    """Headed by their split files' names, or else their data sets', if those tell them apart."""
+def _by_name(splits: Columns) -> Columns:
+    """Headed by their data sets' names, or else their split files', if those tell them apart."""
     by_file = {own[0].names[own[0].protocol.semantics]: own for own in splits.values()}
-    for named in (by_file, {own[0].dataset: own for own in splits.values()}):
+    for named in ({own[0].dataset: own for own in splits.values()}, by_file):
         if len(named) == len(splits):
             return {name: named[name] for name in sorted(named, key=natural)}
     return splits

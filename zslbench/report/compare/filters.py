@@ -28,6 +28,7 @@ FILTERS: dict[str, Callable[[Record], Any]] = {
     "pool_rows": lambda run: run.pool_rows or "all",
     "draws": lambda run: run.draws,
     "shots": lambda run: run.shots,
+    "calibrated": lambda run: "no" if run.offset is None else "yes",
     "seeds": lambda run: run.seed,
 }
 

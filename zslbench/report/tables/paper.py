@@ -39,7 +39,12 @@ from zslbench.report.tables.notes import (
 )
 from zslbench.report.tables.table import Column, Row, Table, run_count
 
-TITLE_ENDINGS = {"shape": " by the pool's shape", "shots": " by shots", "split": " by split"}
+TITLE_ENDINGS = {
+    "shape": " by the pool's shape",
+    "shots": " by shots",
+    "split": " by split",
+    "inputs": " by features and class vectors",
+}
 EPOCH = {
     "last": "at the final epoch",
     "oracle": "at the best epoch by test accuracy (oracle)",
@@ -71,6 +76,8 @@ class Paper:
     def table(self, task: Protocol, parts: Columns) -> Table:
         if self.average and AVERAGE in parts:
             raise InputError(f"Two columns would be called {AVERAGE!r}. Use --rename.")
+        if self.cited and self.across == "inputs":
+            raise InputError("--across inputs cannot cite figures, which were made on other files.")
         headings = list(parts)
         if self.across == "dataset":
             headings.sort(key=lambda name: (self.order.get(name, inf), name.casefold()))
