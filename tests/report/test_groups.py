@@ -13,7 +13,7 @@ def test_seeds_are_averaged(run):
     (group,) = board.groups
     assert group.values("t1") == [65, 80]
     assert group.mean("t1", "oracle") == 74.5
-    assert group.by_class("zsl") == {"3": 65, "4": 80}
+    assert group.by_class["zsl"] == {"3": 65, "4": 80}
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+from itertools import combinations
 from math import atan, pi, sqrt
 
 import numpy as np
@@ -9,9 +10,8 @@ from zslbench.report.compare.ties import (
     NO_SPREAD,
     TOO_FEW_CLASSES,
     difference,
-    holm,
+    differences,
     most_tests,
-    pairwise,
     tied_with,
 )
 
@@ -105,7 +105,8 @@ def test_a_tiny_p_is_not_zero(run):
 
 
 @pytest.mark.parametrize("metric", ["t1", "acc", "h"])
-def test_a_pair_is_the_same_among_others_and_the_other_way_round(run, metric):
+def test_a_pair_is_the_same_among_others_and_the_other_way_round(run, metric, monkeypatch):
+    monkeypatch.setattr("zslbench.report.compare.ties.PAIRS_AT_ONCE", 4)
     rng = np.random.default_rng(0)
 
     def noisy(method, seed):
@@ -115,11 +116,11 @@ def test_a_pair_is_the_same_among_others_and_the_other_way_round(run, metric):
         return with_rows(record, rng.integers(5, 50, 5).tolist())
 
     rows = groups(noisy("a", 0), noisy("a", 1), noisy("b", 0), noisy("c", 0), noisy("d", 2))
-    for at, line in enumerate(pairwise(rows, metric)):
-        for other, found in zip(rows[at + 1 :], line, strict=True):
-            assert found == pytest.approx(difference(rows[at], other, metric))
-            back = difference(other, rows[at], metric)
-            assert (-back.high, -back.low, back.p) == pytest.approx(found[1:4])
+    pairs = list(combinations(range(len(rows)), 2))
+    for (a, b), found in zip(pairs, differences(rows, pairs, metric), strict=True):
+        assert found == pytest.approx(difference(rows[a], rows[b], metric))
+        back = difference(rows[b], rows[a], metric)
+        assert (-back.high, -back.low, back.p) == pytest.approx(found[1:4])
 
 
 def test_acc_weighs_classes_by_their_rows(run):
@@ -156,9 +157,7 @@ def test_drawn_pools_are_paired_if_both_rows_met_them(run):
     assert p_value(a, b, "t1") == pytest.approx(welch.pvalue)
 
 
-def test_holm():
-    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-    assert holm([0.6, 0.7]) == [1, 1]
+def test_among_how_many_tests_a_p_is_significant():
     assert list(map(most_tests, [1, 0.05, 0.049, 0.025, 0.012])) == [0, 0, 1, 1, 4]
 
 
@@ -167,3 +166,7 @@ def test_the_correction_counts_the_other_rows(run):
     a, b, c = groups(run("a", (60, 70, 80)), run("b", (56, 64, 72)), run("c", (70, 50, 80)))
     assert tied_with(a, [b], "t1") == [False]
     assert tied_with(a, [b, c], "t1") == [True, True]
+    # d's p is 0.020, which passes among two tests, and then b's is the only one left.
+    [d] = groups(run("d", (54, 62, 70)))
+    assert tied_with(a, [b, d], "t1") == [False, False]
+    assert tied_with(a, [b, c, d], "t1") == [True, True, True]

@@ -9,7 +9,13 @@ from zslbench.errors import InputError
 from zslbench.records import Record, latest_copies, read_records
 from zslbench.report.compare.choosing import check_distinct, chosen_rows, read_names
 from zslbench.report.compare.columns import side_by_side
-from zslbench.report.compare.filters import FILTERS, latest_code, wanted_values
+from zslbench.report.compare.filters import (
+    CITED_FILTERS,
+    FILTERS,
+    filtered_by,
+    latest_code,
+    wanted_values,
+)
 from zslbench.report.compare.groups import Board, Group, Names, all_groups, boards, log
 from zslbench.report.compare.protocol import dataset_name
 from zslbench.report.compare.published import Cited, cited_figures, read_cited
@@ -19,8 +25,6 @@ from zslbench.report.tables.leaderboard import leaderboard
 from zslbench.report.tables.paper import Paper
 from zslbench.report.tables.rows import Plain, cited_row, each_once, group_row, only_columns
 from zslbench.report.tables.table import Table
-
-CITED_FILTERS = ("prior", "dataset", "features", "semantics")
 
 
 @dataclass(frozen=True)
@@ -118,12 +122,11 @@ def _filtered(
             order = dict.fromkeys(ids, place) | order
         runs = [run for run in runs if run.id in order]
         cited = [line for line in cited if line.is_users or chosen & {line.plugin, line.method}]
-    for name, read in FILTERS.items():
-        if name == "method" or not filters.get(name):
-            continue
+    for name in filter(filters.get, FILTERS[1:]):
+        values = {run.id: filtered_by(run)[name] for run in stored}
         stated = {getattr(line, name) for line in lines if name in CITED_FILTERS} - {""}
-        wanted = wanted_values(name, filters[name], stated | set(map(read, stored)))
-        runs = [run for run in runs if read(run) in wanted]
+        wanted = wanted_values(name, filters[name], stated | set(values.values()))
+        runs = [run for run in runs if values[run.id] in wanted]
         if name in CITED_FILTERS:
             order |= {value: wanted.index(value) for value in wanted}
             cited = [line for line in cited if line.passes(name, wanted)]

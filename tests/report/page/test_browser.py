@@ -14,12 +14,11 @@ import pytest
 from zslbench.records import Scores, read_records
 from zslbench.report.compare.groups import boards
 from zslbench.report.compare.published import cited_figures
-from zslbench.report.compare.ties import difference
 from zslbench.report.page import comparisons
 from zslbench.report.page.command import repeat_command
 from zslbench.report.page.html import to_html
 from zslbench.report.results import Results
-from zslbench.report.tables.differences import sentence
+from zslbench.report.tables.differences import difference_row
 
 NAME = '=a_b&</script><img src=x>|[%], "#$&"'
 RECORDS = Path(__file__).parents[3] / "leaderboards/records"
@@ -519,7 +518,7 @@ def test_any_two_rows_compare_as_in_python(visit, run, tmp_path):
             for headline, text in verdicts:
                 metric, figure, verdict = re.fullmatch(HEADLINE, headline).groups()
                 pair, name = (board.groups[a], board.groups[b]), metric.lower()
-                assert text == sentence([pair], name, difference(*pair, name))
+                assert text == difference_row([pair], name)["sentence"]
                 assert f" {verdict} " in text and f"of {figure} points" in text
                 sentences.append(text)
         assert not NEVER_SHOWN.search(page.inner_html("main"))

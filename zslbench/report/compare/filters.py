@@ -3,34 +3,26 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zslbench.errors import unknown
-from zslbench.report.compare.protocol import dataset_name, run_flags
+from zslbench.report.compare.protocol import run_flags
 
 if TYPE_CHECKING:
     from zslbench.records import Record
 
-FILTERS: dict[str, Callable[[Record], Any]] = {
-    "method": lambda run: run.method,
-    "prior": lambda run: run.prior,
-    "dataset": dataset_name,
-    "features": lambda run: run.data.features,
-    "semantics": lambda run: run.data.semantics,
-    "preset": lambda run: run.preset,
-    "split": lambda run: run.split,
-    "pool": lambda run: run.pool,
-    "skew": lambda run: run.skew,
-    "present": lambda run: run_flags(run)["present"] or "all",
-    "pool_rows": lambda run: run.pool_rows or "all",
-    "draws": lambda run: run.draws,
-    "shots": lambda run: run.shots,
-    "calibrated": lambda run: "no" if run.offset is None else "yes",
-    "seeds": lambda run: run.seed,
-}
+CITED_FILTERS = ("prior", "dataset", "features", "semantics")
+POOL_FILTERS = ("pool", "skew", "present", "pool_rows", "draws", "shots")
+FILTERS = ("method", *CITED_FILTERS, "preset", "split", *POOL_FILTERS, "calibrated", "seeds")
+
+
+def filtered_by(run: Record) -> dict[str, Any]:
+    """Its value for each filter. A pool with no limit has `all` its classes or rows."""
+    values = {name: "all" if value is None else value for name, value in run_flags(run).items()}
+    return values | {"calibrated": "yes" if values["calibrate"] else "no"}
 
 
 def latest_code(runs: Sequence[Record]) -> list[Record]:

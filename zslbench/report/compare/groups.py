@@ -75,6 +75,11 @@ class Group:
     def dataset(self) -> str:
         return self.names[dataset_name(self.runs[0])]
 
+    @property
+    def task(self) -> tuple[Protocol, str, str]:
+        """The groups that agree in this are ranked and tested against each other."""
+        return self.protocol, self.content, self.dataset
+
     @cached_property
     def entry(self) -> Entry:
         run = self.runs[0]
@@ -100,16 +105,14 @@ class Group:
     def seconds(self) -> float | None:
         return None if self.entry.external else fmean(run.seconds for run in self.runs)
 
-    def by_class(self, field: str, seen: bool | None = None) -> dict[str, float]:
-        """One of the records' per-class lists by class label, averaged over seeds."""
-        values = defaultdict(list)
-        for run in self.runs:
-            classes = run.classes
-            lists = zip(classes.labels, classes.seen, getattr(classes, field), strict=True)
-            for label, is_seen, value in lists:
-                if value is not None and seen in (None, is_seen):
-                    values[label].append(value)
-        return {label: fmean(found) for label, found in values.items()}
+    @cached_property
+    def by_class(self) -> dict[str, dict[str, float]]:
+        """The records' lists `zsl`, `gzsl` and `test_rows` by class label, averaged over seeds."""
+        lists = [run.classes for run in self.runs]
+        return {
+            field: means(zip(own.labels, getattr(own, field), strict=True) for own in lists)
+            for field in ("zsl", "gzsl", "test_rows")
+        }
 
     def by_draw(self, metric: str) -> dict[tuple[int, int], float]:
         """The last figure on each of several pools, by seed and draw."""
@@ -327,6 +330,16 @@ def figure_of(run: Record, metric: str, select: str = "last") -> float | None:
     return figure
 
 
+def by_epoch(runs: Sequence[Record], name: str) -> dict[int, list[float]]:
+    """A figure in each run, at the epochs at which they all have it."""
+    found = defaultdict(list)
+    for epoch in (epoch for run in runs for epoch in run.history):
+        value = getattr(epoch if name in ("pb", "attribute_error") else epoch.scores, name, None)
+        if value is not None:
+            found[epoch.epoch].append(value)
+    return {epoch: values for epoch, values in found.items() if len(values) == len(runs)}
+
+
 def bucket(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     """The items by key, with the keys in order."""
     buckets: dict[Any, list[Item]] = defaultdict(list)
@@ -361,6 +374,16 @@ def known(values: Iterable[float | None]) -> list[float]:
 def mean(values: Iterable[float | None]) -> float | None:
     figures = known(values)
     return fmean(figures) if figures else None
+
+
+def means(lines: Iterable[Iterable[tuple[Key, float | None]]]) -> dict[Key, float]:
+    """For each key, the mean of its values in the lines that have one."""
+    values = defaultdict(list)
+    for line in lines:
+        for key, value in line:
+            if value is not None:
+                values[key].append(value)
+    return {key: fmean(found) for key, found in values.items()}
 
 
 def as_text(value: Any) -> str:

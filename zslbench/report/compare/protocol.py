@@ -112,14 +112,16 @@ def seed_picks_rows(run: Record) -> bool:
 
 
 def run_flags(run: Record) -> dict[str, Any]:
-    """How the pool was drawn and what the runner added, as the flags of these names take it."""
+    """What the run was asked for, as the flags of these names take it."""
     return {
+        "dataset": dataset_name(run),
+        **{name: getattr(run, name) for name in ("method", "prior", "preset", "split", "pool")},
+        "features": run.data.features,
+        "semantics": run.data.semantics,
         "present": span(run.present) if run.present else None,
-        "pool_rows": run.pool_rows,
-        "draws": run.draws,
-        "refine": run.refine,
+        **{name: getattr(run, name) for name in ("skew", "pool_rows", "draws", "shots", "refine")},
         "calibrate": run.offset is not None,
-        "shots": run.shots,
+        "seeds": run.seed,
     }
 
 

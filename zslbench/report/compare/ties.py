@@ -6,13 +6,13 @@ alone would miss a run that is lucky on all of them, and a test over seeds alone
 between two deterministic methods real. So the variances are added, which errs towards "cannot
 tell".
 
-One row is tested against many at once. So an array has a line for each row, or for each pair of
-rows, and NaN where a row has no value.
+Many pairs are tested at once. So an array has a line for each row, or for each pair of rows, and
+NaN where a row has no value.
 """
 
 import statistics
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ LEVEL = 0.05
 TESTABLE = ("t1", "acc", "h")
 ROUNDING_NOISE = 1e-12
 """A smaller variance counts as none."""
+PAIRS_AT_ONCE = 500
 TOO_FEW_CLASSES = "a test needs at least two classes"
 NO_SPREAD = "the difference is the same on every class and seed, which leaves no spread to judge by"
 SEEDS_FAILED = "some seeds failed, and the others may be the lucky ones"
@@ -61,7 +62,7 @@ def difference(a: Group, b: Group, metric: str) -> Difference:
 
     The interval and the two-sided p are Student's, with Welch-Satterthwaite degrees of freedom.
     """
-    return next(pairwise([a, b], metric))[0]
+    return next(differences([a, b], [(0, 1)], metric))
 
 
 def average_difference(pairs: Sequence[tuple[Group, Group]], metric: str) -> Difference:
@@ -89,18 +90,14 @@ def paired(gaps: Sequence[float], least_variance: float = 0, obstacle: str = "")
 
 
 def tied_with(best: Group, others: Sequence[Group], metric: str) -> list[bool]:
-    """Whether each other row is not significantly below the best."""
-    found = next(pairwise([best, *others], metric))
-    return [p >= LEVEL for p in holm([each.p for each in found])]
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down adjustment, in the order given."""
-    adjusted, highest = [1.0] * len(p_values), 0.0
-    for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[at]))
-        adjusted[at] = highest
-    return adjusted
+    """Whether each other row is not significantly below the best, after Holm's correction."""
+    pairs = [(0, at + 1) for at in range(len(others))]
+    p_values = [found.p for found in differences([best, *others], pairs, metric)]
+    # The clearest goes first, and the number of tests falls by one with each that passes.
+    tied = sorted(p_values)
+    while tied and most_tests(tied[0]) >= len(tied):
+        del tied[0]
+    return [p in tied for p in p_values]
 
 
 def most_tests(p: float) -> int:
@@ -108,47 +105,44 @@ def most_tests(p: float) -> int:
     return ceil(LEVEL / p) - 1
 
 
-def pairwise(groups: Sequence[Group], metric: str) -> Iterator[list[Difference]]:
-    """For each group in turn, its differences from all the groups after it."""
+def differences(
+    groups: Sequence[Group], pairs: Sequence[tuple[int, int]], metric: str
+) -> Iterator[Difference]:
+    """For each pair of places among `groups`, the first minus the second."""
+    lists = [group.runs[0].classes for group in groups]
+    is_seen = dict(pair for own in lists for pair in zip(own.labels, own.seen, strict=True))
 
-    test_rows = [group.by_class("test_rows") for group in groups]
-
-    def by_class(field: str, seen: bool) -> tuple[np.ndarray, np.ndarray]:
-        accuracies = [group.by_class(field, seen) for group in groups]
-        labels = list({label: None for line in accuracies for label in line})
-        return _matrix(accuracies, labels), _matrix(test_rows, labels)
+    def by_class(field: str, seen: bool) -> list[np.ndarray]:
+        labels = [label for label in is_seen if is_seen[label] == seen]
+        return [_matrix([g.by_class[key] for g in groups], labels) for key in (field, "test_rows")]
 
     means = np.array([group.mean(metric) for group in groups])
     u, s = (np.array([group.mean(part) or 0.0 for group in groups]) for part in "us")
-    seeds = _mean_term(_matrix(dict(enumerate(group.values(metric))) for group in groups))
-    pools = _matrix(group.by_draw(metric) for group in groups)
-    unseen = by_class("gzsl" if metric == "h" else "zsl", seen=False)
-    seen = by_class("gzsl", seen=True) if metric == "h" else unseen
+    seeds = _matrix([dict(enumerate(group.values(metric))) for group in groups])
+    pools = _matrix([group.by_draw(metric) for group in groups])
     obstacles = [obstacle_of(group) for group in groups]
-    for at in range(len(groups)):
-        a, b = np.full(len(groups) - at - 1, at), np.arange(at + 1, len(groups))
-        if metric == "h":
-            # Ha − Hb = 2 (Sa Sb (Ua − Ub) + Ua Ub (Sa − Sb)) / ((Ua + Sa)(Ub + Sb)), exactly.
-            scale = _ratio(2, (u[a] + s[a]) * (u[b] + s[b]))
-            classes = [
-                _class_term(*unseen, a, b, scale * s[a] * s[b]),
-                _class_term(*seen, a, b, scale * u[a] * u[b]),
-            ]
-        else:
-            classes = [_class_term(*unseen, a, b, by_rows=metric == "acc")]
-        training = [Term(seeds.variance[side], seeds.values[side]) for side in (a, b)]
+    parts = [("gzsl", False), ("gzsl", True)] if metric == "h" else [("zsl", False)]
+    accuracies = [by_class(*part) for part in parts]
+    for start in range(0, len(pairs), PAIRS_AT_ONCE):
+        a, b = np.transpose(pairs[start : start + PAIRS_AT_ONCE])
+        # Ha − Hb = 2 (Sa Sb (Ua − Ub) + Ua Ub (Sa − Sb)) / ((Ua + Sa)(Ub + Sb)), exactly.
+        of_h = _ratio(2 * np.array([s[a] * s[b], u[a] * u[b]]), (u[a] + s[a]) * (u[b] + s[b]))
+        classes = [
+            _class_term(own[a] - own[b], (rows[a] + rows[b]) / 2, scale, by_rows=metric == "acc")
+            for (own, rows), scale in zip(accuracies, of_h if metric == "h" else [1], strict=True)
+        ]
         drawn = _pool_terms(pools[a], pools[b])
-        terms = [*classes, *training, *drawn]
+        terms = [*classes, _mean_term(seeds[a]), _mean_term(seeds[b]), *drawn]
         gaps, variances = means[a] - means[b], np.sum([t.variance for t in terms], axis=0)
         freedom = _ratio(variances**2, sum(_ratio(t.variance**2, t.values - 1) for t in terms))
         counts = np.array([term.values for term in classes])
         reasons = [
-            obstacles[at] or obstacle or (TOO_FEW_CLASSES if fewest < 2 else "")
-            for obstacle, fewest in zip(obstacles[at + 1 :], counts.min(axis=0), strict=True)
+            obstacles[first] or obstacles[second] or (TOO_FEW_CLASSES if fewest < 2 else "")
+            for first, second, fewest in zip(a, b, counts.min(axis=0), strict=True)
         ]
         draws = np.max([term.values for term in drawn], axis=0)
         figures = [gaps, variances, *_student(gaps, variances, freedom), counts.sum(axis=0), draws]
-        yield list(map(_judged, reasons, *(column.tolist() for column in figures)))
+        yield from map(_judged, reasons, *(column.tolist() for column in figures))
 
 
 def obstacle_of(group: Group) -> str:
@@ -177,22 +171,13 @@ def _student(gaps: Any, variances: Any, freedom: Any) -> tuple[Any, Any]:
     return stdtrit(freedom, 1 - LEVEL / 2) * errors, p_values
 
 
-def _class_term(
-    accuracy: np.ndarray,
-    test_rows: np.ndarray,
-    a: np.ndarray,
-    b: np.ndarray,
-    scale: np.ndarray | float = 1.0,
-    by_rows: bool = False,
-) -> Term:
-    """Of `scale` times the mean difference over classes, between the lines `a` and `b`."""
-    gaps, rows = accuracy[a] - accuracy[b], (test_rows[a] + test_rows[b]) / 2
-    shares = _shares(gaps, rows if by_rows else 1)
-    measured = _mean_term(gaps, shares)
+def _class_term(gaps: np.ndarray, rows: np.ndarray, scale: Any, by_rows: bool) -> Term:
+    """Of `scale` times the mean of the gaps, over classes that have so many test `rows`."""
     # Classes can agree by chance, as when each has one more wrong answer. But a gap of d points on
     # n rows varies by at least d (100 − d) / n with the choice of those rows.
-    least = np.nansum(shares**2 * _ratio(abs(gaps) * (100 - abs(gaps)), rows), axis=1)
-    return Term(scale**2 * np.maximum(measured.variance, least), measured.values)
+    least = _ratio(abs(gaps) * (100 - abs(gaps)), rows)
+    variance, count = _mean_term(gaps, rows if by_rows else 1, least)
+    return Term(scale**2 * variance, count)
 
 
 def _pool_terms(first: np.ndarray, second: np.ndarray) -> list[Term]:
@@ -204,20 +189,16 @@ def _pool_terms(first: np.ndarray, second: np.ndarray) -> list[Term]:
     ]
 
 
-def _mean_term(samples: np.ndarray, shares: np.ndarray | None = None) -> Term:
-    """The variance of each line's mean. That of a mean by unequal shares holds to first order."""
-    if shares is None:
-        shares = _shares(samples, 1)
-    counts = np.sum(~np.isnan(samples), axis=1)
-    means = np.nansum(shares * samples, axis=1, keepdims=True)
-    squares = np.nansum((shares * (samples - means)) ** 2, axis=1)
-    return Term(squares * _ratio(counts, counts - 1), counts)
+def _mean_term(samples: np.ndarray, weights: Any = 1, least: Any = 0) -> Term:
+    """The variance of each line's mean, or what `least` as each sample's own implies, if more.
 
-
-def _shares(samples: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
-    """The weights of each line's known values, scaled to add up to 1."""
+    That of a mean by unequal weights holds to first order.
+    """
     known = np.where(np.isnan(samples), 0.0, weights)
-    return _ratio(known, known.sum(axis=1, keepdims=True))
+    shares, counts = _ratio(known, known.sum(axis=1, keepdims=True)), np.sum(~np.isnan(samples), 1)
+    means = np.nansum(shares * samples, axis=1, keepdims=True)
+    measured = np.nansum((shares * (samples - means)) ** 2, axis=1) * _ratio(counts, counts - 1)
+    return Term(np.maximum(measured, np.nansum(shares**2 * least, axis=1)), counts)
 
 
 def _ratio(top: Any, bottom: Any) -> np.ndarray:
@@ -225,9 +206,8 @@ def _ratio(top: Any, bottom: Any) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.inf)
 
 
-def _matrix(lines: Iterable[Mapping[Any, float]], keys: Sequence[Any] | None = None) -> np.ndarray:
+def _matrix(lines: Sequence[Mapping[Any, float]], keys: Sequence[Any] | None = None) -> np.ndarray:
     """A column for each of `keys`, or else for each key that any line has."""
-    lines = list(lines)
     if keys is None:
         keys = list({key: None for line in lines for key in line})
     return np.array([[line.get(key, np.nan) for key in keys] for line in lines], float)

@@ -28,29 +28,16 @@ def repeat_command(run: Record) -> list[str]:
 
 def flags_of(run: Record) -> dict[str, Any]:
     """Those of `run` that repeat it, apart from the paths of its plugins and data."""
-    data = run.data
-    flags = {
-        "method": run.method,
-        "name": run.name,
-        "prior": run.prior if run.transductive else None,
-        "dataset": data.name,
-        "features": None if data.synthetic else data.features,
-        "semantics": None if data.synthetic else data.semantics,
-        "preset": run.preset,
-        "set": dict(sorted(run.overrides.items())) or None,
-        "split": run.split,
-        "pool": run.pool,
-        "skew": str(run.skew).removesuffix(".0"),
-        "seeds": run.seed,
-        **{name: value or None for name, value in run_flags(run).items()},
-        "calibrate": None if data.names_only else run.offset is not None,
-        "draws": run.draws if run.draws > 1 else None,
-        "eval_every": run.eval_every,
-        "device": run.device,
-        "precision": run.precision,
-        "threads": run.threads,
+    flags = run_flags(run) | {"dataset": run.data.name, "set": dict(sorted(run.overrides.items()))}
+    flags |= run.model_dump(include={"name", "eval_every", "device", "precision", "threads"})
+    is_needed = {
+        "prior": run.transductive,
+        "calibrate": not run.data.names_only,
+        "draws": run.draws > 1,
+        **dict.fromkeys(["features", "semantics"], not run.data.synthetic),
+        **{name: flags[name] for name in ("set", "shots", "refine")},
     }
-    return {name: value for name, value in flags.items() if value is not None}
+    return {name: x for name, x in flags.items() if x is not None and is_needed.get(name, True)}
 
 
 def _fits_a_flag(value: Any) -> bool:

@@ -2,11 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from itertools import islice
 from typing import Any
 
 from zslbench.report.compare.groups import Entry, Group
-from zslbench.report.compare.ties import TESTABLE, Difference, most_tests, pairwise
+from zslbench.report.compare.ties import TESTABLE, Difference, differences, most_tests
 from zslbench.report.tables.differences import evidence_text, p_clause, verdict, wording
 from zslbench.report.tables.table import signed
 
@@ -31,30 +30,30 @@ def comparisons(groups: Sequence[Group], texts: Texts) -> tuple[dict[str, Any], 
             continue
         having.sort(key=lambda group: (group.entry.oracle_prior, -(group.mean(metric) or 0)))
         seeds = [len(group.values(metric)) for group in having]
-        lines = islice(pairwise(having, metric), MOST_PAIRS // len(having))
-        pairs[metric] = [
-            [_stored(found, (seeds[a], seeds[b]), texts) for b, found in enumerate(line, a + 1)]
-            for a, line in enumerate(lines)
-        ]
+        tested = range(min(len(having), MOST_PAIRS // len(having)))
+        wanted = [(a, b) for a in tested for b in range(a + 1, len(having))]
+        pairs[metric] = [list[Any]() for _ in tested]
+        for (a, b), found in zip(wanted, differences(having, wanted, metric), strict=True):
+            pairs[metric][a].append(_stored(found, evidence_text(found, seeds[a], seeds[b]), texts))
         for at, group in enumerate(having):
             places[group.entry][metric] = {"at": at, "mean": f"{group.mean(metric):.1f}"}
     return pairs, places
 
 
-def _stored(found: Difference, seeds: tuple[int, int], texts: Texts) -> list[int]:
+def _stored(found: Difference, test: str, texts: Texts) -> list[int]:
     """Among how many tests it is significant, its wording, p, difference and any interval."""
     back, p = found._replace(difference=-found.difference), p_clause(found.p)
     figures = [each for each in (found.difference, found.low, found.high) if each is not None]
     return [
         min(most_tests(found.p), MOST_PAIRS),
-        texts[_wordings(found, seeds), _wordings(back, (seeds[1], seeds[0]))],
+        texts[_wordings(found, test), _wordings(back, test)],
         texts[p, p],
         *(texts[signed(figure), signed(-figure)] for figure in figures),
     ]
 
 
-def _wordings(found: Difference, seeds: tuple[int, int]) -> tuple[str, str]:
+def _wordings(found: Difference, test: str) -> tuple[str, str]:
     """Of a headline, and of the sentence."""
     interval = "" if found.untested else " ($low to $high)"
     headline = f"$metric on $dataset: $difference{interval}. A {verdict(found)} B."
-    return headline, wording(found, evidence_text(found, seeds))
+    return headline, wording(found, test)

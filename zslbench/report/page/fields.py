@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from zslbench.report.compare.filters import FILTERS
+from zslbench.report.compare.filters import filtered_by
 from zslbench.report.compare.groups import Group, natural
 from zslbench.report.compare.published import Cited
 from zslbench.report.tables.notes import section
@@ -28,7 +28,7 @@ FIELDS = {
     "pool_rows": "Pool rows: How many rows a drawn pool keeps at most. Only these are scored.",
     "draws": "Draws: How many pools were drawn. Each figure is the mean over them.",
     "shots": "Shots: How many rows of each unseen class had their labels, and are not scored.",
-    "calibrate": "Calibrated: One offset, chosen on validation classes, is taken from the seen "
+    "calibrated": "Calibrated: One offset, chosen on validation classes, is taken from the seen "
     "classes' scores, which most methods favour.",
     "refine": "Refined: The method's answer is finished by k-means on the pool.",
     "preset": "Preset: The settings to start from: the method's paper's, or fast ones for a CPU.",
@@ -36,21 +36,23 @@ FIELDS = {
     "predictions, scored by zslbench. Cited rows are copied from papers.",
 }
 TERMS = {field: text.split(": ", 1) for field, text in FIELDS.items()}
+ROW_FIELDS = list(FIELDS)[1:]
+"""The data set chooses columns instead."""
 PAPERS_TASK = {"kind": "seen classes", "split": "test", "pool": "unseen", "skew": "1", "shots": "0"}
-PAPERS_TASK |= {"present": "all", "pool_rows": "all", "draws": "1", "calibrate": "no"}
+PAPERS_TASK |= {"present": "all", "pool_rows": "all", "draws": "1", "calibrated": "no"}
 
 
 def measured_fields(group: Group) -> dict[str, str]:
-    """All but the data set, which chooses columns. An empty value is not on offer."""
+    """An empty value is not on offer."""
     run = group.runs[0]
-    read = {name: str(FILTERS[name](run)) for name in list(FIELDS)[1:] if name in FILTERS}
+    read = {name: str(value) for name, value in filtered_by(run).items() if name in ROW_FIELDS}
     if run.data.names_only:  # each such data set has its own, named only after their files
         read |= {"features": "", "semantics": ""}
     return read | {
         "kind": "names only" if run.data.names_only else "seen classes",
         "skew": f"{run.skew:g}",
         "setting": section(run.oracle_prior, run.transductive).lower(),
-        "calibrate": "yes" if group.protocol.calibrated else "no",
+        "calibrated": "yes" if group.protocol.calibrated else "no",
         "refine": "yes" if run.refine else "no",
         "source": "external" if run.external else "measured",
     }
@@ -71,7 +73,7 @@ def cited_fields(line: Cited) -> dict[str, str]:
 def choices(rows: Sequence[Mapping[str, str]], datasets: Iterable[str]) -> dict[str, list[str]]:
     """The values of each field in which there is a choice. Those of cited rows alone come last."""
     found = {"dataset": sorted(set(datasets), key=natural)}
-    for field in list(FIELDS)[1:]:
+    for field in ROW_FIELDS:
         in_order = sorted(rows, key=lambda row: (row["source"] == "cited", natural(row[field])))
         found[field] = list(dict.fromkeys(row[field] for row in in_order if row[field]))
     return {field: values for field, values in found.items() if len(values) > 1}

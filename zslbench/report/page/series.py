@@ -1,13 +1,12 @@
 """The figures that the page's script shows, rounded and thinned to keep the page small."""
 
 from base64 import b64encode
-from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, TypeVar
 
 from zslbench.records import Record, Scores
-from zslbench.report.compare.groups import Group, as_text, mean, resolved_settings
+from zslbench.report.compare.groups import Group, as_text, by_epoch, means, resolved_settings
 from zslbench.report.page.command import repeat_command
 from zslbench.report.tables.build import digits
 from zslbench.report.tables.differences import data_name, reservations, row_name
@@ -23,9 +22,7 @@ def dataset_data(groups: Sequence[Group]) -> dict[str, Any]:
     """Its classes' names, and the labels of those to plot, the easiest first."""
     lists = [run.classes for group in groups for run in group.runs]
     names = {k: v for own in lists for k, v in zip(own.labels, own.names, strict=True)}
-    accuracies = [group.by_class("zsl", seen=False) for group in groups]
-    means = {label: mean(found.get(label) for found in accuracies) for label in names}
-    scored = {label: value for label, value in means.items() if value is not None}
+    scored = means(group.by_class["zsl"].items() for group in groups)
     return {
         "inWords": data_name(groups[0]),
         "names": names,
@@ -35,7 +32,7 @@ def dataset_data(groups: Sequence[Group]) -> dict[str, Any]:
 
 
 def group_data(group: Group, plotted: list[str], rule: str) -> dict[str, Any]:
-    first, accuracy = group.runs[0], group.by_class("zsl", seen=False)
+    first, accuracy = group.runs[0], group.by_class["zsl"]
     failed = [run for run in group.left_out if run.failure]
     return {
         "inWords": row_name(group),
@@ -43,7 +40,7 @@ def group_data(group: Group, plotted: list[str], rule: str) -> dict[str, Any]:
         "seconds": _brief(group.seconds),
         "scores": {key: _brief(group.mean(key, rule)) for key in PLOTTED},
         "byClass": [_brief(accuracy.get(label), 3) for label in plotted],
-        "curves": _curves([_figures_by_epoch(run) for run in group.runs]),
+        "curves": _curves(group.runs),
         "settings": {key: as_text(value) for key, value in resolved_settings(first).items()},
         "runs": [_run(run) for run in [*group.runs, *failed]],
     }
@@ -60,14 +57,15 @@ def _run(run: Record) -> dict[str, Any]:
     shares = zip(run.classes.true_prior, run.classes.prior, run.classes.labels, strict=True)
     prior = [(t, u, label) for t, u, label in shares if t is not None and u is not None]
     prior = [(round(100 * t, 3), round(100 * u, 3), label) for t, u, label in sorted(prior)]
+    losses = {name: None for epoch in run.history for name in epoch.losses}
     return {
         "id": run.id,
         "seed": run.seed,
         "failure": run.failure,
         "last": _scores(run.last),
         "oracle": None if run.external else _scores(run.oracle),
-        "curves": _curves([_figures_by_epoch(run)]),
-        "losses": _curves([{epoch.epoch: epoch.losses for epoch in run.history}]),
+        "curves": _curves([run]),
+        "losses": {name: _loss_curve(run, name) for name in losses},
         # Means over several pools would hide how far each estimate was off.
         "prior": thin(prior, MOST_CLASSES) if run.draws == 1 else [],
         "command": None if run.external else repeat_command(run),
@@ -95,26 +93,15 @@ def _scores(scores: Scores) -> dict[str, str]:
     return {key: f"{value:.{digits(key)}f}" for key, value in scores if value is not None}
 
 
-def _figures_by_epoch(run: Record) -> dict[int, dict[str, Any]]:
-    return {
-        epoch.epoch: {key: getattr(epoch.scores, key, None) for key in PLOTTED} | {"pb": epoch.pb}
-        for epoch in run.history
-    }
+def _curves(runs: Sequence[Record]) -> dict[str, list[Any]]:
+    """Each figure's mean over the runs."""
+    found = {name: thin(list(by_epoch(runs, name).items()), MOST_EPOCHS) for name in PLOTTED}
+    return {name: [(at, _brief(fmean(values))) for at, values in found[name]] for name in found}
 
 
-def _curves(histories: Sequence[dict[int, dict[str, Any]]]) -> dict[str, list[Any]]:
-    """For each name, its mean at the epochs at which every history has it."""
-    found: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for history in histories:
-        for epoch, figures in history.items():
-            for name, value in figures.items():
-                if value is not None:
-                    found[name][epoch].append(value)
-    curves = {}
-    for name, values in found.items():
-        complete = [epoch for epoch in values if len(values[epoch]) == len(histories)]
-        curves[name] = [(e, _brief(fmean(values[e]))) for e in thin(complete, MOST_EPOCHS)]
-    return curves
+def _loss_curve(run: Record, name: str) -> list[Any]:
+    epochs = thin([epoch for epoch in run.history if name in epoch.losses], MOST_EPOCHS)
+    return [(epoch.epoch, _brief(epoch.losses[name])) for epoch in epochs]
 
 
 def _brief(value: float | None, digits: int = 4) -> float | None:

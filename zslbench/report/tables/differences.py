@@ -1,7 +1,8 @@
 """What `compare` says of two rows: a table, plain rows and sentences for a paper."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from string import Template
+from typing import Any
 
 from zslbench.errors import InputError
 from zslbench.records import NO_PRIOR
@@ -25,12 +26,7 @@ CAPTION = (
 
 def tests(groups: Sequence[Group], first: str, second: str, average: bool) -> Iterator[list[Pair]]:
     """The pairs of each test. An average is over what the paper layout sets side by side."""
-    a, b = (
-        bucket(
-            matching(groups, typed), lambda group: (group.protocol, group.content, group.dataset)
-        )
-        for typed in (first, second)
-    )
+    a, b = (bucket(matching(groups, typed), lambda group: group.task) for typed in (first, second))
     rivals = {only_match(a[at], first): only_match(b[at], second) for at in a if at in b}
     paired = [group for group, rival in rivals.items() if group is not rival]
     if not paired:
@@ -48,18 +44,52 @@ def tests(groups: Sequence[Group], first: str, second: str, average: bool) -> It
         yield from [pairs] if average else ([pair] for pair in pairs)
 
 
-def difference_rows(tests: Iterator[list[Pair]], columns: Sequence[str]) -> list[Plain]:
+def difference_rows(tests: Iterable[list[Pair]], columns: Sequence[str]) -> list[Plain]:
     """For each test, one for each metric that both rows have."""
     rows = []
     for pairs in tests:
         for metric in columns or pairs[0][0].protocol.metrics(("t1", "h")):
             having = [(a, b) for a, b in pairs if a.values(metric) and b.values(metric)]
             if metric in TESTABLE and having:
-                rows.append(_row(having, metric))
+                rows.append(difference_row(having, metric))
     if not rows:
         asked = " or ".join(columns or ("t1", "h")).upper()
         raise InputError(f"The two rows do not both have a figure for {asked}.")
     return rows
+
+
+def difference_row(pairs: Sequence[Pair], metric: str) -> Plain:
+    """Of the same two rows on one data set, or on several."""
+    found, (firsts, seconds) = average_difference(pairs, metric), zip(*pairs, strict=True)
+    group, row = firsts[0], dict[str, Any]()
+    blanks = {"data": data_name(*firsts), "metric": metric.upper(), "p": p_clause(found.p)}
+    for key in ("difference", "low", "high"):
+        row[key], blanks[key] = rounded(getattr(found, key)), signed(getattr(found, key) or 0)
+    for key, side in (("a", firsts), ("b", seconds)):
+        average, seeds = (
+            mean(g.mean(metric) for g in side),
+            min(len(g.values(metric)) for g in side),
+        )
+        row |= {key: row_name(*side), f"{key}_mean": rounded(average), f"{key}_n": seeds}
+        blanks |= {key: row[key], f"{key}_mean": f"{average:.1f}"}
+    if len(pairs) == 1:
+        task = "; ".join(filter(None, [group.protocol.title(group.dataset), group.content]))
+        test = evidence_text(found, row["a_n"], row["b_n"])
+    else:
+        datasets = listed(each.dataset for each in firsts)
+        task = ", ".join([f"{AVERAGE} over {datasets}", *group.protocol.departures()])
+        wins = sum((a.mean(metric) or 0) > (b.mean(metric) or 0) for a, b in pairs)
+        test = f"t-test paired over the data sets; $a is ahead on {wins} of them"
+    claim = Template(wording(found, test)).substitute(blanks)
+    return {
+        "dataset": group.dataset if len(pairs) == 1 else AVERAGE,
+        "metric": metric,
+        **row,
+        **{key: getattr(found, key) for key in ("p", "classes", "draws")},
+        "task": task,
+        "sentence": " ".join(dict.fromkeys([claim, *reservations(firsts), *reservations(seconds)])),
+        "datasets": len(pairs),
+    }
 
 
 def difference_table(rows: Sequence[Plain], first: str, second: str) -> Table:
@@ -80,57 +110,6 @@ def difference_table(rows: Sequence[Plain], first: str, second: str) -> Table:
     )
 
 
-def _row(pairs: Sequence[Pair], metric: str) -> Plain:
-    firsts, seconds = zip(*pairs, strict=True)
-    found, group = average_difference(pairs, metric), firsts[0]
-    if len(pairs) == 1:
-        task = "; ".join(filter(None, [group.protocol.title(group.dataset), group.content]))
-    else:
-        datasets = listed(each.dataset for each in firsts)
-        task = ", ".join([f"{AVERAGE} over {datasets}", *group.protocol.departures()])
-    return {
-        "dataset": group.dataset if len(pairs) == 1 else AVERAGE,
-        "metric": metric,
-        "difference": rounded(found.difference),
-        "low": rounded(found.low),
-        "high": rounded(found.high),
-        "p": found.p,
-        **_side("a", firsts, metric),
-        **_side("b", seconds, metric),
-        "classes": found.classes,
-        "draws": found.draws,
-        "task": task,
-        "sentence": sentence(pairs, metric, found),
-        "datasets": len(pairs),
-    }
-
-
-def _side(key: str, groups: Sequence[Group], metric: str) -> Plain:
-    return {
-        key: row_name(*groups),
-        f"{key}_mean": rounded(mean(group.mean(metric) for group in groups)),
-        f"{key}_n": min(len(group.values(metric)) for group in groups),
-    }
-
-
-def sentence(pairs: Sequence[Pair], metric: str, found: Difference) -> str:
-    """Of the same two rows on one data set, or on several."""
-    firsts, seconds = zip(*pairs, strict=True)
-    if len(pairs) == 1:
-        seeds = len(firsts[0].values(metric)), len(seconds[0].values(metric))
-        test = evidence_text(found, seeds)
-    else:
-        wins = sum((a.mean(metric) or 0) > (b.mean(metric) or 0) for a, b in pairs)
-        test = f"t-test paired over the data sets; $a is ahead on {wins} of them"
-    blanks = {"data": data_name(*firsts), "a": row_name(*firsts), "b": row_name(*seconds)}
-    blanks |= {"first": _mean_text(firsts, metric), "second": _mean_text(seconds, metric)}
-    blanks |= {"difference": signed(found.difference), "p": p_clause(found.p)}
-    if found.low is not None and found.high is not None:
-        blanks |= {"low": signed(found.low), "high": signed(found.high)}
-    claim = Template(wording(found, test)).substitute(blanks, metric=metric.upper())
-    return " ".join(dict.fromkeys([claim, *reservations(firsts), *reservations(seconds)]))
-
-
 def reservations(row: Sequence[Group]) -> list[str]:
     """What a table would mark, so that the sentence claims no more than the table."""
     notes = caveat_notes(row)
@@ -143,7 +122,7 @@ def wording(found: Difference, test: str) -> str:
     """The sentence with blanks for its names and figures, which many pairs of rows share."""
     evidence = found.untested or f"95% interval $low to $high, $p; {test}"
     return (
-        f"On $data, $a {verdict(found)} $b in $metric: $first against $second, "
+        f"On $data, $a {verdict(found)} $b in $metric: $a_mean against $b_mean, "
         f"a difference of $difference points ({evidence})."
     )
 
@@ -175,10 +154,6 @@ def data_name(*row: Group) -> str:
     return f"{data} ({', '.join(task)})" if task else data
 
 
-def _mean_text(groups: Sequence[Group], metric: str) -> str:
-    return f"{mean(group.mean(metric) for group in groups):.1f}"
-
-
 def p_text(p: float) -> str:
     if p < SMALLEST_P:
         return f"< {SMALLEST_P}"
@@ -190,11 +165,10 @@ def p_clause(p: float) -> str:
     return f"p {p_text(p)}" if p < SMALLEST_P else f"p = {p_text(p)}"
 
 
-def evidence_text(found: Difference, seeds: tuple[int, int]) -> str:
+def evidence_text(found: Difference, *seeds: int) -> str:
     text = f"t-test paired over {found.classes} classes"
     if found.draws:
         text += f" and counting {found.draws} drawn pools as random"
-    several = dict.fromkeys(str(count) for count in seeds if count > 1)
-    if several:
+    if several := [str(count) for count in sorted(set(seeds) - {1})]:
         text += f", with the variance over {' and '.join(several)} seeds"
     return text

@@ -13,6 +13,8 @@ from zslbench.report.tables.paper import TICK
 from zslbench.report.tables.table import Table, figure
 
 CITED_METRICS = ("t1", "u", "s", "h", "pb")
+RECORD_KEYS = {"oracle_prior", "external", "uses_shots", "source_hash"}
+DATA_KEYS = {"synthetic", "names_only", "fingerprint", "features_hash", "semantics_hash"}
 DIGITS = 4
 
 Plain = dict[str, Any]
@@ -20,50 +22,33 @@ Plain = dict[str, Any]
 
 def group_row(group: Group, select: str, published: bool = False, **marks: bool) -> Plain:
     run, rule = group.runs[0], main_rule(select)
-    flags = run_flags(run)
-    shots = flags.pop("shots")
     row = {
+        **run_flags(run),
         "dataset": group.dataset,
         "method": run.method if group.given_name else group.entry.method,
         "prior": group.entry.prior,
-        "pool": run.pool,
-        "skew": run.skew,
-        "n": len(group.runs),
-        **_figures(group, CITED_METRICS, rule),
-        "seconds": rounded(group.seconds),
-        "select": rule,
+        "seeds": " ".join(str(each.seed) for each in group.runs),
+        "name": group.entry.method if group.given_name else None,
         "variant": group.entry.variant,
         "setting": "transductive" if run.transductive else "inductive",
-        "oracle_prior": run.oracle_prior,
-        "synthetic": run.data.synthetic,
-        "features": run.data.features,
-        "semantics": run.data.semantics,
-        "split": run.split,
-        "preset": run.preset,
+        "select": rule,
+        "n": len(group.runs),
+        **_figures(group, rule),
+        **{f"{metric}_n": len(group.values(metric, rule)) for metric in Scores.model_fields},
+        "seconds": rounded(group.seconds),
+        "offset": rounded(mean(run.offset for run in group.runs)),
+        "spread": rounded(mean(run.spread for run in group.runs)),
         "overrides": as_text(run.overrides),
-        "seeds": " ".join(str(each.seed) for each in group.runs),
-        "fingerprint": run.data.fingerprint,
-        "features_hash": run.data.features_hash,
-        "semantics_hash": run.data.semantics_hash,
-        "source_hash": run.source_hash,
+        **run.model_dump(include=RECORD_KEYS),
+        **run.data.model_dump(include=DATA_KEYS),
+        "validation_hash": validation_hash(run),
         "cited": False,
         **marks,
-        **_figures(group, ("acc", "ausuc"), rule),
-        "offset": rounded(mean(run.offset for run in group.runs)),
-        **flags,
-        "spread": rounded(mean(run.spread for run in group.runs)),
-        "names_only": run.data.names_only,
-        "validation_hash": validation_hash(run),
-        "external": run.external,
-        "shots": shots,
-        "uses_shots": run.uses_shots,
-        "name": group.entry.method if group.given_name else None,
         "tuned_here": is_tuned(group),
-        **{f"{metric}_n": len(group.values(metric, rule)) for metric in Scores.model_fields},
         "failed_seeds": " ".join(map(str, group.failed_seeds)),
     }
     if select == "both" or published:
-        row |= _figures(group, Scores.model_fields, "oracle", "_oracle")
+        row |= _figures(group, "oracle", "_oracle")
     for metric in CITED_METRICS if published else ():
         line, ours = counterpart(run, metric), group.mean(metric, "oracle")
         theirs = line.value(metric) if line else None
@@ -129,9 +114,9 @@ def rounded(value: float | None) -> float | None:
     return None if value is None else round(value, DIGITS)
 
 
-def _figures(group: Group, metrics: Iterable[str], select: str, suffix: str = "") -> Plain:
+def _figures(group: Group, select: str, suffix: str = "") -> Plain:
     figures: Plain = {}
-    for metric in metrics:
+    for metric in Scores.model_fields:
         cell, key = figure(group.values(metric, select)), metric + suffix
         figures |= {key: rounded(cell.value), f"{key}_std": rounded(cell.spread)}
     return figures

@@ -43,7 +43,7 @@ class Result(NamedTuple):
         run, along = self.group.runs[0], self.arm.along
         if self.arm.point or not along:
             return self.arm.point
-        flags = {**run_flags(run), SKEW: run.skew, "seeds": self.arm.settings.get(along)}
+        flags = {**run_flags(run), "seeds": self.arm.settings.get(along)}
         return run.skew if along == SKEW else setting_value(run, along, flags.get(flag_name(along)))
 
     @property

@@ -27,8 +27,8 @@ function comparison(section, at, a, b, metric) {
     metric: metric.toUpperCase(),
     a: first.inWords,
     b: second.inWords,
-    first: first.tested[metric].mean,
-    second: second.tested[metric].mean,
+    a_mean: first.tested[metric].mean,
+    b_mean: second.tested[metric].mean,
   };
   const [headline, claim] = pair.wordings.map(wording => filled(wording, blanks));
   const sentence = [...new Set([claim, ...first.reservations, ...second.reservations])].join(" ");
