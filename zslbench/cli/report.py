@@ -37,6 +37,6 @@ def command(
         from zslbench.report.plots.scores import pool_plots, time_plots
         from zslbench.report.plots.style import save_plots
 
-        shown = results.boards, results.rule
+        shown = results.groups, results.rule
         for paths in save_plots([*time_plots(*shown), *pool_plots(*shown)], plots):
             print(*paths, sep="\n")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from zslbench.api import Arm, Study
-from zslbench.report.compare.groups import Group, boards, varying
+from zslbench.report.compare.groups import Group, boards, bucket, varying
 from zslbench.report.tables.study import Findings, Result, setting_value
 from zslbench.runner import Grid, Outcome
 
@@ -20,10 +20,11 @@ def plot_sweeps(grids: Sequence[Grid], outcomes: Sequence[Outcome], out: Path) -
     from zslbench.report.plots.style import save_plots
 
     found = boards(outcome.record for outcome in outcomes if outcome.record)
-    tasks = [board.on(dataset) for board in found for dataset in board.datasets]
-    sweeps = [_sweep(key, groups) for key in keys for groups in tasks]
+    groups = [group for board in found for group in board.groups]
+    tasks = bucket(groups, lambda group: group.task).values()
+    sweeps = [_sweep(key, own) for key in keys for own in tasks]
     yield from save_study_plots([sweep for sweep in sweeps if sweep.results], out / "sweeps")
-    yield from (png for png, *_ in save_plots(pool_plots(found, "last", flags), out / "sweeps"))
+    yield from (png for png, *_ in save_plots(pool_plots(groups, "last", flags), out / "sweeps"))
 
 
 def _flags_with_lists(grid: Grid) -> list[str]:

@@ -348,6 +348,10 @@ def bucket(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[
     return {name: buckets[name] for name in sorted(buckets)}
 
 
+def distinct(items: Iterable[Item]) -> list[Item]:
+    return list(dict.fromkeys(items))
+
+
 def natural(text: str) -> list[Any]:
     """A key to sort by, under which rounds=2 comes before rounds=10."""
     parts = re.split(r"(\d+(?:\.\d+)?(?:e-?\d+)?)", text)

@@ -11,20 +11,20 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import ceil
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.text import Annotation
 
+from zslbench.report.compare.groups import distinct
 from zslbench.report.plots import COLOURS
 from zslbench.report.tables.table import one_line
 from zslbench.support.files import replacing
 
 Sample = Sequence[float]
-Series = Mapping[str, Mapping[str, Sample]]
-"""By its name, each one's sample at each named place."""
+T = TypeVar("T")
 
 COLUMN, SCREEN = 3.3, 5.5  # inches
 INK, PALE = "#444b55", "#c9ced6"
@@ -62,6 +62,22 @@ class Plot(NamedTuple):
     """Fills an empty figure, and returns its caption."""
 
 
+class Panel(NamedTuple):
+    xlabel: str
+    ylabel: str
+    title: str = ""
+
+
+class Point(NamedTuple):
+    """Drawn as a marker at its samples' means, with bars from their least to their most."""
+
+    panel: Panel
+    series: str
+    x: Sample | str
+    """Or the name of a place along the axis."""
+    y: Sample
+
+
 def save_plots(plots: Iterable[Plot], folder: Path) -> Iterator[list[Path]]:
     """Yields the PNG, the SVG and the PDF of each."""
     taken, encoding = set[str](), sys.getfilesystemencoding()
@@ -96,16 +112,46 @@ def render(plot: Plot, formats: Sequence[str] = ("png", "svg", "pdf")) -> dict[s
     return {format: image.getvalue() for format, image in images.items()}
 
 
-def means_and_ranges(axes: Any, points: Iterable[tuple[Sample, Sample]], **style: Any) -> Any:
-    """A marker at the mean of each point's x and y, with bars from their least to their most.
+def draw_points(
+    figure: Figure, points: Sequence[Point], joined: bool = False, abreast: int = 2
+) -> None:
+    """Each series as a curve, or else side by side at each named place."""
+    names, keys = distinct(point.series for point in points), {}
+    for panel, axes in panels(figure, distinct(point.panel for point in points), abreast):
+        own = [point for point in points if point.panel == panel]
+        places = distinct(point.x for point in own if isinstance(point.x, str))
+        for at, name in enumerate(names):
+            shift = 0 if joined else 0.7 * ((at + 0.5) / len(names) - 0.5)
+            samples = [
+                ([places.index(x) + shift] if isinstance(x, str) else x, y)
+                for _, series, x, y in own
+                if series == name and y and x != []
+            ]
+            summaries = [[(min(v), np.mean(v), max(v)) for v in pair] for pair in samples]
+            least, (x, y), most = np.array(summaries).reshape(-1, 2, 3).T
+            style = look(at, markevery=1 + len(samples) // 20) if joined else dot(at)
+            axes.hlines(y, least[0], most[0], style["color"])
+            axes.vlines(x, least[1], most[1], style["color"])
+            [keys[name]] = axes.plot(x, y, **style)
+        axes.set(xlabel=panel.xlabel, ylabel=panel.ylabel, title=wrapped(panel.title, 22))
+        if places:
+            _name_places(axes, places)
+    legend(figure, keys)
 
-    A point that lacks either is left out. Returns the key for a legend.
-    """
-    summaries = [[(min(v), np.mean(v), max(v)) for v in point] for point in points if all(point)]
-    least, (x, y), most = np.array(summaries).reshape(-1, 2, 3).T
-    axes.hlines(y, least[0], most[0], style["color"])
-    axes.vlines(x, least[1], most[1], style["color"])
-    return axes.plot(x, y, **style)[0]
+
+def _name_places(axes: Any, places: Sequence[str]) -> None:
+    """They slant where they are crowded."""
+    is_crowded = (max(map(len, places)) + 0.5) * len(places) > 57 * axes.get_position().width
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    axes.set_xticks(range(len(places)), [wrapped(place, 20) for place in places], **slant)
+
+
+def panels(figure: Figure, subjects: Sequence[T], abreast: int = 2) -> Iterator[tuple[T, Any]]:
+    """Each subject with axes of its own."""
+    rows, columns = ceil(len(subjects) / abreast), min(abreast, len(subjects))
+    figure.set_figheight(0.4 + 1.6 * rows)
+    for at, subject in enumerate(subjects, 1):
+        yield subject, figure.add_subplot(rows, columns, at)
 
 
 def look(at: int, **changes: Any) -> dict[str, Any]:
@@ -121,28 +167,6 @@ def look(at: int, **changes: Any) -> dict[str, Any]:
 
 def dot(at: int, **changes: Any) -> dict[str, Any]:
     return look(at, linestyle="", **changes)
-
-
-def along(axes: Any, places: list[str], series: Series, joined: bool = True) -> dict[str, Any]:
-    """As curves, or else side by side at each place. Returns the keys for a legend."""
-    keys = {}
-    for at, (name, samples) in enumerate(series.items()):
-        shift = 0 if joined else 0.7 * ((at + 0.5) / len(series) - 0.5)
-        points = [([places.index(place) + shift], sample) for place, sample in samples.items()]
-        keys[name] = means_and_ranges(axes, points, **(look(at) if joined else dot(at)))
-    is_crowded = (max(map(len, places)) + 0.5) * len(places) > 57 * axes.get_position().width
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    axes.set_xticks(range(len(places)), [wrapped(place, 20) for place in places], **slant)
-    return keys
-
-
-def scatter(figure: Figure, points: Mapping[str, tuple[Sample, Sample]]) -> Any:
-    """With a legend of the points' names. Returns the axes."""
-    axes, keys = figure.subplots(), {}
-    for at, (name, point) in enumerate(points.items()):
-        keys[name] = means_and_ranges(axes, [point], **dot(at, markersize=5.5))
-    legend(figure, keys)
-    return axes
 
 
 def legend(figure: Figure, keys: Mapping[str, Any]) -> None:

@@ -20,7 +20,14 @@ from zslbench.report.compare.groups import (
 )
 from zslbench.report.compare.protocol import Protocol, run_flags
 from zslbench.report.tables.build import COUNT, build, measured_row, metric_columns
-from zslbench.report.tables.notes import SELECTION, SPREAD, entry_labels, shared_notes, task_notes
+from zslbench.report.tables.notes import (
+    SELECTION,
+    SPREAD,
+    entry_labels,
+    joined_labels,
+    shared_notes,
+    task_notes,
+)
 from zslbench.report.tables.rows import Plain, group_row
 from zslbench.report.tables.table import Table
 
@@ -36,6 +43,15 @@ class Result(NamedTuple):
     @property
     def prior(self) -> str:
         return entry_labels(self.group.entry)[1]
+
+    @property
+    def curve(self) -> str:
+        """What the points of one sweep are called together."""
+        return joined_labels([self.arm.label, self.prior])
+
+    @property
+    def name(self) -> str:
+        return f"{self.curve}, {self.place}" if self.place else self.curve
 
     @property
     def value(self) -> Any:
