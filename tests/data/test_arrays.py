@@ -44,6 +44,14 @@ def test_another_spelling_counts_where_one_class_fits():
         from_arrays(FEATURES, ["AB"] * 14, VECTORS, classes=["ab", "Ab", "c"])
 
 
+def test_names_that_differ_only_in_case_need_rows_and_vectors_of_their_own():
+    names, both = ["Aa", "aa", "other"], ["Aa", "aa"] * 7
+    assert from_arrays(FEATURES, both, VECTORS, classes=names).labels.tolist() == [0, 1] * 7
+    for labels, vectors in ((["Aa"] * 14, VECTORS), (both, VECTORS[[0, 0, 2]])):
+        with pytest.raises(InputError, match="has both 'Aa' and 'aa'"):
+            from_arrays(FEATURES, labels, vectors, classes=names)
+
+
 def test_punctuation_as_others_type_it():
     labels = ["Ross’s gull", "grizzly bear"] * 7
     data = from_arrays(FEATURES, labels, VECTORS, classes=["grizzly+bear", "Ross's gull", "c"])

@@ -60,7 +60,15 @@ def test_a_column_of_a_workbook(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "names", [["tag", "label", "tench, Tinca tinca"], ["2 door sedan", "4 door van"], ["C#", "7"]]
+    "names",
+    [
+        ["tag", "label", "tench, Tinca tinca"],
+        ["2 door sedan", "4 door van"],
+        ["C#", "7"],
+        ["red fox", "owl", "gull"],
+        ["first class", "second class", "standing"],
+        ["Refund_not_showing_up", "age_limit", "card_arrival"],
+    ],
 )
 def test_names_that_only_look_like_something_else(tmp_path, names):
     assert names_in(tmp_path / "names.txt", "\n".join(names)) == names
@@ -81,6 +89,36 @@ def test_names_that_only_look_like_something_else(tmp_path, names):
 def test_an_ambiguous_list_is_refused(tmp_path, suffix, text, message):
     with pytest.raises(InputError, match=message):
         names_in(tmp_path / f"names{suffix}", text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Animals\ncat\ndog",
+        "SEABIRDS\nPuffin\nGull",
+        "Bird species\nPuffin\nGull",
+        "list of birds\npuffin\ngull",
+        "what people ask\ncard_arrival\nrefund",
+        "birds\n1 puffin\n2 gull",
+        "Birds\n001.Puffin\n002.Gull",
+        "fish\nn01440764 tench\nn01443537 goldfish",
+        "Birds\nName\nPuffin\nGull",
+    ],
+)
+def test_a_title_directly_above_a_list_is_refused(tmp_path, text):
+    with pytest.raises(InputError, match="may be a heading or a class"):
+        names_in(tmp_path / "names.txt", text)
+    assert names_in(tmp_path / "names.txt", f"label\n{text}") == text.split("\n")
+
+
+def test_a_literal_has_no_title(tmp_path):
+    assert names_in(tmp_path / "a.json", '["Name", "age", "town"]') == ["Name", "age", "town"]
+
+
+def test_label_reads_names_that_differ_only_in_case_as_one_class(tmp_path):
+    (path := tmp_path / "names.txt").write_text("grey owl\nGrey Owl\na\nA\n")
+    listed = read_classes(path, names_only=True, merge_repeats=True)
+    assert listed.labels == ("grey owl", "a", "A")
 
 
 def test_a_first_line_that_is_the_files_name_may_be_its_header(tmp_path):

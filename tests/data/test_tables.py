@@ -179,6 +179,28 @@ def test_a_pandas_index_of_names_is_the_label(tmp_path):
     assert (table.texts, table.names) == ({"label": ["owl", "gull"]}, ("a",))
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["low", "high"] * 10,
+        ["small", "medium", "large"],
+        ["", "x", ""],
+        [f"${n}.50" for n in range(20)],
+    ],
+)
+def test_a_column_of_words_that_may_describe_the_rows_is_refused(tmp_path, cells):
+    pd.DataFrame({"label": "x", "a": 1, "size": cells}).to_csv(tmp_path / "t.csv")
+    with pytest.raises(InputError, match=r"column 'size'.*(as a number|is empty)"):
+        read(tmp_path / "t.csv")
+    assert read_table(tmp_path / "t.csv", ["label"], expected=()).names == ("a",)
+
+
+def test_a_column_that_names_each_row_is_left_out(tmp_path):
+    files = [f"{n}/owl_{n}.jpg" for n in range(10)]
+    pd.DataFrame({"label": "x", "a": 1, "img": files}).to_csv(tmp_path / "t.csv")
+    assert read(tmp_path / "t.csv").names == ("a",)
+
+
 def test_a_column_with_no_number_is_left_out_with_a_notice(tmp_path, caplog):
     table = read(tmp_path / "rows.csv", "label,a,Remarks,b\nx,1,checked,2\ny,3,,4\n")
     assert (table.names, table.values.tolist()) == (("a", "b"), [[1, 2], [3, 4]])

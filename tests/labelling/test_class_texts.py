@@ -8,7 +8,7 @@ import pytest
 from zslbench.data.classes import ClassList
 from zslbench.data.formats.class_files import read_classes
 from zslbench.errors import InputError
-from zslbench.labelling.items import Photos, labelled_photos, texts_in
+from zslbench.labelling.items import Photos, labelled_photos, labelled_texts, texts_in
 from zslbench.labelling.known import read_known
 from zslbench.labelling.prompts import read_prompts, wordings
 
@@ -176,17 +176,28 @@ def test_faults_in_known_labels(lines, message):
         )
 
 
-@pytest.mark.parametrize("column", ["text", "Query"])
+@pytest.mark.parametrize("column", ["text", "Query", "what they wrote"])
 def test_known_texts_follow_their_rows_when_the_table_is_sorted(column):
     rows = texts_in(
         written("rows.csv", "Query\nit hoots\n=it dives\nit hoots\nit is grey\n"), "Query"
     )
-    lines = f"id,label,{column}\n0,gull,'=it  dives\n2,owl,it hoots\n3,gull,\n1,,gone\n"
+    lines = f"id,label,{column},note\n0,gull,'=it  dives,ok\n2,owl,it hoots\n1,,gone\n"
     classes = ClassList.of("", ["owl", "gull"])
-    assert read_known(written("a.csv", lines), rows, classes) == {
-        "1": "gull",
-        "2": "owl",
-        "3": "gull",
-    }
-    with pytest.raises(InputError, match=r"row 6.*no row of rows\.csv has the text 'it sings'"):
+    assert read_known(written("a.csv", lines), rows, classes) == {"1": "gull", "2": "owl"}
+    with pytest.raises(InputError, match=r"row 5.*no row of rows\.csv has the text 'it sings'"):
         read_known(written("a.csv", f"{lines}0,owl,it sings\n"), rows, classes)
+
+
+@pytest.mark.parametrize("lines", ["id,label\n0,owl", "id,label,text\n1,owl,hoot\n0,owl,"])
+def test_known_rows_need_their_texts_unless_the_table_has_ids(lines):
+    known, classes = written("a.csv", lines), ClassList.of("", ["owl", "gull"])
+    with pytest.raises(InputError, match=r"only a row's number.*give rows\.csv a column `id`"):
+        read_known(known, texts_in(written("rows.csv", "text\nhoot\nmew"), "text"), classes)
+    rows = texts_in(written("rows.csv", "id,text\n1,hoot\n0,mew"), "text")
+    assert read_known(known, rows, classes)["0"] == "owl"
+
+
+def test_labels_that_differ_only_in_case_are_one_class():
+    file = written("a.csv", "text,kind\na,billing\nb,Billing\nc,Billing\nd,cards\ne,")
+    _, labels, listed = labelled_texts(file, "text", "kind", None, False)
+    assert (listed.labels, labels.tolist()) == (("Billing", "cards"), [0, 0, 0, 1, -1])

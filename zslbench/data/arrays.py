@@ -11,7 +11,7 @@ from zslbench.data.checks import Matrix
 from zslbench.data.classes import ClassList, are_whole_numbers, first_number
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices, Origin
 from zslbench.data.frames import Direction, Named, confirmed_rows, index_of, matching_order, on_host
-from zslbench.data.labels import as_text, folded, is_counting, match_labels, valid_text
+from zslbench.data.labels import as_text, caseless, folded, is_counting, match_labels, valid_text
 from zslbench.data.standard import standard_name
 from zslbench.errors import InputError
 from zslbench.support.hashes import content_hash
@@ -150,6 +150,7 @@ def own_dataset(
             f"features {features.shape[1]:,}. With names only, both must come from one model, "
             "with a vector in each row."
         )
+    _check_spellings(classes, labels, vectors)
     seen, unseen = classes.divide(labels)
     trainval, test_seen = _hold_out(np.flatnonzero(np.isin(labels, seen)), labels)
     test_unseen = np.flatnonzero(np.isin(labels, unseen))
@@ -184,6 +185,18 @@ def own_dataset(
         ids=None if ids is None else tuple(ids),
         warnings=tuple(warnings),
     )
+
+
+def _check_spellings(classes: ClassList, labels: Indices, vectors: Matrix) -> None:
+    """Names that differ only in case are two classes if each has its own rows and vector."""
+    first_with: dict[str, int] = {}
+    for c, name in enumerate(classes.labels):
+        twin = first_with.setdefault(caseless(name), c)
+        if twin != c and (not np.isin([twin, c], labels).all() or np.allclose(*vectors[[twin, c]])):
+            raise InputError(
+                f"{classes.where} has both {classes.labels[twin]!r} and {name!r}. If they are one "
+                "class, delete one. If they are two, give them names that differ in more than case."
+            )
 
 
 def _hold_out(rows: Indices, labels: Indices) -> tuple[Indices, Indices]:

@@ -41,6 +41,11 @@ def folded(text: str) -> str:
     return number[1] if number else " ".join(text.replace("_", " ").casefold().split())
 
 
+def caseless(name: str) -> str:
+    """Alike for two names of one class. A letter's capital is another class, as in handwriting."""
+    return folded(name) if len(name) > 1 else name
+
+
 def loose(label: str) -> str:
     """Also without a prefix for sorting, and whatever joins its words."""
     words = folded(SORTING_PREFIX.sub("", label).translate(TYPED_PUNCTUATION))

@@ -16,7 +16,7 @@ from zslbench.data.formats.literals import is_split_file, read_test_part
 from zslbench.data.formats.name_lists import read_list
 from zslbench.data.formats.tables import read_table
 from zslbench.data.frames import Named
-from zslbench.data.labels import all_matched, as_text, folded, positions_of, valid_text
+from zslbench.data.labels import all_matched, as_text, caseless, folded, positions_of, valid_text
 from zslbench.errors import InputError
 
 log = logging.getLogger("zslbench")
@@ -41,6 +41,8 @@ class TextRows(NamedTuple):
     column: str
     labels: list[str]
     """From the column of labels, or all empty."""
+    has_ids: bool = True
+    """Otherwise the ids are the rows' numbers, which change when the table is sorted."""
 
 
 Items = Photos | TextRows
@@ -154,7 +156,9 @@ def labelled_texts(
         names_only = names_only or read_list(classes) is not None
         listed = read_classes(classes, names_only=names_only, with_vectors=not names_only)
     elif any(texts.labels) and not are_whole_numbers(texts.labels):
-        listed = ClassList.of(str(path), sorted(set(texts.labels) - {""}), names_only=True)
+        rarest_first = reversed(Counter(filter(None, texts.labels)).most_common())
+        spellings = {caseless(label): label for label, _ in rarest_first}
+        listed = ClassList.of(str(path), sorted(spellings.values()), names_only=True)
     else:
         raise InputError("Give --classes, or a --label-column that has the classes' names.")
     labels = listed.match_rows(Named(np.array(texts.labels), str(path)), labels_from)
@@ -180,4 +184,4 @@ def texts_in(path: Path, column: str, label_column: str | None = None) -> TextRo
         empty = [id_ for id_, text in zip(ids, texts, strict=True) if not text]
         log.warning("%s: rows with no text are left out. Their ids: %s.", path, some(empty))
     ids, texts, labels = ([cells[row] for row in kept] for cells in (ids, texts, labels))
-    return TextRows(path, ids, texts, column, labels)
+    return TextRows(path, ids, texts, column, labels, "id" in table.texts)

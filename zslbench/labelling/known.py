@@ -1,6 +1,6 @@
 """`--known`: a table of the rows whose labels a person has checked."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from zslbench.data.classes import ClassList
@@ -24,9 +24,8 @@ def read_known(path: Path, items: Items, listed: ClassList) -> dict[str, str]:
     # Each round's lines may be pasted in with their header.
     labels = ["" if pair == COLUMNS else pair[1] for pair in zip(given, labels, strict=True)]
     given = [id_ if label else "" for id_, label in zip(given, labels, strict=True)]
-    column = next((name for name in for_texts if name in table.texts), None)
-    if column and isinstance(items, TextRows):
-        given = list(_ids_of_texts(table, column, given, items))
+    if isinstance(items, TextRows):
+        given = list(_ids_of_texts(table, given, items))
     classes = listed.match(labels, lambda row: table.where(row, "label"))
     found = positions_of(given, ids, keys=[_spelling])
     rows = all_matched(given, found, ids, lambda row: table.where(row, "id"), "ids")
@@ -44,23 +43,40 @@ def read_known(path: Path, items: Items, listed: ClassList) -> dict[str, str]:
     return known
 
 
-def _ids_of_texts(table: InputTable, column: str, ids: list[str], rows: TextRows) -> Iterator[str]:
+def _ids_of_texts(table: InputTable, ids: list[str], rows: TextRows) -> Iterator[str]:
     """The rows may have been sorted since they were checked, so a text overrules an id."""
     texts = dict(zip(rows.ids, map(_wording, rows.texts), strict=True))
     owners = {text: id_ for id_, text in texts.items()}
-    for line, (id_, text) in enumerate(zip(ids, map(_wording, table.texts[column]), strict=True)):
-        if not (id_ and text) or texts.get(id_) == text:
+    column, cells = _text_column(table, owners)
+    for line, (id_, text) in enumerate(zip(ids, map(_wording, cells), strict=True)):
+        if not id_ or texts.get(id_) == text or (rows.has_ids and not text):
             yield id_
         elif text in owners:
             yield owners[text]
-        else:
+        elif text:
             raise InputError(
                 f"{table.where(line, column)}: no row of {rows.source} has the text {text[:60]!r}."
             )
+        else:
+            raise InputError(
+                f"{table.where(line, 'id')} is only a row's number, which sorting would change. "
+                f"Repeat the row's text in a column `text`, or give {rows.source} a column `id`."
+            )
 
 
-def _wording(text: str) -> str:
-    return " ".join(text.lstrip("'").split())
+def _text_column(table: InputTable, texts: Container[str]) -> tuple[str, Iterable[object]]:
+    """The one that is named as such, or else the one that has the most of `texts`."""
+    if named := [name for name in table.texts if name not in COLUMNS]:
+        return named[0], table.texts[named[0]]
+    fits = {name: sum(_wording(x) in texts for x in cells) for name, cells in table.others.items()}
+    if not any(fits.values()):
+        return "text", [""] * len(table.texts["id"])
+    name = max(fits, key=fits.__getitem__)
+    return name, table.others[name]
+
+
+def _wording(cell: object) -> str:
+    return " ".join(as_text(cell).lstrip("'").split())
 
 
 def _spelling(id_: str) -> str:

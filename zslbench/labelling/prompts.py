@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zslbench.data.checks import some
 from zslbench.data.classes import ClassList
-from zslbench.data.formats.literals import are_texts, file_and_key, read_lines_or_literal, unwrapped
+from zslbench.data.formats.literals import are_texts, file_and_key, read_text_or_literal, unwrapped
 from zslbench.data.labels import SORTING_PREFIX, valid_text
 from zslbench.errors import InputError
 
@@ -23,7 +23,7 @@ def read_prompts(given: Sequence[str], file: Path | None) -> list[str]:
 
 
 def _prompts_in(path: Path) -> list[str]:
-    content = read_lines_or_literal(path)
+    content = read_text_or_literal(path)
     if isinstance(content, dict) and len(content) > 1:
         keys = list(content)
         raise InputError(
@@ -32,6 +32,7 @@ def _prompts_in(path: Path) -> list[str]:
         )
     if isinstance(content, dict) and content:
         [content] = content.values()
+    content = content.split("\n") if isinstance(content, str) else content
     lines = [line.strip() for line in content] if are_texts(content) else []
     prompts = unwrapped([line for line in lines if line and not line.startswith("# ")])
     if not prompts:

@@ -12,7 +12,7 @@ from zslbench.data.classes import ClassList, ListedClass
 from zslbench.data.dataset import Indices
 from zslbench.data.formats.name_lists import read_list
 from zslbench.data.formats.tables import NAME_COLUMNS, READERS, InputTable, read_table
-from zslbench.data.labels import folded, valid_text
+from zslbench.data.labels import caseless, folded, valid_text
 from zslbench.errors import InputError
 
 CLASS_TEXTS = (*NAME_COLUMNS, "split", "description", "id")
@@ -106,9 +106,11 @@ def _unseen_in(table: InputTable) -> Indices:
 def _merged(classes: list[ListedClass]) -> list[ListedClass]:
     merged: dict[str, ListedClass] = {}
     for each in classes:
-        first = merged.get(each.id, each)
+        # The encoders ignore case, but texts of their own may part "Apple" from "apple".
+        key = each.id if each.names or each.descriptions else caseless(each.id)
+        first = merged.get(key, each)
         descriptions = tuple(dict.fromkeys(first.descriptions + each.descriptions))
-        merged[each.id] = first._replace(descriptions=descriptions)
+        merged[key] = first._replace(descriptions=descriptions)
     return list(merged.values())
 
 

@@ -15,7 +15,7 @@ from zslbench.errors import InputError
 
 
 def read_features(
-    path: Path, required: Sequence[str] = (), expected: Sequence[str] = ()
+    path: Path, required: Sequence[str] = (), expected: Sequence[str] | None = None
 ) -> tuple[Named, Named | None]:
     """The matrix as it lies, with any ids, and any labels."""
     if path.suffix.casefold() in LOADERS:

@@ -24,16 +24,14 @@ def file_and_key(path: Path) -> tuple[Path, str | None]:
     return path, None
 
 
-def read_lines_or_literal(path: Path) -> Any:
-    """A literal's value, or else the file's lines."""
+def read_text_or_literal(path: Path) -> Any:
+    """A literal's value, or else the file's text."""
     file, key = file_and_key(path)
     with reading(file):
-        text = file.read_text("utf-8-sig")
-    start = START.match(text)
+        content: Any = file.read_text("utf-8-sig")
+    start = START.match(content)
     if start or file.suffix.casefold() == ".json":
-        content = _parsed(file, text[start.end() :] if start else text)
-    else:
-        content = text.split("\n")
+        content = _parsed(file, content[start.end() :] if start else content)
     if key is None:
         return content
     if not isinstance(content, dict) or key not in content:
@@ -82,7 +80,7 @@ def _is_photo(entry: Any) -> bool:
 
 
 def is_split_file(path: Path) -> bool:
-    return path.suffix.casefold() == ".json" and is_split(read_lines_or_literal(path))
+    return path.suffix.casefold() == ".json" and is_split(read_text_or_literal(path))
 
 
 def names_by_number(path: Path, split: dict[str, Any]) -> dict[int, str]:
@@ -95,7 +93,7 @@ def names_by_number(path: Path, split: dict[str, Any]) -> dict[int, str]:
 
 
 def read_test_part(path: Path) -> list[tuple[str, int, str]]:
-    split = read_lines_or_literal(path)
+    split = read_text_or_literal(path)
     if not is_split(split):
         raise InputError(
             f'{path} is not a split file, such as {{"test": [["owl/1.jpg", 0, "owl"], ...]}}.'

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,13 @@ CODE = re.compile(r"[A-Za-z]{1,3}\d{5,}|/[mg]/\d\w+")
 """An id that is no word, such as WordNet's n01440764 or Open Images' /m/011k07."""
 CODE_FIRST = re.compile(rf"({CODE.pattern})[\s,;:]+(?:\d+\s+(?=\S+$))?(.+)")
 """ImageNet's development kit has a number between the code and the name."""
+TITLE_SIGNS: tuple[Callable[[str], object], ...] = (
+    re.compile(rf".* ({KIND}|list)$|({KIND}|list) of ", re.IGNORECASE).match,
+    lambda line: line[0].isupper() and "_" not in line,
+    lambda line: line.isupper() and len(line) > 4,
+    lambda line: not re.match(rf"\d|/|{CODE.pattern}", line),
+)
+"""Any of them may show a title, if no other line has it."""
 MOST_WORDS_IN_A_NAME = 4
 NOT_A_LIST = "is not a list of names, nor a dictionary of the classes' numbers, names or sentences."
 
@@ -44,14 +51,16 @@ def read_list(path: Path) -> list[ListedClass] | None:
         return _from_lines(path, read_lines(path, "\t", "classes"))
     if suffix not in TEXT_SUFFIXES:
         return None
-    content = literals.read_lines_or_literal(path)
+    content = literals.read_text_or_literal(path)
+    if isinstance(content, str):
+        return _from_lines(path, dict(enumerate(content.split("\n"), 1)))
     if literals.is_split(content):
         content = literals.names_by_number(path, content)
     if isinstance(content, dict) and content:
         return _from_dictionary(path, content)
-    if not are_texts(content):
+    if not are_texts(content) or not any(content):
         raise InputError(f"{path} {NOT_A_LIST}")
-    return _from_lines(path, dict(enumerate(content, 1)))
+    return _from_names(*_without_numbers(path, list(filter(None, map(as_text, content)))))
 
 
 def _from_dictionary(path: Path, content: dict[Any, Any]) -> list[ListedClass] | None:
@@ -69,8 +78,7 @@ def _from_dictionary(path: Path, content: dict[Any, Any]) -> list[ListedClass] |
             raise InputError(f"{path} has no text for the class {key!r}.")
     if all(map(str.isdecimal, texts)) and not all(own[0].endswith(".") for own in texts.values()):
         keys = sorted(texts, key=int)
-        classes = _from_names([", ".join(texts[key]) for key in keys])
-        return [each._replace(number=folded(key)) for each, key in zip(classes, keys, strict=True)]
+        return _from_names([", ".join(texts[key]) for key in keys], list(map(folded, keys)))
     if _are_sentences([text for own in texts.values() for text in own]):
         return [ListedClass(key, descriptions=own) for key, own in texts.items()]
     # Names of one class, or the classes of one data set? Only the first resemble their key.
@@ -111,12 +119,15 @@ def _from_lines(path: Path, lines: Lines) -> list[ListedClass] | None:
     names, numbers = _without_numbers(path, texts)
     if all(map(ENDS_IN_NUMBERS.search, names[1:] or names)):
         return None
-    classes = _from_names(names)
+    classes = _from_names(names, numbers)
     if any("\t" in each.id for each in classes):
         return None
-    if not has_heading:
-        _refuse_doubtful_heading(path, lines)
-    return [each._replace(number=number) for each, number in zip(classes, numbers, strict=True)]
+    if not has_heading and _may_be_title(path, at, texts):
+        raise InputError(
+            f"{path}: {texts[0]!r} may be a heading or a class. Delete it if it is a heading. "
+            "If it is a class, write the heading `label` above it."
+        )
+    return classes
 
 
 def _below_heading(path: Path, lines: Lines) -> Lines:
@@ -135,25 +146,26 @@ def _below_heading(path: Path, lines: Lines) -> Lines:
     return {n: line for n, line in lines.items() if n not in above}
 
 
-def _refuse_doubtful_heading(path: Path, lines: Lines) -> None:
-    at, first = list(lines), folded(lines[min(lines)])
+def _may_be_title(path: Path, at: list[int], texts: list[str]) -> bool:
+    """A title that is written like the classes, and has no telling word, cannot be told."""
+    first, *rest = texts
     is_set_apart = len(at) > 3 and at[1] > at[0] + 1 and at[-1] - at[1] == len(at) - 2
-    stem = folded(path.stem)
-    names_column = first in (stem, stem.removesuffix("s")) or re.fullmatch(rf".* {KIND}", first)
-    if is_set_apart or (names_column and path.suffix.casefold() in SHEET_SUFFIXES):
-        raise InputError(
-            f"{path}: {lines[at[0]]!r} may be a heading or a class. Delete it if it is a heading. "
-            "If it is a class, write the heading `label` above it."
-        )
+    if is_set_apart or folded(path.stem) in (folded(first), f"{folded(first)}s"):
+        return True
+    if len(rest) < 2:
+        return False
+    are_joined = not any(" " in line for line in rest) and any("_" in line for line in rest)
+    stands_out = any(sign(first) and not any(map(sign, rest)) for sign in TITLE_SIGNS)
+    return stands_out or (are_joined and " " in first) or bool(HEADING.fullmatch(folded(rest[0])))
 
 
-def _from_names(names: Sequence[str]) -> list[ListedClass]:
+def _from_names(names: Sequence[str], numbers: Sequence[str] = ()) -> list[ListedClass]:
     """If each starts with a code, that is its id. ImageNet then lists synonyms after commas."""
     matches = list(filter(None, map(CODE_FIRST.fullmatch, names)))
-    if len(matches) < len(names):
-        return list(map(ListedClass, names))
-    firsts = [re.split("[,\t]", match[2])[0].strip(' "') for match in matches]
-    return [ListedClass(match[1], (name,)) for match, name in zip(matches, firsts, strict=True)]
+    classes = list(map(ListedClass, names))
+    if len(matches) == len(names):
+        classes = [ListedClass(x[1], (re.split("[,\t]", x[2])[0].strip(' "'),)) for x in matches]
+    return [each._replace(number=numbers[i] if numbers else "") for i, each in enumerate(classes)]
 
 
 def _folded_cells(line: str) -> str:
@@ -193,4 +205,4 @@ def _without_numbers(path: Path, lines: list[str]) -> tuple[list[str], list[str]
             )
         if counts_lines or (is_column and pattern is NUMBER_FIRST):
             return unwrapped(names), list(map(str, numbers))
-    return lines, [""] * len(lines)
+    return lines, []

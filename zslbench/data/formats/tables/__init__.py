@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from zslbench.data.checks import check_distinct, some
 from zslbench.data.formats.opening import reading
 from zslbench.data.formats.tables import readers
-from zslbench.data.formats.tables.cells import fault_of, is_meant_as_numbers, is_word, numbers_in
+from zslbench.data.formats.tables.cells import fault_of, is_remarks, is_word, numbers_in
 from zslbench.data.formats.tables.sheets import Sheet, Wanted
 from zslbench.data.frames import Named
 from zslbench.data.labels import as_text, folded
@@ -50,6 +50,8 @@ class InputTable:
     """Of the columns of `values`. A matrix with no header has none."""
     index: list[str] | None = None
     """A first column with no name, as pandas and R write it."""
+    others: dict[str, NDArray] = field(default_factory=dict)
+    """The cells of the other columns, if they are not read as numbers."""
 
     @property
     def class_names(self) -> list[str] | None:
@@ -70,19 +72,20 @@ def read_table(
     *,
     required: Sequence[str] = (),
     numbers: bool = True,
-    expected: Sequence[str] = (),
+    expected: Sequence[str] | None = None,
     sheet: str | None = None,
 ) -> InputTable:
     """Columns that are not among `texts` are read as numbers, or are skipped without `numbers`.
 
-    If the table has any of the `expected` columns, only those are read as numbers. `sheet` settles
-    a workbook with several tables.
+    A caller that gives `expected` columns has no use for others: those that the table has are its
+    only numbers, and words are never refused. `sheet` settles a workbook with several tables.
     """
-    wanted = Wanted(texts, frozenset(map(folded, [*texts, *expected])), numbers, sheet)
+    wanted = Wanted(texts, frozenset(map(folded, [*texts, *(expected or ())])), numbers, sheet)
     with reading(path), np.errstate(over="ignore"):
         if path.suffix.casefold() not in READERS:
             raise InputError(f"{path} is not named as a table is: {', '.join(READERS)}.")
-        return _table_of(path, READERS[path.suffix.casefold()](path, wanted), wanted, required)
+        found = READERS[path.suffix.casefold()](path, wanted)
+        return _table_of(path, found, wanted, required, expected is None)
 
 
 def read_lines(path: Path, between: str, sheet: str | None = None) -> dict[int, str]:
@@ -95,7 +98,9 @@ def read_lines(path: Path, between: str, sheet: str | None = None) -> dict[int, 
     return {number: line for number, line in enumerate(lines, 1) if line}
 
 
-def _table_of(path: Path, sheet: Sheet, wanted: Wanted, required: Sequence[str]) -> InputTable:
+def _table_of(
+    path: Path, sheet: Sheet, wanted: Wanted, required: Sequence[str], is_all_data: bool
+) -> InputTable:
     if not sheet.lines:
         raise InputError(f"{path} has no rows of data.")
     names = _column_names(sheet, may_have_label=wanted.numbers or not required)
@@ -125,7 +130,9 @@ def _table_of(path: Path, sheet: Sheet, wanted: Wanted, required: Sequence[str])
                 raise InputError(f"{where} holds {text[:60]!r} but has no header.")
         del others[i]
     if wanted.numbers:
-        _read_numbers(table, sheet, others, wanted)
+        _read_numbers(table, sheet, others, wanted, is_all_data)
+    else:
+        table.others = {name: sheet.columns[i] for i, name in others.items()}
     return table
 
 
@@ -154,8 +161,10 @@ def _ends_in_total(sheet: Sheet, texts: dict[str, int], has_numbers: bool) -> bo
     return all(np.isclose(np.nansum(each[:-1]), each[-1], rtol=0.01) for each in summed)
 
 
-def _read_numbers(table: InputTable, sheet: Sheet, names: dict[int, str], wanted: Wanted) -> None:
-    """A bad cell is refused, unless its whole column has nothing that is meant as a number."""
+def _read_numbers(
+    table: InputTable, sheet: Sheet, names: dict[int, str], wanted: Wanted, is_all_data: bool
+) -> None:
+    """A bad cell is refused, unless its whole column is words that are of no use."""
     expected = [i for i in names if sheet.header and folded(names[i]) in wanted.known_names]
     may_leave_out = sheet.header and not expected
     values, kept = np.empty((len(names), len(sheet.lines)), np.float32), list[int]()
@@ -165,7 +174,9 @@ def _read_numbers(table: InputTable, sheet: Sheet, names: dict[int, str], wanted
         row = int(np.isfinite(numbers).argmin())
         if np.isfinite(numbers[row]):
             kept.append(i)
-        elif not may_leave_out or not np.isnan(numbers).all() or is_meant_as_numbers(cells):
+            continue
+        is_words = may_leave_out and np.isnan(numbers).all()
+        if not is_words or (is_all_data and not is_remarks(names[i], cells)):
             raise InputError(f"{table.where(row, names[i])} {fault_of(cells[row])}")
     if left_out := [repr(names[i]) for i in sorted(names.keys() - kept)]:
         log.warning("%s: these columns are left out: %s.", table.path, some(left_out))

@@ -8,7 +8,7 @@ from math import nan
 import numpy as np
 from numpy.typing import NDArray
 
-from zslbench.data.labels import as_text
+from zslbench.data.labels import as_text, folded
 
 NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|nan|-?inf", re.IGNORECASE)
 PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
@@ -16,8 +16,9 @@ MARKED = re.compile(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+|\s?%)?")
 AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 """Its mark could set off decimals or thousands."""
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
-MEANT_AS_NUMBER = re.compile(r"[-+−($€£]*\s?\d([\d\s.,'’_]*\d)?\s?[^\d\s._]{0,6}|#\S+|[xX✓✔✗]")
-"""What cannot be read as it stands, such as "12 cm", "(3.5)", "#REF!" or a tick."""
+AMOUNT = re.compile(r"[-+−($€£ ]*\d[\d.,]*\D*$")
+DATE = re.compile(r"\d+([-/.])\d+\1\d")
+REMARKS = re.compile(r"(.* )?(note|remark|comment|file ?name|file|path|url)s?|name|text|image")
 TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0}
 TO_POINTS = {".": {}, ",": str.maketrans(",.", ".,")}
 """For each decimal mark, a translation that undoes itself."""
@@ -49,9 +50,13 @@ def numbers_in(cells: NDArray, mark: str) -> NDArray:
     return np.where(is_percent & np.nan_to_num(values[~is_percent]).any(), nan, values)
 
 
-def is_meant_as_numbers(cells: NDArray) -> bool:
-    texts = list(filter(None, map(as_text, cells)))
-    return sum(bool(MEANT_AS_NUMBER.fullmatch(text)) for text in texts) > len(texts) / 2
+def is_remarks(name: str, cells: NDArray) -> bool:
+    """Whether a column of words surely describes nothing, unlike one of "low" and "high"."""
+    texts = list(map(as_text, cells))
+    # As files' names do. A few words may all differ by chance, and so may amounts such as "12 cm".
+    names_rows = len(set(texts)) == len(texts) >= 10 and not any(map(AMOUNT.match, texts))
+    are_dates = all(map(DATE.match, filter(None, texts)))  # or all empty
+    return names_rows or are_dates or bool(REMARKS.fullmatch(folded(name)))
 
 
 def fault_of(cell: object) -> str:
@@ -62,7 +67,7 @@ def fault_of(cell: object) -> str:
         return f"holds {text!r}, which is ambiguous. Save it with no separator for thousands."
     return (
         f"holds {text[:60]!r}; expected a finite float32, with no unit, or yes or no. "
-        "Correct the cell, or remove the column if it is not data."
+        "Write it as a number or, if the column is not data, remove it or call it `notes`."
     )
 
 
