@@ -9,13 +9,16 @@ import time
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
 import pytest
+import torch
 
 import zslbench
 import zslbench_plugins
 from zslbench.records import read_records
 from zslbench.runner import Execution, execute
 from zslbench.runner.planning import identity
+from zslbench.support import reads
 from zslbench_plugins.methods.anchormix import AnchorMix
 from zslbench_plugins.methods.bivaegan import BiVaeGan
 from zslbench_plugins.methods.eszsl import Eszsl
@@ -287,6 +290,61 @@ def test_editing_a_file_that_a_plugin_reads_makes_a_new_run(reader, how):
     assert sorted(zslbench.results("out", all_code=True).n) == [1, 2]
     assert reader(1, seeds=1, **how) == (True, 1)
     assert reader(3, "copy", seeds=1, **how) == (False, 3)
+
+
+COMPILED = {
+    "h5py": "with h5py.File('factor', 'r') as file: return file['x'][0]",
+    "pandas": "return pandas.read_parquet('factor').x[0]",
+    "pyarrow.parquet": "return pyarrow.parquet.read_table('factor')['x'][0].as_py()",
+    "safetensors.numpy": "return safetensors.numpy.load_file('factor')['x'][0]",
+    "safetensors.torch": "return safetensors.torch.load_file('factor')['x'].item()",
+}
+
+
+def write_factor(library, value):
+    module, column = importlib.import_module(library), {"x": np.array([float(value)])}
+    if library == "h5py":
+        with module.File("factor", "w") as file:
+            file.update(column)
+    elif library == "safetensors.numpy":
+        module.save_file(column, "factor")
+    elif library == "safetensors.torch":
+        module.save_file({"x": torch.tensor(column["x"])}, "factor")
+    elif library == "pandas":
+        module.DataFrame(column).to_parquet("factor")
+    elif library == "torch":
+        module.save(column, "factor")
+    else:
+        module.write_table(importlib.import_module("pyarrow").table(column), "factor")
+
+
+@pytest.mark.parametrize("library", COMPILED)
+def test_a_file_that_compiled_code_reads_counts_too(reader, library):
+    found = []
+    for value in (1, 1, 2):
+        write_factor(library, value)
+        found.append(reader(0, preamble=f"import {library}\ndef read():\n    {COMPILED[library]}"))
+    assert found == [(False, 1), (True, 1), (False, 2)]
+
+
+def test_a_library_that_is_imported_late_is_heard_too(reader):
+    write_factor("h5py", 1)
+    script = (
+        "from zslbench.support import reads\n"
+        "with reads.watching(files := {}):\n"
+        "    import h5py\n"
+        "    h5py.File('factor').close()\n"
+        "print(*files)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "factor\n"
+
+
+@pytest.mark.parametrize("library", [*COMPILED, "torch"])
+def test_a_file_that_compiled_code_wrote_first_is_no_input(reader, library):
+    with reads.watching(files := {}):
+        write_factor(library, 1)
+        Path("factor").read_bytes()
+    assert "factor" not in files
 
 
 def test_a_run_does_not_resume_across_an_edit_of_its_data(reader):

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from zslbench.support import openers
 from zslbench.support.hashes import file_hash
 from zslbench.support.loaded import is_local
 
@@ -27,7 +28,7 @@ NOT_DATA = re.compile(
 ON_IMPORT = "__files_read__"
 """The attribute in which a plugin's module keeps the files that importing it read."""
 
-_watchers: ContextVar[tuple[tuple[Files, set[str]], ...]] = ContextVar("watchers", default=())
+_watchers: ContextVar[tuple[tuple[Files, set[Path]], ...]] = ContextVar("watchers", default=())
 
 
 @contextmanager
@@ -72,25 +73,26 @@ def _remembered_hash(path: Path, stamp: object) -> str:
 @cache
 def _listen() -> None:
     sys.addaudithook(_on_event)
+    openers.audit_openers()
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in ("open", "exec") or not _watchers.get():
+    if event not in ("open", "exec", openers.EVENT) or not _watchers.get():
         return
-    opened = arguments[0] if event == "open" else getattr(arguments[0], "co_filename", "")
+    opened = getattr(arguments[0], "co_filename", "") if event == "exec" else arguments[0]
     if isinstance(opened, int):  # a file that is open already
         return
     name = os.fsdecode(opened)
-    is_written = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    path = Path(name).absolute()
+    is_written = event != "exec" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
     is_quoted = event == "open" and name.endswith(".py")  # as by a warning or a traceback
     for files, written in _watchers.get():
         if is_written:
-            written.add(name)
+            written.add(path)
             files.pop(name, None)
-        elif not (is_quoted or name in files or name in written) and _is_users(Path(name)):
+        elif not (is_quoted or name in files or path in written) and _is_users(path):
             files.update(as_they_are([name]))
 
 
 def _is_users(path: Path) -> bool:
-    path = path.absolute()
     return os.path.isfile(path) and is_local(path) and not NOT_DATA.search(str(path))  # noqa: PTH113
