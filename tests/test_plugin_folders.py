@@ -27,6 +27,16 @@ class Mine(zslbench.Method):
 LAYOUTS = {
     "beside": ("from utils import value", "pass", "utils.py"),
     "late": ("", "import utils; value = utils.value", "utils.py"),
+    "import_module": (
+        "import importlib",
+        "value = importlib.import_module('utils').value",
+        "utils.py",
+    ),
+    "computed": (
+        "from importlib import import_module",
+        "value = import_module('UTILS'.lower()).value",
+        "utils.py",
+    ),
     "relative": ("from .utils import value", "pass", "utils.py"),
     "plain folder": ("import parts.utils", "value = parts.utils.value", "parts/utils.py"),
     "package": ("import parts.utils as u", "value = u.value", "parts/utils.py parts/__init__.py"),

@@ -5,6 +5,7 @@ Each folder becomes a package of its own, and within it `import utils` means tha
 
 import ast
 import builtins
+import importlib
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -112,12 +113,28 @@ def _import(
     locals: Any = None,
     fromlist: Any = (),
     level: int = 0,
-) -> ModuleType:
+) -> Any:
     meant = name if level else qualified(name, importer)
     module = builtins.__import__(meant, globals, locals, fromlist, level)
+    if module is importlib:
+        return _Importlib(importer)
     if meant == name or fromlist:
         return module
     return sys.modules[qualified(name.partition(".")[0], importer)]
+
+
+class _Importlib:
+    """`importlib` as a folder's module gets it, since `import_module` calls no `__import__`."""
+
+    def __init__(self, importer: str) -> None:
+        self._importer = importer
+
+    def import_module(self, name: str, package: str | None = None) -> ModuleType:
+        meant = name if name.startswith(".") else qualified(name, self._importer)
+        return importlib.import_module(meant, package)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(importlib, name)
 
 
 def _python_files(folder: Path) -> Iterator[Path]:
