@@ -210,6 +210,21 @@ def test_a_grid_file_has_blocks_over_shared_defaults_and_flags_over_both(toys, t
 
 
 @pytest.mark.parametrize(
+    ("methods", "expected"),
+    [
+        ("b", [(1, "b")]),
+        ("c,a", [(1, "a"), (2, "c", "a")]),
+        ("c,new", [(1, "new"), (2, "c", "new")]),
+    ],
+)
+def test_a_method_runs_in_the_blocks_that_name_it_or_else_in_all(tmp_path, methods, expected):
+    file = tmp_path / "grid.toml"
+    file.write_text("method = 'a,b'\n[[grid]]\nskew = 1\n[[grid]]\nskew = 2\nmethod = ['a', 'c']")
+    grids, _ = read_flags({"method": methods}, file)
+    assert [(*grid.skew, *grid.method) for grid in grids] == expected
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("method = toy", "not a TOML file"),

@@ -265,7 +265,18 @@ def read_flags(flags: Mapping[str, Any], file: Path | None = None) -> tuple[list
     merged = [_merge(shared, block, flags) for block in blocks]
     how: dict[str, Any] = {name: merged[0].get(name) for name in Execution.model_fields}
     grids = [Grid(**{k: v for k, v in block.items() if k not in how}) for block in merged]
+    if flags.get("method"):
+        grids = _in_own_blocks(grids, [(shared | block).get("method") for block in blocks])
     return grids, Execution(**how)
+
+
+def _in_own_blocks(grids: list[Grid], in_file: list[Any]) -> list[Grid]:
+    """A method of `--method` runs in the blocks that name it, or in all of them if none does."""
+    asked = grids[0].method
+    named = [_as_list(methods or asked) for methods in in_file]
+    new = [method for method in asked if not any(method in own for own in named)]
+    chosen = [tuple(method for method in asked if method in (*own, *new)) for own in named]
+    return [grid.changed(method=own) for grid, own in zip(grids, chosen, strict=True) if own]
 
 
 def _read_grid_file(file: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
