@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from zslbench.errors import InputError
+from zslbench.support.files import check_empty, write_text
 from zslbench.support.terminal import say
 
 if TYPE_CHECKING:
@@ -64,15 +65,10 @@ def command(
         f"{module}.py": f"{chosen[0] if chosen else kind}.py.tmpl",
         f"tests/test_{module}.py": "test.py.tmpl",
     }
-    try:
-        if folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder} is not empty. Choose another folder with --out.")
-        (folder / "tests").mkdir(parents=True)
-        for path, template in templates.items():
-            text = (files("zslbench.cli") / "templates" / template).read_text("utf-8")
-            (folder / path).write_text(Template(text).substitute(fields), "utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {folder}: {error.strerror}.") from None
+    check_empty(folder)
+    for path, template in templates.items():
+        text = (files("zslbench.cli") / "templates" / template).read_text("utf-8")
+        write_text(folder / path, Template(text).substitute(fields))
 
     # The leading ./ keeps pip from taking the folder for the name of a package on PyPI.
     where = str(folder) if folder.is_absolute() else f"./{folder}"

@@ -16,7 +16,7 @@ from zslbench.report.compare.filters import latest_code
 from zslbench.report.compare.groups import as_text, bucket
 from zslbench.report.page.command import flags_of
 from zslbench.runner.execution.kept_code import CODE_FOLDER, REQUIREMENTS
-from zslbench.support.files import write_text
+from zslbench.support.files import check_empty, write_text
 
 README = """\
 # Runs of zslbench, and all that is needed to repeat them
@@ -39,8 +39,7 @@ def write_bundle(
     sources: Sequence[Path], folder: Path, split: str | None = None, rows: Sequence[str] = ()
 ) -> int:
     """Of the latest code, as in a table. Returns the number of runs."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not empty. Choose another folder for the bundle.")
+    check_empty(folder)
     found = chosen_records(sources, split, rows)
     runs = latest_code([each.record for each in found])
     own = [run for run in runs if not run.external]

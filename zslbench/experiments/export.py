@@ -17,7 +17,7 @@ from zslbench.data.split import Split, split_rows
 from zslbench.errors import InputError
 from zslbench.records import Part, sealed
 from zslbench.runner.planning.grid import DATA_FLAGS, scored_rows
-from zslbench.support.files import replacing
+from zslbench.support.files import check_empty, replacing
 
 TASK_FILE = "task.json"
 MOST_BYTES = 2**31
@@ -56,7 +56,8 @@ def export(dataset: str, folder: Path, **flags: Any) -> Split:
     files = {name: flags.pop(name) for name in flags.keys() & DATA_FLAGS}
     data = load_dataset(dataset, **files)
     shape, seed = scored_rows(data, **flags)
-    _check(data, folder)
+    _check(data)
+    check_empty(folder)
     split = split_rows(data, shape, seed)
     arrays = {name: each for name, each in vars(data).items() if isinstance(each, np.ndarray)}
     task = ExportedTask(
@@ -83,7 +84,7 @@ def export(dataset: str, folder: Path, **flags: Any) -> Split:
     return split
 
 
-def _check(data: Dataset, folder: Path) -> None:
+def _check(data: Dataset) -> None:
     name = data.origin.name
     if data.origin.names_only or len(data.unlabelled):
         raise InputError(
@@ -91,8 +92,6 @@ def _check(data: Dataset, folder: Path) -> None:
         )
     if data.features.nbytes >= MOST_BYTES:
         raise InputError(f"The features of {name} take over 2 GB, which that format cannot hold.")
-    if folder.is_dir() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Give --out a new folder.")
 
 
 def _classes_and_rows(data: Dataset, split: Split) -> dict[str, Any]:

@@ -42,6 +42,13 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
+def check_empty(folder: Path) -> None:
+    """For a command that fills a new folder, and so must not mix its files with others."""
+    with _naming_failures(folder):
+        if folder.exists() and any(folder.iterdir()):
+            raise WriteError(f"{folder} is not empty. Choose another folder.")
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_bytes(text.encode())
