@@ -11,6 +11,7 @@ from zslbench import Method, Settings, Task, setting
 from zslbench.api.lazy import Tensor, engine
 
 Components = Annotated[int, Field(ge=0)] | Literal["auto"]
+Whiten = bool | Literal["auto"]
 Shrinkage = Annotated[float, Field(ge=0, le=1)] | Literal["auto"]
 
 # With pca=auto. Fewer would drop what tells a few classes apart, and more would be slow.
@@ -22,7 +23,10 @@ pca_setting = partial(
     description="Principal components kept of the rows; 0 is off, and auto is one a class",
     search=(50, 512),
 )
-whiten_setting = partial(setting, description="With pca: take roots, and whiten within classes")
+whiten_setting = partial(
+    setting,
+    description="With pca: take roots, and whiten within classes; auto roots no signed features",
+)
 shrinkage_setting = partial(
     setting,
     description="With whiten: the covariance's pull towards I, 0 to 1; auto is less with more rows",
@@ -32,7 +36,7 @@ shrinkage_setting = partial(
 
 class EmbeddingSettings(Settings):
     pca: Components = pca_setting(0)
-    whiten: bool = whiten_setting(False)
+    whiten: Whiten = whiten_setting(False)
     whiten_shrinkage: Shrinkage = shrinkage_setting(0.5)
 
 
@@ -51,12 +55,15 @@ class Embedded(Method):
     def build(self) -> None:
         s = self.settings
         if s.pca:
-            self.projection = engine.Projection(s.pca, s.whiten, s.whiten_shrinkage)
+            self.projection = engine.Projection(s.pca, bool(s.whiten), s.whiten_shrinkage)
 
     def prepare(self) -> None:
         s, task, projection = self.settings, self.task, self.projection
         if projection is None:
             return
+        if s.whiten == "auto":
+            # Roots tame the long tails that a ReLU leaves. Signed features have none to tame.
+            projection.takes_roots = bool(task.x.amin() >= 0)
 
         def fit(labelled: Any = None) -> engine.Projection:
             projection.fit(task.visible, task.y, len(task.seen), labelled)

@@ -10,6 +10,7 @@ from zslbench_plugins.embedding import (
     Components,
     Embedded,
     EmbeddingSettings,
+    Whiten,
     pca_setting,
     whiten_setting,
 )
@@ -23,7 +24,7 @@ class GenerativeSettings(EmbeddingSettings, TrainingSettings):
     """The defaults suit a small generator on a CPU, so a new method needs no preset."""
 
     pca: Components = pca_setting("auto")
-    whiten: bool = whiten_setting(True)
+    whiten: Whiten = whiten_setting(True)
     sphere: bool = setting(True, "Real and fake rows have unit length, not a range of 0 to 1")
     attribute_pca: int = setting(96, "Principal components kept of class vectors; 0 is off", ge=0)
     n_syn: int = setting(0, "Synthetic rows per unseen class; 0 uses syn_ratio", ge=0)

@@ -125,8 +125,10 @@ def test_every_claim_is_judged_and_written(claims, tmp_path):
         rows = list(csv.DictReader(file))
     assert list(rows[0]) == COLUMNS == list(json.loads(result.out)[0])
     assert [row["claim"] for row in rows] == [c.text for study in STUDIES for c in study.claims]
-    assert {row["paper"] for row in rows} == {"I-VAEGAN", "Mahalanobis VAEGAN"}
-    assert {(row["seeds"], row["dataset"]) for row in rows} == {("2", "tiny, skew 4")}
+    assert {(row["paper"], row["seeds"], row["dataset"]) for row in rows} == {
+        ("I-VAEGAN", "2", "tiny, skew 4"),
+        ("Mahalanobis VAEGAN", "2", "tiny, skew 4, calibrated"),  # whose claims are about H
+    }
     assert "VER helps" in (tmp_path / "claims.md").read_text("utf-8")
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -200,7 +201,7 @@ def test_the_residuals_train_against_held_out_prototypes_and_join_their_paths():
         for net in (m.encoder, m.generator, m.d_a):
             a = a + residual(net, a)
         gap = a - (x + residual(m.d_b, x))[:, None]
-        return -m.metric.log_scale.exp() * (gap @ whitener).square().sum(-1)
+        return -m.metric.log_scale.exp() * (gap * whitener).square().sum(-1)
 
     before = torch.nn.functional.cross_entropy(logits(held_out), y)
     m.train_epoch(0, None)
@@ -301,6 +302,41 @@ def test_an_epoch_is_a_pass_but_never_fewer_than_min_steps(rows, steps):
     method = make(SMALL | {"min_steps": 3}, rows=rows)
     method.train_epoch(0, None)
     assert method.optimiser.steps == steps
+
+
+def test_only_the_residuals_train_in_bf16(tiny_dataset):
+    flags = {"method": "mahalanobis", "dataset": tiny_dataset, "device": "cpu", "precision": "bf16"}
+    variants = ("residual", "repaired", "literal")
+    runs = [plan(Grid(**flags, set={"variant": variant}))[0] for variant in variants]
+    assert [run.spec.precision for run in runs] == ["bf16", "fp32", "fp32"]
+
+    def scores(precision):
+        method = make(SMALL | {"min_steps": 10, "lr": 0.01})
+        with engine.products_in(precision, torch.device("cpu")):
+            method.train_epoch(0, None)
+        return method.score(method.embed(method.task.x), method.task.classes)
+
+    torch.testing.assert_close(scores("bf16"), scores("fp32"), rtol=0.01, atol=0.01)
+
+
+def test_at_a_rate_of_zero_it_stays_the_linear_model():
+    method = make(SMALL | {"lr": 0})
+    x = method.embed(method.task.x)
+    before = method.score(x, method.task.classes)
+    method.train_epoch(0, None)
+    assert method.score(x, method.task.classes).equal(before)
+
+
+@pytest.mark.parametrize("shift", [0, -1])
+def test_fast_takes_roots_only_of_features_that_are_never_negative_and_whitens_none(shift):
+    task = make(SMALL).task
+    task = replace(task, x=task.x**3 + shift * task.x.mean())
+    method, loaded = (build(Mahalanobis, task, Mahalanobis.resolve("fast")) for _ in range(2))
+    method.prepare()
+    loaded.load_state_dict(method.state_dict(training=False))
+    rows = engine.unit(task.x if shift else task.x.sqrt())
+    expected, found = engine.unit(rows - rows.mean(0)), loaded.project(task.x)
+    torch.testing.assert_close(found @ found.T, expected @ expected.T, rtol=0, atol=1e-4)
 
 
 def test_the_variants_with_no_linear_path_have_their_own_fast_preset(tiny_dataset):

@@ -62,6 +62,11 @@ class Method(Plugin, Stateful, ABC):
         return cls.transductive
 
     @classmethod
+    def uses_low_precision(cls, settings: Any) -> bool:
+        """Override this where only some settings can train in bf16 or TF32."""
+        return cls.low_precision
+
+    @classmethod
     def warmup_epochs(cls, settings: Any, prior: type[Prior]) -> int:
         """How many of the first epochs get no prior. By default, the same under every prior."""
         return getattr(settings, "warmup", 0)

@@ -63,6 +63,8 @@ class Projection(Stateful):
     With a shrinkage of `auto`, the fewer the rows per dimension, the less they are trusted.
     """
 
+    takes_roots = True
+
     def __init__(
         self, dims: int, whiten: bool = False, shrinkage: float | Literal["auto"] = 0.5
     ) -> None:
@@ -112,8 +114,9 @@ class Projection(Stateful):
         return unit(self._project(x))
 
     def _scale(self, x: Tensor) -> Tensor:
-        # The root of an exact zero takes a slow path on CPU.
-        return unit(x.abs().add_(1e-36).sqrt_().copysign_(x) if self._whiten else x)
+        if self._whiten and self.takes_roots:
+            x = x.abs().add_(1e-36).sqrt_().copysign_(x)  # the root of an exact zero is slow on CPU
+        return unit(x)
 
     def _project(self, x: Tensor) -> Tensor:
         return (self._scale(x) - self.mean) @ self.basis

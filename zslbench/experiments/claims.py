@@ -8,7 +8,7 @@ from typing import Any, Literal
 from zslbench.api.study import Arm, Claim, Study
 from zslbench.errors import InputError
 from zslbench.experiments.study import PlannedArm, plan_study
-from zslbench.records import Part, Record, Scores, read_sealed, sealed
+from zslbench.records import Part, Record, read_sealed, sealed
 from zslbench.registry import Registry
 from zslbench.report.compare.groups import bucket, figure_of, known, resolved_settings
 from zslbench.report.compare.protocol import Protocol, dataset_name
@@ -158,7 +158,7 @@ def _verdict(study: type[Study], claim: Claim, arm_runs: ArmRuns, select: str) -
         metric=claim.metric,
         select=select,
         preset=run.preset,
-        features=f"{dataset_name(run)} {run.data.features}",
+        features=f"{dataset_name(run)} ({run.data.features}, {run.data.semantics})",
         warnings=warnings,
     )
 
@@ -183,8 +183,7 @@ def plan_claims(
     studies = registry.studies.values()
     arms = claimed_arms(studies)
     claims = [claim for each in studies for claim in each.claims]
-    metrics = [metric for metric in Scores.model_fields if any(c.metric == metric for c in claims)]
-    study: Any = type("Claims", (Study,), {"name": CLAIMS, "metrics": metrics or ["t1"]})
+    study: Any = type("Claims", (Study,), {"name": CLAIMS, "metrics": ["t1"], "claims": claims})
     study.arms = arms  # unchecked, since two studies' arms may share a label
     plans = []
     for skew in Grid(**{"method": arms[0].method, **flags}).skew:

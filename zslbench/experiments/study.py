@@ -112,7 +112,8 @@ def _flags_of(study: type[Study], arm: Arm, prior: str, asked: Grid, registry: R
     keys = _keys(arm, prior, registry)
     changed = {key: value for key, value in asked.set.items() if key in keys}
     flags: Flags = {"method": arm.method, "prior": prior, "set": dict(changed)}
-    if "calibrate" not in asked.model_fields_set and CALIBRATED.isdisjoint(study.metrics):
+    shown = {*study.metrics, *(claim.metric for claim in study.claims if arm in claim.arms)}
+    if "calibrate" not in asked.model_fields_set and CALIBRATED.isdisjoint(shown):
         flags["calibrate"] = False  # which would double the runs, and move no figure that it shows
     for key, value in arm.settings.items():
         name = flag_name(key)

@@ -12,7 +12,6 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Literal
 
-from zslbench.api import Method
 from zslbench.api.lazy import engine, torch
 from zslbench.errors import InputError, first_line, unknown
 
@@ -57,9 +56,9 @@ def _kernel_fault(device: str) -> str:
     return ""
 
 
-def choose_precision(asked: str, device: str, method: type[Method], place: Place = "here") -> str:
+def choose_precision(asked: str, device: str, may_be_low: bool, place: Place = "here") -> str:
     """What the method's products will really use."""
-    if not method.low_precision or asked == "fp32" or (asked, device) == ("tf32", "cpu"):
+    if not may_be_low or asked == "fp32" or (asked, device) == ("tf32", "cpu"):
         return "fp32"
     if place == "cluster":  # the job asks again, on its own hardware
         fastest = "fp32" if device == "cpu" else "bf16"

@@ -49,7 +49,7 @@ NEED_SEEN_CLASSES = ("pca", "whiten", "whiten_shrinkage", "gamma", "ridge", "dou
 
 class AnchorMixSettings(embedding.EmbeddingSettings, TrainingSettings):
     pca: embedding.Components = embedding.pca_setting(512)
-    whiten: bool = embedding.whiten_setting(True)
+    whiten: embedding.Whiten = embedding.whiten_setting(True)
     whiten_shrinkage: embedding.Shrinkage = embedding.shrinkage_setting("auto")
     epochs: int = setting(4, "Groups of rounds; an estimated prior is refreshed after each", ge=1)
     warmup: int = setting(1, "First epochs, run with no prior unless it is known", ge=0)

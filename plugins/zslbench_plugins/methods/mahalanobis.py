@@ -21,7 +21,7 @@ from zslbench_plugins.methods.mahalanobis_variants import PAPER_BATCH, VARIANTS
 FUSION_HIDDEN = 256
 PENALTY_WEIGHT = 10
 BETAS = (0.9, 0.999)
-SCORED_PAIRS = 4096
+SCORED_PAIRS = 1024
 """Rows × classes that go through branch A at once."""
 FAST_FROM_SCRATCH = {
     "hidden": 128,
@@ -29,6 +29,7 @@ FAST_FROM_SCRATCH = {
     "proj_dim": 64,
     "epochs": 8,
     "pca": 135,
+    "whiten": True,
     "whiten_shrinkage": 0.25,
     "lr": 0.00203,
     "shrinkage": 0.799,
@@ -55,7 +56,7 @@ class MahalanobisSettings(EmbeddingSettings, TrainingSettings):
     hidden: int = setting(1024, "Hidden width of E, G, D_A and D_B", ge=1)
     epochs: int = setting(30, "Passes over the labelled rows", ge=1)
     min_steps: int = setting(50, "Fewest steps in an epoch, however few the rows", ge=1)
-    lr: float = setting(1e-3, "Adam's learning rate", "paper", gt=0, search=(1e-3, 5e-3))
+    lr: float = setting(1e-3, "Adam's learning rate", "paper", ge=0, search=(1e-3, 5e-3))
     batch_size: int = setting(64, f"Rows a step (literal takes {PAPER_BATCH})", ge=1)
     candidates: int = setting(16, "Classes that L_M compares, the true one too", ge=2)
     shrinkage: float = setting(
@@ -77,9 +78,9 @@ class Mahalanobis(Embedded):
         "Distance Learning"
     )
     Settings = MahalanobisSettings
-    revision = 2
+    revision = 3
     fast = {
-        "whiten": True,
+        "whiten": "auto",
         "hidden": 32,
         "latent_dim": 512,
         "proj_dim": 512,
@@ -90,12 +91,19 @@ class Mahalanobis(Embedded):
     }
     memory_settings = ("candidates", "batch_size", "hidden", "pca")
     settings: MahalanobisSettings
+    axes: Tensor | None = None
+    """The residual variant turns the rows to the axes of M, which makes M diagonal."""
     prototypes: Tensor
     """Each class's expected row, in the residual variant."""
 
     @classmethod
     def selected_by(cls, settings: Any, preset: str, dataset: str | None) -> dict[str, Any]:
         return FAST_FROM_SCRATCH if preset == "fast" and settings.variant != "residual" else {}
+
+    @classmethod
+    def uses_low_precision(cls, settings: Any) -> bool:
+        """Only where bf16 would round nothing but small residuals."""
+        return bool(settings.variant == "residual")
 
     def build(self) -> None:
         self._variant = variant = VARIANTS[self.settings.variant](self)
@@ -123,8 +131,7 @@ class Mahalanobis(Embedded):
         super().prepare()
         x = engine.in_chunks(self.project, self.task.x)
         self.mean, self.spread = self._variant.moments(x)
-        self._x = x.sub_(self.mean).div_(self.spread)
-        self._variant.prepare(self._x, self.task.y)
+        self._x = self._variant.prepare(x.sub_(self.mean).div_(self.spread), self.task.y)
         self._batch = self.task.y.new_zeros(self._variant.batch_size)  # refilled in place
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> Losses:
@@ -143,7 +150,8 @@ class Mahalanobis(Embedded):
         return log.means()
 
     def embed(self, x: Tensor) -> Tensor:
-        return (self.project(x) - self.mean) / self.spread
+        x = (self.project(x) - self.mean) / self.spread
+        return x if self.axes is None else x @ self.axes
 
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         fuse = self._variant.fusion(self._variant.s, classes[None])

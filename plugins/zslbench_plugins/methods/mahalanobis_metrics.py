@@ -19,7 +19,10 @@ class Distance(Stateful):
         self.log_scale = torch.full((), 0.5).log().requires_grad_()
 
     def logits(self, x: Tensor, y: Tensor) -> Tensor:
-        return -self.log_scale.exp() * ((x - y) @ self.whitener).square().sum(-1)
+        return -self.log_scale.exp() * self.squared(x - y)
+
+    def squared(self, gap: Tensor) -> Tensor:
+        return (gap @ self.whitener).square().sum(-1)
 
 
 class BatchMetric(Distance):
@@ -57,13 +60,26 @@ class ErrorMetric(Distance):
         super().__init__(width)
         self._shrinkage = shrinkage
 
-    def invert(self, covariance: Tensor) -> None:
-        sphere = covariance.diagonal().mean().expand(len(covariance)).diag()
-        self.whitener.copy_(_whitener(covariance.lerp(sphere, self._shrinkage)))
-
     def losses(self, x: Tensor, y: Tensor) -> dict[str, Tensor]:
         """L_M is cross-entropy over X: rows × candidate classes × m, the true class first."""
         return {"metric": -self.logits(x, y[:, None]).log_softmax(1)[:, 0].mean()}
+
+
+class FixedMetric(ErrorMetric):
+    """The covariance is known beforehand, and diagonal. So is W, which is kept as a vector."""
+
+    def __init__(self, width: int, shrinkage: float) -> None:
+        super().__init__(width, shrinkage)
+        self.whitener = torch.ones(width)
+
+    def invert(self, variances: Tensor) -> None:
+        """Any further dimensions get the mean variance."""
+        shrunk = variances.mean().repeat(len(self.whitener))
+        shrunk[: len(variances)] = variances.lerp(variances.mean(), self._shrinkage)
+        self.whitener.copy_((shrunk + EPSILON).rsqrt())
+
+    def squared(self, gap: Tensor) -> Tensor:
+        return (gap * self.whitener).square().sum(-1)
 
 
 class RunningMetric(ErrorMetric):
@@ -79,7 +95,8 @@ class RunningMetric(ErrorMetric):
         residuals = residuals - residuals.mean(0)
         self.covariance.lerp_(residuals.T @ residuals / len(y), self.rate)
         self.rate.fill_(UPDATE_RATE)
-        self.invert(self.covariance)
+        sphere = self.covariance.diagonal().mean().expand(len(self.covariance)).diag()
+        self.whitener.copy_(_whitener(self.covariance.lerp(sphere, self._shrinkage)))
         return super().losses(x, y)
 
 

@@ -11,6 +11,7 @@ from zslbench_plugins.methods.mahalanobis_metrics import (
     BatchMetric,
     Distance,
     ErrorMetric,
+    FixedMetric,
     RunningMetric,
 )
 
@@ -46,8 +47,9 @@ class Variant(ABC):
     def moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return _moments(x, per_dimension=True)
 
-    def prepare(self, x: Tensor, y: Tensor) -> None:  # noqa: B027
-        """Fit what is not trained, on the embedded rows."""
+    def prepare(self, x: Tensor, y: Tensor) -> Tensor:
+        """Fit what is not trained. Returns the rows as the networks read them."""
+        return x
 
     def rate(self, progress: float) -> float:
         return 1
@@ -136,7 +138,8 @@ class Residual(Repaired):
     were new: through a prototype that was regressed without it.
     """
 
-    metric_kind = ErrorMetric
+    metric: FixedMetric
+    metric_kind = FixedMetric
 
     def __init__(self, model: Mahalanobis) -> None:
         super().__init__(model)
@@ -158,18 +161,20 @@ class Residual(Repaired):
     def join(self, x: Tensor, output: Tensor) -> Tensor:
         return _resized(x, output.shape[-1]).add(output, alpha=self.gain)
 
-    def prepare(self, x: Tensor, y: Tensor) -> None:
-        task, n_seen = self.model.task, len(self.model.task.seen)
-        s, means = task.class_vectors, engine.class_means(x, y, n_seen)
-        self.model.prototypes = _prototypes(s[:n_seen], means, s)
-        self.held_out, folds = means.clone(), min(FOLDS, n_seen)
+    def prepare(self, x: Tensor, y: Tensor) -> Tensor:
+        model, n_seen = self.model, len(self.model.task.seen)
+        s, means = model.task.class_vectors, engine.class_means(x, y, n_seen)
+        held_out, folds = means.clone(), min(FOLDS, n_seen)
         for fold in range(folds if n_seen > 1 else 0):
             others = [c for c in range(n_seen) if c % folds != fold]
-            self.held_out[fold::folds] = _prototypes(s[others], means[others], s[fold:n_seen:folds])
-        within, errors = x - means[y], self.held_out - means
+            held_out[fold::folds] = _prototypes(s[others], means[others], s[fold:n_seen:folds])
+        within, errors = x - means[y], held_out - means
         covariance = within.T @ within / len(x) + errors.T @ errors / n_seen
-        spare = covariance.diagonal().mean().expand(self.model.settings.proj_dim - x.shape[1])
-        self.metric.invert(torch.block_diag(covariance, spare.diag()))
+        variances, axes = torch.linalg.eigh(covariance)
+        self.metric.invert(variances)
+        model.axes, model.prototypes = axes, _prototypes(s[:n_seen], means, s) @ axes
+        self.held_out = held_out @ axes
+        return x @ axes
 
     def fusion(self, s: Tensor, chosen: Tensor) -> Callable[[Tensor], Tensor]:
         return self._fusion(self.model.prototypes, s, chosen)

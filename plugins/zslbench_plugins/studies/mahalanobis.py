@@ -13,10 +13,10 @@ def arm(label: str, **settings: Any) -> Arm:
 
 
 def beats(text: str, lower: Arm, gain_in_h: float) -> Claim:
-    """That the whole model beats an arm. By T1, since its H depends mostly on calibration."""
-    return Claim(text, arm("Whole model"), lower, published=f"{gain_in_h} in H on CUB")
+    return Claim(text, WHOLE, lower, published=f"{gain_in_h} in H on CUB", metric="h")
 
 
+WHOLE, UNTRAINED = arm("Whole model"), arm("Untrained: the linear model", lr=0)
 EUCLIDEAN = arm("Euclidean", metric="euclidean")
 WITHOUT = {loss: arm(f"No {loss}", **{weight: 0}) for loss, weight in WEIGHTS.items()}
 ONE_BRANCH, TWO_BRANCHES = arm("Branch A", branches="A"), arm("Branches A and B")
@@ -59,6 +59,7 @@ class EachLoss(Study):
     name = "mahalanobis-losses"
     citation = f"{PAPER}, Table 4"
     arms = [
+        UNTRAINED,
         arm("L_WGAN alone", **dict.fromkeys(WEIGHTS.values(), 0)),
         *WITHOUT.values(),
         arm("All losses"),
@@ -67,6 +68,7 @@ class EachLoss(Study):
         beats("L_VAE matters", WITHOUT["L_VAE"], 48.2),
         beats("L_MSE matters", WITHOUT["L_MSE"], 21.2),
         beats("L_M matters", WITHOUT["L_M"], 54.5),
+        Claim("Our own question: training adds to the linear model", WHOLE, UNTRAINED, metric="h"),
     ]
 
 

@@ -5,14 +5,14 @@ from typing import Self
 from pydantic import model_validator
 
 from zslbench import setting
-from zslbench_plugins.embedding import Components, pca_setting, whiten_setting
+from zslbench_plugins.embedding import Components, Whiten, pca_setting, whiten_setting
 from zslbench_plugins.generative import GenerativeSettings
 from zslbench_plugins.graphs import GraphMode, graphs_setting
 
 
 class GanSettings(GenerativeSettings):
     pca: Components = pca_setting(0)
-    whiten: bool = whiten_setting(False)
+    whiten: Whiten = whiten_setting(False)
     sphere: bool = setting(False, "Real and fake rows have unit length, not a range of 0 to 1")
     attribute_pca: int = setting(0, "Principal components kept of class vectors; 0 is off", ge=0)
     n_syn: int = setting(300, "Synthetic rows per unseen class; 0 uses syn_ratio", "code", ge=0)

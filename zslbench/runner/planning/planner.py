@@ -113,7 +113,9 @@ class Planner:
         return Run(
             spec=spec.changed(
                 eval_every=_eval_every(spec, settings),
-                precision=choose_precision(spec.precision, device, method, self._place),
+                precision=choose_precision(
+                    spec.precision, device, method.uses_low_precision(settings), self._place
+                ),
                 set=_as_flags(changes),
                 prior=prior_name if prior else NO_PRIOR,
                 refine=spec.refine and transductive,
