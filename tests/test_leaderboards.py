@@ -60,6 +60,7 @@ def test_every_table_has_its_command():
         "README.md",
         "anchormix.md",
         "tables.md",
+        "names-only.md",
         "results.csv",
         "claims.md",
         "claims.csv",
@@ -69,8 +70,6 @@ def test_every_table_has_its_command():
 
 def test_the_main_tables_match_their_runs(cli):
     assert "\nzslbench leaderboard --check" in Path(".ci/run").read_text("utf-8")
-    if any((FOLDER / "submissions").rglob("record.json")):
-        pytest.skip("submitted runs need their data: `zslbench leaderboard --check` checks them")
     result = cli("leaderboard", "--check")
     assert result.code == 0, result.err
 

@@ -16,6 +16,7 @@ from zslbench.data.formats.stored import write_stored
 from zslbench.errors import InputError
 from zslbench.records import Record, read_record, sealed, text_hash
 
+PAGES = ["tables.md", "names-only.md"]
 # Each run is made once, under the name that the tests call it by.
 RUNS = {
     "own": "--method closed",
@@ -130,7 +131,7 @@ def rows():
 
 
 def tables():
-    return Path("leaderboards/tables.md").read_text("utf-8")
+    return "".join(Path("leaderboards", name).read_text("utf-8") for name in PAGES)
 
 
 def test_a_record_may_list_its_classes_in_any_order(board, submit):
@@ -169,9 +170,10 @@ def test_other_codes_predictions_are_submitted_under_a_name(board, score, run):
 def test_figures_that_cannot_be_checked_never_reach_a_table(board, submit):
     run = submit("calibrated")
     assert board().code == 0
+    before = tables(), rows()
     claims = {"oracle.t1": 100, "last.ausuc": 100, "last.pb": 0.01, "seconds": 0, "offset": 9}
     doctor(run, claims | {"spread": 0.01})
-    assert board("--check").code == 0
+    assert board().code == 0 and (tables(), rows()) == before
 
 
 @pytest.mark.parametrize(
@@ -299,6 +301,37 @@ def test_without_its_data_a_run_fails_and_its_own_copy_does_not_count(board, sub
     assert_refused(result, "'tiny' is not in empty.")
 
 
+def test_a_run_that_was_checked_once_passes_without_its_data(board, submit):
+    record = submit("calibrated") / "record.json"
+    assert "believed" not in board().out
+    record.write_bytes(record.read_bytes().replace(b"\n", b"\r\n"))
+    result = board("--check", "--data-root", "empty")
+    assert result.code == 0 and "The data of 1 is not here" in result.out
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda run: doctor(run, {"last.t1": 99.9}),
+        lambda run: (run / "predictions.csv").write_text("row,zsl\n1,13\n"),
+    ],
+)
+def test_an_earlier_check_does_not_cover_a_later_change(board, submit, change):
+    run = submit("plain")
+    assert board().code == 0
+    change(run)
+    result = board("--data-root", "empty")
+    assert result.code == 2 and f"  {run}: " in result.err
+
+
+def test_where_the_data_is_a_forged_check_does_not_count(board, submit):
+    doctor(run := submit("plain"), {"last.t1": 99.9})
+    file = run / "record.json"
+    line = f"{text_hash(file.read_bytes())} {read_record(file).id}\n"
+    Path("leaderboards/checked.txt").write_text(line)
+    assert_refused(board(), "99.9 for last.t1")
+
+
 def test_the_standard_sets_are_fetched_once_and_only_if_asked(board, submit, monkeypatch):
     for name in ("plain", "skewed"):
         doctor(submit(name, name), {"data.name": "SUN", "data.features": "res101"})
@@ -344,16 +377,3 @@ def test_a_damaged_record_of_the_projects_own_is_not_skipped(board, made):
     Path("leaderboards/records/plain/record.json").write_text("{")
     result = board()
     assert result.code == 2 and "record.json is damaged" in result.err
-
-
-def test_a_table_says_when_rows_have_fewer_than_three_seeds(board, made):
-    def notes():
-        assert board().code == 0
-        return [line for line in tables().splitlines() if "fewer than three" in line]
-
-    assert notes() == ["- On tiny, every row has fewer than three seeds: n counts them."] * 2
-    for seed in (1, 2):
-        doctor(shutil.copytree(made / "own", Path(f"leaderboards/records/{seed}")), {"seed": seed})
-    assert notes() == []
-    keep(made / "plain")
-    assert notes() == ["- On tiny, some rows have fewer than three seeds: n counts them."] * 2

@@ -25,7 +25,7 @@ def command(
     """Check submitted runs against their predictions, and write the leaderboard's tables."""
     from zslbench.data.standard import data_folder
     from zslbench.experiments.leaderboard import check_pages, pages, read_runs
-    from zslbench.experiments.submissions import fetch_missing_data
+    from zslbench.experiments.submissions import CHECKED_FILE, fetch_missing_data
     from zslbench.support.files import write_text
 
     if fetch:
@@ -37,6 +37,8 @@ def command(
     else:
         for name, text in texts.items():
             write_text(folder / name, text)
-    files = " and ".join(str(folder / name) for name in texts)
+    files = f"{', '.join(texts)} in {folder}"
     say(f"Runs: {len(own)} of the project's own, and {len(submitted)} submitted and checked.")
+    if absent := sum(not each.has_data for each in submitted):
+        say(f"The data of {absent} is not here, so for them {CHECKED_FILE} was believed.")
     say(f"{files} are in step." if check else f"Wrote {files}.")

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import cache, partial
 from math import isclose
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,13 +33,22 @@ from zslbench.runner.model.predictions import PREDICTIONS_FILE
 from zslbench.runner.planning.grid import scored_rows
 from zslbench.runner.planning.identity import digest
 from zslbench.runner.training.recording import class_figures
+from zslbench.support.hashes import text_hash
 
 RUN_FILES = (RECORD_FILE, PREDICTIONS_FILE)
 NOTES = ".md"
+CHECKED_FILE = "checked.txt"
 ROUNDING = 1e-6
-FIGURES = {"last", "by_draw", "classes"}
 # These rest on a method's scores or shares, which its predictions do not hold.
 NOT_IN_PREDICTIONS = {"pb", "ausuc", "prior", "present"}
+
+
+class Submission(NamedTuple):
+    record: Record
+    """Without the figures that its predictions cannot give."""
+    line: str
+    """Of CHECKED_FILE. It has a hash of the record, which has one of the predictions."""
+    has_data: bool
 
 
 def fetch_missing_data(folder: Path, root: Path) -> None:
@@ -51,21 +60,22 @@ def fetch_missing_data(folder: Path, root: Path) -> None:
         fetch(XLSA17_URL, root)
 
 
-def checked_submissions(folder: Path, own: Sequence[Record], root: Path) -> list[Record]:
-    """Every run below `folder`, verified, or an InputError that names each one refused."""
-    files, data = list(_files(folder)), cache(partial(_trusted_data, root))
+def checked_submissions(folder: Path, own: Sequence[Record], root: Path) -> list[Submission]:
+    """Every run in `folder`'s submissions, or an InputError that names each one refused."""
+    files, data = list(_files(folder / "submissions")), cache(partial(_trusted_data, root))
+    earlier = (folder / CHECKED_FILE).read_bytes() if (folder / CHECKED_FILE).exists() else b""
     refusals = [
         f"{file}: A submission holds {' and '.join(RUN_FILES)} and notes in {NOTES} files, "
         "and no link or other file."
         for file in files
         if not _is_allowed(file)
     ]
-    accepted: list[Record] = []
+    accepted: list[Submission] = []
     for run in dict.fromkeys(f.parent for f in files if f.name in RUN_FILES):
         try:
-            record = _checked(run, data)
-            _check_is_new(record, own, accepted)
-            accepted.append(record)
+            found = _checked(run, data, earlier)
+            _check_is_new(found.record, own, [other.record for other in accepted])
+            accepted.append(found)
         except InputError as error:
             refusals.append(f"{run}: {error}")
     if refusals:
@@ -86,14 +96,26 @@ def _is_allowed(file: Path) -> bool:
     return is_plain and (file.name in RUN_FILES or file.suffix == NOTES)
 
 
-def _checked(run: Path, data: Callable[[str, str, str], Dataset]) -> Record:
+def _checked(run: Path, data: Callable[[str, str, str], Dataset], earlier: bytes) -> Submission:
+    """A run is graded wherever its data is. Elsewhere it must be among those graded `earlier`."""
     for name in RUN_FILES:
         if not _is_allowed(run / name):
             raise InputError(f"It has no file {name}.")
     record = read_record(run / RECORD_FILE)
     _check_record(record)
-    dataset = data(record.data.name, record.data.features, record.data.semantics)
-    return _verified(record, run / PREDICTIONS_FILE, dataset)
+    check_predictions(run / PREDICTIONS_FILE, record)
+    line = f"{text_hash((run / RECORD_FILE).read_bytes())} {record.id}"
+    last = record.last.model_copy(update={"pb": None, "ausuc": None})
+    shown = record.model_copy(update={"last": last, "spread": None})
+    try:
+        dataset = data(record.data.name, record.data.features, record.data.semantics)
+        _check_data(record, dataset)
+    except InputError:
+        if line.encode() not in earlier.splitlines():
+            raise
+        return Submission(shown, line, has_data=False)
+    _check_figures(record, run / PREDICTIONS_FILE, dataset)
+    return Submission(shown, line, has_data=True)
 
 
 def _trusted_data(root: Path, name: str, features: str, semantics: str) -> Dataset:
@@ -158,36 +180,26 @@ def _check_record(record: Record) -> None:
         raise InputError("Its record has no hash of its predictions. Repeat it with this version.")
     if not record.transductive and (record.prior != NO_PRIOR or record.refine):
         raise InputError("It is marked as inductive, but a prior or --refine uses the pool.")
+    sign = _sign_of_the_true_prior(record)
+    if sign and not record.oracle_prior:
+        raise InputError(f"It is not marked as using the true prior, but {sign}.")
 
 
-def _verified(record: Record, predictions: Path, data: Dataset) -> Record:
-    """The record, with no figure but those that its predictions give. Raises InputError."""
-    _check_data(record, data)
+def _check_figures(record: Record, predictions: Path, data: Dataset) -> None:
     graded = _graded(record, predictions, data)
     scores = [each.scores for each in graded]
     splits, chosen = [each.split for each in graded], [(each.zsl, each.gzsl) for each in graded]
-    found = record.model_copy(
-        update={
-            "last": mean_scores(scores),
-            "oracle": mean_scores([]),
-            "by_draw": scores if len(scores) > 1 else [],
-            "classes": class_figures(data, splits, chosen, [None] * len(graded)),
-            "history": [],
-            "spread": None,
-        }
-    )
-    if sorted(record.classes.labels) == sorted(found.classes.labels):
-        # Releases have listed the classes in different orders.
-        found = found.model_copy(update={"classes": found.classes.ordered(record.classes.labels)})
-    claimed, recomputed = record.model_dump(include=FIGURES), found.model_dump(include=FIGURES)
+    classes = class_figures(data, splits, chosen, [None] * len(graded))
+    if sorted(record.classes.labels) == sorted(classes.labels):
+        classes = classes.ordered(record.classes.labels)  # releases have differed in their order
+    by_draw = scores if len(scores) > 1 else []
+    figures = {"last": mean_scores(scores), "by_draw": by_draw, "classes": classes}
+    claimed = record.model_dump(include=set(figures))
+    recomputed = record.model_copy(update=figures).model_dump(include=set(figures))
     for where, claim, truth in _differences(claimed, recomputed):
         raise InputError(
             f"Its record has {claim!r} for {where}, but its predictions and data give {truth!r}."
         )
-    sign = _sign_of_the_true_prior(record)
-    if sign and not record.oracle_prior:
-        raise InputError(f"It is not marked as using the true prior, but {sign}.")
-    return found
 
 
 def _check_data(record: Record, data: Dataset) -> None:
@@ -208,7 +220,6 @@ def _check_data(record: Record, data: Dataset) -> None:
 
 
 def _graded(record: Record, predictions: Path, data: Dataset) -> list[Graded]:
-    check_predictions(predictions, record)
     table = read_predictions(predictions)
     shape, seed = scored_rows(data, record.seed, **asdict(PoolShape.of(record)))  # checks them
     graded = grade_table(table, data, shape, seed)

@@ -6,7 +6,15 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from zslbench.report.compare.groups import REFINED, Entry, Group, bucket, natural, telling_traits
+from zslbench.report.compare.groups import (
+    REFINED,
+    SUBMITTED,
+    Entry,
+    Group,
+    bucket,
+    natural,
+    telling_traits,
+)
 from zslbench.report.compare.protocol import Protocol, shots_text, span
 
 ACROSS = {
@@ -61,13 +69,18 @@ def rows_across(columns: Mapping[str, Sequence[Group]], switches: Collection[str
             methods[group.entry._replace(variant="", ignores_shots=False)][name].append(group)
     rows: dict[tuple[Entry, str], dict[str, Group]] = defaultdict(dict)
     for method, own in methods.items():
-        telling = telling_traits(own.values(), switches)
+        telling = {SUBMITTED, *telling_traits(own.values(), switches)}
         for name, column in own.items():
             for group in column:
                 label = telling if group.given_name else {*telling, REFINED}
                 rows[method, group.variant(label)][name] = replace(group, label=label)
     # The greatest of a row's entries is marked if any of them ignores shots.
     return {max(group.entry for group in row.values()): row for row in rows.values()}
+
+
+def is_standard(group: Group) -> bool:
+    """Whether it met the test classes' whole pool, without shots."""
+    return set(group.protocol.departures()) <= {"calibrated", "names only"}
 
 
 def heading(group: Group, across: str) -> str:

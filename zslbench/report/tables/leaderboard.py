@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from zslbench.report.compare.groups import Board, beyond, bucket, describe
+from zslbench.report.compare.groups import Board, Group, beyond, bucket, describe
 from zslbench.report.compare.ties import ONE_POOL, ONE_SEED, obstacle_of
 from zslbench.report.tables.build import COUNT, build, measured_row, metric_columns
 from zslbench.report.tables.notes import LABELS, SELECTION, SPREAD, by_place, task_notes
@@ -30,18 +30,18 @@ def _table(board: Board, problem: str, metrics: list[str], select: str) -> Table
         measured_row(entry, {group.dataset: group for group in groups}, columns)
         for entry, groups in bucket(board.groups, lambda group: group.entry).items()
     ]
-    notes = list(_tie_notes(board, select)) if len(rows) > 1 else []
+    notes = list(tie_notes(board.groups, select)) if len(rows) > 1 else []
     notes += [*_name_notes(board), *task_notes(board.groups, metrics), *board.protocol.warnings()]
     caption = f"{board.caption()} {SELECTION[select]} {SPREAD}"
     title = f"{problem} on {board.title()}"
     return build(Table(title, LABELS, columns, rows, caption, notes), "ties")
 
 
-def _tie_notes(board: Board, select: str) -> Iterator[str]:
+def tie_notes(groups: Sequence[Group], select: str) -> Iterator[str]:
     if select == "oracle":
         yield "Ties are not marked: per-class accuracy is kept for the last epoch only."
         return
-    for obstacle in sorted(set(map(obstacle_of, board.groups)) & {ONE_SEED, ONE_POOL}):
+    for obstacle in sorted(set(map(obstacle_of, groups)) & {ONE_SEED, ONE_POOL}):
         yield f"Some rows cannot be tested, and so count as ties: {obstacle}."
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from zslbench.data.standard import FINGERPRINTS
 from zslbench.errors import InputError
 from zslbench.records import NO_PRIOR
-from zslbench.report.compare.columns import Columns, Rows, rows_across
+from zslbench.report.compare.columns import Columns, Rows, is_standard, rows_across
 from zslbench.report.compare.groups import (
     REFINED,
     Entry,
@@ -27,7 +27,7 @@ from zslbench.report.compare.groups import (
 )
 from zslbench.report.compare.protocol import Protocol
 from zslbench.report.compare.published import Cited, each_method_once
-from zslbench.report.tables.build import AVERAGE, Mean, build, measured_row, metric_columns
+from zslbench.report.tables.build import AVERAGE, Mean, Ranking, build, measured_row, metric_columns
 from zslbench.report.tables.cited import cited_rows, comparability, origin, sources
 from zslbench.report.tables.notes import (
     LABELS,
@@ -69,6 +69,8 @@ class Paper:
     title: str | None = None
     ticks: bool = False
     by_prior: bool = False
+    ties: bool = False
+    states_inputs: bool = True
     cited: Sequence[Cited] = ()
     order: Mapping[str, int] = field(default_factory=dict)
     """The places of the runs, priors and data sets that come first."""
@@ -93,8 +95,9 @@ class Paper:
         notes += [SPLITS_NOTE if is_by_split else AVERAGE_NOTE] if self.average else []
         notes += task_notes(groups, metrics)
         notes += shared_notes(
-            (name if is_by_split else own[0].dataset, _inputs(own[0]))
+            (name if is_by_split else own[0].dataset, inputs(own[0]))
             for name, own in parts.items()
+            if self.states_inputs
         )
         notes += _setting_notes(rows, columns, seeds)
         notes += groups[0].protocol.warnings() if task.names_only else []
@@ -113,7 +116,8 @@ class Paper:
             _add_ticks(table, rows, switches)
         self._place_priors(table, groups[0].names[NO_PRIOR])
         mean: Mean = "spread" if is_by_split else "mean"
-        return build(table, "blocks" if self.by_prior else "second", mean if self.average else None)
+        ranking: Ranking = "blocks" if self.by_prior else "ties" if self.ties else "second"
+        return build(table, ranking, mean if self.average else None)
 
     def _place(self, row: tuple[Entry, dict[str, Group]]) -> tuple[Any, ...]:
         entry, groups = row
@@ -183,7 +187,7 @@ def _cited(
         splits = {g.runs[0].data.fingerprint for g in firsts.values() if g.dataset == group.dataset}
         # Among several splits of a data set, cited figures are those of the standard one.
         is_usual = len(splits) == 1 or group.runs[0].data.fingerprint in FINGERPRINTS.values()
-        if is_usual and set(group.protocol.departures()) <= {"calibrated", "names only"}:
+        if is_usual and is_standard(group):
             headings[group.dataset] = name
     metrics = {column.metric for column in columns}
     fitting = [c for c in lines if c.dataset in headings and any(map(c.value, metrics))]
@@ -198,7 +202,7 @@ def _cited(
     return rows, [" ".join([CITED_NOTE, sources(used), *limits])] if rows else []
 
 
-def _inputs(group: Group) -> str:
+def inputs(group: Group) -> str:
     task = group.protocol
     text = f"features {task.features}, class vectors {task.semantics}"
     return "; ".join(filter(None, ["synthetic data" if task.synthetic else text, group.content]))
