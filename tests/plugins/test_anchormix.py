@@ -359,14 +359,25 @@ def test_with_attributes_labels_of_half_the_classes_cost_the_others_little(count
     assert of_others(helped, rest) > of_others(task, hidden) - 0.02
 
 
-def test_only_so_many_rows_vote_and_the_known_ones_are_among_them(monkeypatch):
+def test_in_a_large_pool_every_row_votes_for_the_nearest_in_its_cell(monkeypatch):
     task, hidden = with_known(*problem([30, 30]), [2, 1])
     task = names_only(task, engine.unit(engine.class_means(task.pool, hidden - 20, 2)))
-    monkeypatch.setattr(anchormix_pool, "MOST_VOTERS", 25)
+    monkeypatch.setattr(anchormix_pool, "CELL_ROWS", 25)
     monkeypatch.setattr(anchormix, "CHUNK_ROWS", 10)
-    voters = fitted(task)._voters
-    assert len(voters.rows) == 25
-    assert voters.classes.equal(torch.cat([task.known_y, hidden[:22] - 20]))
+    method = fitted(task)
+    classes = method._voters.classes
+    neighbours = torch.cat([chunk.neighbours for chunk in method._chunks])
+    assert classes.equal(torch.cat([task.known_y, hidden - 20]))
+    assert neighbours[:, 0].tolist() == list(range(3, 60))
+    assert (classes[neighbours] == classes[3:, None]).float().mean() > 0.9
+
+
+def test_cells_keep_like_rows_together_and_have_equal_sizes(monkeypatch):
+    monkeypatch.setattr(anchormix_pool, "CELL_ROWS", 30)
+    labels = torch.arange(100) % 4
+    cells = anchormix_pool.cells(torch.eye(4)[labels])
+    assert sorted(labels[cell].tolist() for cell in cells) == [[c] * 25 for c in range(4)]
+    assert [len(cell) for cell in anchormix_pool.cells(torch.ones(100, 4))] == [25] * 4
 
 
 def test_a_model_from_before_the_votes_scores_as_it_did():

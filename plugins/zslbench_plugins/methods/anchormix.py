@@ -52,7 +52,7 @@ class AnchorMixSettings(embedding.EmbeddingSettings, TrainingSettings):
     whiten: embedding.Whiten = embedding.whiten_setting(True)
     whiten_shrinkage: embedding.Shrinkage = embedding.shrinkage_setting("auto")
     epochs: int = setting(4, "Groups of rounds; an estimated prior is refreshed after each", ge=1)
-    warmup: int = setting(1, "First epochs, run with no prior unless it is known", ge=0)
+    warmup: int = setting(1, "First epochs, run with no prior", ge=0)
     rounds: int = setting(3, "Rounds of assigning rows and fitting classes per epoch", ge=1)
     sharpness: float = setting(30.0, "Weight of the cosine with a class's anchor", gt=0, le=1e3)
     gamma: float = setting(0.5, "The class kernel's decay", gt=0, le=1e3, search=(0.25, 1.5))
@@ -87,7 +87,7 @@ class AnchorMix(embedding.Embedded):
 
     name = "anchormix"
     citation = "zslbench's own method"
-    revision = 4
+    revision = 5
     transductive = True
     needs_seen_classes = False
     uses_shots = True
@@ -171,7 +171,7 @@ class AnchorMix(embedding.Embedded):
         self._chunks = [Chunk(x, self._whitened(x), n_unseen) for x in blocks]
         self._known = KnownRows(known, self._whitened(known), labels, n_unseen)
         if self._voters:
-            self._voters.keep(self._known, self._chunks)
+            self._voters.link(self._known, self._chunks)
 
     def _weigh_anchors(self) -> None:
         """The anchor term is x · anchor_weights, with the known rows' correction."""

@@ -1,5 +1,7 @@
 """The pool and the known rows as anchormix holds them, with their class weights z."""
 
+from math import ceil
+
 from zslbench import Stateful
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench_plugins.names.base import SAME_ROW
@@ -10,8 +12,9 @@ WHITENED_AXES, WHITENING_PER_STEP = 64, 0.3
 CENTRING = 0.5
 # How many rows of the pool a known row and an anchor count as.
 KNOWN_WEIGHT, ANCHOR_ROWS = 3, 4
-# Only so many rows vote, so that time does not grow with the square of a large pool.
-MOST_VOTERS, VOTES = 16_384, 6
+VOTES = 6
+# A row's voters come from its own cell, so that time does not grow with the square of the pool.
+CELL_ROWS, CLUSTERS_PER_CELL = 4096, 4
 # A row keeps only its highest weights, so that no array of all rows × all classes is held.
 KEPT_CLASSES = 64
 LEAST = 1e-6
@@ -112,38 +115,53 @@ class KnownRows:
         return slopes, -slopes @ origin
 
 
-class Voters(Stateful):
-    """The known rows and the pool's first rows. Each gives its likeliest class its weight."""
+def cells(rows: Tensor) -> tuple[Tensor, ...]:
+    """The rows' places, sorted by their k-means clusters and cut into groups of equal size."""
+    count = ceil(len(rows) / CELL_ROWS)
+    if count == 1:
+        return (torch.arange(len(rows), device=rows.device),)
+    clusters = engine.kmeans(rows, rows[-CLUSTERS_PER_CELL * count :], iterations=10)
+    return clusters.argsort(stable=True).tensor_split(count)
 
-    def keep(self, known: KnownRows, chunks: list[Chunk]) -> None:
-        self.rows = known.whitened[:MOST_VOTERS]
-        gram = torch.eye(self.rows.shape[1], device=self.rows.device)
-        for chunk in chunks:
-            self.rows = torch.cat([self.rows, chunk.whitened[: MOST_VOTERS - len(self.rows)]])
+
+class Voters(Stateful):
+    """The known rows and then the pool's. Each gives its likeliest class its weight."""
+
+    rows: Tensor
+    """Only a model that was saved before revision 4 has them."""
+
+    def nearest_to(self, rows: Tensor) -> Tensor:
+        return nearest(rows, self.rows, VOTES)[1]
+
+    def link(self, known: KnownRows, chunks: list[Chunk]) -> None:
+        """Give each chunk its neighbours. A voter is its own nearest."""
+        blocks = [known.whitened, *(chunk.whitened for chunk in chunks)]
+        rows = torch.cat(blocks)
+        neighbours = known.labels.new_empty(len(rows), min(VOTES, len(rows)))
+        for cell in cells(rows):
+            neighbours[cell] = cell[nearest(rows[cell], rows[cell], VOTES)[1]]
+        _, *of_chunks = neighbours.split([len(block) for block in blocks])
+        gram = torch.eye(rows.shape[1], device=rows.device)
+        for chunk, own in zip(chunks, of_chunks, strict=True):
+            chunk.neighbours = own
             gram.addmm_(chunk.whitened.T, chunk.whitened)
         self._gram_factor = torch.linalg.cholesky(gram)
-        for chunk in chunks:
-            chunk.neighbours = self.nearest_to(chunk.whitened)
 
     def update(self, known: KnownRows, chunks: list[Chunk]) -> None:
         weights, classes = zip(*(chunk.weights().max(1) for chunk in chunks), strict=True)
-        self.weights = torch.cat([self.rows.new_ones(len(known.labels)), *weights])[:MOST_VOTERS]
-        self.classes = torch.cat([known.labels, *classes])[:MOST_VOTERS]
-
-    def nearest_to(self, rows: Tensor) -> Tensor:
-        """A voter is its own nearest."""
-        return nearest(rows, self.rows, VOTES)[1]
+        self.weights = torch.cat([known.x.new_ones(len(known.labels)), *weights])
+        self.classes = torch.cat([known.labels, *classes])
 
     def votes(self, neighbours: Tensor, n_classes: int) -> Tensor:
         """Rows × classes: the weights of each row's neighbours, summed by their classes."""
-        votes = self.rows.new_zeros(len(neighbours), n_classes)
+        votes = self.weights.new_zeros(len(neighbours), n_classes)
         for voter in neighbours.split(1, dim=1):  # in turn, so that the sums' order is fixed
             votes.scatter_add_(1, self.classes[voter], self.weights[voter])
         return votes
 
     def linear_fit(self, chunks: list[Chunk], n_classes: int) -> Tensor:
         """Classes × dimensions: the ridge regression of the pool's votes on its rows."""
-        sums = self.rows.new_zeros(self.rows.shape[1], n_classes)
+        sums = self.weights.new_zeros(len(self._gram_factor), n_classes)
         for chunk in chunks:
             sums.addmm_(chunk.whitened.T, self.votes(chunk.neighbours, n_classes))
         return torch.cholesky_solve(sums, self._gram_factor).T

@@ -23,7 +23,7 @@ SMALL_WEIGHT, STEP_TOLERANCE = 0.003, 0.1
 
 class OtterSettings(NamesSettings, TrainingSettings):
     epochs: int = setting(2, "An estimated prior is refreshed after each", ge=1)
-    warmup: int = setting(1, "First epochs, run with no prior unless it is known", ge=0)
+    warmup: int = setting(1, "First epochs, run with no prior", ge=0)
 
 
 def transport_offsets(cosines: Tensor, sizes: Tensor) -> Tensor:
