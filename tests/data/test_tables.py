@@ -220,9 +220,8 @@ def test_a_column_with_no_number_is_left_out_with_a_notice(tmp_path, caplog):
         ("y;;2;5", "row 32, column 4 holds '5'"),
     ],
 )
-def test_a_later_block_is_read_as_the_first_is(tmp_path, monkeypatch, row, outcome):
-    monkeypatch.setattr("zslbench.data.formats.tables.readers.HEADER_WITHIN", 10)
-    monkeypatch.setattr("zslbench.data.formats.tables.sheets.BLOCK_ROWS", 7)
+def test_a_later_row_is_read_as_the_first_is(tmp_path, monkeypatch, row, outcome):
+    monkeypatch.setattr("zslbench.data.formats.tables.sheets.HEADER_WITHIN", 10)
     text = "label;note;a\n" + "x;ok;0,1\n" * 30 + row + "\nx;ok;0,1" * 30
     if isinstance(outcome, str):
         with pytest.raises(InputError, match=outcome):

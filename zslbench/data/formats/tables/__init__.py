@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from zslbench.data.checks import check_distinct, some
+from zslbench.data.checks import check_distinct, check_matrix, some
 from zslbench.data.formats.opening import reading
 from zslbench.data.formats.tables import readers
 from zslbench.data.formats.tables.cells import fault_of, is_remarks, is_word, numbers_in
@@ -80,17 +80,16 @@ def read_table(
     A caller that gives `expected` columns has no use for others: those that the table has are its
     only numbers, and words are never refused. `sheet` settles a workbook with several tables.
     """
-    wanted = Wanted(texts, frozenset(map(folded, [*texts, *(expected or ())])), numbers, sheet)
+    wanted = Wanted(texts, numbers, expected, sheet)
     with reading(path), np.errstate(over="ignore"):
         if path.suffix.casefold() not in READERS:
             raise InputError(f"{path} is not named as a table is: {', '.join(READERS)}.")
-        found = READERS[path.suffix.casefold()](path, wanted)
-        return _table_of(path, found, wanted, required, expected is None)
+        return _table_of(path, READERS[path.suffix.casefold()](path, wanted), wanted, required)
 
 
 def read_lines(path: Path, between: str, sheet: str | None = None) -> dict[int, str]:
     """By row number, the filled cells of a text file or workbook that may have no header."""
-    wanted = Wanted((), frozenset(["label"]), False, sheet)
+    wanted = Wanted(["label"], False, None, sheet)
     with reading(path):
         is_workbook = path.suffix.casefold() == ".xlsx"
         rows = readers.workbook_rows(path, wanted) if is_workbook else readers.text_rows(path)
@@ -98,9 +97,7 @@ def read_lines(path: Path, between: str, sheet: str | None = None) -> dict[int, 
     return {number: line for number, line in enumerate(lines, 1) if line}
 
 
-def _table_of(
-    path: Path, sheet: Sheet, wanted: Wanted, required: Sequence[str], is_all_data: bool
-) -> InputTable:
+def _table_of(path: Path, sheet: Sheet, wanted: Wanted, required: Sequence[str]) -> InputTable:
     if not sheet.lines:
         raise InputError(f"{path} has no rows of data.")
     names = _column_names(sheet, may_have_label=wanted.numbers or not required)
@@ -130,7 +127,7 @@ def _table_of(
                 raise InputError(f"{where} holds {text[:60]!r} but has no header.")
         del others[i]
     if wanted.numbers:
-        _read_numbers(table, sheet, others, wanted, is_all_data)
+        _read_numbers(table, sheet, others, wanted.expected)
     else:
         table.others = {name: sheet.columns[i] for i, name in others.items()}
     return table
@@ -162,21 +159,22 @@ def _ends_in_total(sheet: Sheet, texts: dict[str, int], has_numbers: bool) -> bo
 
 
 def _read_numbers(
-    table: InputTable, sheet: Sheet, names: dict[int, str], wanted: Wanted, is_all_data: bool
+    table: InputTable, sheet: Sheet, names: dict[int, str], expected: Sequence[str] | None
 ) -> None:
     """A bad cell is refused, unless its whole column is words that are of no use."""
-    expected = [i for i in names if sheet.header and folded(names[i]) in wanted.known_names]
-    may_leave_out = sheet.header and not expected
+    known = set(map(folded, expected or ())) if sheet.header else ()
+    chosen = [i for i in names if folded(names[i]) in known]
+    check_matrix(str(table.path), len(sheet.lines), len(chosen or names))
     values, kept = np.empty((len(names), len(sheet.lines)), np.float32), list[int]()
-    for i in expected or names:
+    for i in chosen or names:
         cells, numbers = sheet.columns[i], values[len(kept)]
         numbers[:] = numbers_in(cells, sheet.decimal_mark)
         row = int(np.isfinite(numbers).argmin())
         if np.isfinite(numbers[row]):
             kept.append(i)
             continue
-        is_words = may_leave_out and np.isnan(numbers).all()
-        if not is_words or (is_all_data and not is_remarks(names[i], cells)):
+        is_words = sheet.header and not chosen and np.isnan(numbers).all()
+        if not is_words or (expected is None and not is_remarks(names[i], cells)):
             raise InputError(f"{table.where(row, names[i])} {fault_of(cells[row])}")
     if left_out := [repr(names[i]) for i in sorted(names.keys() - kept)]:
         log.warning("%s: these columns are left out: %s.", table.path, some(left_out))

@@ -1,9 +1,10 @@
 """Cells as numbers, however people and spreadsheets write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from math import nan
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,15 +21,14 @@ AMOUNT = re.compile(r"[-+−($€£ ]*\d[\d.,]*\D*$")
 DATE = re.compile(r"\d+([-/.])\d+\1\d")
 REMARKS = re.compile(r"(.* )?(note|remark|comment|file ?name|file|path|url)s?|name|text|image")
 TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0}
-TO_POINTS = {".": {}, ",": str.maketrans(",.", ".,")}
-"""For each decimal mark, a translation that undoes itself."""
+SWAP_MARKS = str.maketrans(",.", ".,")
 
 
 def is_word(cell: str) -> bool:
     return bool(cell) and not NUMBER.fullmatch(cell)
 
 
-def decimal_mark(cells: Iterable[object], usual: str = ".") -> str:
+def decimal_mark(cells: Iterable[object], usual: str) -> str:
     """The one that some cells of text show beyond doubt, or else the format's usual one."""
     texts = [cell.strip() for cell in cells if isinstance(cell, str)]
     matches = (MARKED.fullmatch(text) for text in texts if not AMBIGUOUS.fullmatch(text))
@@ -36,14 +36,21 @@ def decimal_mark(cells: Iterable[object], usual: str = ".") -> str:
     return marks.pop() if len(marks) == 1 else usual
 
 
+def plain_numbers(cells: Sequence[Any], mark: str) -> NDArray | None:
+    """As float32, if all are texts that Python reads as numbers, which it does quickly."""
+    with suppress(TypeError, ValueError):
+        text = "\0".join(cells)
+        if mark == ",":
+            cells = text.translate(SWAP_MARKS).split("\0", len(cells) - 1)
+        if "_" not in text:  # Python would read 2024_01 as a number
+            return np.fromiter(map(float, cells), np.float32, len(cells))
+    return None
+
+
 def numbers_in(cells: NDArray, mark: str) -> NDArray:
     """With NaN where a cell is not a number."""
     if cells.dtype.kind in "biuf":
         return cells
-    with suppress(TypeError, ValueError):
-        text = "\0".join(cells).translate(TO_POINTS[mark])
-        if "_" not in text:  # Python would read 2024_01 as a number
-            return np.array(text.split("\0"), float).reshape(len(cells))
     values = np.array([_number(cell, mark) for cell in cells])
     # Beside "25%", a plain "30" may or may not be a percentage.
     is_percent = np.array([str(cell).rstrip().endswith("%") for cell in cells])

@@ -4,7 +4,6 @@ import csv
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,14 @@ import numpy as np
 
 from zslbench.data.checks import check_archive, check_matrix, some
 from zslbench.data.formats.array_files import ArrayFile
-from zslbench.data.formats.tables import sheets
-from zslbench.data.formats.tables.cells import NUMBER, TO_POINTS, decimal_mark
-from zslbench.data.formats.tables.sheets import HEADER_WITHIN, Row, Sheet, Wanted, likeliest_header
+from zslbench.data.formats.tables.sheets import (
+    HEADER_WITHIN,
+    Row,
+    Sheet,
+    Wanted,
+    likeliest_header,
+    sheet_of,
+)
 from zslbench.data.labels import as_text, folded
 from zslbench.errors import InputError
 
@@ -23,7 +27,6 @@ SEPARATORS = "\t;,|"
 """In a tie commas come late, since they may be decimal marks."""
 NO_SEPARATOR = "\x1f"
 """For a single column, whose cells may hold any of those."""
-HEAD_BYTES = 2**16
 NOTES = {"read me", "readme", "notes", "about", "info"}
 FORMULA = re.compile(rb'<c r="(\w+)"[^>]*><f\b')
 
@@ -31,43 +34,24 @@ csv.field_size_limit(2**31 - 1)
 
 
 def read_text(path: Path, wanted: Wanted) -> Sheet:
-    head = _head(path)
+    # `numpy.savetxt` puts "# " before a header.
+    head = [line.removeprefix("# ") for line in islice(_lines(path), HEADER_WITHIN)]
     separator, above = _separator_and_title_lines(head, wanted)
-    reader = _reader(head[above:], separator)
-    top: list[list[str]] = [next(reader, [])]
-    header_lines = reader.line_num
-    top += reader
-    header = sheets.header_of(top, wanted)
-    texts = wanted.text_columns(header)
-    others = (cell for row in top for i, cell in enumerate(row) if i not in texts or not header)
-    sheet = Sheet(header, [], [], decimal_mark(others, "," if separator == ";" else "."))
-
-    skipped = above + (header_lines if header else 0)
-    first_row = next(filter(any, top[bool(header) :]), [])
-    if wanted.numbers and len(first_row) >= len(header or first_row) > 0:
-        texts |= {i for i, cell in enumerate(first_row) if not NUMBER.fullmatch(cell.strip())}
-        with suppress(ValueError):
-            return _with_regular_rows(path, sheet, separator, skipped, len(first_row), texts)
-    rows = enumerate(_rows(path, separator, skipped), above + 1 + bool(header))
-    return sheets.with_rows(path, sheet, rows, max(map(len, top)), wanted)
+    lines = chain(head[above : above + 1], islice(_lines(path), above + 1, None))
+    rows = _rows(path, lines, separator, above)
+    return sheet_of(rows, above, wanted, "," if separator == ";" else ".")
 
 
 def text_rows(path: Path) -> Iterator[list[str]]:
     """Of a file that may have no header."""
-    head = _head(path)
-    return _rows(path, max(SEPARATORS, key=lambda each: sum(each in line for line in head)), 0)
+    head = list(islice(_lines(path), HEADER_WITHIN))
+    separator = max(SEPARATORS, key=lambda each: sum(each in line for line in head))
+    return _rows(path, _lines(path), separator, 0)
 
 
-def _head(path: Path) -> list[str]:
-    """The first lines, less the "# " that `numpy.savetxt` puts before a header."""
+def _lines(path: Path) -> Iterator[str]:
     with path.open(encoding="utf-8-sig") as file:
-        lines = [file.readline(), *file.readlines(HEAD_BYTES)]
-    return [line.removeprefix("# ") for line in lines[:HEADER_WITHIN]]
-
-
-def _lines(path: Path, skipped: int) -> Iterator[tuple[int, str]]:
-    with path.open(encoding="utf-8-sig") as file:
-        yield from islice(enumerate(file, 1), skipped, None)
+        yield from file
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
@@ -77,78 +61,48 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
 
 def _separator_and_title_lines(head: list[str], wanted: Wanted) -> tuple[str, int]:
     """Those that give the likeliest header. A stray quote in a title ends with its line."""
-
-    def header(lines: list[str], separator: str) -> sheets.Candidate:
-        return likeliest_header((next(_reader([line], separator)) for line in lines), wanted)
-
-    found = {each: header(head, each) for each in SEPARATORS}
+    rows = {each: [next(_reader([line], each)) for line in head] for each in SEPARATORS}
+    found = {each: likeliest_header(rows[each], wanted) for each in SEPARATORS}
     if not any(each.known_names for each in found.values()):  # any title has spaces
-        found[" "] = header(
-            [line if set(SEPARATORS).isdisjoint(line) else "" for line in head], " "
-        )
+        spaced = (line if set(SEPARATORS).isdisjoint(line) else "" for line in head)
+        found[" "] = likeliest_header((next(_reader([line], " ")) for line in spaced), wanted)
     best = max(found, key=lambda each: (found[each].known_names, found[each].width > 1))
     above = found[best].rows_above
     return best if best in head[above] else NO_SEPARATOR, above
 
 
-def _with_regular_rows(
-    path: Path, sheet: Sheet, separator: str, skipped: int, width: int, texts: set[int]
-) -> Sheet:
-    """NumPy is three times as fast on rows as programs write them. Others raise ValueError."""
-    swap, numbers = TO_POINTS[sheet.decimal_mark], list[int]()
-
-    def lines() -> Iterator[str]:
-        for number, line in _lines(path, skipped):
-            if '"' in line and (line.count('"') % 2 or f'{separator} "' in separator + line):
-                raise ValueError("NumPy would misread the quotes.")
-            if line.strip(f"{separator} \n"):
-                numbers.append(number)
-                check_matrix(str(path), len(numbers), width - len(texts))
-                yield line.translate(swap) if swap else line
-
-    types = np.dtype([(str(i), object if i in texts else np.float32) for i in range(width)])
-    delimiter = None if separator == " " else separator
-    rows = np.loadtxt(lines(), types, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
-    columns = [rows[str(i)] for i in range(width)]
-    for i in texts:
-        columns[i][:] = [cell.translate(swap) for cell in columns[i]]
-    return sheet._replace(columns=columns, lines=numbers)
-
-
-def _rows(path: Path, separator: str, skipped: int) -> Iterator[list[str]]:
+def _rows(path: Path, lines: Iterator[str], separator: str, above: int) -> Iterator[list[str]]:
     """Rows as people type them: of any length, and perhaps with stray quotes."""
-    are_quotes_stray, lines = _each_is_a_row(path, separator, skipped), _lines(path, skipped)
-    for number, line in lines:
+    are_quotes_stray = _each_is_a_row(islice(_lines(path), above + 1, None), separator)
+    for number, line in enumerate(lines, above + 1):
+        if '"' not in line:
+            yield line.rstrip("\n").split(None if separator == " " else separator)
+            continue
         row = next(_reader([line], separator))
-        if not row or not row[-1].endswith("\n"):  # no quote is left open
+        if not row[-1].endswith("\n"):  # no quote is left open
             yield row
         elif are_quotes_stray:
             yield line.split(separator)
         else:
             try:
-                yield next(_reader(chain([line], (x for _, x in lines)), separator, strict=True))
+                yield next(_reader(chain([line], lines), separator, strict=True))
             except csv.Error as error:
                 raise InputError(f"{path}, row {number}: {error}. Is a quote left open?") from None
 
 
-def _each_is_a_row(path: Path, separator: str, skipped: int) -> bool:
-    """Whether all lines have as many separators, which a tab or a leading number shows are real."""
+def _each_is_a_row(lines: Iterable[str], separator: str) -> bool:
+    """Whether all have as many separators, which a tab or a leading number shows are real."""
     counts = set()
-    for _, line in _lines(path, skipped):
-        if line.strip():
-            are_real = separator == "\t" or line.partition(separator)[0].isdecimal()
-            counts.add(line.count(separator) if are_real else 0)
+    for line in filter(str.strip, lines):
+        are_real = separator == "\t" or line.partition(separator)[0].isdecimal()
+        counts.add(line.count(separator) if are_real else 0)
     return len(counts) == 1 and 0 not in counts
 
 
 def read_workbook(path: Path, wanted: Wanted) -> Sheet:
     rows = workbook_rows(path, wanted)
     above = likeliest_header(rows[:HEADER_WITHIN], wanted).rows_above
-    header = sheets.header_of(rows[above:], wanted)
-    skipped = above + bool(header)
-    sheet = Sheet(header, [], [], decimal_mark(chain(*rows[skipped:][:HEADER_WITHIN])))
-    width = max(map(len, rows), default=0)
-    return sheets.with_rows(path, sheet, enumerate(rows[skipped:], skipped + 1), width, wanted)
+    return sheet_of(rows[above:], above, wanted)
 
 
 def workbook_rows(path: Path, wanted: Wanted) -> list[Row]:

@@ -1,34 +1,33 @@
 """A sheet's header, and the columns below it. No library finds a header under a title."""
 
+from array import array
 from collections.abc import Iterable, Sequence
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zslbench.data.checks import check_matrix
-from zslbench.data.formats.tables.cells import is_word, numbers_in
+from zslbench.data.formats.tables.cells import decimal_mark, is_word, plain_numbers
 from zslbench.data.labels import as_text, folded, is_counting
 
 Row = Sequence[object]
 
 HEADER_WITHIN = 50
 """Rows, so that a title and notes may stand above the header."""
-BLOCK_ROWS = 500
 
 
 class Wanted(NamedTuple):
+    """As `read_table` was asked."""
+
     texts: Sequence[str]
-    known_names: frozenset[str]
-    """Those by which the header is found."""
     numbers: bool
+    expected: Sequence[str] | None
     sheet: str | None
 
-    def text_columns(self, header: list[str] | None) -> set[int]:
-        """The first may be an index or, with no header, the labels."""
-        return {0} | {i for i, name in enumerate(header or ()) if folded(name) in self.texts}
+    def names(self) -> set[str]:
+        """Those by which the header is found."""
+        return set(map(folded, [*self.texts, *(self.expected or ())]))
 
 
 class Sheet(NamedTuple):
@@ -53,11 +52,11 @@ class Candidate(NamedTuple):
 
 def likeliest_header(head: Iterable[Row], wanted: Wanted) -> Candidate:
     """The first of the widest among the rows with the most known names."""
-    candidates = [Candidate(0, 0, 0)]
-    numbers = set(filter(str.isdecimal, wanted.known_names))
+    candidates, names = [Candidate(0, 0, 0)], wanted.names()
+    numbers = set(filter(str.isdecimal, names))
     for above, cells in enumerate(head):
         filled = {i: folded(text) for i, text in enumerate(map(as_text, cells), 1) if text}
-        known = wanted.known_names.intersection(filled.values())
+        known = names.intersection(filled.values())
         if filled and not wanted.numbers and candidates[-1].known_names >= max(len(known), 1):
             break  # free text, which may have a column's name between its commas
         if not numbers <= known:  # any row of data may hold a few of them
@@ -66,18 +65,32 @@ def likeliest_header(head: Iterable[Row], wanted: Wanted) -> Candidate:
     return max(candidates, key=lambda each: (each.known_names, each.width))
 
 
-def header_of(rows: Sequence[Row], wanted: Wanted) -> list[str] | None:
+def sheet_of(rows: Iterable[Row], above: int, wanted: Wanted, usual_mark: str = ".") -> Sheet:
+    """`rows` start at the likeliest header. Empty ones and Markdown's fences are passed over."""
+    numbered = enumerate(rows, above + 1)
+    filled = ((n, row) for n, row in numbered if any(as_text(cell).strip("`") for cell in row))
+    top = dict(islice(filled, HEADER_WITHIN))
+    header = _header_of(list(top.values()), wanted.names())
+    # The first column may be an index or, with no header, the labels.
+    texts = {0} | {i for i, name in enumerate(header or ()) if folded(name) in wanted.texts}
+    others = (x for row in top.values() for i, x in enumerate(row) if i not in texts or not header)
+    mark = decimal_mark(others, usual_mark)
+    below = islice(chain(top.items(), filled), bool(header), None)
+    columns, lines = _columns(below, max(map(len, top.values()), default=1), texts, mark)
+    return Sheet(header, columns, lines, mark)
+
+
+def _header_of(rows: Sequence[Row], known_names: set[str]) -> list[str] | None:
     """From the likeliest row and a few below it. None if that row is already data."""
     names, *below = [list(map(as_text, row)) for row in rows[:6]] or [[]]
-    if _is_data(list(filter(None, names)), wanted.known_names):
+    if _is_data(list(filter(None, names)), known_names):
         return None
-    below = list(filter(any, below))
     # R, and pandas when it prints, put no header above the row numbers.
     is_longer = all(len(row) == len(names) + 1 and row[-1] for row in below)
     return ["", *names] if is_longer and is_counting([row[0] for row in below]) else names
 
 
-def _is_data(cells: list[str], known_names: frozenset[str]) -> bool:
+def _is_data(cells: list[str], known_names: set[str]) -> bool:
     """Whether they are numbers, perhaps after a label, that could not be the columns' names."""
     has_label = bool(cells) and is_word(cells[0])
     numbers = cells[1:] if has_label else cells
@@ -93,26 +106,26 @@ def _is_data(cells: list[str], known_names: frozenset[str]) -> bool:
     return not known_names.issuperset(map(folded, numbers))
 
 
-def with_rows(
-    path: Path, sheet: Sheet, rows: Iterable[tuple[int, Row]], width: int, wanted: Wanted
-) -> Sheet:
-    """Adds the numbered rows that are not empty, nor the fence of a table pasted from Markdown."""
-    filled = ((n, row) for n, row in rows if any(as_text(cell).strip("`") for cell in row))
-    texts, lines = wanted.text_columns(sheet.header), list[int]()
-    columns: list[list[NDArray]] = [[] for _ in range(width + 1)]
-    while block := dict(islice(filled, BLOCK_ROWS)):
-        lines += block
-        check_matrix(str(path), len(lines), width - len(texts))
-        cells = np.full((len(block), width + 1), "", object)
-        for padded, row in zip(cells, block.values(), strict=True):
-            padded[: min(len(row), width)] = row[:width]
-            padded[-1] = "".join(map(as_text, row[width:]))  # a spare column shows cells too many
-        for i, own in enumerate(cells.T):
-            columns[i].append(own.copy() if i in texts else _packed(own, sheet.decimal_mark))
-    return sheet._replace(columns=[np.concatenate(c) for c in columns if lines], lines=lines)
+def _columns(
+    rows: Iterable[tuple[int, Row]], width: int, texts: set[int], mark: str
+) -> tuple[list[NDArray], list[int]]:
+    """Also a spare column, which shows any cells too many, and each row's number.
 
-
-def _packed(cells: NDArray, mark: str) -> NDArray:
-    """Numbers take far less memory than their cells, which only a message needs."""
-    numbers = numbers_in(cells, mark).astype(np.float32)
-    return numbers if np.isfinite(numbers).all() else cells.copy()
+    Numbers take far less memory than their cells, so only `texts` and the columns in which
+    something else has been met keep those.
+    """
+    kept: dict[int, list[object]] = {i: [] for i in (*texts, width)}
+    numbers, lines = array("f"), []
+    for line, row in rows:
+        cells = [*row[:width], *[""] * (width - len(row)), "".join(map(as_text, row[width:]))]
+        for i, column in kept.items():
+            column.append(cells[i])
+            cells[i] = "0"
+        while (values := plain_numbers(cells, mark)) is None:
+            for i in [i for i, cell in enumerate(cells) if plain_numbers([cell], mark) is None]:
+                kept[i] = [*numbers[i :: width + 1], cells[i]]
+                cells[i] = "0"
+        numbers.frombytes(values.tobytes())
+        lines.append(line)
+    packed = np.frombuffer(numbers, np.float32).reshape(-1, width + 1).T
+    return [np.array(kept[i], object) if i in kept else x for i, x in enumerate(packed)], lines
