@@ -11,7 +11,7 @@ from zslbench.data.checks import Matrix
 from zslbench.data.classes import ClassList, are_whole_numbers, first_number
 from zslbench.data.dataset import UNLABELLED, Dataset, Indices, Origin
 from zslbench.data.frames import Direction, Named, confirmed_rows, index_of, matching_order, on_host
-from zslbench.data.labels import as_text, caseless, folded, is_counting, match_labels, valid_text
+from zslbench.data.labels import as_text, caseless, folded, is_counting, valid_text
 from zslbench.data.standard import standard_name
 from zslbench.errors import InputError
 from zslbench.support.hashes import content_hash
@@ -121,10 +121,8 @@ def _classes_of(
 
 
 def _vectors_for(listed: ClassList, vectors: Named, rows: Named) -> Matrix:
-    values, where = vectors.values, vectors.where
-    checks.check_numbers(values, where)
-    if vectors.rows:
-        values = values[match_labels(listed.labels, vectors.rows, lambda _: f"Looking in {where}")]
+    checks.check_numbers(vectors.values, vectors.where)
+    values, where = vectors.rows_of(listed.labels), vectors.where
     if len(values) != len(listed.labels):
         raise InputError(f"{where} has shape {values.shape}, for {len(listed.labels):,} classes.")
     if listed.names_only:

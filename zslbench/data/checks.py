@@ -45,17 +45,21 @@ def check_numbers(values: NDArray, where: str) -> None:
         )
 
 
-def unit_class_vectors(values: NDArray, where: str, names: Sequence[str] = ()) -> Matrix:
+def unit_class_vectors(
+    values: NDArray, where: str, names: Sequence[str] = (), needed: Indices | None = None
+) -> Matrix:
+    """If only some classes are `needed`, a flaw in another's vector makes it zeros."""
     check_numbers(values, where)
     check_limit(where, "classes", len(values), MAX_CLASSES)
-    empty = np.flatnonzero(~values.any(axis=1))
-    if empty.size and names:
+    empty = [c for c in np.flatnonzero(~values.any(axis=1)) if needed is None or c in needed]
+    if empty and names:
         raise InputError(
             f"{where}: the class {names[empty[0]]!r} has no attribute: its vector is all zeros. "
             "Add an attribute, such as `none`, that is 1 for this class and 0 for the others."
         )
-    vectors = feature_matrix(values, where).astype(np.float64)
-    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    vectors = feature_matrix(values, where, needed=needed).astype(np.float64)
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return (vectors / np.where(lengths, lengths, 1)).astype(np.float32)
 
 
 def feature_matrix(

@@ -58,7 +58,7 @@ class ClassList:
         return tuple(each.number for each in self.classes if each.number)
 
     def find(self, labels: Sequence[str]) -> dict[str, int]:
-        """The class of each label that is its id, or else a name that no other class has."""
+        """The class of each label that is its id, its number, or a name that no other class has."""
         owners: dict[str, list[int]] = {}
         for position, each in enumerate(self.classes):
             for name in set(each.names):
@@ -66,14 +66,12 @@ class ClassList:
         names = list(owners)
         by_name = {label: owners[names[i]] for label, i in positions_of(labels, names).items()}
         found = {label: fitting[0] for label, fitting in by_name.items() if len(fitting) == 1}
+        if not any(folded(name).isdecimal() for name in self.labels):
+            found |= positions_of(labels, self.numbers)
         return found | positions_of(labels, self.labels)
 
     def match(self, labels: Sequence[str], where: Callable[[int], str]) -> Indices:
-        """Each label's class. A number may be the list's own."""
-        found = self.find(labels)
-        if self.numbers and not any(folded(name).isdecimal() for name in self.labels):
-            found |= positions_of(labels, self.numbers)
-        return all_matched(labels, found, self.labels, where)
+        return all_matched(labels, self.find(labels), self.labels, where)
 
     def match_rows(self, labels: Named, first: int | None = None) -> Indices:
         """As `match`, but whole numbers may also be positions, which count from `first`."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zslbench.data.checks import check_numbers, some
-from zslbench.data.labels import as_text, folded, is_counting, without_exponent
+from zslbench.data.labels import as_text, folded, is_counting, match_labels, without_exponent
 from zslbench.errors import InputError
 
 log = logging.getLogger("zslbench")
@@ -47,6 +47,12 @@ class Named(NamedTuple):
 
     def place(self, row: int) -> str:
         return f"{self.where}, row {self.lines[row]}" if self.lines else f"{self.where}[{row}]"
+
+    def rows_of(self, classes: Sequence[str]) -> NDArray:
+        """Of class vectors, which go by position if they have no names."""
+        if not self.rows or list(self.rows) == list(classes):
+            return self.values
+        return self.values[match_labels(classes, self.rows, lambda _: f"Looking in {self.where}")]
 
     def without_counters(self) -> "Named":
         """A table's column that only counts its rows says nothing about them."""

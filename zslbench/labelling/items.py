@@ -12,11 +12,11 @@ from zslbench.data.checks import some
 from zslbench.data.classes import ClassList, are_whole_numbers
 from zslbench.data.dataset import UNLABELLED, Indices
 from zslbench.data.formats.class_files import read_classes
-from zslbench.data.formats.literals import is_split_file, read_test_part
+from zslbench.data.formats.literals import read_text_or_literal, split_in
 from zslbench.data.formats.name_lists import read_list
 from zslbench.data.formats.tables import read_table
 from zslbench.data.frames import Named
-from zslbench.data.labels import all_matched, as_text, caseless, folded, positions_of, valid_text
+from zslbench.data.labels import as_text, caseless, folded, match_labels, valid_text
 from zslbench.errors import InputError
 
 log = logging.getLogger("zslbench")
@@ -97,7 +97,7 @@ def labelled_photos(
     classes = classes or split_file
     if classes is None:
         raise InputError("Give --classes, a file of the classes.")
-    if is_split_file(classes):
+    if classes.suffix.casefold() == ".json" and split_in(read_text_or_literal(classes)):
         split_file, names_only = split_file or classes, True
     listed = read_classes(classes, names_only=names_only, with_vectors=not names_only)
     if split_file:
@@ -111,7 +111,7 @@ def _labels_from_folders(photos: Photos, listed: ClassList) -> Indices:
     folders = [as_text(id_.rpartition("/")[0]) for id_ in photos.ids]
     tops = [folder.partition("/")[0] for folder in folders]
     tops = ["" if top.casefold() in UNLABELLED_FOLDERS else top for top in tops]
-    found = positions_of(tops, listed.numbers) | listed.find([*tops, *folders])
+    found = listed.find([*tops, *folders])
     labels = [folder if folder in found else top for folder, top in zip(folders, tops, strict=True)]
     if listed.names_only and any(labels) and found.keys().isdisjoint(labels):
         log.warning(
@@ -123,11 +123,15 @@ def _labels_from_folders(photos: Photos, listed: ClassList) -> Indices:
     def where(row: int) -> str:
         return f"{listed.where} has no class for the folder {photos.source / labels[row]}"
 
-    return all_matched(labels, found, listed.labels, where)
+    return listed.match(labels, where)
 
 
 def _photos_of_split(folder: Path, file: Path, listed: ClassList) -> LabelledItems:
-    paths, numbers, names = zip(*read_test_part(file), strict=True)
+    if not (split := split_in(read_text_or_literal(file))):
+        raise InputError(
+            f'{file} is not a split file, such as {{"test": [["owl/1.jpg", 0, "owl"], ...]}}.'
+        )
+    paths, numbers, names = zip(*split["test"], strict=True)
     ids = [path.replace("\\", "/") for path in paths]
     missing = [id_ for id_ in ids if not (folder / id_).exists()]
     if missing:
@@ -136,9 +140,10 @@ def _photos_of_split(folder: Path, file: Path, listed: ClassList) -> LabelledIte
             f"{some(missing, 3)}. Give the folder in which these paths start."
         )
     # A name may stand for two classes, which only the split's own numbers tell apart.
-    labels = list(map(str, numbers)) if listed.where == str(file) else names
-    found = listed.find(labels) | positions_of(labels, listed.numbers)
-    classes = all_matched(labels, found, listed.labels, lambda row: f"{file}, {ids[row]}")
+    if listed.where == str(file):
+        classes = match_labels(list(map(str, numbers)), listed.numbers, ids.__getitem__)
+    else:
+        classes = listed.match(list(map(as_text, names)), lambda row: f"{file}, {ids[row]}")
     return Photos(folder, ids, [folder / id_ for id_ in ids]), classes, listed
 
 
@@ -173,11 +178,8 @@ def texts_in(path: Path, column: str, label_column: str | None = None) -> TextRo
     labels = table.texts[required[1]] if label_column else [""] * len(texts)
     ids = table.texts.get("id") or list(map(str, range(len(texts))))
     kept = [row for row, text in enumerate(texts) if text]
-    first_with: dict[str, int] = {}
-    for row in kept:
-        if not ids[row] or first_with.setdefault(ids[row], row) != row:
-            problem = f"repeats {ids[row]!r}" if ids[row] else "is empty"
-            raise InputError(f"{table.where(row, 'id')} {problem}; each text needs its own id.")
+    if "id" in table.texts:
+        table.check_keys("id", ids, kept)
     if not kept:
         raise InputError(f"{path} has no text in the column {column!r}.")
     if len(kept) < len(texts):

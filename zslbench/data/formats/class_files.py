@@ -54,13 +54,9 @@ def read_class_values(file: str | Path, columns: Sequence[str]) -> dict[str, flo
     if table.class_names is None or numbers.shape[1] != 1:
         wanted = " or ".join(map(repr, columns))
         raise InputError(f"{file} needs a header with a column 'label' and a column {wanted}.")
-    values: dict[str, float] = {}
-    for row, label in enumerate(table.class_names):
-        if not label or label in values:
-            problem = f"repeats {label!r}" if label else "is empty"
-            raise InputError(f"{table.where(row, 'label')} {problem}; expected one row per class.")
-        values[label] = float(str(numbers[row, 0]))  # as it was typed, not float32's nearest double
-    return values
+    table.check_keys("label", table.class_names, range(len(numbers)))
+    typed = [float(str(number)) for number in numbers[:, 0]]  # not float32's nearest double
+    return dict(zip(table.class_names, typed, strict=True))
 
 
 def _no_vectors(path: Path, found: str) -> InputError:

@@ -3,16 +3,20 @@
 import ast
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from zslbench.data.formats.opening import reading
-from zslbench.data.labels import as_text
 from zslbench.errors import InputError, unknown
+
+Split = dict[str, list[tuple[str, int, str]]]
+"""CoOp's parts train, val and test, with each photo's path and its class's number and name."""
 
 START = re.compile(r"""\s*(?:\w+\s*=\s*)?(?=[\[(]\s*['"]|\{\s*['"\d]+[^}]*:)""")
 """What comes before a literal, such as `classes = `."""
-# Each is taken off only if every line has it.
 WRAPPINGS = (r"[-*•]\s+(.+)", r"(.+?)\s*[,;]", r'"([^"]+)",?', r"'(.+)',?")
 
 
@@ -62,40 +66,19 @@ def are_texts(value: Any) -> bool:
 def unwrapped(lines: list[str]) -> list[str]:
     """Without the bullets, quotes or closing commas of a list that was pasted."""
     for pattern in WRAPPINGS:
-        matches = [re.fullmatch(pattern, line) for line in lines]
-        if all(matches):
-            lines = [match[1] for match in matches if match]
+        lines = [match[1] for match in all_matching(pattern, lines)] or lines
     return lines
 
 
-def is_split(content: Any) -> bool:
-    """CoOp's split files have the parts train, val and test, with an entry for each photo."""
-    if not isinstance(content, dict) or not content.get("test"):
-        return False
-    return all(isinstance(part, list) and all(map(_is_photo, part)) for part in content.values())
+def all_matching(pattern: str | re.Pattern, lines: Sequence[str]) -> list[re.Match]:
+    """No match at all unless every line has the form, since it is otherwise part of a name."""
+    matches = [match for line in lines if (match := re.fullmatch(pattern, line))]
+    return matches if len(matches) == len(lines) else []
 
 
-def _is_photo(entry: Any) -> bool:
-    return isinstance(entry, list) and list(map(type, entry)) == [str, int, str]
-
-
-def is_split_file(path: Path) -> bool:
-    return path.suffix.casefold() == ".json" and is_split(read_text_or_literal(path))
-
-
-def names_by_number(path: Path, split: dict[str, Any]) -> dict[int, str]:
-    names: dict[int, str] = {}
-    for part in split.values():
-        for _, number, name in part:
-            if names.setdefault(number, name) != name:
-                raise InputError(f"{path} calls class {number} {names[number]!r} and {name!r}.")
-    return names
-
-
-def read_test_part(path: Path) -> list[tuple[str, int, str]]:
-    split = read_text_or_literal(path)
-    if not is_split(split):
-        raise InputError(
-            f'{path} is not a split file, such as {{"test": [["owl/1.jpg", 0, "owl"], ...]}}.'
-        )
-    return [(photo, number, as_text(name)) for photo, number, name in split["test"]]
+def split_in(content: Any) -> Split | None:
+    try:
+        split = TypeAdapter(Split).validate_python(content)
+    except ValidationError:
+        return None
+    return split if split.get("test") else None

@@ -9,7 +9,7 @@ from typing import Any
 from zslbench.data.checks import some
 from zslbench.data.classes import ListedClass
 from zslbench.data.formats import literals
-from zslbench.data.formats.literals import are_texts, unwrapped
+from zslbench.data.formats.literals import all_matching, are_texts, unwrapped
 from zslbench.data.formats.tables import read_lines
 from zslbench.data.labels import as_text, folded, loose
 from zslbench.errors import InputError
@@ -54,8 +54,11 @@ def read_list(path: Path) -> list[ListedClass] | None:
     content = literals.read_text_or_literal(path)
     if isinstance(content, str):
         return _from_lines(path, dict(enumerate(content.split("\n"), 1)))
-    if literals.is_split(content):
-        content = literals.names_by_number(path, content)
+    if split := literals.split_in(content):
+        pairs = {(number, name) for part in split.values() for _, number, name in part}
+        content = dict(pairs)
+        for number, name in pairs - content.items():
+            raise InputError(f"{path} calls class {number} {content[number]!r} and {name!r}.")
     if isinstance(content, dict) and content:
         return _from_dictionary(path, content)
     if not are_texts(content) or not any(content):
@@ -161,9 +164,8 @@ def _may_be_title(path: Path, at: list[int], texts: list[str]) -> bool:
 
 def _from_names(names: Sequence[str], numbers: Sequence[str] = ()) -> list[ListedClass]:
     """If each starts with a code, that is its id. ImageNet then lists synonyms after commas."""
-    matches = list(filter(None, map(CODE_FIRST.fullmatch, names)))
     classes = list(map(ListedClass, names))
-    if len(matches) == len(names):
+    if matches := all_matching(CODE_FIRST, names):
         classes = [ListedClass(x[1], (re.split("[,\t]", x[2])[0].strip(' "'),)) for x in matches]
     return [each._replace(number=numbers[i] if numbers else "") for i, each in enumerate(classes)]
 
@@ -188,11 +190,11 @@ def _has_header(lines: Lines) -> bool:
 def _without_numbers(path: Path, lines: list[str]) -> tuple[list[str], list[str]]:
     """The names, and the numbers that stand before them or, as in Places365, after them."""
     for pattern in (NUMBER_FIRST, NUMBER_LAST):
-        matches = list(filter(None, map(pattern.fullmatch, lines)))
+        matches = all_matching(pattern, lines)
         numbers = [int(match["number"]) for match in matches]
         names = [match["rest"].strip() for match in matches]
         # In "1 star", "2 stars" and "3 stars", the numbers are part of the names.
-        if len(matches) < len(lines) or len(set(names)) <= 0.9 * len(lines):
+        if len(set(names)) <= 0.9 * len(lines):
             continue
         if pattern is NUMBER_LAST and (len(lines) < 3 or numbers != sorted(numbers)):
             continue

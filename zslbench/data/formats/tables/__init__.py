@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -64,6 +64,14 @@ class InputTable:
 
     def where(self, row: int, column: str) -> str:
         return f"{self.path}, row {self.lines[row] if self.lines else row + 1}, column {column!r}"
+
+    def check_keys(self, column: str, keys: Sequence[str], rows: Iterable[int]) -> None:
+        """Each of these `rows` needs a key of its own."""
+        first_with: dict[str, int] = {}
+        for row in rows:
+            if not keys[row] or first_with.setdefault(keys[row], row) != row:
+                problem = f"repeats {keys[row]!r}" if keys[row] else "is empty"
+                raise InputError(f"{self.where(row, column)} {problem}; each row needs its own.")
 
 
 def read_table(

@@ -167,7 +167,7 @@ def read_npz(path: Path, wanted: Wanted) -> Sheet:
     """Columns of text are vectors under their names, and the numbers are one matrix."""
     file = ArrayFile(path)
     names = {spelling: name for name in wanted.texts for spelling in (name, f"{name}s")}
-    keys = [key for key in file.shapes if folded(key) in names]
+    keys = [key for key in file.keys if folded(key) in names]
     texts = {names[folded(key)]: file.array(key).ravel() for key in keys}
     matrix, lengths = None, {name: len(cells) for name, cells in texts.items()}
     if wanted.numbers and file.matrices():

@@ -13,7 +13,7 @@ from zslbench.data.formats.array_files import ArrayFile
 from zslbench.data.formats.feature_files import read_class_vectors
 from zslbench.data.formats.xlsa17.files import STANDARD_SPLIT, Files, find_files, short_name
 from zslbench.data.frames import Direction, Named, as_rows
-from zslbench.data.labels import as_text, match_labels, positions_of, valid_text
+from zslbench.data.labels import as_text, positions_of, valid_text
 from zslbench.data.standard import FINGERPRINTS, standard_name
 from zslbench.errors import InputError
 from zslbench.support.hashes import content_hash, file_hash
@@ -108,7 +108,7 @@ def _indices(
 
 def _row_list(file: ArrayFile, key: str, count: int) -> Indices:
     """Empty if the file lacks it."""
-    return np.sort(_indices(file, key, count, "rows")) if key in file.shapes else NO_INDICES
+    return np.sort(_indices(file, key, count, "rows")) if key in file.keys else NO_INDICES
 
 
 def _main_lists(file: ArrayFile, count: int) -> list[Indices]:
@@ -130,7 +130,7 @@ def _validation(
 ) -> tuple[str, Indices | None]:
     """The split file's generation, and its validation classes unless they are unsound."""
     seen = np.unique(labels[trainval])
-    if files.split.shapes.keys().isdisjoint(["train_loc", "val_loc"]):
+    if {"train_loc", "val_loc"}.isdisjoint(files.split.keys):
         listed = set(files.class_list("valclasses1.txt"))
         chosen = seen[[names[c] in listed for c in seen]]
         return "2019", chosen if len(chosen) == len(listed) < len(seen) else None
@@ -158,13 +158,17 @@ def _classes(
     else:
         stored = read_class_vectors(files.vectors, names or files.class_list())
     checks.check_numbers(stored.values, stored.where)
-    count = len(names) or _class_count(files, files.split.shapes.get("att", stored.values.shape))
+    count = len(names) or _class_count(files, stored.values)
     names = names or files.class_list()
     if len(names) != count:
         names = [str(label + 1) for label in range(count)]
     labels = _indices(files.labels, "labels", count, "classes", needed=listed)
-    own_names = list(stored.rows or _names_in(files.vectors))
-    vectors = _in_order(stored, own_names or names, names, files.vectors)
+    if not stored.rows:
+        own = _names_in(files.vectors)
+        usual: Direction | None = "columns" if files.vectors.suffix.casefold() == ".mat" else None
+        values = as_rows(stored.values, stored.where, [len(own or names)], (), usual, NAME_THEM)
+        stored = Named(values, stored.where, own)
+    vectors = stored.rows_of(names)
 
     def fit(order: list[int] | slice) -> float:
         return _agreement(features, labels, trainval, vectors[order])
@@ -175,13 +179,13 @@ def _classes(
         is_standard = files.split.path == files.features.path.with_name(STANDARD_SPLIT)
         if fit(by_name) - fit(as_stored) > (CLEAR if is_standard else -CLEAR):
             vectors, names = vectors[by_name], [names[i] for i in by_name]
-    is_bare = not own_names and files.vectors != files.split.path
+    is_bare = not stored.rows and files.vectors != files.split.path
     if is_bare and len(set(labels[trainval])) >= ENOUGH_CLASSES and fit(as_stored) < CLEAR:
         raise InputError(
             f"{stored.where} fits the features no better than shuffled vectors would, so it is "
             f"not in the folder's order of classes: {some(names, 3)}. {NAME_THEM}"
         )
-    return labels, _unit_vectors(vectors, stored.where, names, labels[listed]), names
+    return labels, checks.unit_class_vectors(vectors, stored.where, names, labels[listed]), names
 
 
 def _names_in(path: Path) -> list[str]:
@@ -193,25 +197,15 @@ def _names_in(path: Path) -> list[str]:
     return []
 
 
-def _class_count(files: Files, shape: tuple[int, ...]) -> int:
+def _class_count(files: Files, vectors: NDArray) -> int:
     """With no names in the file: the axis that the labels or allclasses.txt fit, else the last."""
+    shape = (files.split.array("att") if "att" in files.split.keys else vectors).shape
     labels = files.labels.array("labels")
     largest = int(labels[labels <= max(shape)].max(initial=1))
     for count in (largest, len(files.class_list())):
         if count in shape:
             return count
     return shape[-1] if shape[-1] >= largest else max(shape)
-
-
-def _in_order(stored: Named, own: list[str], names: list[str], path: Path) -> NDArray:
-    """A row for each of `names`, from a file that has a vector for each of its `own` names."""
-    values = stored.values
-    if not stored.rows:
-        usual: Direction | None = "columns" if path.suffix.casefold() == ".mat" else None
-        values = as_rows(values, stored.where, [len(own)], (), usual, NAME_THEM)
-    if own == names:
-        return values
-    return values[match_labels(names, own, lambda _: f"Looking in {stored.where}")]
 
 
 def _order_of_neighbours(files: Files, names: list[str]) -> list[int]:
@@ -223,17 +217,6 @@ def _order_of_neighbours(files: Files, names: list[str]) -> list[int]:
         if sorted(order) == list(range(len(names))):
             return [] if order == sorted(order) else order
     return []
-
-
-def _unit_vectors(vectors: NDArray, where: str, names: list[str], needed: Indices) -> Matrix:
-    """A flaw in the vector of a class that is not needed makes it zeros."""
-    is_used = np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
-    is_used[needed] = True
-    unit = np.zeros(vectors.shape, np.float32)
-    unit[is_used] = checks.unit_class_vectors(
-        vectors[is_used], where, np.array(names)[is_used].tolist()
-    )
-    return unit
 
 
 def _agreement(features: NDArray, labels: Indices, rows: Indices, vectors: NDArray) -> float:

@@ -34,9 +34,9 @@ class Files(NamedTuple):
 
 def find_files(folder: Path, features: str | None, semantics: str) -> Files:
     vectors = _vectors_path(folder, semantics)
-    feature_file = ArrayFile(_feature_path(folder, features, besides=vectors))
+    feature_file = ArrayFile(_feature_path(folder, features))
     label_file, usual = feature_file, folder / f"{DEFAULT_FEATURES}.mat"
-    if "labels" not in feature_file.shapes and usual.is_file():
+    if "labels" not in feature_file.keys and usual.is_file():
         label_file = ArrayFile(usual)  # fine-tuned files leave them out
     return Files(feature_file, label_file, ArrayFile(_split_path(folder, vectors)), vectors)
 
@@ -46,7 +46,8 @@ def short_name(semantics: str) -> str:
 
 
 def feature_files(folder: Path) -> list[Path]:
-    return list(filter(_has_features, _other_than_splits(folder)))
+    paths = sorted(set(folder.glob("[!.]*.mat")) - set(folder.glob(ANY_SPLIT)))
+    return [path for path in paths if "features" in ArrayFile(path).keys]
 
 
 def _vectors_path(folder: Path, semantics: str) -> Path:
@@ -63,7 +64,7 @@ def _vectors_path(folder: Path, semantics: str) -> Path:
 
 def _split_path(folder: Path, vectors: Path) -> Path:
     """The file of the vectors if it has row lists, else the only split beside it or the usual."""
-    if vectors.suffix == ".mat" and any("_loc" in key for key in ArrayFile(vectors).shapes):
+    if vectors.suffix == ".mat" and any("_loc" in key for key in ArrayFile(vectors).keys):
         return vectors
     for place in (vectors.parent, folder) if folder in vectors.parents else (folder,):
         splits = set(place.glob(ANY_SPLIT)) - {vectors}
@@ -72,28 +73,17 @@ def _split_path(folder: Path, vectors: Path) -> Path:
     return folder / STANDARD_SPLIT
 
 
-def _feature_path(folder: Path, features: str | None, besides: Path) -> Path:
-    paths = [path for path in _other_than_splits(folder) if path != besides]
+def _feature_path(folder: Path, features: str | None) -> Path:
+    """Unless one is named, the usual file or else the only one."""
     path = folder / f"{(features or DEFAULT_FEATURES).removesuffix('.mat')}.mat"
     if path.is_file():
         return path
-    likely = list(filter(_has_features, paths)) or paths
-    if features is None and len(likely) == 1:
-        return likely[0]
-    names = [each.stem for each in likely]
-    if features is None and likely:
+    names = [each.stem for each in feature_files(folder)]
+    if features or not names:
+        raise unknown(f"--features for {folder}", path.stem, names)
+    if len(names) > 1:
         raise InputError(
             f"{folder} has several files of features: {', '.join(names)}. "
             "Choose one with --features."
         )
-    raise unknown(f"--features for {folder}", path.stem, names)
-
-
-def _other_than_splits(folder: Path) -> list[Path]:
-    return sorted(set(folder.glob("[!.]*.mat")) - set(folder.glob(ANY_SPLIT)))
-
-
-def _has_features(path: Path) -> bool:
-    with suppress(InputError):  # a flaw in a file that was not asked for
-        return "features" in ArrayFile(path).shapes
-    return False
+    return path.with_stem(names[0])
