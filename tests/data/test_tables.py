@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,11 @@ FRAME = pd.DataFrame({"label": ["café", "NA", None], "a": [1.5, 0.25, 3], "b": 
 def read(path, text=None):
     if text is not None:
         path.write_bytes(text.encode())
-    return read_table(path, ("label", "id"), required=("label",), sheet="features")
+    table = read_table(path, ("label", "id"), required=("label",), sheet="features")
+    matrix = table.numbers()
+    return SimpleNamespace(
+        texts=table.texts, names=matrix.columns, values=matrix.values, lines=matrix.lines
+    )
 
 
 def save_xlsx(path, **sheets):
@@ -171,7 +177,7 @@ def test_a_faulty_cell_does_not_make_a_header_or_a_label(tmp_path):
     for text in ("n/a,1.5,2\n0.5,3,4\n1,2,3\n", "0.5,1.5,2.5,(2)\n1,3,4,5\n"):
         (tmp_path / "t.csv").write_text(text)
         with pytest.raises(InputError, match="row 1, column"):
-            read_table(tmp_path / "t.csv", ["label"])
+            read_table(tmp_path / "t.csv", ["label"]).numbers()
 
 
 def test_a_pandas_index_of_names_is_the_label(tmp_path):
@@ -192,7 +198,7 @@ def test_a_column_of_words_that_may_describe_the_rows_is_refused(tmp_path, cells
     pd.DataFrame({"label": "x", "a": 1, "size": cells}).to_csv(tmp_path / "t.csv")
     with pytest.raises(InputError, match=r"column 'size'.*(as a number|is empty)"):
         read(tmp_path / "t.csv")
-    assert read_table(tmp_path / "t.csv", ["label"], expected=()).names == ("a",)
+    assert read_table(tmp_path / "t.csv", ["label"]).numbers(expected=()).columns == ("a",)
 
 
 def test_a_column_that_names_each_row_is_left_out(tmp_path):

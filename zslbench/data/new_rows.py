@@ -19,7 +19,7 @@ log = logging.getLogger("zslbench")
 
 def read_new_rows(path: Path, layout: Layout) -> tuple[Matrix, tuple[str, ...] | None]:
     """The features in a table or a file of arrays, and any ids."""
-    rows, labels = read_features(path, expected=layout.names or ())
+    rows, _ = read_features(path, expected=layout.names or ())
     if rows.columns and layout.names:
         order = _column_order(rows.where, layout.names, rows.columns)
         rows = rows._replace(values=rows.values[:, order]) if order else rows
@@ -27,12 +27,11 @@ def read_new_rows(path: Path, layout: Layout) -> tuple[Matrix, tuple[str, ...] |
         rows = rows.without_counters()
     values = rows.values
     if not rows.columns:
-        counts = [len(labels.values)] if labels and labels.values.ndim == 1 else []
         # MATLAB's files have items in columns, and a table has them in rows.
         usual: Direction | None = "rows" if rows.lines or rows.rows else None
         usual = "columns" if path.suffix.casefold() == ".mat" else usual
         remedy = "Give it as a table, or in two files."
-        values = as_rows(values, rows.where, counts, [layout.dimensions], usual, remedy)
+        values = as_rows(values, rows.where, (), [layout.dimensions], usual, remedy)
     _check_width(values, rows.where, layout.dimensions)
     lines = rows.lines if values is rows.values else None
     return feature_matrix(values, rows.where, lines), tuple(rows.rows) if rows.rows else None

@@ -1,6 +1,6 @@
 """`--known`: a table of the rows whose labels a person has checked."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from zslbench.data.classes import ClassList
@@ -64,19 +64,19 @@ def _ids_of_texts(table: InputTable, ids: list[str], rows: TextRows) -> Iterator
             )
 
 
-def _text_column(table: InputTable, texts: Container[str]) -> tuple[str, Iterable[object]]:
+def _text_column(table: InputTable, texts: Container[str]) -> tuple[str, list[str]]:
     """The one that is named as such, or else the one that has the most of `texts`."""
     if named := [name for name in table.texts if name not in COLUMNS]:
         return named[0], table.texts[named[0]]
-    fits = {name: sum(_wording(x) in texts for x in cells) for name, cells in table.others.items()}
+    fits = {i: sum(_wording(x) in texts for x in table.sheet.texts(i)) for i in table.others}
     if not any(fits.values()):
-        return "text", [""] * len(table.texts["id"])
-    name = max(fits, key=fits.__getitem__)
-    return name, table.others[name]
+        return "text", [""] * len(table.sheet.lines)
+    best = max(fits, key=fits.__getitem__)
+    return table.others[best], table.sheet.texts(best)
 
 
-def _wording(cell: object) -> str:
-    return " ".join(as_text(cell).lstrip("'").split())
+def _wording(text: str) -> str:
+    return " ".join(text.lstrip("'").split())
 
 
 def _spelling(id_: str) -> str:

@@ -30,8 +30,9 @@ def read_classes(
     if classes is None:
         table = read_table(path, CLASS_TEXTS, sheet="classes", numbers=with_vectors)
         classes = _classes_in(table, with_vectors)
-    if with_vectors and bool(classes[0].descriptions) == bool(table.values.size):
-        raise _no_vectors(path, "both" if table.values.size else "neither")
+    numbers = table.numbers() if with_vectors else None
+    if numbers and bool(classes[0].descriptions) == bool(numbers.values.size):
+        raise _no_vectors(path, "both" if numbers.values.size else "neither")
     check_limit(str(path), "classes", len(classes), MAX_CLASSES)
     classes = [each._replace(id=each.id.replace("\N{NO-BREAK SPACE}", " ")) for each in classes]
     if names_only:
@@ -39,19 +40,20 @@ def read_classes(
     listed = ClassList(valid_text(str(path)), classes, names_only)
     if "split" in table.texts and not names_only:
         listed = replace(listed, unseen=_unseen_in(table))
-    if table.values.size:
-        numbers = table.matrix().without_counters().values
-        listed = replace(listed, vectors=unit_class_vectors(numbers, str(path), listed.labels))
+    if numbers and numbers.values.size:
+        vectors = numbers.without_counters().values
+        listed = replace(listed, vectors=unit_class_vectors(vectors, str(path), listed.labels))
     return listed
 
 
 def read_class_values(file: str | Path, columns: Sequence[str]) -> dict[str, float]:
     """Each class's number, from the first of `columns` that the table has, or from its only one."""
     table = read_table(Path(file).expanduser(), NAME_COLUMNS, expected=columns)
-    present = list(map(folded, table.names or ()))
+    matrix = table.numbers(columns)
+    present = list(map(folded, matrix.columns or ()))
     chosen = [present.index(name) for name in columns if name in present][:1]
-    numbers = table.values[:, chosen] if chosen else table.matrix().without_counters().values
-    if table.class_names is None or numbers.shape[1] != 1:
+    numbers = matrix.values[:, chosen] if chosen else matrix.without_counters().values
+    if table.class_names is None or numbers.shape[1:] != (1,):
         wanted = " or ".join(map(repr, columns))
         raise InputError(f"{file} needs a header with a column 'label' and a column {wanted}.")
     table.check_keys("label", table.class_names, range(len(numbers)))

@@ -8,7 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from zslbench.data.formats.array_files import LOADERS, ArrayFile
-from zslbench.data.formats.tables import NAME_COLUMNS, MissingColumn, read_lines, read_table
+from zslbench.data.formats.tables import (
+    NAME_COLUMNS,
+    InputTable,
+    MissingColumn,
+    read_lines,
+    read_table,
+)
 from zslbench.data.frames import Named
 from zslbench.data.labels import as_text, folded
 from zslbench.errors import InputError
@@ -24,12 +30,17 @@ def read_features(
         labels = file.read("labels") if file.keys_for("labels") else None
         return file.read("features")._replace(rows=ids or None), labels
     table = read_table(
-        path, ("label", "id"), required=required, expected=expected, sheet="features"
+        path, ("label", "id"), required=required, expected=expected or (), sheet="features"
     )
-    if not table.values.shape[1]:
+    rows = table.numbers(expected)._replace(rows=table.texts.get("id"))
+    if not rows.values.size:
         raise InputError(f"{path} has no numeric feature columns.")
-    labels = Named(np.array(table.texts.get("label")), str(path), lines=table.lines)
-    return table.matrix(table.texts.get("id")), labels if "label" in table.texts else None
+    return rows, _labels_in(table) if "label" in table.texts else None
+
+
+def _labels_in(table: InputTable) -> Named:
+    labels, ids = np.array(table.texts["label"]), table.texts.get("id")
+    return Named(labels, str(table.path), ids, lines=table.sheet.lines)
 
 
 def read_class_vectors(path: Path, classes: Sequence[str] = ()) -> Named:
@@ -37,12 +48,12 @@ def read_class_vectors(path: Path, classes: Sequence[str] = ()) -> Named:
     if path.suffix.casefold() in LOADERS:
         return ArrayFile(path).read("class vectors")
     table = read_table(path, (*NAME_COLUMNS, "id", "split", "description"))
-    wanted, names = set(map(folded, classes)), table.class_names
+    wanted, names, matrix = set(map(folded, classes)), table.class_names, table.numbers()
     if table.index and wanted == set(map(folded, table.index)):
         names = table.index  # any other index of numbers is left over from pandas
-    elif not all(map(str.isdecimal, classes)) and wanted <= set(map(folded, table.names or ())):
-        return Named(table.values.T, str(path), table.names, names)
-    return table.matrix(names).without_counters()
+    elif not all(map(str.isdecimal, classes)) and wanted <= set(map(folded, matrix.columns or ())):
+        return Named(matrix.values.T, str(path), matrix.columns, names)
+    return matrix._replace(rows=names).without_counters()
 
 
 def read_labels(path: Path) -> Named:
@@ -50,9 +61,7 @@ def read_labels(path: Path) -> Named:
     if path.suffix.casefold() in LOADERS:
         return ArrayFile(path).read("labels")
     with suppress(MissingColumn):
-        table = read_table(path, ["label", "id"], required=["label"], numbers=False)
-        labels, ids = np.array(table.texts["label"]), table.texts.get("id")
-        return Named(labels, str(path), ids, lines=table.lines)
+        return _labels_in(read_table(path, ["label", "id"], required=["label"], numbers=False))
     lines = list(read_lines(path, " ").values())
     numbered = [re.fullmatch(rf"{n}\s+(\d+)", line) for n, line in enumerate(lines, 1)]
     if all(numbered):

@@ -89,7 +89,7 @@ def read_cited(path: Path, datasets: Iterable[str]) -> list[Cited]:
 
     texts = Cited.model_fields.keys() - {"oracle_prior", "scores", "is_users"} | {"oracle"}
     table = read_table(path, [*texts, *Scores.model_fields], required=("method", "dataset"))
-    for name in table.names or ():
+    for name in table.numbers(()).columns or ():
         raise unknown(f"column of {path}", name, Scores.model_fields)
     spellings = {name.casefold(): name for name in datasets}
     lines, figures = [], dict[tuple[object, ...], float]()

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zslbench.data.checks import check_distinct, check_matrix, some
 from zslbench.data.formats.opening import reading
@@ -31,6 +30,7 @@ READERS = {
 NAME_COLUMNS = ("label", "name", "class")
 ROW_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_0__")
 """The headers under which pandas saves its index, which is not a feature."""
+NO_SHEET = Sheet(None, [], [])
 TOTAL = {"total", "totals", "grand total", "sum"}
 
 
@@ -43,15 +43,11 @@ class InputTable:
     path: Path
     texts: dict[str, list[str]] = field(default_factory=dict)
     """Those of the requested text columns that the table has."""
-    lines: Sequence[int] | None = None
-    """Each row's number as a spreadsheet shows it."""
-    values: NDArray = field(default_factory=lambda: np.empty((0, 0), np.float32))
-    names: tuple[str, ...] | None = None
-    """Of the columns of `values`. A matrix with no header has none."""
+    sheet: Sheet = NO_SHEET
+    others: dict[int, str] = field(default_factory=dict)
+    """The names of the sheet's remaining columns, by position."""
     index: list[str] | None = None
     """A first column with no name, as pandas and R write it."""
-    others: dict[str, NDArray] = field(default_factory=dict)
-    """The cells of the other columns, if they are not read as numbers."""
 
     @property
     def class_names(self) -> list[str] | None:
@@ -59,11 +55,9 @@ class InputTable:
         index = None if all(map(str.isdecimal, self.index or ())) else self.index
         return next((self.texts[name] for name in NAME_COLUMNS if name in self.texts), index)
 
-    def matrix(self, rows: Sequence[str] | None = None) -> Named:
-        return Named(self.values, str(self.path), rows, self.names, self.lines)
-
     def where(self, row: int, column: str) -> str:
-        return f"{self.path}, row {self.lines[row] if self.lines else row + 1}, column {column!r}"
+        lines = self.sheet.lines
+        return f"{self.path}, row {lines[row] if lines else row + 1}, column {column!r}"
 
     def check_keys(self, column: str, keys: Sequence[str], rows: Iterable[int]) -> None:
         """Each of these `rows` needs a key of its own."""
@@ -73,6 +67,36 @@ class InputTable:
                 problem = f"repeats {keys[row]!r}" if keys[row] else "is empty"
                 raise InputError(f"{self.where(row, column)} {problem}; each row needs its own.")
 
+    def numbers(self, expected: Sequence[str] | None = None) -> Named:
+        """The `others` as a matrix. A bad cell is refused, and a column of remarks is left out.
+
+        A caller that gives `expected` columns has no use for the rest: if the table has any of
+        them, only those are read, and otherwise any column of words is left out.
+        """
+        sheet, names, where = self.sheet, self.others, str(self.path)
+        known = set(map(folded, expected or ())) if sheet.header else ()
+        chosen = [i for i in names if folded(names[i]) in known]
+        check_matrix(where, len(sheet.lines), len(chosen or names))
+        kept = {}
+        for i in chosen or names:
+            cells = sheet.columns[i]
+            numbers = numbers_in(cells, sheet.decimal_mark)
+            row = int(np.isfinite(numbers).argmin())
+            is_words = sheet.header and not chosen and np.isnan(numbers).all()
+            if np.isfinite(numbers[row]):
+                kept[i] = numbers
+            elif not is_words or (expected is None and not is_remarks(names[i], cells)):
+                raise InputError(f"{self.where(row, names[i])} {fault_of(cells[row])}")
+        if left_out := [repr(names[i]) for i in names if i not in kept]:
+            log.warning("%s: these columns are left out: %s.", where, some(left_out))
+        columns = tuple(names[i] for i in kept) if sheet.header else ()
+        check_distinct(where, columns)
+        if sheet.matrix is not None and kept:
+            raise InputError(f"{where} has vectors beside the numbers of {columns[0]!r}.")
+        values = np.reshape(list(kept.values()), (len(kept), len(sheet.lines))).T
+        values = values if sheet.matrix is None else sheet.matrix
+        return Named(values, where, None, columns or None, sheet.lines)
+
 
 def read_table(
     path: Path,
@@ -80,13 +104,12 @@ def read_table(
     *,
     required: Sequence[str] = (),
     numbers: bool = True,
-    expected: Sequence[str] | None = None,
+    expected: Sequence[str] = (),
     sheet: str | None = None,
 ) -> InputTable:
-    """Columns that are not among `texts` are read as numbers, or are skipped without `numbers`.
+    """The header is found by the names of `texts`, and of any `expected` columns of numbers.
 
-    A caller that gives `expected` columns has no use for others: those that the table has are its
-    only numbers, and words are never refused. `sheet` settles a workbook with several tables.
+    Without `numbers`, the table is one of free text. `sheet` settles a workbook with several.
     """
     wanted = Wanted(texts, numbers, expected, sheet)
     with reading(path), np.errstate(over="ignore"):
@@ -97,7 +120,7 @@ def read_table(
 
 def read_lines(path: Path, between: str, sheet: str | None = None) -> dict[int, str]:
     """By row number, the filled cells of a text file or workbook that may have no header."""
-    wanted = Wanted(["label"], False, None, sheet)
+    wanted = Wanted(["label"], False, (), sheet)
     with reading(path):
         is_workbook = path.suffix.casefold() == ".xlsx"
         rows = readers.workbook_rows(path, wanted) if is_workbook else readers.text_rows(path)
@@ -115,7 +138,7 @@ def _table_of(path: Path, sheet: Sheet, wanted: Wanted, required: Sequence[str])
     if sheet.matrix is None and _ends_in_total(sheet, at, wanted.numbers):
         log.warning("%s, row %d holds totals, and is left out.", path, sheet.lines[-1])
         sheet = sheet._replace(columns=[c[:-1] for c in sheet.columns], lines=sheet.lines[:-1])
-    table = InputTable(path, {key: sheet.texts(i) for key, i in at.items()}, sheet.lines)
+    table = InputTable(path, {key: sheet.texts(i) for key, i in at.items()}, sheet)
 
     indexes = [i for i, name in enumerate(names) if ROW_INDEX.fullmatch(name)]
     if indexes and all(sheet.texts(indexes[0])):
@@ -127,17 +150,13 @@ def _table_of(path: Path, sheet: Sheet, wanted: Wanted, required: Sequence[str])
             found = some([repr(name[:40]) for name in sheet.header or () if name])
             raise MissingColumn(f"{path} has no column {name!r}. Its header has: {found}.")
 
-    others = {i: name for i, name in enumerate(names) if keys[i] not in at and i not in indexes}
+    others = [i for i, key in enumerate(keys) if key not in at and i not in indexes]
+    table.others = {i: names[i] for i in others if names[i]}
     for i in [i for i in others if not names[i]]:
         for line, text in zip(sheet.lines, sheet.texts(i), strict=True):
             if text:  # it may come from a stray separator, which cuts a text or shifts a row
                 where = f"{path}, row {line}, column {i + 1}"
                 raise InputError(f"{where} holds {text[:60]!r} but has no header.")
-        del others[i]
-    if wanted.numbers:
-        _read_numbers(table, sheet, others, wanted.expected)
-    else:
-        table.others = {name: sheet.columns[i] for i, name in others.items()}
     return table
 
 
@@ -164,33 +183,3 @@ def _ends_in_total(sheet: Sheet, texts: dict[str, int], has_numbers: bool) -> bo
     if not summed:  # it may be a class called "sum", or the text "total"
         return "row" in texts or not all(last[i] for i in texts.values())
     return all(np.isclose(np.nansum(each[:-1]), each[-1], rtol=0.01) for each in summed)
-
-
-def _read_numbers(
-    table: InputTable, sheet: Sheet, names: dict[int, str], expected: Sequence[str] | None
-) -> None:
-    """A bad cell is refused, unless its whole column is words that are of no use."""
-    known = set(map(folded, expected or ())) if sheet.header else ()
-    chosen = [i for i in names if folded(names[i]) in known]
-    check_matrix(str(table.path), len(sheet.lines), len(chosen or names))
-    values, kept = np.empty((len(names), len(sheet.lines)), np.float32), list[int]()
-    for i in chosen or names:
-        cells, numbers = sheet.columns[i], values[len(kept)]
-        numbers[:] = numbers_in(cells, sheet.decimal_mark)
-        row = int(np.isfinite(numbers).argmin())
-        if np.isfinite(numbers[row]):
-            kept.append(i)
-            continue
-        is_words = sheet.header and not chosen and np.isnan(numbers).all()
-        if not is_words or (expected is None and not is_remarks(names[i], cells)):
-            raise InputError(f"{table.where(row, names[i])} {fault_of(cells[row])}")
-    if left_out := [repr(names[i]) for i in sorted(names.keys() - kept)]:
-        log.warning("%s: these columns are left out: %s.", table.path, some(left_out))
-    check_distinct(table.path, (names[i] for i in kept))
-    if sheet.matrix is None:
-        table.values = values[: len(kept)].T
-        table.names = tuple(names[i] for i in kept) if sheet.header else None
-    elif kept:
-        raise InputError(f"{table.path} has vectors beside the numbers of {names[kept[0]]!r}.")
-    else:
-        table.values = sheet.matrix

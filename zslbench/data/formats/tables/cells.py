@@ -48,13 +48,14 @@ def plain_numbers(cells: Sequence[Any], mark: str) -> NDArray | None:
 
 
 def numbers_in(cells: NDArray, mark: str) -> NDArray:
-    """With NaN where a cell is not a number."""
-    if cells.dtype.kind in "biuf":
-        return cells
-    values = np.array([_number(cell, mark) for cell in cells])
-    # Beside "25%", a plain "30" may or may not be a percentage.
-    is_percent = np.array([str(cell).rstrip().endswith("%") for cell in cells])
-    return np.where(is_percent & np.nan_to_num(values[~is_percent]).any(), nan, values)
+    """As float32, with NaN where a cell is not a number."""
+    if cells.dtype.kind not in "biuf":
+        values = np.array([_number(cell, mark) for cell in cells])
+        # Beside "25%", a plain "30" may or may not be a percentage.
+        is_percent = np.array([str(cell).rstrip().endswith("%") for cell in cells])
+        cells = np.where(is_percent & np.nan_to_num(values[~is_percent]).any(), nan, values)
+    with np.errstate(over="ignore"):
+        return cells.astype(np.float32, copy=False)
 
 
 def is_remarks(name: str, cells: NDArray) -> bool:

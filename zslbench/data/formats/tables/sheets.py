@@ -22,18 +22,19 @@ class Wanted(NamedTuple):
 
     texts: Sequence[str]
     numbers: bool
-    expected: Sequence[str] | None
+    expected: Sequence[str]
     sheet: str | None
 
     def names(self) -> set[str]:
         """Those by which the header is found."""
-        return set(map(folded, [*self.texts, *(self.expected or ())]))
+        return set(map(folded, [*self.texts, *self.expected]))
 
 
 class Sheet(NamedTuple):
     header: list[str] | None
     columns: list[NDArray]
     lines: Sequence[int]
+    """Each row's number as a spreadsheet shows it."""
     decimal_mark: str = "."
     matrix: NDArray | None = None
     """The numbers, where the format keeps them in one piece."""
