@@ -303,7 +303,7 @@ def test_without_its_data_a_run_fails_and_its_own_copy_does_not_count(board, sub
 
 def test_a_run_that_was_checked_once_passes_without_its_data(board, submit):
     record = submit("calibrated") / "record.json"
-    assert "believed" not in board().out
+    assert "not here" not in board().out
     record.write_bytes(record.read_bytes().replace(b"\n", b"\r\n"))
     result = board("--check", "--data-root", "empty")
     assert result.code == 0 and "The data of 1 is not here" in result.out

@@ -62,6 +62,7 @@ def test_a_submission_adds_a_marked_row_and_moves_none_of_the_projects_figures(r
     text = text_of([run("a", (60, 60))], submitted=submitted)
     assert overview(text) == ["Method|Prior|CUB", "a|cpe|60.0", "a (submitted)|cpe|70.0"]
     assert all(f"| {name} (submitted)" in text.partition("## Other features")[2] for name in "bc")
+    assert text.count("Unless stated") == 1
 
 
 def test_a_note_on_one_tables_rows_stays_under_it(run):

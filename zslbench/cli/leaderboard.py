@@ -40,5 +40,5 @@ def command(
     files = f"{', '.join(texts)} in {folder}"
     say(f"Runs: {len(own)} of the project's own, and {len(submitted)} submitted and checked.")
     if absent := sum(not each.has_data for each in submitted):
-        say(f"The data of {absent} is not here, so for them {CHECKED_FILE} was believed.")
+        say(f"The data of {absent} is not here, so they passed on {CHECKED_FILE} alone.")
     say(f"{files} are in step." if check else f"Wrote {files}.")

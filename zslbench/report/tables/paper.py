@@ -15,6 +15,7 @@ from zslbench.records import NO_PRIOR
 from zslbench.report.compare.columns import Columns, Rows, is_standard, rows_across
 from zslbench.report.compare.groups import (
     REFINED,
+    SUBMITTED,
     Entry,
     Group,
     beyond,
@@ -214,7 +215,9 @@ def _seeds(group: Group, columns: Sequence[Column]) -> str:
 
 def _setting_notes(rows: Rows, columns: Sequence[Column], seeds: str) -> Iterator[str]:
     """All that the caption and the rows' labels leave unsaid."""
-    if stated := usual([group.traits for row in rows.values() for group in row.values()]):
+    stated = usual([group.traits for row in rows.values() for group in row.values()])
+    stated.pop(SUBMITTED, None)  # which every such row's label says
+    if stated:
         yield f"Unless stated, {describe(stated)}."
     said = []
     for entry, row in rows.items():
