@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeVar
@@ -262,6 +262,29 @@ def latest_copies(runs: Iterable[Record]) -> list[Record]:
 def precedence(run: Record) -> tuple[bool, float]:
     """A finished run replaces a failed one, and a later one an earlier."""
     return not run.failure, run.updated
+
+
+def latest_code(runs: Sequence[Record]) -> list[Record]:
+    """Without the runs of a method or a prior that has since run with other code."""
+
+    def codes(run: Record) -> dict[tuple[str, ...], str]:
+        parts: dict[tuple[str, ...], str] = {
+            (kind, getattr(run, kind)): code for kind, code in run.code.items()
+        }
+        if run.files_hash:  # a file that a plugin reads is as much its code
+            parts["files", run.id.removesuffix(run.files_hash)] = run.files_hash
+        return {} if run.external else {("both", run.method, run.prior): run.source_hash, **parts}
+
+    finished = sorted((run for run in runs if not run.failure), key=lambda run: run.updated)
+    latest = {
+        plugin: (code, run.updated) for run in finished for plugin, code in codes(run).items()
+    }
+
+    def is_current(run: Record) -> bool:
+        known = [(code, *latest[plugin]) for plugin, code in codes(run).items() if plugin in latest]
+        return all(own == code or run.updated >= since for own, code, since in known)
+
+    return list(filter(is_current, runs))
 
 
 def is_pack(name: str) -> bool:

@@ -234,7 +234,7 @@ def test_a_stored_validation_run_is_hidden_shared_and_moves_nothing(run, epochs_
         plain.record.id,
         plain.record.predictions_hash,
     )
-    card = json.loads((how.out / first.run.id / "model.json").read_text())
+    card = json.loads((how.out / first.record.id / "model.json").read_text())
     assert card["calibration"] == plain.calibration.model_dump()
 
 
@@ -259,7 +259,7 @@ def test_a_failed_validation_run_loses_no_run(run, toy, tiny_dataset, tmp_path, 
         [run(method=Fussy, save_model=True)], Execution(out=tmp_path, saver=save_run)
     )
     assert outcome.record and "too few classes" in caplog.text
-    model = zslbench.load_model(tmp_path / outcome.run.id, method=Fussy, device="cpu")
+    model = zslbench.load_model(tmp_path / outcome.record.id, method=Fussy, device="cpu")
     assert model.predict(tiny_dataset.features, reject=0.1).confidence.between(0, 1).all()
     assert "not calibrated" in model.basis()
 

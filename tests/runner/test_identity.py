@@ -15,7 +15,7 @@ import torch
 
 import zslbench
 import zslbench_plugins
-from zslbench.records import read_records
+from zslbench.records import latest_code, read_records
 from zslbench.runner import Execution, execute
 from zslbench.runner.planning import identity
 from zslbench.support import reads
@@ -355,10 +355,11 @@ def test_a_run_does_not_resume_across_an_edit_of_its_data(reader):
     assert reader(2) == (False, 2)
 
 
-def test_an_edit_that_is_undone_makes_its_runs_the_latest_again(reader):
-    for factor in ("1", "2", "1"):
-        reader(1, factor=factor)
-    latest = max(read_records(Path("out"))[0], key=lambda record: record.revised or record.finished)
+@pytest.mark.parametrize("edited", ["code", "data"])
+def test_an_edit_that_is_undone_makes_its_runs_the_latest_again(reader, edited):
+    for value in ("1", "2", "1"):
+        reader(1, factor=value) if edited == "code" else reader(value)
+    [latest] = latest_code(read_records(Path("out"))[0])
     assert latest.history[0].losses == {"factor": 1}
 
 

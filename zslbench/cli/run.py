@@ -12,7 +12,8 @@ from zslbench.support.terminal import figure, plain_table, say
 
 if TYPE_CHECKING:
     from zslbench.records import Record
-    from zslbench.runner import Outcome
+    from zslbench.runner import Run
+    from zslbench.runner.execution.store import Outcome
 
 Name = Annotated[str | None, flag("--name", "TEXT", "What tables call these runs.", WHAT)]
 Sweep = Annotated[
@@ -84,7 +85,7 @@ def command(
         return
     outcomes = experiment.finish()
     if any(outcome.record for outcome in outcomes):
-        say(summary(outcomes, how.out))
+        say(summary(runs, outcomes, how.out))
         if published:
             table.command([how.out], select="both", published=True)
     failed = sum(outcome.record is None for outcome in outcomes)
@@ -92,9 +93,8 @@ def command(
         raise RunError(f"{failed} of {len(outcomes)} runs failed.")
 
 
-def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
-    finished = [(outcome, outcome.record) for outcome in outcomes if outcome.record]
-    records = [record for _, record in finished]
+def summary(runs: Sequence["Run"], outcomes: Sequence["Outcome"], out: Path) -> str:
+    records = [outcome.record for outcome in outcomes if outcome.record]
     metrics = ["T1"]
     if any(record.data.names_only or record.present or record.pool_rows for record in records):
         metrics += ["Acc"]
@@ -102,16 +102,17 @@ def summary(outcomes: Sequence["Outcome"], out: Path) -> str:
         metrics += ["U", "S", "H"]
     rows = [
         [
-            outcome.run.data_label,
+            run.data_label,
             _name(record, records),
             f"{record.prior} (true)" if record.oracle_prior else record.prior,
             record.seed,
             *(figure(getattr(record.last, metric.lower()), 1) for metric in metrics),
             figure(record.last.pb, 2),
-            "cached" if outcome.cached else f"{record.seconds:.0f} s",
+            "cached" if cached else f"{record.seconds:.0f} s",
             out / record.id,
         ]
-        for outcome, record in finished
+        for run, (record, _, cached) in zip(runs, outcomes, strict=True)
+        if record
     ]
     presets = " and ".join(dict.fromkeys(record.preset for record in records))
     calibrated = {record.offset is not None for record in records if not record.data.names_only}

@@ -31,11 +31,12 @@ def command(
 ) -> None:
     """Run the experiment behind a paper's table or figure; print its table and save its plot."""
     from zslbench.experiments.claims import CLAIMS, needed_arms, plan_claims
-    from zslbench.experiments.study import arms_of_claims, distinct_runs, finished, plan_study
+    from zslbench.experiments.study import arms_of_claims, finished, plan_study
     from zslbench.experiments.study_plugins import with_plugins
     from zslbench.registry import load_registry
     from zslbench.runner import Execution, Planner, execute
     from zslbench.runner.execution.executors import listing
+    from zslbench.runner.planning.run import distinct
     from zslbench.runner.training.recording import failure_record
 
     how = Execution(**{key: flags.pop(key, None) for key in Execution.model_fields})
@@ -51,13 +52,13 @@ def command(
         plans = plan_study(study, flags, registry, planner)
     else:
         plans = plan_claims(flags, registry, planner)
-    runs = distinct_runs(plans)
+    runs = distinct(run for plan in plans for arm in plan for run in arm.runs)
     if dry_run:
         say(listing(runs, how))
         return
     records = {
-        outcome.run.id: outcome.record or failure_record(outcome.run, outcome.error, [])
-        for outcome in execute(runs, how)
+        run.id: outcome.record or failure_record(run, outcome.error, [])
+        for run, outcome in zip(runs, execute(runs, how), strict=True)
     }
     arms = finished(plans, records)
     if study:

@@ -10,9 +10,8 @@ import tomli_w
 
 from zslbench.errors import InputError
 from zslbench.experiments.pack import chosen_records, write_pack
-from zslbench.records import NO_PRIOR, PACK_ENDING, Record
+from zslbench.records import NO_PRIOR, PACK_ENDING, Record, latest_code
 from zslbench.registry import PROJECT, load_registry
-from zslbench.report.compare.filters import latest_code
 from zslbench.report.compare.groups import as_text, bucket
 from zslbench.report.page.command import flags_of
 from zslbench.runner.execution.kept_code import CODE_FOLDER, REQUIREMENTS

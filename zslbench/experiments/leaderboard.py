@@ -8,9 +8,8 @@ from zslbench.errors import InputError
 from zslbench.experiments.claims import claim_files, claimed_arms, judge, match_arms
 from zslbench.experiments.leaderboard_page import page
 from zslbench.experiments.submissions import CHECKED_FILE, Submission, checked_submissions
-from zslbench.records import Record, latest_copies, whole_records
+from zslbench.records import Record, latest_code, latest_copies, whole_records
 from zslbench.registry import load_registry
-from zslbench.report.compare.filters import latest_code
 from zslbench.report.compare.groups import SUBMITTED, Group, boards
 from zslbench.report.formats.output import to_csv
 from zslbench.report.tables.rows import Plain, each_once, group_row

@@ -10,8 +10,8 @@ from zslbench.api import Method, Prior
 from zslbench.data import Dataset
 from zslbench.data.known import with_known
 from zslbench.errors import InputError, RunError, unknown
-from zslbench.experiments.sweep import plot_sweeps
-from zslbench.runner.execution.executors import Outcome, execute
+from zslbench.runner.execution.executors import execute
+from zslbench.runner.execution.store import Outcome
 from zslbench.runner.model.model import TrainedModel
 from zslbench.runner.model.seeding import own_randomness
 from zslbench.runner.planning.grid import Execution, Grid, read_flags
@@ -35,14 +35,13 @@ class Experiment:
 
     def finish(self) -> list[Outcome]:
         outcomes = execute(self.runs, self.how)
-        for outcome in outcomes:
-            if outcome.record and outcome.record.diagnostics:
-                from zslbench.report.plots.diagnostics import save_pictures  # slow to import
+        records = [outcome.record for outcome in outcomes if outcome.record]
+        is_swept = any(grid.sweep or grid.varied_pools() for grid in self._grids)
+        if is_swept or any(record.diagnostics for record in records):
+            from zslbench.experiments.plotting import save_run_plots  # slow to import
 
-                for path in save_pictures(outcome.record, self.how.out / outcome.record.id):
-                    log.info("Plot: %s", path)
-        for path in plot_sweeps(self._grids, outcomes, self.how.out):
-            log.info("Plot: %s", path)
+            for path in save_run_plots(self._grids, records, self.how.out):
+                log.info("Plot: %s", path)
         return outcomes
 
 
@@ -88,10 +87,10 @@ def run(*, grid: str | Path | None = None, **flags: Any) -> "DataFrame":
     with _showing_progress(), own_randomness():
         experiment = Experiment(flags, Path(grid) if grid else None)
         outcomes, out = experiment.finish(), experiment.how.out
-    failed = [outcome for outcome in outcomes if not outcome.record]
+    failed = [at for at, outcome in enumerate(outcomes) if not outcome.record]
     if failed:
         count = f"{len(failed)} of {len(outcomes)} runs failed, and the others are in {out}."
-        raise RunError(f"{count} {failed[0].run}: {failed[0].error}")
+        raise RunError(f"{count} {experiment.runs[failed[0]]}: {outcomes[failed[0]].error}")
     records = [outcome.record for outcome in outcomes if outcome.record]
     return DataFrame(Results(boards(records), [], "last", False).rows())
 

@@ -33,7 +33,7 @@ def plan_study(
     if not study.arms:
         raise InputError(f"{study.name} has no arm.")
     asked = Grid(**{"method": [arm.method for arm in study.arms], **flags})
-    if any(len(values) > 1 for values in (asked.skew, asked.pool_rows, asked.shots)):
+    if asked.varied_pools():
         raise InputError("A study takes one --skew, one --pool-rows and one --shots.")
     chosen = _arms_for_any(study, asked, registry) if flags.keys() & {"method", "prior"} else []
     arms = [
@@ -45,13 +45,6 @@ def plan_study(
             valid = {name for arm, own in arms for name in _keys(arm, own["prior"], registry)}
             raise unknown("setting", key, [name for name in valid if ("." in name) == ("." in key)])
     return [_plan_on(dataset, study, arms, planner) for dataset in dict.fromkeys(asked.dataset)]
-
-
-def distinct_runs(plans: list[list[PlannedArm]]) -> list[Run]:
-    runs: dict[str, Run] = {}
-    for run in (run for plan in plans for planned in plan for run in planned.runs):
-        runs.setdefault(run.id, run)  # the first arm asks for the most diagnostics
-    return list(runs.values())
 
 
 def finished(

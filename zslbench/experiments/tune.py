@@ -187,8 +187,9 @@ def tune(
     for number in range(trials + 1):
         log.info("Trial %d of %d.", number, trials)
         proposed = [search.propose() for search in searches]
-        outcomes = execute([run for trial in proposed for run in trial.runs], how)
-        records = {outcome.run.id: outcome.record for outcome in outcomes if outcome.record}
+        runs = [run for trial in proposed for run in trial.runs]
+        outcomes = zip(runs, execute(runs, how), strict=True)
+        records = {run.id: outcome.record for run, outcome in outcomes if outcome.record}
         for search, trial in zip(searches, proposed, strict=True):
             search.add(trial, records)
     for search in searches:

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from zslbench.errors import InputError
-from zslbench.records import Record, latest_copies, read_records
+from zslbench.records import Record, latest_code, latest_copies, read_records
 from zslbench.report.compare.choosing import check_distinct, chosen_rows, read_names
 from zslbench.report.compare.columns import side_by_side
 from zslbench.report.compare.filters import (
     CITED_FILTERS,
     FILTERS,
     filtered_by,
-    latest_code,
     wanted_values,
 )
 from zslbench.report.compare.groups import Board, Group, Names, all_groups, boards, log

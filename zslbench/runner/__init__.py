@@ -1,9 +1,9 @@
 """Grid -> runs -> records. Importing it does not import torch."""
 
-from zslbench.runner.execution.executors import Outcome, execute
+from zslbench.runner.execution.executors import execute
 from zslbench.runner.planning.grid import Execution, Grid
 from zslbench.runner.planning.planner import Planner, plan
 from zslbench.runner.planning.run import Run
 from zslbench.runner.training.whole_run import train
 
-__all__ = ["Execution", "Grid", "Outcome", "Planner", "Run", "execute", "plan", "train"]
+__all__ = ["Execution", "Grid", "Planner", "Run", "execute", "plan", "train"]

@@ -25,29 +25,6 @@ def filtered_by(run: Record) -> dict[str, Any]:
     return values | {"calibrated": "yes" if values["calibrate"] else "no"}
 
 
-def latest_code(runs: Sequence[Record]) -> list[Record]:
-    """Without the runs of a method or a prior that has since run with other code."""
-
-    def codes(run: Record) -> dict[tuple[str, ...], str]:
-        parts: dict[tuple[str, ...], str] = {
-            (kind, getattr(run, kind)): code for kind, code in run.code.items()
-        }
-        if run.files_hash:  # a file that a plugin reads is as much its code
-            parts["files", run.id.removesuffix(run.files_hash)] = run.files_hash
-        return {} if run.external else {("both", run.method, run.prior): run.source_hash, **parts}
-
-    finished = sorted((run for run in runs if not run.failure), key=lambda run: run.updated)
-    latest = {
-        plugin: (code, run.updated) for run in finished for plugin, code in codes(run).items()
-    }
-
-    def is_current(run: Record) -> bool:
-        known = [(code, *latest[plugin]) for plugin, code in codes(run).items() if plugin in latest]
-        return all(own == code or run.updated >= since for own, code, since in known)
-
-    return list(filter(is_current, runs))
-
-
 def wanted_values(name: str, lists: Sequence[str], present: set[Any]) -> list[Any]:
     """The values that occur under these names, in any letter case; 10 and 10.0 are one skew."""
     wanted = []

@@ -2,32 +2,22 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from zslbench.errors import InputError
-from zslbench.records import Record, read_records
+from zslbench.records import latest_code, read_records
 from zslbench.runner.execution.kept_code import keep_code
 from zslbench.runner.execution.loggers import logger_classes
 from zslbench.runner.execution.progress import Display
 from zslbench.runner.execution.slurm import on_slurm
-from zslbench.runner.execution.store import Report, RunFolder, due_validations, open_folder
+from zslbench.runner.execution.store import Outcome, RunFolder, due_validations, open_folder
 from zslbench.runner.planning.grid import Execution
-from zslbench.runner.planning.run import Run
+from zslbench.runner.planning.run import Run, distinct
 from zslbench.runner.planning.sources import has_no_file
 from zslbench.runner.training.recording import warn_about
 from zslbench.support.terminal import plain_table
 
 log = logging.getLogger("zslbench")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    run: Run
-    record: Record | None = None
-    """None if the run failed."""
-    error: str = ""
-    cached: bool = False
 
 
 def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
@@ -44,7 +34,7 @@ def execute(runs: Sequence[Run], how: Execution | None = None) -> list[Outcome]:
     outcomes = _cached(runs, how)
     if outcomes:
         log.info("Skipping %d finished %s.", len(outcomes), "runs" if len(outcomes) > 1 else "run")
-    pending = list({run.id: run for run in runs if run.id not in outcomes}.values())
+    pending = distinct(run for run in runs if run.id not in outcomes)
     if pending:
         open_folder(how.out)
         shown = Display(len(pending), plain=how.pdb)
@@ -77,30 +67,24 @@ def _cached(runs: Sequence[Run], how: Execution) -> dict[str, Outcome]:
     """Tables show a plugin's latest code, so an edit that is undone makes its runs the latest."""
     folders = [RunFolder(run, how) for run in runs]
     found = [(folder, record) for folder in folders if (record := folder.cached())]
-    latest: dict[tuple[str, str], str] = {}
-    if any(folder.run.code.sources.is_third_party for folder, _ in found):
-        for stored in sorted(read_records(how.out)[0], key=lambda record: record.updated):
-            latest |= _code_by_plugin(stored)
+    has_plugins = any(folder.run.code.sources.is_third_party for folder, _ in found)
+    stored = read_records(how.out)[0] if has_plugins else []
+    outdated = {record.id for record in stored} - {record.id for record in latest_code(stored)}
     outcomes = {}
     for folder, record in found:
-        is_outdated = any(latest.get(k, x) != x for k, x in _code_by_plugin(record).items())
-        outcomes[folder.run.id] = Outcome(folder.run, folder.revised(record, is_outdated), "", True)
+        outcomes[folder.run.id] = folder.reused(record, record.id in outdated)
         warn_about(folder.run, record)
     return outcomes
-
-
-def _code_by_plugin(record: Record) -> dict[tuple[str, str], str]:
-    return {(kind, getattr(record, kind)): code for kind, code in record.code.items()}
 
 
 def _finish(runs: Sequence[Run], how: Execution, shown: Display) -> dict[str, Outcome]:
     """Runs that another process is at are passed over at first, and waited for at the end."""
     outcomes = {}
     for wait in (False, True):
-        for run, report in _attempts(runs, how, wait, shown):
-            shown.stopped(run, report)
-            if report:
-                outcomes[run.id] = Outcome(run, *report)
+        for run, outcome in _attempts(runs, how, wait, shown):
+            shown.stopped(run, outcome)
+            if outcome:
+                outcomes[run.id] = outcome
         runs = [run for run in runs if run.id not in outcomes]
         if not runs:
             break
@@ -109,7 +93,7 @@ def _finish(runs: Sequence[Run], how: Execution, shown: Display) -> dict[str, Ou
 
 def _attempts(
     runs: Sequence[Run], how: Execution, wait: bool, shown: Display
-) -> Iterator[tuple[Run, Report | None]]:
+) -> Iterator[tuple[Run, Outcome | None]]:
     if how.executor == "slurm":
         yield from on_slurm(runs, how)
     elif how.jobs:

@@ -7,7 +7,7 @@ from rich import progress
 from rich.console import Console
 
 from zslbench.records import Epoch, Scores
-from zslbench.runner.execution.store import Report
+from zslbench.runner.execution.store import Outcome
 from zslbench.runner.planning.run import Run
 
 log = logging.getLogger("zslbench")
@@ -49,20 +49,20 @@ class Display:
             if self._bars.disable and epoch.epoch < run.epochs:
                 log.info("%s, epoch %d/%d: %s", run, epoch.epoch, run.epochs, figures(epoch.scores))
 
-    def stopped(self, run: Run, report: Report | None) -> None:
-        """With no report, another process has the run, and it comes up again later."""
+    def stopped(self, run: Run, outcome: Outcome | None) -> None:
+        """With no outcome, another process has the run, and it comes up again later."""
         if run.id in self._active:
             self._bars.remove_task(self._active.pop(run.id))
-        if report is None:
+        if outcome is None:
             log.info("%s is running in another process.", run)
             return
         self._done += 1
         self._bars.advance(self._overall)
         count = f"[{self._done}/{self._total}]"
-        if report.record:
-            log.info("%s %s: %s", count, run, figures(report.record.last))
+        if outcome.record:
+            log.info("%s %s: %s", count, run, figures(outcome.record.last))
         else:
-            log.error("%s %s failed: %s", count, run, report.error)
+            log.error("%s %s failed: %s", count, run, outcome.error)
 
 
 def figures(scores: Scores) -> str:

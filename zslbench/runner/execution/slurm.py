@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from zslbench.errors import InputError
-from zslbench.runner.execution.store import WORK, Report, RunFolder, attempt_spec
+from zslbench.runner.execution.store import WORK, Outcome, RunFolder, attempt_spec
 from zslbench.runner.planning.grid import Execution, Spec
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
@@ -30,12 +30,12 @@ class Job:
 
     requeued = False
 
-    def __call__(self, spec: Spec, how: Execution) -> Report | None:
+    def __call__(self, spec: Spec, how: Execution) -> Outcome | None:
         log.setLevel(logging.INFO)  # submitit has set up the handlers
-        report = attempt_spec(Planner(), spec, how, wait=True, on_epoch=lambda epoch: None)
+        outcome = attempt_spec(Planner(), spec, how, wait=True, on_epoch=lambda epoch: None)
         if self.requeued:  # submitit's exit looked like a failure of the run, and is none
             raise SystemExit(1)
-        return report
+        return outcome
 
     def checkpoint(self, spec: Spec, how: Execution) -> Any:
         from submitit.helpers import DelayedSubmission
@@ -44,7 +44,7 @@ class Job:
         return DelayedSubmission(Job(), spec, how)
 
 
-def on_slurm(runs: Sequence[Run], how: Execution) -> Iterator[tuple[Run, Report | None]]:
+def on_slurm(runs: Sequence[Run], how: Execution) -> Iterator[tuple[Run, Outcome | None]]:
     how = how.changed(threads=how.threads or 1)
     options = sbatch_options(runs, how)
     # Where sbatch sends the jobs, if not to this cluster. Its variables win over its script.

@@ -34,10 +34,10 @@ from zslbench.runner.model.card import has_model, read_card, read_weights
 from zslbench.runner.model.loading import load_model
 from zslbench.runner.model.model import TrainedModel
 from zslbench.runner.model.predictions import PREDICTIONS_FILE
-from zslbench.runner.planning.grid import Execution, Spec
+from zslbench.runner.planning.grid import Execution, Shared, Spec
 from zslbench.runner.planning.identity import digest, files_hash
 from zslbench.runner.planning.planner import Planner
-from zslbench.runner.planning.run import Run
+from zslbench.runner.planning.run import Run, distinct
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.loop import OnEpoch
 from zslbench.runner.training.recording import failure_record
@@ -50,7 +50,7 @@ log = logging.getLogger("zslbench")
 WORK, READ, FAILED = ".work", ".read", "failed"
 
 
-class Report(NamedTuple):
+class Outcome(NamedTuple):
     """What became of a run. Unlike the run itself, this can be sent to another process."""
 
     record: Record | None = None
@@ -90,13 +90,12 @@ class RunFolder:
 
     def validation(self) -> "RunFolder | None":
         """That of the validation run, if an offset or a saved model's confidence needs one."""
-        run = self._keeping_what_it_had()
+        run = self.run.with_extras(self._kept())
         if not (run.validation and (run.spec.calibrate or run.spec.save_model)):
             return None
         how = self._how.changed(out=self._how.out / VALIDATION_FOLDER, log=(), saver=None)
-        return RunFolder(
-            run.validation.with_extras((), run.spec.save_model, run.spec.keep_rows), how
-        )
+        saving = Shared(save_model=run.spec.save_model, keep_rows=run.spec.keep_rows)
+        return RunFolder(run.validation.with_extras(saving), how)
 
     def cached(self) -> Record | None:
         """The stored record, unless the run is due again or asks for more than was kept."""
@@ -106,26 +105,26 @@ class RunFolder:
             return None
         if spec.save_model and not has_model(self.folder):
             return None
-        return None if spec.save_model and spec.keep_rows and not self._keeps_rows() else record
+        return None if spec.save_model and spec.keep_rows and not self._kept().keep_rows else record
 
-    def revised(self, record: Record, is_outdated: bool = False) -> Record:
+    def reused(self, record: Record, is_outdated: bool = False) -> Outcome:
         """Its name and where it was tuned are no part of the id, so a finished run takes them."""
         name, tuned_on = self.run.spec.name or record.name, record.tuned_on | self.run.tuned_on
         if is_outdated or (name, tuned_on) != (record.name, record.tuned_on):
             now = datetime.now(UTC)
             record = record.model_copy(update={"name": name, "tuned_on": tuned_on, "revised": now})
             write_text(self.folder / RECORD_FILE, sealed(record).decode())
-        return record
+        return Outcome(record, cached=True)
 
-    def lost(self, message: str) -> Report:
+    def lost(self, message: str) -> Outcome:
         """For a run whose process has died, and so could not store its own failure."""
         self._store_failure(message, [])
-        return Report(error=message)
+        return Outcome(error=message)
 
     def can_resume(self) -> bool:
         return self._checkpoint.exists() and not self._how.force
 
-    def attempt(self, wait: bool, on_epoch: OnEpoch) -> Report | None:
+    def attempt(self, wait: bool, on_epoch: OnEpoch) -> Outcome | None:
         """Finish the run. Without `wait`, None means that another process is at it."""
         try:
             return self._finish(wait, on_epoch)
@@ -134,15 +133,15 @@ class RunFolder:
         except OSError as error:
             problem = f"Cannot write to {self._how.out}: {error.strerror}."
             advice = "The same command resumes from the last checkpoint."
-            return Report(error=f"{problem if error.strerror else error} {advice}")
+            return Outcome(error=f"{problem if error.strerror else error} {advice}")
         except Exception as error:  # no run's failure may end the grid
-            return Report(error=self._explain(error))
+            return Outcome(error=self._explain(error))
 
-    def _finish(self, wait: bool, on_epoch: OnEpoch) -> Report:
+    def _finish(self, wait: bool, on_epoch: OnEpoch) -> Outcome:
         with FileLock(f"{self._work}.lock", timeout=-1 if wait else 0):
             self._move_in()  # in case the last process died just as it did so
             if record := self.cached():
-                return Report(self.revised(record), cached=True)
+                return self.reused(record)
             checkpoint = Checkpoint(self._checkpoint, self._how.checkpoint_every)
             try:
                 model = self._train_and_store(checkpoint, on_epoch)
@@ -153,10 +152,10 @@ class RunFolder:
         del model, checkpoint
         if method():  # it refers to itself, and would hold its memory through later runs
             gc.collect()
-        return Report(record)
+        return Outcome(record)
 
     def _train_and_store(self, checkpoint: Checkpoint, on_epoch: OnEpoch) -> TrainedModel:
-        run, how = self._keeping_what_it_had(), self._how
+        run, how = self.run.with_extras(self._kept()), self._how
         self._work.mkdir(exist_ok=True)
         if self.folder.exists() and not self._stored():
             log.warning("%s is damaged, so it runs again.", self.folder)
@@ -197,18 +196,16 @@ class RunFolder:
         with validating(self.run):
             return self._finish(wait=True, on_epoch=show_progress).record
 
-    def _keeping_what_it_had(self) -> Run:
-        """A run that is made again keeps all that its folder held."""
-        run = self.run.with_extras(save_model=has_model(self.folder), keep_rows=self._keeps_rows())
+    def _kept(self) -> Shared:
+        """Flags that ask for all that the folder holds, which a run that is made again keeps."""
+        kept = Shared(save_model=has_model(self.folder))
+        with suppress(InputError):
+            kept = kept.changed(keep_rows=read_card(self.folder).keeps_rows)
         with suppress(InputError):
             before = read_record(self.folder / RECORD_FILE)
-            run = run.with_extras(before.diagnostics, name=before.name, tuned_on=before.tuned_on)
-        return run
-
-    def _keeps_rows(self) -> bool:
-        with suppress(InputError):
-            return read_card(self.folder).keeps_rows
-        return False
+            tuned_on = {before.method: before.tuned_on}
+            kept = kept.changed(diagnostics=before.diagnostics, name=before.name, tuned_on=tuned_on)
+        return kept
 
     def _store_failure(self, message: str, history: list[Epoch]) -> None:
         """So that tables do not take the seeds that finished for all that ran."""
@@ -274,19 +271,19 @@ class RunFolder:
 
 def attempt_spec(
     planner: Planner, spec: Spec, how: Execution, wait: bool, on_epoch: OnEpoch
-) -> Report | None:
+) -> Outcome | None:
     """`RunFolder.attempt` for a run that was planned in another process."""
     try:
         run = planner.run(spec)
     except InputError as error:
-        return Report(error=str(error))
+        return Outcome(error=str(error))
     return RunFolder(run, how).attempt(wait, on_epoch)
 
 
 def due_validations(folders: Iterable[RunFolder]) -> list[Run]:
     """The validation runs that would have to be trained for these."""
     needed = filter(None, (folder.validation() for folder in folders))
-    return list({each.run.id: each.run for each in needed if not each.cached()}.values())
+    return distinct(each.run for each in needed if not each.cached())
 
 
 def open_folder(out: Path) -> None:

@@ -21,7 +21,7 @@ from zslbench.api.lazy import torch
 from zslbench.records import Epoch
 from zslbench.runner import hardware
 from zslbench.runner.execution.progress import Display
-from zslbench.runner.execution.store import Report, RunFolder, attempt_spec
+from zslbench.runner.execution.store import Outcome, RunFolder, attempt_spec
 from zslbench.runner.planning.grid import Execution, Spec
 from zslbench.runner.planning.planner import Planner
 from zslbench.runner.planning.run import Run
@@ -39,7 +39,7 @@ _planner = Planner()
 
 def in_workers(
     runs: Sequence[Run], how: Execution, wait: bool, shown: Display
-) -> Iterator[tuple[Run, Report | None]]:
+) -> Iterator[tuple[Run, Outcome | None]]:
     jobs, queue = how.jobs or 1, deque(runs)
     # By the jobs asked for, not by the runs that are left, so that resuming changes no result.
     how = how.changed(threads=how.threads or hardware.threads_per_job(jobs))
@@ -84,16 +84,16 @@ class Worker:
             self._future: Future = self._pool.schedule(_attempt, (spec, self._how, self._wait))
         self._future.add_done_callback(lambda _: self._sender.send("done"))
 
-    def outcome(self) -> tuple[Run, Report | None]:
+    def outcome(self) -> tuple[Run, Outcome | None]:
         run, self.run = self.run, None
         assert run is not None
         if error := self._future.exception():
-            report: Report | None = RunFolder(run, self._how).lost(_cause(error, run))
+            outcome: Outcome | None = RunFolder(run, self._how).lost(_cause(error, run))
         else:
-            report = self._future.result()
-        if report and not report.record:  # after some errors, CUDA fails every later call
+            outcome = self._future.result()
+        if outcome and not outcome.record:  # after some errors, CUDA fails every later call
             self.stop()
-        return run, report
+        return run, outcome
 
     def stop(self) -> None:
         """Safe at any moment, as the store must survive a kill anyway."""
@@ -122,7 +122,7 @@ def _set_up(parent: connection.Connection, threads: int) -> None:
     log.setLevel(logging.INFO)
 
 
-def _attempt(spec: Spec, how: Execution, wait: bool) -> Report | None:
+def _attempt(spec: Spec, how: Execution, wait: bool) -> Outcome | None:
     with outliving_the_terminal():
         return attempt_spec(_planner, spec, how, wait, _parent.send)
 

@@ -184,6 +184,10 @@ class Pools(Flags):
     shots: Several[Shots] = Field(default=(0,), min_length=1)
     draws: int = Field(default=1, ge=1, le=10_000)
 
+    def varied_pools(self) -> list[str]:
+        """The flags that have several values, apart from the seeds."""
+        return [flag for flag in ("pool_rows", "skew", "shots") if len(getattr(self, flag)) > 1]
+
     def shapes(self, data: Dataset) -> Iterator[PoolShape]:
         # Nothing says that a row without a label is of no seen class.
         pool = self.pool or ("mixed" if len(data.unlabelled) and len(data.seen) else "unseen")

@@ -29,7 +29,7 @@ from zslbench.runner.planning.grid import (
     setting_keys,
 )
 from zslbench.runner.planning.refusals import CannotCalibrate
-from zslbench.runner.planning.run import Run, initial_shares
+from zslbench.runner.planning.run import Run, distinct, initial_shares
 
 log = logging.getLogger("zslbench")
 T = TypeVar("T")
@@ -56,14 +56,7 @@ class Planner:
         if size > MAX_RUNS:
             raise InputError(f"The grid has {size:,} runs, and the limit is {MAX_RUNS:,}.")
         self._check_setting_names(grids)
-        runs: dict[str, Run] = {}
-        for spec in self._specs(grids):
-            run = self.run(spec)
-            self._remark_on(run, spec)
-            runs[run.id] = runs.get(run.id, run).with_extras(
-                spec.diagnostics, spec.save_model, spec.keep_rows, spec.name, run.tuned_on
-            )
-        return list(runs.values())
+        return distinct(self._runs(grids))
 
     def run(self, spec: Spec) -> Run:
         """With its validation run. Data that is too small for calibration goes without."""
@@ -82,11 +75,14 @@ class Planner:
         files: dict[str, Any] = flags.model_dump(include=DATA_FLAGS)
         return self._once(("data", name, *files.values()), lambda: load_dataset(name, **files))
 
-    def _specs(self, grids: Sequence[Grid]) -> Iterator[Spec]:
+    def _runs(self, grids: Sequence[Grid]) -> Iterator[Run]:
         for grid in grids:
             refusals.check_name(grid)
             for name in grid.dataset:
-                yield from grid.specs(name, self.dataset(grid, name))
+                for spec in grid.specs(name, self.dataset(grid, name)):
+                    run = self.run(spec)
+                    self._remark_on(run, spec)
+                    yield run
 
     def _checked(self, spec: Spec) -> Run:
         data, method = self.dataset(spec, spec.dataset), self._find(spec, "method", spec.method)

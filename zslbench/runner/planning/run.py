@@ -13,7 +13,7 @@ from zslbench.records import NO_PRIOR
 from zslbench.registry import describe_error
 from zslbench.runner.metrics import checked_shares
 from zslbench.runner.planning import identity
-from zslbench.runner.planning.grid import Spec
+from zslbench.runner.planning.grid import Shared, Spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +85,10 @@ class Run:
 
     @property
     def tuned_on(self) -> dict[str, str]:
-        by_plugin = self.spec.tuned_on
-        return by_plugin.get(self.method.name, {}) | by_plugin.get(self.prior_name, {})
+        return self._tuned_in(self.spec)
+
+    def _tuned_in(self, flags: Shared) -> dict[str, str]:
+        return flags.tuned_on.get(self.method.name, {}) | flags.tuned_on.get(self.prior_name, {})
 
     @property
     def trainings(self) -> int:
@@ -110,21 +112,15 @@ class Run:
         later = [split_rows(self.data, shape, self.seed, draw) for draw in range(1, shape.draws)]
         return [self.split, *later]
 
-    def with_extras(
-        self,
-        diagnostics: Iterable[str] = (),
-        save_model: bool = False,
-        keep_rows: bool = False,
-        name: str | None = None,
-        tuned_on: dict[str, str] | None = None,
-    ) -> Self:
-        """The same run, asked to keep more. It takes the name if it has none."""
-        spec = self.spec.changed(
-            diagnostics=tuple(dict.fromkeys([*self.spec.diagnostics, *diagnostics])),
-            save_model=self.spec.save_model or save_model,
-            keep_rows=self.spec.keep_rows or keep_rows,
-            name=self.spec.name or name,
-            tuned_on={self.method.name: self.tuned_on | (tuned_on or {})},
+    def with_extras(self, other: Shared) -> Self:
+        """The same run, which also keeps what `other` asks for, and its name if it has none."""
+        own = self.spec
+        spec = own.changed(
+            diagnostics=tuple(dict.fromkeys([*own.diagnostics, *other.diagnostics])),
+            save_model=own.save_model or other.save_model,
+            keep_rows=own.keep_rows or other.keep_rows,
+            name=own.name or other.name,
+            tuned_on={self.method.name: self._tuned_in(own) | self._tuned_in(other)},
         )
         return replace(self, spec=spec)
 
@@ -132,6 +128,14 @@ class Run:
         prior = f" + {self.prior.name}" if self.prior else ""
         refined = ", refined," if self.spec.refine else ""
         return f"{self.method.name}{prior}{refined} on {self.data_label}, seed {self.seed}"
+
+
+def distinct(runs: Iterable[Run]) -> list[Run]:
+    """A run that is asked for twice is made once, and keeps all that either asks for."""
+    by_id: dict[str, Run] = {}
+    for run in runs:
+        by_id[run.id] = by_id[run.id].with_extras(run.spec) if run.id in by_id else run
+    return list(by_id.values())
 
 
 def initial_shares(prior: type[Prior], settings: Any, data: Dataset, split: Split) -> list[float]:

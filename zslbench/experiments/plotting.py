@@ -1,35 +1,30 @@
-"""`run`'s plots of the scores against each swept setting, and each list of pools."""
+"""`run`'s plots: its diagnostics, and its scores against each swept setting or list of pools."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from zslbench.api import Arm, Study
+from zslbench.records import Record
 from zslbench.report.compare.groups import Group, boards, bucket, varying
+from zslbench.report.plots.diagnostics import save_pictures
+from zslbench.report.plots.scores import pool_plots
+from zslbench.report.plots.studies import save_study_plots
+from zslbench.report.plots.style import save_plots
 from zslbench.report.tables.study import Findings, Result, setting_value
-from zslbench.runner import Grid, Outcome
+from zslbench.runner import Grid
 
 
-def plot_sweeps(grids: Sequence[Grid], outcomes: Sequence[Outcome], out: Path) -> Iterator[Path]:
-    """Yields each plot's PNG. Matplotlib is imported only if there is one."""
+def save_run_plots(grids: Sequence[Grid], records: Sequence[Record], out: Path) -> Iterator[Path]:
+    """Yields each plot's PNG."""
+    for record in records:
+        yield from save_pictures(record, out / record.id)
     keys = dict.fromkeys(key for grid in grids for key in grid.sweep)
-    flags = dict.fromkeys(flag for grid in grids for flag in _flags_with_lists(grid))
-    if not keys and not flags:
-        return
-    from zslbench.report.plots.scores import pool_plots
-    from zslbench.report.plots.studies import save_study_plots
-    from zslbench.report.plots.style import save_plots
-
-    found = boards(outcome.record for outcome in outcomes if outcome.record)
-    groups = [group for board in found for group in board.groups]
+    flags = dict.fromkeys(flag for grid in grids for flag in grid.varied_pools())
+    groups = [group for board in boards(records) for group in board.groups]
     tasks = bucket(groups, lambda group: group.task).values()
     sweeps = [_sweep(key, own) for key in keys for own in tasks]
     yield from save_study_plots([sweep for sweep in sweeps if sweep.results], out / "sweeps")
     yield from (png for png, *_ in save_plots(pool_plots(groups, "last", flags), out / "sweeps"))
-
-
-def _flags_with_lists(grid: Grid) -> list[str]:
-    lists = {"pool_rows": grid.pool_rows, "skew": grid.skew, "shots": grid.shots}
-    return [flag for flag, values in lists.items() if len(values) > 1]
 
 
 def _sweep(key: str, groups: Sequence[Group]) -> Findings:
