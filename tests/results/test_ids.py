@@ -48,8 +48,6 @@ RUNS = {
 @pytest.mark.parametrize("expected", RUNS)
 def test_a_built_in_run_keeps_its_id(expected, monkeypatch):
     # So that this test says nothing about the digest, which has its own.
-    monkeypatch.setattr(
-        identity, "product_digest", lambda: identity.DIGEST_FILE.read_text().strip()
-    )
+    monkeypatch.setattr(identity, "product_edits", lambda: None)
     [run] = plan(Grid(device="cpu", **USUAL | RUNS[expected]))
     assert run.id == expected

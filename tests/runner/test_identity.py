@@ -160,7 +160,7 @@ def test_an_edited_copy_names_itself_until_its_digest_is_refreshed(tmp_path):
         for name, line in edits.items():
             (tmp_path / name).write_text(f"{(tmp_path / name).read_text('utf-8')}{line}\n", "utf-8")
         command = [sys.executable, "-c", script]  # which imports from its working folder first
-        return subprocess.check_output(command, cwd=tmp_path, text=True).split()
+        return subprocess.check_output(command, cwd=tmp_path, text=True).split(maxsplit=1)
 
     training = "zslbench/runner/training/loop.py"
     plain, _ = hashes_after({training: "# A comment.", "zslbench/cli/run.py": "EDITED = 1"})

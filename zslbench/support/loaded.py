@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -19,6 +20,7 @@ log = logging.getLogger("zslbench")
 
 _path = cache(Path)  # of thousands of modules, for every run
 PRODUCT = CORE, BUILT_IN = "zslbench", "zslbench_plugins"
+PRODUCT_FOLDERS = [Path(import_module(package).__path__[0]) for package in PRODUCT]
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 # With the module's spec, which a reload replaces.

@@ -12,7 +12,7 @@ from typing import Any
 
 from zslbench.support import openers
 from zslbench.support.hashes import file_hash
-from zslbench.support.loaded import is_local
+from zslbench.support.loaded import PRODUCT_FOLDERS, is_local
 
 Files = dict[str, str]
 """The hash of each, by its path as it was opened."""
@@ -95,4 +95,6 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _is_users(path: Path) -> bool:
-    return os.path.isfile(path) and is_local(path) and not NOT_DATA.search(str(path))  # noqa: PTH113
+    is_product = any(map(path.is_relative_to, PRODUCT_FOLDERS))
+    is_data = is_local(path) and not (is_product or NOT_DATA.search(str(path)))
+    return is_data and os.path.isfile(path)  # noqa: PTH113

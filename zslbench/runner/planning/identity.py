@@ -1,7 +1,9 @@
 """A run's id: a hash of all that decides its result, and of nothing that belongs to a machine."""
 
 import re
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +12,9 @@ from zslbench.data.dataset import Dataset
 from zslbench.data.split import Split
 from zslbench.runner.metrics import has_few_unseen_classes
 from zslbench.runner.planning.grid import Spec
-from zslbench.runner.planning.sources import Sources, product_digest
-from zslbench.support.hashes import json_hash
+from zslbench.runner.planning.sources import Sources, product_sources
+from zslbench.runner.planning.syntax import tree_digest
+from zslbench.support.hashes import json_hash, text_hash
 from zslbench.support.reads import Files
 
 RESULTS_VERSION = 2
@@ -75,7 +78,24 @@ def files_hash(files: Files) -> str:
 
 def source_hash(sources: Sources) -> str:
     """Names zslbench by its numbers, and an edited copy or another's plugin by its source."""
-    found = product_digest()
-    edits = None if found == DIGEST_FILE.read_text().strip() else found
-    code = [RESULTS_VERSION, sources.revisions, edits, sorted(sources.trees)]
+    code = [RESULTS_VERSION, sources.revisions, product_edits(), sorted(sources.trees)]
     return digest([*code, ascii(sources.classes)])
+
+
+def product_digest() -> str:
+    """Of zslbench's own text, and then of its syntax, which takes far longer to read."""
+    return f"{_product_hash(text_hash)} {_product_hash(tree_digest)}"
+
+
+@cache
+def product_edits() -> str | None:
+    """The digest of its syntax, unless that is the stored one."""
+    stored = DIGEST_FILE.read_text().split()
+    if _product_hash(text_hash) in stored:
+        return None
+    found = _product_hash(tree_digest)
+    return None if found in stored else found
+
+
+def _product_hash(of_module: Callable[[bytes], str]) -> str:
+    return digest({name: of_module(source) for name, source in product_sources().items()})

@@ -4,7 +4,6 @@ import dis
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
@@ -17,18 +16,12 @@ from zslbench.api import Settings
 from zslbench.api.settings import Plugin
 from zslbench.runner.planning.syntax import imported_names, tree_digest
 from zslbench.support import loaded, reads
-from zslbench.support.hashes import bytes_hash, json_hash
-from zslbench.support.loaded import BUILT_IN, CORE, PRODUCT, file_of, is_local
+from zslbench.support.hashes import bytes_hash
+from zslbench.support.loaded import BUILT_IN, CORE, PRODUCT, PRODUCT_FOLDERS, file_of, is_local
 from zslbench.support.plugin_folders import PREFIX, qualified
 
 # The runner imports none of these, so they cannot move a result.
-ABOVE_THE_RUNNER = (
-    "zslbench.cli.",
-    "zslbench.experiments.",
-    "zslbench.labelling.",
-    "zslbench.report.",
-    "zslbench.sklearn",
-)
+ABOVE_THE_RUNNER = ("cli", "experiments", "labelling", "report", "sklearn")
 
 
 class Sources:
@@ -181,23 +174,18 @@ def _arguments(function: FunctionType, operation: str) -> list[str]:
     return sorted({step.argval for step in steps if step.opname == operation})
 
 
-def product_digest() -> str:
-    """Of all zslbench's own modules that can move a result."""
-    trees = {name: tree_digest(_source(name, file)) for name, file in product_files().items()}
-    return json_hash(trees, 12)
-
-
-@cache
-def product_files() -> dict[str, Path]:
-    files = {}
-    for folder in (Path(import_module(package).__path__[0]) for package in PRODUCT):
+def product_sources() -> dict[str, bytes]:
+    """All zslbench's own modules that can move a result."""
+    sources = {}
+    for folder in PRODUCT_FOLDERS:
         for file in folder.rglob("*.py"):
             parts = file.relative_to(folder.parent).with_suffix("").parts
-            name = ".".join(parts)
+            name = ".".join(parts).removesuffix(".__init__")
+            is_above = parts[0] == CORE and parts[1] in ABOVE_THE_RUNNER
             # What cannot be imported, such as an editor's backup, is no part of it.
-            if all(map(str.isidentifier, parts)) and not name.startswith(ABOVE_THE_RUNNER):
-                files[name.removesuffix(".__init__")] = file
-    return files
+            if all(map(str.isidentifier, parts)) and not is_above:
+                sources[name] = _source(name, file)
+    return sources
 
 
 def _source(name: str, file: Path) -> bytes:

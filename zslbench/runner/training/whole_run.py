@@ -22,7 +22,6 @@ from zslbench.runner.model.predictions import prediction_table
 from zslbench.runner.model.scoring import on_device
 from zslbench.runner.model.seeding import own_randomness, seed_phase
 from zslbench.runner.planning.run import Run
-from zslbench.runner.planning.sources import product_files
 from zslbench.runner.training.checkpoint import Checkpoint
 from zslbench.runner.training.evaluation import Offset, offset_after
 from zslbench.runner.training.loop import OnEpoch, PoolResult, Training
@@ -136,8 +135,6 @@ def _watching_files(run: Run, files: reads.Files) -> Iterator[None]:
     sources = run.code.sources
     with reads.watching(files) if sources.is_third_party else nullcontext():
         yield
-    for file in product_files().values():
-        files.pop(str(file), None)
     # A plugin that reads nothing may have kept what it read in an earlier run.
     _last_read[run.code.hash] = dict(files) or _last_read.get(run.code.hash, {})
     files.clear()
