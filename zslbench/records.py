@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -192,10 +192,13 @@ class PackHeader(Part):
     records: int
 
 
-class Stored(NamedTuple):
-    record: Record
-    values: dict[str, Any]
-    """As they were written, without the defaults of later formats."""
+class Stored(Record):
+    written: dict[str, Any]
+    """Its values as they were written, without the defaults of later formats. A pack keeps them."""
+
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+Found = tuple[Record, dict[str, Any]]
 
 
 def sealed(content: BaseModel) -> bytes:
@@ -241,7 +244,7 @@ def read_records(
     Only if asked does it add the runs that failed, or those that were made to calibrate others.
     """
     problems: list[str] = []
-    records = [stored.record for stored in _stored_records(path, problems, validation)]
+    records = [record for record, _ in _stored_records(path, problems, validation)]
     return [record for record in records if failures or not record.failure], problems
 
 
@@ -251,10 +254,10 @@ def whole_records(path: Path, validation: bool = False) -> list[Stored]:
     found = list(_stored_records(path, problems, validation))
     if problems:
         raise InputError("\n".join(problems))
-    return found
+    return [Stored(**dict(record), written=values) for record, values in found]
 
 
-def latest_copies(runs: Iterable[Record]) -> list[Record]:
+def latest_copies(runs: Iterable[AnyRecord]) -> list[AnyRecord]:
     """A run that is found twice counts once, in the copy that takes precedence."""
     return list({run.id: run for run in sorted(runs, key=precedence)}.values())
 
@@ -264,7 +267,7 @@ def precedence(run: Record) -> tuple[bool, float]:
     return not run.failure, run.updated
 
 
-def latest_code(runs: Sequence[Record]) -> list[Record]:
+def latest_code(runs: Sequence[AnyRecord]) -> list[AnyRecord]:
     """Without the runs of a method or a prior that has since run with other code."""
 
     def codes(run: Record) -> dict[tuple[str, ...], str]:
@@ -291,7 +294,7 @@ def is_pack(name: str) -> bool:
     return name.endswith(PACK_ENDING) and not name.startswith(".")
 
 
-def _stored_records(path: Path, problems: list[str], validation: bool) -> Iterator[Stored]:
+def _stored_records(path: Path, problems: list[str], validation: bool) -> Iterator[Found]:
     """What cannot be read is added to `problems`."""
     for file in [path] if path.is_file() else _record_files(path, validation):
         try:
@@ -322,9 +325,9 @@ def _record_files(folder: Path, validation: bool) -> list[Path]:
     return sorted(files, key=lambda file: (not is_pack(file.name), file))
 
 
-def _stored(text: bytes, where: str) -> Stored:
+def _stored(text: bytes, where: str) -> Found:
     record, values = _parse(text, Record, where)
-    return Stored(_migrated(record), values)
+    return _migrated(record), values
 
 
 def _migrated(record: Record) -> Record:
@@ -340,7 +343,7 @@ def _migrated(record: Record) -> Record:
     return record.model_copy(update=changes)
 
 
-def _packed_records(file: Path, problems: list[str]) -> Iterator[Stored]:
+def _packed_records(file: Path, problems: list[str]) -> Iterator[Found]:
     lines = _read(file).splitlines()
     try:
         header, _ = _parse(lines[0] if lines else b"", PackHeader, f"The first line of {file}")
@@ -353,10 +356,10 @@ def _packed_records(file: Path, problems: list[str]) -> Iterator[Stored]:
     for number, line in enumerate(lines[1:], start=2):
         where = f"Line {number} of {file}"
         try:
-            stored = _stored(line, where)
-            if "checksum" not in stored.values:
+            record, values = _stored(line, where)
+            if "checksum" not in values:
                 raise InputError(f"{where} is damaged: it has no checksum.")
-            yield stored
+            yield record, values
         except InputError as error:
             problems.append(str(error))
 

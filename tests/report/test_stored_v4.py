@@ -11,10 +11,11 @@ STORED = Path(__file__).parents[1] / "stored-v4"
 
 
 def test_the_pack_opens_whole_with_its_failed_seed(cli):
-    for record, written in whole_records(STORED / "pack"):
-        del written["checksum"]
+    records, _ = read_records(STORED / "pack", failures=True)
+    for record, stored in zip(records, whole_records(STORED / "pack"), strict=True):
+        del stored.written["checksum"]
         assert record.format == 4
-        assert record.model_dump(mode="json", exclude_unset=True) == written
+        assert record.model_dump(mode="json", exclude_unset=True) == stored.written
     rows = json.loads(cli("table", STORED / "pack", "--format", "json").out)
     assert [(r["method"], r["name"], r["t1"], r["h"], r["failed_seeds"]) for r in rows] == [
         ("flaky", None, 13.1734, 2.3748, "1"),

@@ -39,8 +39,7 @@ def write_bundle(
 ) -> int:
     """Of the latest code, as in a table. Returns the number of runs."""
     check_empty(folder)
-    found = chosen_records(sources, split, rows)
-    runs = latest_code([each.record for each in found])
+    runs = latest_code(chosen_records(sources, split, rows))
     own = [run for run in runs if not run.external]
     if not own:
         raise InputError("Other code made all these answers, so zslbench cannot repeat them.")
@@ -48,8 +47,7 @@ def write_bundle(
 
     for name, kept in code.items():
         shutil.copytree(kept, folder / "code" / name, ignore=shutil.ignore_patterns(REQUIREMENTS))
-    ids = {run.id for run in runs}
-    write_pack(folder / PACK_ENDING, [each for each in found if each.record.id in ids])
+    write_pack(folder / PACK_ENDING, runs)
     write_text(folder / "grid.toml", tomli_w.dumps(_grid(own, code)))
     write_text(folder / REQUIREMENTS, _requirements(own, code))
     facts = {

@@ -20,7 +20,7 @@ SELECT = "last"
 
 def read_runs(folder: Path, data_root: Path) -> tuple[list[Record], list[Submission]]:
     """The project's own runs on test classes, and the submitted ones, checked."""
-    own = latest_copies(run for run, _ in whole_records(folder / "records") if run.split == "test")
+    own = latest_copies(run for run in whole_records(folder / "records") if run.split == "test")
     submitted = checked_submissions(folder, own, data_root)
     if not own and not submitted:
         raise InputError(
@@ -47,7 +47,7 @@ def pages(folder: Path, own: list[Record], submitted: list[Submission]) -> dict[
         CHECKED_FILE: "".join(f"{each.line}\n" for each in submitted),
     }
     if (folder / "claims").is_dir():
-        runs = latest_code([run for run, _ in whole_records(folder / "claims") if not run.failure])
+        runs = latest_code([run for run in whole_records(folder / "claims") if not run.failure])
         studies = load_registry().studies.values()
         texts |= claim_files(judge(studies, match_arms(claimed_arms(studies), runs), SELECT))
     return texts

@@ -10,7 +10,7 @@ from zslbench.records import (
     PackHeader,
     Stored,
     is_pack,
-    precedence,
+    latest_copies,
     whole_records,
     with_checksum,
 )
@@ -31,15 +31,15 @@ def pack(
     added = chosen_records(sources, split, rows)
     with locked(out):
         held = whole_records(out)
-        whole = list(_latest(held + added).values())
+        whole = latest_copies(held + added)
         write_pack(out, whole)
     return len(held), len(whole)
 
 
 def write_pack(out: Path, records: Sequence[Stored]) -> None:
     lines = [PackHeader(records=len(records)).model_dump_json()]
-    for stored in sorted(records, key=lambda stored: stored.record.id):
-        values = with_checksum(stored.values)  # which a record of format 1 lacks
+    for stored in sorted(records, key=lambda stored: stored.id):
+        values = with_checksum(stored.written)  # which a record of format 1 lacks
         lines.append(json.dumps(values, ensure_ascii=False, separators=(",", ":")))
     write_text(out, "\n".join(lines) + "\n")
 
@@ -50,18 +50,13 @@ def chosen_records(
     """Each run once. `rows` are the comma lists of `--method`."""
     found = []
     for source in sources:
-        own = [s for s in whole_records(source, split == "val") if split in (None, s.record.split)]
+        own = [s for s in whole_records(source, split == "val") if split in (None, s.split)]
         if not own:
             kind = f" with --split {split}" if split else ""
             raise InputError(f"There is no finished run{kind} in {source}.")
         found += own
-    by_id = _latest(found)
+    found = latest_copies(found)
     if not rows:
-        return list(by_id.values())
-    groups = all_groups((each.record for each in by_id.values()), oracle=False)
-    ids = {run for _, own in chosen_rows(groups, rows) for run in own}
-    return [each for run, each in by_id.items() if run in ids]
-
-
-def _latest(found: Sequence[Stored]) -> dict[str, Stored]:
-    return {s.record.id: s for s in sorted(found, key=lambda s: precedence(s.record))}
+        return found
+    ids = {run for _, own in chosen_rows(all_groups(found, oracle=False), rows) for run in own}
+    return [run for run in found if run.id in ids]
