@@ -27,7 +27,7 @@ def read_runs(folder: Path, data_root: Path) -> tuple[list[Record], list[Submiss
             f"There is no run on test classes in {folder / 'records'} or {folder / 'submissions'}. "
             "Give the folder that holds those two."
         )
-    return own, submitted
+    return list(own), submitted
 
 
 def pages(folder: Path, own: list[Record], submitted: list[Submission]) -> dict[str, str]:
