@@ -1,6 +1,5 @@
 """Measures what leaderboards/anchormix.md reports."""
 
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from statistics import fmean
@@ -17,7 +16,6 @@ import zslbench
 from zslbench.data import Dataset
 from zslbench.engine import unit
 from zslbench.registry import load_registry
-from zslbench.runner.execution.estimate import peak_gb
 from zslbench_plugins.methods import anchormix, anchormix_pool
 from zslbench_plugins.methods.anchormix import AnchorMix
 from zslbench_plugins.studies.own import SHAPES
@@ -140,21 +138,6 @@ def presence(datasets: list[str], draws: int = 10) -> None:
             shares, beliefs = np.array([pair for pair in pairs if None not in pair]).T
             figures += [100 * f(shares > 0, beliefs > 0.5) for f in (precision_score, recall_score)]
         show(data.origin.name, figures)
-
-
-@app.command()
-def scale(classes: int, rows: int = 20_000, seen: int = 0, dimensions: int = 512) -> None:
-    """CPU time and this process's peak memory, on generated classes and `seen` labelled ones."""
-    torch.manual_seed(0)
-    vectors = unit(torch.randn(classes + seen, dimensions))
-    labels = torch.cat([seen + torch.randint(classes, (rows,)), torch.arange(seen).repeat(10)])
-    x = vectors[labels] + 0.1 * torch.randn(len(labels), dimensions)
-    split = {"unseen": list(range(seen, seen + classes))} if seen else {"names_only": True}
-    data = zslbench.from_arrays(x, labels, vectors, **split)
-    began = time.process_time()
-    model = zslbench.fit(data, "anchormix", **PLAIN)
-    seconds, peak = time.process_time() - began, peak_gb(torch.device("cpu"))
-    print(f"{peak:.2f} GB, {seconds:.0f} s, accuracy {model.record.last.acc:.1f}")
 
 
 if __name__ == "__main__":
