@@ -191,6 +191,7 @@ def test_a_pandas_index_of_names_is_the_label(tmp_path):
         ["low", "high"] * 10,
         ["small", "medium", "large"],
         ["", "x", ""],
+        ["#REF!"] * 20,
         [f"${n}.50" for n in range(20)],
     ],
 )
@@ -201,9 +202,9 @@ def test_a_column_of_words_that_may_describe_the_rows_is_refused(tmp_path, cells
     assert read_table(tmp_path / "t.csv", ["label"]).numbers(expected=()).columns == ("a",)
 
 
-def test_a_column_that_names_each_row_is_left_out(tmp_path):
+def test_a_column_that_groups_no_rows_is_left_out(tmp_path):
     files = [f"{n}/owl_{n}.jpg" for n in range(10)]
-    pd.DataFrame({"label": "x", "a": 1, "img": files}).to_csv(tmp_path / "t.csv")
+    pd.DataFrame({"label": "x", "a": 1, "img": files, "site": "Kew"}).to_csv(tmp_path / "t.csv")
     assert read(tmp_path / "t.csv").names == ("a",)
 
 

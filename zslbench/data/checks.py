@@ -51,7 +51,7 @@ def unit_class_vectors(
     """If only some classes are `needed`, a flaw in another's vector makes it zeros."""
     check_numbers(values, where)
     check_limit(where, "classes", len(values), MAX_CLASSES)
-    empty = [c for c in np.flatnonzero(~values.any(axis=1)) if needed is None or c in needed]
+    empty = [int(c) for c in np.flatnonzero(~values.any(axis=1)) if needed is None or c in needed]
     if empty and names:
         raise InputError(
             f"{where}: the class {names[empty[0]]!r} has no attribute: its vector is all zeros. "

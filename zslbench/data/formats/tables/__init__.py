@@ -82,10 +82,11 @@ class InputTable:
             cells = sheet.columns[i]
             numbers = numbers_in(cells, sheet.decimal_mark)
             row = int(np.isfinite(numbers).argmin())
-            is_words = sheet.header and not chosen and np.isnan(numbers).all()
             if np.isfinite(numbers[row]):
                 kept[i] = numbers
-            elif not is_words or (expected is None and not is_remarks(names[i], cells)):
+                continue
+            is_words = sheet.header and not chosen and np.isnan(numbers).all()
+            if not is_words or (expected is None and not is_remarks(names[i], cells)):
                 raise InputError(f"{self.where(row, names[i])} {fault_of(cells[row])}")
         if left_out := [repr(names[i]) for i in names if i not in kept]:
             log.warning("%s: these columns are left out: %s.", where, some(left_out))

@@ -17,7 +17,8 @@ MARKED = re.compile(r"[-+−]?\d*([.,])\d+([eE][-+]?\d+|\s?%)?")
 AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 """Its mark could set off decimals or thousands."""
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
-AMOUNT = re.compile(r"[-+−($€£ ]*\d[\d.,]*\D*$")
+AMOUNT = re.compile(r"#|[-+−($€£ ]*\d[\d.,]*\D*$")
+"""Such as "12 cm" and "$3", or a formula's error such as "#REF!"."""
 DATE = re.compile(r"\d+([-/.])\d+\1\d")
 REMARKS = re.compile(r"(.* )?(note|remark|comment|file ?name|file|path|url)s?|name|text|image")
 TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0}
@@ -61,10 +62,12 @@ def numbers_in(cells: NDArray, mark: str) -> NDArray:
 def is_remarks(name: str, cells: NDArray) -> bool:
     """Whether a column of words surely describes nothing, unlike one of "low" and "high"."""
     texts = list(map(as_text, cells))
-    # As files' names do. A few words may all differ by chance, and so may amounts such as "12 cm".
-    names_rows = len(set(texts)) == len(texts) >= 10 and not any(map(AMOUNT.match, texts))
     are_dates = all(map(DATE.match, filter(None, texts)))  # or all empty
-    return names_rows or are_dates or bool(REMARKS.fullmatch(folded(name)))
+    if are_dates or REMARKS.fullmatch(folded(name)):
+        return True
+    # All alike, or all different as files' names are. A few words may be either by chance.
+    groups_no_rows = len(texts) >= 10 and len(set(texts)) in (1, len(texts))
+    return groups_no_rows and not any(map(AMOUNT.match, texts))
 
 
 def fault_of(cell: object) -> str:

@@ -27,6 +27,7 @@ SEPARATORS = "\t;,|"
 """In a tie commas come late, since they may be decimal marks."""
 NO_SEPARATOR = "\x1f"
 """For a single column, whose cells may hold any of those."""
+HEAD_BYTES = 2**16
 NOTES = {"read me", "readme", "notes", "about", "info"}
 FORMULA = re.compile(rb'<c r="(\w+)"[^>]*><f\b')
 
@@ -34,8 +35,7 @@ csv.field_size_limit(2**31 - 1)
 
 
 def read_text(path: Path, wanted: Wanted) -> Sheet:
-    # `numpy.savetxt` puts "# " before a header.
-    head = [line.removeprefix("# ") for line in islice(_lines(path), HEADER_WITHIN)]
+    head = [line.removeprefix("# ") for line in _head(path)]  # as `numpy.savetxt` writes a header
     separator, above = _separator_and_title_lines(head, wanted)
     lines = chain(head[above : above + 1], islice(_lines(path), above + 1, None))
     rows = _rows(path, lines, separator, above)
@@ -44,9 +44,14 @@ def read_text(path: Path, wanted: Wanted) -> Sheet:
 
 def text_rows(path: Path) -> Iterator[list[str]]:
     """Of a file that may have no header."""
-    head = list(islice(_lines(path), HEADER_WITHIN))
+    head = _head(path)
     separator = max(SEPARATORS, key=lambda each: sum(each in line for line in head))
     return _rows(path, _lines(path), separator, 0)
+
+
+def _head(path: Path) -> list[str]:
+    with path.open(encoding="utf-8-sig") as file:
+        return [file.readline(), *file.readlines(HEAD_BYTES)][:HEADER_WITHIN]
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -94,8 +99,9 @@ def _each_is_a_row(lines: Iterable[str], separator: str) -> bool:
     """Whether all have as many separators, which a tab or a leading number shows are real."""
     counts = set()
     for line in filter(str.strip, lines):
-        are_real = separator == "\t" or line.partition(separator)[0].isdecimal()
-        counts.add(line.count(separator) if are_real else 0)
+        if separator != "\t" and not line.partition(separator)[0].isdecimal():
+            return False
+        counts.add(line.count(separator))
     return len(counts) == 1 and 0 not in counts
 
 
