@@ -91,6 +91,12 @@ def test_sentences_and_synonyms():
         classes({"owl": [], "gull": ["It swims."]})
 
 
+def test_a_split_file_has_one_name_for_each_number():
+    split = {"train": [["a.jpg", 0, "owl"]], "test": [["b.jpg", 0, "gull"]]}
+    with pytest.raises(InputError, match=r"calls class 0 '(owl|gull)' and '(owl|gull)'"):
+        read_classes(written("a.json", split), names_only=True)
+
+
 def test_names_that_are_meant_as_they_are_written():
     names = ["YouTube", "red fox", "A320 airliner", "b/w photo", "C++", "1.5 litres"]
     assert wordings(ClassList.of("", names)) == [[name] for name in names]

@@ -57,7 +57,8 @@ def read_list(path: Path) -> list[ListedClass] | None:
     if split := literals.split_in(content):
         pairs = {(number, name) for part in split.values() for _, number, name in part}
         content = dict(pairs)
-        for number, name in pairs - content.items():
+        if clashes := pairs - content.items():
+            number, name = min(clashes)
             raise InputError(f"{path} calls class {number} {content[number]!r} and {name!r}.")
     if isinstance(content, dict) and content:
         return _from_dictionary(path, content)
@@ -66,7 +67,7 @@ def read_list(path: Path) -> list[ListedClass] | None:
     return _from_names(*_without_numbers(path, list(filter(None, map(as_text, content)))))
 
 
-def _from_dictionary(path: Path, content: dict[Any, Any]) -> list[ListedClass] | None:
+def _from_dictionary(path: Path, content: dict[Any, Any]) -> list[ListedClass]:
     if len(content) > 1 and all(type(value) is int for value in content.values()):
         numbered = sorted((number, as_text(name)) for name, number in content.items())
         return [ListedClass(name, number=str(number)) for number, name in numbered]
