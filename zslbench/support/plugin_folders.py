@@ -36,8 +36,8 @@ class Folder:
                 break
         for name in earlier:
             del sys.modules[name]
-        if _Finder not in sys.meta_path:
-            sys.meta_path.insert(0, _Finder)
+        if _Loader not in sys.meta_path:
+            sys.meta_path.insert(0, _Loader)
 
     def load(self, file: Path) -> ModuleType:
         if self._named and (self._path / "__init__.py").exists():
@@ -89,49 +89,39 @@ def _imported(name: str, file: Path) -> ModuleType:
     return sys.modules[name]
 
 
-class _Finder:
-    @staticmethod
-    def find_spec(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        is_ours = name.startswith(PREFIX) and path
-        return FileFinder(path[0], (_Loader, [".py"])).find_spec(name) if is_ours else None
-
-
 class _Loader(SourceFileLoader):
+    @classmethod
+    def find_spec(cls, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        is_ours = name.startswith(PREFIX) and path
+        return FileFinder(path[0], (cls, [".py"])).find_spec(name) if is_ours else None
+
     def exec_module(self, module: ModuleType) -> None:
         # With no bytecode cache, which can miss an edit and would be written beside the file.
         source = Path(self.path).read_bytes()
         remember(module, source)
-        vars(module)["__builtins__"] = vars(builtins) | {"__import__": partial(_import, self.name)}
+        own_import = _Importlib(self.name).__import__
+        vars(module)["__builtins__"] = vars(builtins) | {"__import__": own_import}
         with reads.watching(vars(module).setdefault(reads.ON_IMPORT, {})):
             exec(compile(source, self.path, "exec", dont_inherit=True), vars(module))
 
 
-def _import(
-    importer: str,
-    name: str,
-    globals: Any = None,
-    locals: Any = None,
-    fromlist: Any = (),
-    level: int = 0,
-) -> Any:
-    meant = name if level else qualified(name, importer)
-    module = builtins.__import__(meant, globals, locals, fromlist, level)
-    if module is importlib:
-        return _Importlib(importer)
-    if meant == name or fromlist:
-        return module
-    return sys.modules[qualified(name.partition(".")[0], importer)]
-
-
 class _Importlib:
-    """`importlib` as a folder's module gets it, since `import_module` calls no `__import__`."""
+    """`importlib` as a folder's module has it, in which a name may mean a module of the folder."""
 
     def __init__(self, importer: str) -> None:
-        self._importer = importer
+        self._meant = partial(qualified, importer=importer)
+
+    def __import__(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        meant = name if level else self._meant(name)
+        module = builtins.__import__(meant, globals, locals, fromlist, level)
+        if meant != name and not fromlist:
+            return sys.modules[self._meant(name.partition(".")[0])]
+        return self if module is importlib else module
 
     def import_module(self, name: str, package: str | None = None) -> ModuleType:
-        meant = name if name.startswith(".") else qualified(name, self._importer)
-        return importlib.import_module(meant, package)
+        return importlib.import_module(name if name.startswith(".") else self._meant(name), package)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(importlib, name)
