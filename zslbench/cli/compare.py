@@ -5,9 +5,7 @@ from typing import Annotated
 import typer
 
 from zslbench.cli.options import Format, flag
-from zslbench.cli.outputs import check_output
-from zslbench.cli.table import RESULTS, Folders, Out, RawLatex, Rename, format_of, with_filters
-from zslbench.report.compare.filters import wanted_metrics
+from zslbench.cli.table import Folders, Out, RawLatex, Rename, format_of, read_results, with_filters
 
 ROW = "METHOD or METHOD+PRIOR, then @SETTING=VALUE if that matches several rows."
 
@@ -37,14 +35,11 @@ def command(
     """Test the difference between two rows, and say it in a sentence for a paper."""
     from zslbench.report.formats.latex import escape
     from zslbench.report.formats.output import show, write
-    from zslbench.report.results import load_results
     from zslbench.report.tables import differences
 
-    check_output("--out", out, folders or ())
-    metrics = wanted_metrics(columns or (), differences.TESTABLE)
-    results = load_results(folders or RESULTS, "last", False, filters, rename=rename or ())
+    results = read_results(folders, out, filters, rename=rename, columns=columns)
     tests = differences.tests(results.groups, first, second, average)
-    rows, chosen = differences.difference_rows(tests, metrics), format or format_of(out)
+    rows, chosen = differences.difference_rows(tests, results.columns), format or format_of(out)
     if chosen == "latex":  # each sentence on one line, for \input
         raw = list(results.names.values()) if raw_latex else []
         write("".join(f"{escape(row['sentence'], raw)}\n" for row in rows), out)

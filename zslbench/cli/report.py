@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from zslbench.cli.options import flag
-from zslbench.cli.outputs import check_output
-from zslbench.cli.table import RESULTS, Folders, Published, Select, with_filters
+from zslbench.cli.table import Folders, Published, Select, read_results, with_filters
 
 PLOTS = "Save accuracy against time, pool rows, skew and shots here, as PNG, SVG and PDF."
 Page = Annotated[
@@ -25,11 +24,9 @@ def command(
     """Write one self-contained HTML page to explore, compare, cite and share the results."""
     from zslbench.report.formats.output import write
     from zslbench.report.page.html import to_html
-    from zslbench.report.results import load_results
 
     page = out if out or plots else Path("report.html")
-    check_output("--out", page, folders or ())
-    results = load_results(folders or RESULTS, select, published, filters)
+    results = read_results(folders, page, filters, select=select, published=published)
     if page:
         write(to_html(results), page)
         print(page)

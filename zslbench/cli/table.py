@@ -1,20 +1,22 @@
 """`zslbench table`, and the options that `report` shares with it."""
 
-from dataclasses import replace
+import gc
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from zslbench.cli.options import flag, taking
+from zslbench.cli.options import flag, given, taking
 from zslbench.cli.outputs import check_output
 from zslbench.errors import InputError
-from zslbench.report.compare.filters import FILTERS, wanted_metrics
+from zslbench.report.compare.protocol import FILTERS
+
+if TYPE_CHECKING:
+    from zslbench.report.results import Results
 
 Format = Literal["rich", "markdown", "latex", "csv", "json", "html"]
 SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html"}
 
-RESULTS = [Path("results")]
 KEEP = "Keep only runs with"
 FILTER_HELP = {
     "method": "A method or a row's name, then any +PRIOR and @SETTING=VALUE.",
@@ -52,6 +54,22 @@ def _filter(name: str) -> Any:
 
 AllCode = Annotated[bool, flag("--all-code", "", "Keep the runs of a plugin's earlier code.", KEEP)]
 with_filters = taking(*map(_filter, FILTERS), AllCode)
+
+
+def read_results(
+    folders: list[Path] | None, out: Path | None, filters: Any, **asked: Any
+) -> "Results":
+    """With the other arguments of `load_results`, of which None is the default."""
+    from zslbench.report.results import load_results
+
+    check_output("--out", out, [*(folders or ()), *(asked.get("cite") or ())])
+    # Records are many small objects that stay to the end, so the collector need never visit them.
+    gc.disable()
+    try:
+        return load_results(folders or [Path("results")], filters, **given(asked))
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def format_of(out: Path | None) -> str:
@@ -101,10 +119,8 @@ def command(
     **filters: Any,
 ) -> None:
     """Print the tables of finished runs."""
-    from zslbench.records import Scores
     from zslbench.report.formats.latex import to_latex
     from zslbench.report.formats.output import show, write
-    from zslbench.report.results import load_results
     from zslbench.report.tables.rows import table_rows
 
     if layout is None:
@@ -116,12 +132,9 @@ def command(
     ticks = layout == "ablation"
     if ticks and (published or cite):
         raise InputError("--layout ablation cannot cite figures, whose parts it does not know.")
-    check_output("--out", out, [*(folders or ()), *(cite or ())])
-    metrics = wanted_metrics(columns or (), Scores.model_fields)
-    results = load_results(
-        folders or RESULTS, select, published, filters, cite or (), rename or (), ticks
-    )
-    results, chosen = replace(results, columns=metrics), format or format_of(out)
+    asked = {"cite": cite, "rename": rename, "columns": columns, "ticks": ticks}
+    results = read_results(folders, out, filters, select=select, published=published, **asked)
+    chosen = format or format_of(out)
     if layout != "leaderboard":
         style = {"average": average, "title": title, "ticks": ticks, "by_prior": bool(group_by)}
         tables = results.papers(across or "dataset", **style)

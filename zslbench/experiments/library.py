@@ -101,7 +101,7 @@ def results(
     """The rows of `zslbench table --format csv`, which takes the same filters."""
     from pandas import DataFrame
 
-    from zslbench.report.compare.filters import FILTERS
+    from zslbench.report.compare.protocol import FILTERS
     from zslbench.report.results import load_results
 
     if select not in SELECTIONS:
@@ -115,7 +115,7 @@ def results(
         if value is not False
     }
     paths = [Path(folder).expanduser() for folder in folders or [Execution().out]]
-    return DataFrame(load_results(paths, select, published, lists).rows())
+    return DataFrame(load_results(paths, lists, select, published).rows())
 
 
 @contextmanager

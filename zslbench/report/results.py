@@ -6,17 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from zslbench.errors import InputError
-from zslbench.records import Record, latest_code, latest_copies, read_records
+from zslbench.records import Record, Scores, latest_code, latest_copies, read_records
 from zslbench.report.compare.choosing import check_distinct, chosen_rows, read_names
 from zslbench.report.compare.columns import side_by_side
-from zslbench.report.compare.filters import (
-    CITED_FILTERS,
-    FILTERS,
-    filtered_by,
-    wanted_values,
-)
+from zslbench.report.compare.filters import filtered_by, wanted_values
 from zslbench.report.compare.groups import Board, Group, Names, all_groups, boards, log
-from zslbench.report.compare.protocol import dataset_name
+from zslbench.report.compare.protocol import CITED_FILTERS, FILTERS, dataset_name
 from zslbench.report.compare.published import Cited, cited_figures, read_cited
 from zslbench.report.tables.build import main_rule
 from zslbench.report.tables.cited import against_cited, cited_tables
@@ -70,17 +65,19 @@ class Results:
 
 def load_results(
     folders: Sequence[Path],
-    select: str,
-    published: bool,
     filters: Mapping[str, Any],
+    select: str = "last",
+    published: bool = False,
     cite: Sequence[Path] = (),
     rename: Sequence[str] = (),
+    columns: Sequence[str] = (),
     ticks: bool = False,
 ) -> Results:
     """`filters` holds comma lists under the name of each filter in use, and perhaps `all_code`.
 
     With `ticks`, a setting's bare name is one to rename.
     """
+    metrics = wanted_values("column", columns, set(Scores.model_fields))
     validation, oracle = bool(filters.get("split")), select != "last" or published
     read = [run for path in dict.fromkeys(folders) for run in _read(path, published, validation)]
     stored = latest_copies(read)
@@ -100,7 +97,7 @@ def load_results(
     names = read_names(rename, every, [*parts, *(line.method for line in lines)])
     cited = [line.renamed(names) for line in cited]
     order = {names[key]: place for key, place in order.items()}
-    results = Results(boards(runs, oracle, names), cited, select, published, (), names, order)
+    results = Results(boards(runs, oracle, names), cited, select, published, metrics, names, order)
     if not results.boards and not cited:
         places = ", ".join(map(str, folders))
         raise InputError(f"No finished run in {places} passes all the filters together.")

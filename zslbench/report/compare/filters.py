@@ -1,22 +1,14 @@
 """The flags of `table` and `report` that keep only some runs."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from zslbench.errors import unknown
+from zslbench.records import Record
 from zslbench.report.compare.protocol import run_flags
-
-if TYPE_CHECKING:
-    from zslbench.records import Record
-
-CITED_FILTERS = ("prior", "dataset", "features", "semantics")
-POOL_FILTERS = ("pool", "skew", "present", "pool_rows", "draws", "shots")
-FILTERS = ("method", *CITED_FILTERS, "preset", "split", *POOL_FILTERS, "calibrated", "seeds")
 
 
 def filtered_by(run: Record) -> dict[str, Any]:
@@ -37,12 +29,7 @@ def wanted_values(name: str, lists: Sequence[str], present: set[Any]) -> list[An
             if text and not found:
                 raise unknown(name.replace("seeds", "seed"), text, map(str, present))
             wanted += sorted(found, key=str)
-    return wanted
-
-
-def wanted_metrics(lists: Sequence[str], valid: Collection[str]) -> list[str]:
-    """`--columns`, in the order given."""
-    return list(dict.fromkeys(wanted_values("column", lists, set(valid))))
+    return list(dict.fromkeys(wanted))
 
 
 def _stands_for(text: str, value: Any) -> bool:

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 
 PAPER_FEATURES, PAPER_DIMENSIONS = "res101", 2048
+CITED_FILTERS = ("prior", "dataset", "features", "semantics")
+POOL_FILTERS = ("pool", "skew", "present", "pool_rows", "draws", "shots")
+FILTERS = ("method", *CITED_FILTERS, "preset", "split", *POOL_FILTERS, "calibrated", "seeds")
 
 
 class Protocol(NamedTuple):

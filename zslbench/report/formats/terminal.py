@@ -1,6 +1,6 @@
 """Tables for a terminal. Labels wrap and wide tables are split, so no figure is ever cut."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import rich.table
 from rich import box
@@ -32,7 +32,7 @@ def _fits(table: Table, width: int) -> bool:
     """The labels may wrap between their words, into a third of the width."""
     whole = sum(max(map(cell_len, column)) + GAP for column in table.label_columns())
     wrapped = sum(_longest_word(" ".join(column)) + GAP for column in table.label_columns())
-    figures = sum(column.width + GAP for column in _drawn(table).columns if column.width)
+    figures = sum(room + GAP for _, _, room in _groups(table))
     return max(wrapped, min(whole, width // 3)) + figures <= width
 
 
@@ -41,35 +41,43 @@ def _longest_word(text: str) -> int:
 
 
 def _drawn(table: Table) -> rich.table.Table:
-    """Rich has no heading that spans columns, so each group of ours is one column of its."""
     drawn = rich.table.Table(box=box.HORIZONTALS, pad_edge=False, collapse_padding=True)
     for label in table.labels:
         drawn.add_column(_text(label), overflow="fold")
-    groups = []
-    for name, span in table.spans():
-        columns = zip(*(_column(table, at) for at in span), strict=True)
-        headings, *lines = (Text(" " * GAP).join(cells) for cells in columns)
-        heading = Group(Text(one_line(name), justify="center"), headings) if name else headings
-        drawn.add_column(heading, width=max(len(headings), _longest_word(name)), overflow="fold")
-        groups.append(iter(lines))
+    figures = []
+    for name, (headings, *lines), room in _groups(table):
+        above = [Text(one_line(name), justify="center")] if name else []
+        drawn.add_column(Group(*above, _text(headings)), width=room, overflow="fold")
+        figures.append(map(_with_bold, lines))
     for section, rows in table.sections():
         drawn.add_section()
         if section:
             drawn.add_row(_text(section, "italic"))
         for row in rows:
-            drawn.add_row(*map(_text, row.labels), *map(next, groups))
+            drawn.add_row(*map(_text, row.labels), *map(next, figures))
     return drawn
 
 
-def _column(table: Table, at: int) -> list[Text]:
+def _groups(table: Table) -> Iterator[tuple[str, list[str], int]]:
+    """Rich has no heading that spans columns, so each group is one: its name, lines and width."""
+    for name, span in table.spans():
+        columns = [_column(table, at) for at in span]
+        lines = [(" " * GAP).join(cells) for cells in zip(*columns, strict=True)]
+        yield name, lines, max(len(lines[0]), _longest_word(name))
+
+
+def _column(table: Table, at: int) -> list[str]:
     """From its heading down, flush right. The marks have room of their own."""
     cells = [Cell(table.columns[at].name), *(row.cells[at] for row in table.rows)]
     marks = [BOLD_MARK * cell.bold + SECOND_MARK * cell.second + cell.mark for cell in cells]
     width, room = max(len(cell.text) for cell in cells), max(map(len, marks))
-    return [
-        _text(cell.text.rjust(width) + mark.ljust(room), "bold" if cell.bold else "")
-        for cell, mark in zip(cells, marks, strict=True)
-    ]
+    return [c.text.rjust(width) + mark.ljust(room) for c, mark in zip(cells, marks, strict=True)]
+
+
+def _with_bold(figures: str) -> Text:
+    text = _text(figures)
+    text.highlight_regex(rf"\S+( ± \S+)?\{BOLD_MARK}", "bold")
+    return text
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from string import Template
 from typing import Any
 
-from zslbench.errors import InputError
+from zslbench.errors import InputError, unknown
 from zslbench.records import NO_PRIOR
 from zslbench.report.compare.choosing import matching, only_match
 from zslbench.report.compare.columns import rows_across, side_by_side
@@ -46,6 +46,8 @@ def tests(groups: Sequence[Group], first: str, second: str, average: bool) -> It
 
 def difference_rows(tests: Iterable[list[Pair]], columns: Sequence[str]) -> list[Plain]:
     """For each test, one for each metric that both rows have."""
+    for metric in set(columns) - set(TESTABLE):
+        raise unknown("column", metric, TESTABLE)
     rows = []
     for pairs in tests:
         for metric in columns or pairs[0][0].protocol.metrics(("t1", "h")):

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from statistics import fmean, stdev
+from math import dist, sqrt
+from statistics import fmean
 
 from zslbench.report.compare.groups import Entry, Group, known
 from zslbench.report.compare.published import Cited
@@ -107,7 +108,9 @@ def figure(values: Iterable[float | None], digits: int = 1) -> Cell:
     figures = known(values)
     if not figures:
         return Cell()
-    mean, spread = fmean(figures), stdev(figures) if len(figures) > 1 else None
+    mean, count = fmean(figures), len(figures)
+    # The exact fractions of statistics.stdev would take a tenth of a page's time.
+    spread = dist(figures, [mean] * count) / sqrt(count - 1) if count > 1 else None
     text = " ± ".join(f"{part:.{digits}f}" for part in known([mean, spread]))
     return Cell(text, mean, spread=spread, samples=figures)
 
@@ -124,4 +127,4 @@ def signed(points: float) -> str:
 
 def one_line(text: str) -> str:
     """Line breaks would end a row, and control codes would drive the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
