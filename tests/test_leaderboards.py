@@ -15,7 +15,7 @@ from scipy.io import loadmat, savemat
 
 from zslbench.records import read_records
 from zslbench.registry import load_registry
-from zslbench.report.compare.groups import boards
+from zslbench.report.compare.groups import boards, bucket
 from zslbench.report.compare.ties import difference
 from zslbench.runner.planning.grid import read_flags
 
@@ -39,7 +39,7 @@ def records():
 def standard(records):
     """The groups of runs on whole test sets without calibration, by data set."""
     whole = [board for board in boards(records) if not board.protocol.departures()]
-    return {name: board.on(name) for board in whole for name in board.datasets}
+    return bucket((group for board in whole for group in board.groups), lambda g: g.dataset)
 
 
 @pytest.fixture(autouse=True)

@@ -98,6 +98,20 @@ def test_the_terminal_splits_a_table_before_it_breaks_a_label():
     assert all(text.count(label) == 2 for label in row.labels)
 
 
+def test_the_terminal_numbers_the_parts_of_a_wide_ablation():
+    parts = [f"attribute_regressor_{n}" for n in range(6)]
+    row = Row(["ours", *"✓×✓×✓×"], [Cell("70.0 ± 1.0")] * 2)
+    text = to_terminal([Table("Title", ["Method", *parts], [Column("T1"), Column("H")], [row])])
+    assert text.count("ours") == 1
+    assert all(f"({n}) {part}." in text for n, part in enumerate(parts, 1))
+
+
+def test_only_the_best_figure_is_bold_on_a_screen():
+    row = Row(["a"], [Cell("7.0"), Cell("70.0 ± 1.0", bold=True)])
+    text = to_terminal([Table("Title", ["Method"], [Column("U"), Column("H")], [row])], styled=True)
+    assert " 7.0  \x1b[1m70.0 ± 1.0*\x1b[0m" in text
+
+
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.integers(40, 130), st.integers(1, 5), st.integers(1, 7), st.integers(1, 90))
 def test_the_terminal_never_cuts_a_figure(width, datasets, metrics, length):

@@ -8,6 +8,7 @@ from typing import Any
 
 from zslbench.errors import unknown
 from zslbench.records import Record
+from zslbench.report.compare.groups import distinct
 from zslbench.report.compare.protocol import run_flags
 
 
@@ -29,7 +30,7 @@ def wanted_values(name: str, lists: Sequence[str], present: set[Any]) -> list[An
             if text and not found:
                 raise unknown(name.replace("seeds", "seed"), text, map(str, present))
             wanted += sorted(found, key=str)
-    return list(dict.fromkeys(wanted))
+    return distinct(wanted)
 
 
 def _stands_for(text: str, value: Any) -> bool:

@@ -137,9 +137,6 @@ class Board:
     def datasets(self) -> list[str]:
         return sorted({group.dataset for group in self.groups})
 
-    def on(self, dataset: str) -> list[Group]:
-        return [group for group in self.groups if group.dataset == dataset]
-
     def title(self) -> str:
         return self.protocol.title(", ".join(self.datasets))
 

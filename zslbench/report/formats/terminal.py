@@ -1,6 +1,7 @@
 """Tables for a terminal. Labels wrap and wide tables are split, so no figure is ever cut."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import rich.table
 from rich import box
@@ -8,6 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console, Group
 from rich.text import Text
 
+from zslbench.report.tables.paper import CROSS, TICK
 from zslbench.report.tables.table import Cell, Table, one_line
 
 NARROWEST = 40
@@ -20,6 +22,8 @@ def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) 
     console = Console(width=max(width, NARROWEST), height=25, force_terminal=styled)
     with console.capture() as screen:
         for table in tables:
+            if _least_width(table) > console.width // 2:
+                table = _numbered(table)
             console.print(_text(table.title, "bold"), _text(table.caption), sep="\n")
             for part in table.parts(lambda part: _fits(part, console.width)):
                 console.print(_drawn(part))
@@ -30,10 +34,25 @@ def to_terminal(tables: Sequence[Table], width: int = 80, styled: bool = False) 
 
 def _fits(table: Table, width: int) -> bool:
     """The labels may wrap between their words, into a third of the width."""
-    whole = sum(max(map(cell_len, column)) + GAP for column in table.label_columns())
-    wrapped = sum(_longest_word(" ".join(column)) + GAP for column in table.label_columns())
+    labels = sum(max(map(cell_len, column)) + GAP for column in table.label_columns())
     figures = sum(room + GAP for _, _, room in _groups(table))
-    return max(wrapped, min(whole, width // 3)) + figures <= width
+    return max(_least_width(table), min(labels, width // 3)) + figures <= width
+
+
+def _least_width(table: Table) -> int:
+    """Of its labels, if no word is broken."""
+    return sum(_longest_word(" ".join(column)) + GAP for column in table.label_columns())
+
+
+def _numbered(table: Table) -> Table:
+    """A column of ticks is headed by a number, which a note explains."""
+    labels, keys = [], list[str]()
+    for heading, *cells in table.label_columns():
+        if set(cells) <= {TICK, CROSS}:
+            keys.append(f"({len(keys) + 1}) {heading}.")
+            heading = f"({len(keys)})"
+        labels.append(heading)
+    return replace(table, labels=labels, notes=[*keys, *table.notes])
 
 
 def _longest_word(text: str) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from zslbench.report.compare.filters import filtered_by
-from zslbench.report.compare.groups import Group, natural
+from zslbench.report.compare.groups import Group, distinct, natural
 from zslbench.report.compare.published import Cited
 from zslbench.report.tables.notes import section
 
@@ -75,5 +75,5 @@ def choices(rows: Sequence[Mapping[str, str]], datasets: Iterable[str]) -> dict[
     found = {"dataset": sorted(set(datasets), key=natural)}
     for field in ROW_FIELDS:
         in_order = sorted(rows, key=lambda row: (row["source"] == "cited", natural(row[field])))
-        found[field] = list(dict.fromkeys(row[field] for row in in_order if row[field]))
+        found[field] = distinct(row[field] for row in in_order if row[field])
     return {field: values for field, values in found.items() if len(values) > 1}

@@ -6,7 +6,6 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from matplotlib.artist import setp
 from matplotlib.figure import Figure
 
 from zslbench.report.compare.groups import by_epoch, known
@@ -83,7 +82,8 @@ def _by_class(figure: Figure, findings: Findings) -> str:
         points += [Point(panel, result.name, [x], known([values[c]])) for x, c in enumerate(order)]
     draw_points(figure, points)
     [axes] = figure.axes
-    setp(axes.lines, fillstyle="none")  # so that equal shares do not hide each other
+    for line in axes.lines:
+        line.set_fillstyle("none")  # so that equal shares do not hide each other
     if is_prior:
         axes.bar(range(len(order)), np.array(classes.true_prior, float)[order], color=style.PALE)
     if len(order) <= style.NAMED_CLASSES:

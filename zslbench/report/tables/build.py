@@ -6,7 +6,7 @@ from itertools import product
 from statistics import fmean
 from typing import Literal
 
-from zslbench.report.compare.groups import Entry, Group, bucket, known
+from zslbench.report.compare.groups import Entry, Group, bucket, distinct, known
 from zslbench.report.compare.ties import TESTABLE, tied_with
 from zslbench.report.tables import notes
 from zslbench.report.tables.table import Cell, Column, Row, Table, figure, run_count
@@ -32,7 +32,7 @@ def build(table: Table, ranking: Ranking | None = None, average: Mean | None = N
         _rank(table, ranking)
     marks = notes.mark_notes(table.rows, ranks_oracles=ranking == "blocks")
     caveats = notes.caveat_notes(groups_in(table.rows), marked=True)
-    return replace(table, notes=list(dict.fromkeys([*marks, *table.notes, *caveats])))
+    return replace(table, notes=distinct([*marks, *table.notes, *caveats]))
 
 
 def metric_columns(groups: Iterable[str], metrics: Sequence[str], select: str) -> list[Column]:
@@ -83,7 +83,7 @@ def mean_cell(cells: Sequence[Cell], metric: str, kind: Mean = "mean") -> Cell:
 
 
 def groups_in(rows: Iterable[Row]) -> list[Group]:
-    return list(dict.fromkeys(g for row in rows for cell in row.cells for g in cell.groups))
+    return distinct(group for row in rows for cell in row.cells for group in cell.groups)
 
 
 def heading(metric: str) -> str:
