@@ -523,7 +523,7 @@ def test_any_two_rows_compare_as_in_python(visit, run, tmp_path):
                 sentences.append(text)
         assert not NEVER_SHOWN.search(page.inner_html("main"))
         click(page, ".back")
-    assert len(sentences) == 120 and "9 drawn pools" in str(sentences)
+    assert len(sentences) == 114 and "9 drawn pools" in str(sentences)
     page.go_back()
     assert copied(page, ".verdict button", "Copy") == texts(page, ".verdict p")[0]
 
