@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from zslbench.data import checks
+from zslbench.data.formats.array_files import ArrayFile
 from zslbench.data.formats.tables import read_table
 from zslbench.errors import InputError
 
@@ -282,3 +283,15 @@ def test_limits(tmp_path, monkeypatch, suffix, save, limit):
     monkeypatch.setattr(checks, limit, 1)
     with pytest.raises(InputError, match="the limit is 1"):
         read(tmp_path / f"t.{suffix}")
+
+
+def test_a_file_past_a_limit_is_refused_before_it_is_read_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("zslbench.data.checks.MAX_ROWS", 100)
+    table, array = tmp_path / "rows.csv", tmp_path / "rows.npy"
+    table.write_text("label,a,b\n" + "cat,1,2\n" * 500)
+    with pytest.raises(InputError, match="has 101 rows; the limit is 100"):
+        read_table(table, ["label"])
+    np.save(array, np.ones((500, 2)))
+    array.write_bytes(array.read_bytes()[:200])  # the header alone can still be read
+    with pytest.raises(InputError, match="has 500 rows; the limit is 100"):
+        ArrayFile(array).read("features")

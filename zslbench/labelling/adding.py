@@ -30,7 +30,7 @@ PATHS = "image_files"
 def add_features(source: Path, folder: Path, name: str, encoder: Encoder, force: bool) -> Path:
     data, reference = _open(folder)
     target = _target(source, folder, name, ".mat", force)
-    if PATHS not in reference.keys:
+    if PATHS not in reference.shapes:
         raise InputError(
             f"No file in {folder} has the key {PATHS!r}, which lists each row's photo."
         )
@@ -70,7 +70,7 @@ def _open(folder: Path) -> tuple[Dataset, ArrayFile]:
     files = list(map(ArrayFile, feature_files(folder)))
     if not files:
         raise InputError(f"--into needs a folder of .mat files, such as CUB's, unlike {folder}.")
-    file = max(files, key=lambda each: (PATHS in each.keys, each.path.stem == DEFAULT_FEATURES))
+    file = max(files, key=lambda each: (PATHS in each.shapes, each.path.stem == DEFAULT_FEATURES))
     return load_dataset(folder, features=file.path.name), file
 
 

@@ -2,10 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,9 @@ from zslbench.data.formats.opening import reading
 from zslbench.data.frames import Named, as_array
 from zslbench.errors import InputError
 
-Contents = tuple[list[str], Callable[[str], Any]]
-"""The keys, and a function that loads each one's array. A lone array has the key ""."""
+Shape = tuple[int, ...]
+Contents = tuple[dict[str, Shape], Callable[[str], Any]]
+"""Each key's shape, and a function that loads its array. A lone array has the key ""."""
 
 KEYS = {
     "features": ("image_features", "features"),
@@ -34,38 +35,39 @@ class ArrayFile:
         with reading(path):
             if path.suffix.casefold() not in LOADERS:
                 raise InputError(f"{path} is not named as a file of arrays: {', '.join(LOADERS)}.")
-            self.keys, self._load = LOADERS[path.suffix.casefold()](path)
+            self.shapes, self._load = LOADERS[path.suffix.casefold()](path)
 
     def where(self, key: str) -> str:
         return f"{self.path}, key {key!r}" if key else str(self.path)
 
     def array(self, key: str) -> NDArray:
-        if key not in self.keys:
-            raise InputError(f"{self.path} has no key {key!r}, only {some(self.keys, 20)}.")
+        if key not in self.shapes:
+            raise InputError(f"{self.path} has no key {key!r}, only {some([*self.shapes], 20)}.")
+        rows, *others = sorted(self.shapes[key], reverse=True) or [1]
+        check_matrix(self.where(key), rows * math.prod(others[1:]), max(others, default=1))
         with reading(self.path):
             return as_array(self._load(key), self.where(key))
 
     def keys_for(self, role: str) -> list[str]:
-        return [key for name in KEYS[role] for key in self.keys if key.casefold() == name]
+        return [key for name in KEYS[role] for key in self.shapes if key.casefold() == name]
 
     def read(self, role: str) -> Named:
         """The array that is named for the role, or else the only one, or the only matrix."""
-        keys = self.keys_for(role)[:1] or self.keys
+        keys = self.keys_for(role)[:1] or list(self.shapes)
         if len(keys) > 1 and role != "labels":
             keys = self.matrices()
         if len(keys) != 1:
             raise InputError(
-                f"{self.path} has the keys {some(list(map(repr, self.keys)))}. For the {role}, "
+                f"{self.path} has the keys {some(list(map(repr, self.shapes)))}. For the {role}, "
                 f"expected one array, or one named {' or '.join(map(repr, KEYS[role]))}."
             )
         return Named(self.array(keys[0]), self.where(keys[0]))
 
     def matrices(self) -> list[str]:
         keys = []
-        for key in self.keys:
+        for key, shape in self.shapes.items():
             with suppress(InputError):
-                array = self.array(key).squeeze()
-                if array.ndim > 1 and array.dtype.kind in "biuf":
+                if sum(size > 1 for size in shape) > 1 and self.array(key).dtype.kind in "biuf":
                     keys.append(key)
         return keys
 
@@ -75,23 +77,31 @@ def is_array_file(path: Path) -> bool:
     return path.suffix.casefold() in LOADERS.keys() - {".npz"}
 
 
-def _entries(content: Any) -> Contents:
-    if not isinstance(content, Mapping):
-        content = {"": content}
-    return [key for key in content if isinstance(key, str)], content.get
+def _npy_shape(file: IO[bytes]) -> Shape:
+    npy = np.lib.format
+    is_first_version = npy.read_magic(file) == (1, 0)
+    return (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(file)[0]
 
 
-def _numpy(path: Path) -> Contents:
-    if path.suffix.casefold() == ".npz":
-        check_archive(path)
-    return _entries(np.load(path, allow_pickle=False))
+def _npy(path: Path) -> Contents:
+    with path.open("rb") as file:
+        return {"": _npy_shape(file)}, lambda _: np.load(path, allow_pickle=False)
 
 
-def _torch(path: Path) -> Contents:
+def _npz(path: Path) -> Contents:
+    check_archive(path)
+    file = np.load(path, allow_pickle=False)
+    return {key: _npy_shape(file.zip.open(f"{key}.npy")) for key in file}, file.get
+
+
+def _pt(path: Path) -> Contents:
     import torch
 
     with warnings.catch_warnings(action="ignore"):  # about pickles that are then refused
-        return _entries(torch.load(path, weights_only=True, map_location="cpu"))
+        content = torch.load(path, weights_only=True, map_location="cpu")
+    pairs = content.items() if isinstance(content, dict) else [("", content)]
+    entries = {str(key): value for key, value in pairs}
+    return {key: tuple(getattr(value, "shape", ())) for key, value in entries.items()}, entries.get
 
 
 def _safetensors(path: Path) -> Contents:
@@ -101,7 +111,7 @@ def _safetensors(path: Path) -> Contents:
     keys = file.keys()
     if any(file.get_slice(key).get_dtype().startswith(("BF", "F8")) for key in keys):
         file = safe_open(path, "pt")  # NumPy lacks these types
-    return keys, file.get_tensor
+    return {key: tuple(file.get_slice(key).get_shape()) for key in keys}, file.get_tensor
 
 
 def _mat(path: Path) -> Contents:
@@ -109,9 +119,6 @@ def _mat(path: Path) -> Contents:
     from scipy.io import loadmat
 
     def load(key: str) -> Any:
-        # A few bytes of a compressed or sparse file can stand for any size.
-        rows, *others = sorted(shapes[key], reverse=True) or [1]
-        check_matrix(f"{path}, key {key!r}", rows * math.prod(others[1:]), max(others, default=1))
         try:  # pymatreader would call this too, and then copy the array
             value = loadmat(path, variable_names=[key], squeeze_me=True)[key]
         except NotImplementedError:  # version 7.3
@@ -128,14 +135,14 @@ def _mat(path: Path) -> Contents:
     except TypeError:  # SciPy reads MATLAB's objects, such as strings, but cannot list them
         with warnings.catch_warnings(action="ignore"):
             shapes = {key: getattr(value, "shape", ()) for key, value in read_mat(path).items()}
-    return list(shapes), load
+    return shapes, load
 
 
 LOADERS: dict[str, Callable[[Path], Contents]] = {
     ".mat": _mat,
-    ".pt": _torch,
-    ".pth": _torch,
-    ".npy": _numpy,
-    ".npz": _numpy,
+    ".pt": _pt,
+    ".pth": _pt,
+    ".npy": _npy,
+    ".npz": _npz,
     ".safetensors": _safetensors,
 }

@@ -39,7 +39,7 @@ def read_text(path: Path, wanted: Wanted) -> Sheet:
     separator, above = _separator_and_title_lines(head, wanted)
     lines = chain(head[above : above + 1], islice(_lines(path), above + 1, None))
     rows = _rows(path, lines, separator, above)
-    return sheet_of(rows, above, wanted, "," if separator == ";" else ".")
+    return sheet_of(path, rows, above, wanted, "," if separator == ";" else ".")
 
 
 def text_rows(path: Path) -> Iterator[list[str]]:
@@ -108,7 +108,7 @@ def _each_is_a_row(lines: Iterable[str], separator: str) -> bool:
 def read_workbook(path: Path, wanted: Wanted) -> Sheet:
     rows = workbook_rows(path, wanted)
     above = likeliest_header(rows[:HEADER_WITHIN], wanted).rows_above
-    return sheet_of(rows[above:], above, wanted)
+    return sheet_of(path, rows[above:], above, wanted)
 
 
 def workbook_rows(path: Path, wanted: Wanted) -> list[Row]:
@@ -173,7 +173,7 @@ def read_npz(path: Path, wanted: Wanted) -> Sheet:
     """Columns of text are vectors under their names, and the numbers are one matrix."""
     file = ArrayFile(path)
     names = {spelling: name for name in wanted.texts for spelling in (name, f"{name}s")}
-    keys = [key for key in file.keys if folded(key) in names]
+    keys = [key for key in file.shapes if folded(key) in names]
     texts = {names[folded(key)]: file.array(key).ravel() for key in keys}
     matrix, lengths = None, {name: len(cells) for name, cells in texts.items()}
     if wanted.numbers and file.matrices():

@@ -3,11 +3,13 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from zslbench.data.checks import check_matrix
 from zslbench.data.formats.tables.cells import decimal_mark, is_word, plain_numbers
 from zslbench.data.labels import as_text, folded, is_counting
 
@@ -66,7 +68,9 @@ def likeliest_header(head: Iterable[Row], wanted: Wanted) -> Candidate:
     return max(candidates, key=lambda each: (each.known_names, each.width))
 
 
-def sheet_of(rows: Iterable[Row], above: int, wanted: Wanted, usual_mark: str = ".") -> Sheet:
+def sheet_of(
+    path: Path, rows: Iterable[Row], above: int, wanted: Wanted, usual_mark: str = "."
+) -> Sheet:
     """`rows` start at the likeliest header. Empty ones and Markdown's fences are passed over."""
     numbered = enumerate(rows, above + 1)
     filled = ((n, row) for n, row in numbered if any(as_text(cell).strip("`") for cell in row))
@@ -77,7 +81,7 @@ def sheet_of(rows: Iterable[Row], above: int, wanted: Wanted, usual_mark: str = 
     others = (x for row in top.values() for i, x in enumerate(row) if i not in texts or not header)
     mark = decimal_mark(others, usual_mark)
     below = islice(chain(top.items(), filled), bool(header), None)
-    columns, lines = _columns(below, max(map(len, top.values()), default=1), texts, mark)
+    columns, lines = _columns(path, below, max(map(len, top.values()), default=1), texts, mark)
     return Sheet(header, columns, lines, mark)
 
 
@@ -108,7 +112,7 @@ def _is_data(cells: list[str], known_names: set[str]) -> bool:
 
 
 def _columns(
-    rows: Iterable[tuple[int, Row]], width: int, texts: set[int], mark: str
+    path: Path, rows: Iterable[tuple[int, Row]], width: int, texts: set[int], mark: str
 ) -> tuple[list[NDArray], list[int]]:
     """Also a spare column, which shows any cells too many, and each row's number.
 
@@ -118,6 +122,7 @@ def _columns(
     kept: dict[int, list[object]] = {i: [] for i in (*texts, width)}
     numbers, lines = array("f"), []
     for line, row in rows:
+        check_matrix(str(path), len(lines) + 1, width - len(texts))
         cells = [*row[:width], *[""] * (width - len(row)), "".join(map(as_text, row[width:]))]
         for i, column in kept.items():
             column.append(cells[i])

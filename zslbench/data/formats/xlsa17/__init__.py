@@ -108,7 +108,7 @@ def _indices(
 
 def _row_list(file: ArrayFile, key: str, count: int) -> Indices:
     """Empty if the file lacks it."""
-    return np.sort(_indices(file, key, count, "rows")) if key in file.keys else NO_INDICES
+    return np.sort(_indices(file, key, count, "rows")) if key in file.shapes else NO_INDICES
 
 
 def _main_lists(file: ArrayFile, count: int) -> list[Indices]:
@@ -130,7 +130,7 @@ def _validation(
 ) -> tuple[str, Indices | None]:
     """The split file's generation, and its validation classes unless they are unsound."""
     seen = np.unique(labels[trainval])
-    if {"train_loc", "val_loc"}.isdisjoint(files.split.keys):
+    if {"train_loc", "val_loc"}.isdisjoint(files.split.shapes):
         listed = set(files.class_list("valclasses1.txt"))
         chosen = seen[[names[c] in listed for c in seen]]
         return "2019", chosen if len(chosen) == len(listed) < len(seen) else None
@@ -199,7 +199,7 @@ def _names_in(path: Path) -> list[str]:
 
 def _class_count(files: Files, vectors: NDArray) -> int:
     """With no names in the file: the axis that the labels or allclasses.txt fit, else the last."""
-    shape = (files.split.array("att") if "att" in files.split.keys else vectors).shape
+    shape = (files.split.array("att") if "att" in files.split.shapes else vectors).shape
     labels = files.labels.array("labels")
     largest = int(labels[labels <= max(shape)].max(initial=1))
     for count in (largest, len(files.class_list())):

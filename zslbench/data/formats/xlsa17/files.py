@@ -36,7 +36,7 @@ def find_files(folder: Path, features: str | None, semantics: str) -> Files:
     vectors = _vectors_path(folder, semantics)
     feature_file = ArrayFile(_feature_path(folder, features))
     label_file, usual = feature_file, folder / f"{DEFAULT_FEATURES}.mat"
-    if "labels" not in feature_file.keys and usual.is_file():
+    if "labels" not in feature_file.shapes and usual.is_file():
         label_file = ArrayFile(usual)  # fine-tuned files leave them out
     return Files(feature_file, label_file, ArrayFile(_split_path(folder, vectors)), vectors)
 
@@ -47,7 +47,7 @@ def short_name(semantics: str) -> str:
 
 def feature_files(folder: Path) -> list[Path]:
     paths = sorted(set(folder.glob("[!.]*.mat")) - set(folder.glob(ANY_SPLIT)))
-    return [path for path in paths if "features" in ArrayFile(path).keys]
+    return [path for path in paths if "features" in ArrayFile(path).shapes]
 
 
 def _vectors_path(folder: Path, semantics: str) -> Path:
@@ -64,7 +64,7 @@ def _vectors_path(folder: Path, semantics: str) -> Path:
 
 def _split_path(folder: Path, vectors: Path) -> Path:
     """The file of the vectors if it has row lists, else the only split beside it or the usual."""
-    if vectors.suffix == ".mat" and any("_loc" in key for key in ArrayFile(vectors).keys):
+    if vectors.suffix == ".mat" and any("_loc" in key for key in ArrayFile(vectors).shapes):
         return vectors
     for place in (vectors.parent, folder) if folder in vectors.parents else (folder,):
         splits = set(place.glob(ANY_SPLIT)) - {vectors}
