@@ -272,20 +272,16 @@ def case_line(case: Case, measure: Measure, sizes: Sequence[int]) -> str:
 def targets(cases: Sequence[Case], measure: Measure) -> Iterator[tuple[str, str, str]]:
     """What is measured, its target and its figure, for the cases that have such a figure."""
 
-    def growth(step: Step, field: str) -> float:
-        return getattr(measure(step, LARGE), field) - getattr(measure(step, SMALL), field)
-
     for kind, target, (extract, _, again) in (
         ("photos", "3", PHOTO_CASES),
         ("texts", "2.5", TEXT_CASES),
     ):
         if extract in cases:
-            gain = growth(extract.baseline, "seconds") / growth(extract.step, "seconds")
-            same = reported(
-                measure(call(f"agreement {kind}", extract.step, extract.baseline), LARGE)
-            )
-            yield f"Speed-up on {kind}", f"≥ {target}", f"{gain:.1f}"
-            yield "The same labels", "100%", f"{same['share']:.1%}"
+            plain = reported(measure(extract.baseline, LARGE))["seconds"]
+            ours = measure(call(f"encode {kind}", *extract.step.needs), LARGE).seconds
+            yield f"Speed-up of encoding {kind}", f"≥ {target}", f"{plain / ours:.1f}"
+            agreement = call(f"agreement {kind}", extract.step, extract.baseline)
+            yield "The same labels", "100%", f"{reported(measure(agreement, LARGE))['share']:.1%}"
         if again in cases:
             has_model = "transformers.modeling_utils" in measure(again.step, LARGE).output
             yield f"Model loaded for {kind} again", "no", "yes" if has_model else "no"
@@ -293,8 +289,11 @@ def targets(cases: Sequence[Case], measure: Measure) -> Iterator[tuple[str, str,
         small, large = (measure(NAMES_ALONE.step, times).seconds for times in (SMALL, LARGE))
         yield "anchormix's time at tenfold rows", "≤ 12", f"{large / small:.1f}"
     if MEMORY in cases:
-        ratio = growth(MEMORY.step, "megabytes") / growth(MEMORY.baseline, "megabytes")
-        yield "Memory's growth over the data's", "≤ 1.7", f"{ratio:.2f}"
+        growth, of_data = (
+            measure(step, LARGE).megabytes - measure(step, SMALL).megabytes
+            for step in (MEMORY.step, MEMORY.baseline)
+        )
+        yield "Memory's growth over the data's", "≤ 1.7", f"{growth / of_data:.2f}"
     for case in (case for case in ENGINE if case in cases):
         plain, tuned = (measure(step, SMALL).seconds for step in (case.baseline, case.step))
         target = "≥ 8" if case == PAPER_BF16 else ""

@@ -143,6 +143,21 @@ def iterations(preset: str, count: str, engine: str, precision: str) -> None:
             training.train(2, run.initial_shares)
 
 
+def encode(kind: str) -> None:
+    """Without loading the model, whose time varies by more than some texts take."""
+    from zslbench.labelling.encoders import Encoder
+    from zslbench.labelling.items import photos_in, texts_in
+
+    if kind == "photos":
+        encoder, items = Encoder(PHOTO_MODEL), photos_in(Path("photos"))
+        encoder.items(items._replace(ids=items.ids[:1], paths=items.paths[:1]))
+    else:
+        encoder, items = Encoder(TEXT_MODEL), texts_in(Path("texts.csv"), "text")
+        encoder.items(items._replace(ids=items.ids[:1], texts=items.texts[:1]))
+    with timed():
+        encoder.items(items)
+
+
 def agreement(kind: str) -> None:
     """The share of rows that `label`'s method labels alike from our vectors and the loop's."""
     import numpy as np
@@ -223,6 +238,7 @@ def plain_photos() -> None:
     with torch.inference_mode():
         tokens = processor(text=prompts, padding="max_length", return_tensors="pt")
         names = model.get_text_features(tokens["input_ids"]).pooler_output
+    with torch.inference_mode(), timed():
         for start in range(0, len(files), BATCH):
             images = [Image.open(file) for file in files[start : start + BATCH]]
             pixels = processor(images=images, return_tensors="pt")
@@ -237,7 +253,9 @@ def plain_texts() -> None:
 
     model = SentenceTransformer(TEXT_MODEL)
     names = model.encode(Path("texts.txt").read_text().splitlines())
-    rows = model.encode(pd.read_csv("texts.csv").text.tolist())
+    texts = pd.read_csv("texts.csv").text.tolist()
+    with timed():
+        rows = model.encode(texts)
     np.savez("texts-plain.npz", rows=rows, names=names)
 
 

@@ -68,15 +68,16 @@ def test_every_case_runs(speed, in_this_process, tmp_path):
     repeated = [words for at, words in enumerate(in_this_process) if words in in_this_process[:at]]
     assert repeated == [list(speed.ESZSL.arguments)]  # which is then cached
     for kind in ("photos", "texts"):
+        assert "seconds" in speed.reported(measure(speed.call(f"encode {kind}"), speed.SMALL))
         cost = measure(speed.call(f"agreement {kind}"), speed.SMALL)
         assert 0 <= speed.reported(cost)["share"] <= 1
 
 
-def test_the_targets_leave_out_what_does_not_grow(speed):
+def test_the_targets_are_ratios_of_the_right_steps(speed):
     def measure(step, times):
         is_ours = "zslbench" in step.arguments or "tuned" in step.arguments
         cost = 5 + 3 * times if is_ours else 14 + 6 * times
-        return speed.Cost(cost, cost, '{"share": 0.99}')
+        return speed.Cost(cost, cost, '{"seconds": 148, "share": 0.99}')
 
     cases = [*speed.PHOTO_CASES, speed.NAMES_ALONE, speed.MEMORY, speed.PAPER_BF16]
     measured = [figure for _, _, figure in speed.targets(cases, measure)]
