@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from zslbench.data.formats.stored_rows import StoredRows
+
 Indices = NDArray[np.int64]
 
 UNLABELLED = -1
@@ -84,7 +86,7 @@ class Dataset:
     """Rows and classes count from 0, in the input's order. Every list of them is sorted."""
 
     origin: Origin
-    features: NDArray[np.float32]
+    features: NDArray[np.float32] | StoredRows
     labels: Indices
     """Each row's class, or UNLABELLED."""
     class_vectors: NDArray[np.float32]

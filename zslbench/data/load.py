@@ -19,10 +19,12 @@ def load_dataset(
     data_root: str | Path | None = None,
     features: str | None = None,
     semantics: str = "att",
+    on_disk: bool = False,
 ) -> Dataset:
     """`spec` is "demo", a folder, or the name of a folder under the data root in any letter case.
 
     `features` and `semantics` choose among the files of a folder in the xlsa17 format.
+    With `on_disk`, the features of an imported data set are read only as they are indexed.
     """
     if isinstance(spec, str) and spec.casefold() == DEMO:
         from zslbench.data.demo import demo_dataset
@@ -31,7 +33,7 @@ def load_dataset(
     folder = find_folder(spec, data_root)
     name = valid_text(_absolute(folder).name)
     if (folder / MANIFEST).is_file():
-        return _without_choices(read_stored(folder, name), features, semantics)
+        return _without_choices(read_stored(folder, name, on_disk), features, semantics)
 
     from zslbench.data.formats.xlsa17 import read_xlsa17
 

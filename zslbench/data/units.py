@@ -21,7 +21,7 @@ def standardised(data: Dataset) -> Dataset:
     # A column that never varies gives no spread to divide by, and teaches nothing.
     spreads = np.where(np.ptp(rows, axis=0) > 0, rows.std(0), np.inf)
     units = Units(centres=rows.mean(0).tolist(), factors=(1 / spreads).tolist())
-    return replace(data, features=units.removed_from(data.features), units=units)
+    return replace(data, features=units.removed_from(np.asarray(data.features)), units=units)
 
 
 def _is_measurements(data: Dataset) -> bool:

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import replace
 from math import inf
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import torch
 
 from zslbench.data.demo import shaped_like, tiny_dataset
+from zslbench.data.formats.stored import write_stored
 from zslbench.engine.stepping import Stopwatch
 from zslbench.errors import InputError, RunError
 from zslbench.registry import load_registry
@@ -70,10 +73,13 @@ def compare(
 
 
 def _alone(spec: Spec, kit: str, load: Workload, sizes: tuple[str, ...]) -> Figures:
-    """In a fresh process, so that the peak memory is this workload's own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    """Each step has a fresh process, so that the peak memory is that of a run on imported data."""
+    spawn = multiprocessing.get_context("spawn")
+    with TemporaryDirectory() as root, ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
+        folder = Path(root, load.shape)
         try:
-            figures = pool.submit(measure, spec, load).result()
+            pool.submit(_store_random_rows, folder, load).result()
+            figures = pool.submit(measure, spec.changed(dataset=folder), load).result()
         except Exception as error:
             if isinstance(error, BrokenExecutor) or hardware.is_out_of_memory(error):
                 raise RunError(
@@ -83,9 +89,13 @@ def _alone(spec: Spec, kit: str, load: Workload, sizes: tuple[str, ...]) -> Figu
     return {"method": spec.method, "preset": spec.preset, "engine": kit, **figures}
 
 
+def _store_random_rows(folder: Path, load: Workload) -> None:
+    write_stored(shaped_like(load.shape, load.rows), folder)
+
+
 def measure(spec: Spec, load: Workload) -> Figures:
     logging.disable(logging.WARNING)  # what a method learns from random rows is no news
-    run = Planner(quiet=True).run(spec.changed(dataset=shaped_like(load.shape, load.rows)))
+    run = Planner(quiet=True).run(spec)
     device = torch.device(spec.device)
     graphs: dict[str, str] = {}
     stopwatch = Stopwatch(device, seconds_per_loop=inf)

@@ -75,7 +75,8 @@ def export(dataset: str, folder: Path, **flags: Any) -> Split:
         def file(name: str) -> Path:
             return stack.enter_context(replacing(folder / name))
 
-        savemat(file("res101.mat"), {"features": data.features.T, "labels": _column(data.labels)})
+        columns = np.transpose(data.features)
+        savemat(file("res101.mat"), {"features": columns, "labels": _column(data.labels)})
         savemat(file("att_splits.mat"), _classes_and_rows(data, split))
         for kind, classes in lists.items():
             names = "".join(f"{data.class_names[c]}\n" for c in classes)
@@ -90,7 +91,7 @@ def _check(data: Dataset) -> None:
         raise InputError(
             f"An xlsa17 folder needs seen classes and every row's label, unlike {name}."
         )
-    if data.features.nbytes >= MOST_BYTES:
+    if np.asarray(data.features).nbytes >= MOST_BYTES:
         raise InputError(f"The features of {name} take over 2 GB, which that format cannot hold.")
 
 

@@ -73,7 +73,7 @@ def label_items(
     if isinstance(items, TextRows):
         table["text"] = table.id.map(dict(zip(items.ids, items.texts, strict=True)))
     titles = {each.id: _title(each.id, each.names) for each in listed.classes}
-    return Labels(table, titles, known, data.features, model)
+    return Labels(table, titles, known, np.asarray(data.features), model)
 
 
 def _put_back(known: Mapping[str, str], table: DataFrame) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from zslbench.data.dataset import Dataset, Extractor, Origin
+from zslbench.data.formats.stored_rows import AGAIN, StoredRows
 from zslbench.data.standard import standard_name
 from zslbench.errors import InputError
 from zslbench.support.files import flush
@@ -18,11 +19,10 @@ from zslbench.support.hashes import file_hash, json_hash
 
 FORMAT: Final = 2
 CHECKSUM = "checksum"
-AGAIN = "Import or extract the data again."
 MANIFEST = "dataset.json"
 ARRAYS = "arrays.npz"
 CLASS_FIELDS = ("class_vectors", "seen", "unseen", "validation")
-ROW_FIELDS = ("features", "labels", "trainval", "test_seen", "test_unseen", "unlabelled")
+ROW_FIELDS = ("labels", "trainval", "test_seen", "test_unseen", "unlabelled")
 TEXT_FIELDS = ("class_labels", "class_names", "ids", "feature_names")
 
 
@@ -55,7 +55,7 @@ def write_stored(dataset: Dataset, folder: Path, force: bool = False) -> None:
         with TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
             new = Path(scratch, "new")
             new.mkdir()
-            np.savez(new / ARRAYS, **arrays)
+            np.savez(new / ARRAYS, features=np.ascontiguousarray(dataset.features), **arrays)
             manifest = Manifest(**vars(dataset), arrays_hash=file_hash(new / ARRAYS))
             content = manifest.model_dump(mode="json")
             text = json.dumps(content | {CHECKSUM: json_hash(content)}, indent=2)
@@ -101,20 +101,20 @@ def _read_manifest(path: Path) -> Manifest:
     raise InputError(f"{path} is damaged. {AGAIN}")
 
 
-def read_stored(folder: Path, name: str) -> Dataset:
+def read_stored(folder: Path, name: str, on_disk: bool) -> Dataset:
     try:
         manifest = _read_manifest(folder / MANIFEST)
-        if file_hash(folder / ARRAYS) != manifest.arrays_hash:
-            raise InputError(f"{folder / ARRAYS} is damaged: its checksum has changed. {AGAIN}")
+        features = StoredRows(folder / ARRAYS, manifest.arrays_hash)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}. {AGAIN}") from None
     with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
         fields: dict[str, Any] = {key: arrays[key] for key in (*ROW_FIELDS, *CLASS_FIELDS)}
         fields |= {key: tuple(arrays[key].tolist()) for key in TEXT_FIELDS if key in arrays}
-    standard, dimensions = standard_name(name), fields["features"].shape[1]
+    standard, dimensions = standard_name(name), features.shape[1]
     found = {"name": standard or name, "standard": standard, "dimensions": dimensions}
     return Dataset(
         origin=manifest.origin.model_copy(update=found),
+        features=features if on_disk else np.asarray(features),
         warnings=manifest.warnings,
         image_extractor=manifest.image_extractor,
         text_extractor=manifest.text_extractor,

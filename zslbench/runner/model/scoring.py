@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from zslbench.api import Method
 from zslbench.api.lazy import Tensor, engine, torch
 from zslbench.data.dataset import Indices
+from zslbench.data.formats.stored_rows import StoredRows
 from zslbench.errors import RunError
 from zslbench.runner.metrics import Choices
 
-Features = NDArray[np.float32]
+Features = NDArray[np.float32] | StoredRows
 
 
 def on_device(array: NDArray[np.generic], device: "str | torch.device") -> Tensor:

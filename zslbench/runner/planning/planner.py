@@ -73,7 +73,8 @@ class Planner:
         if isinstance(name, Dataset):
             return self._once(id(name), lambda: name)  # kept, so that its id stays its own
         files: dict[str, Any] = flags.model_dump(include=DATA_FLAGS)
-        return self._once(("data", name, *files.values()), lambda: load_dataset(name, **files))
+        key = "data", name, *files.values()
+        return self._once(key, lambda: load_dataset(name, **files, on_disk=True))
 
     def _runs(self, grids: Sequence[Grid]) -> Iterator[Run]:
         for grid in grids:
