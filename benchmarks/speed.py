@@ -1,6 +1,6 @@
 """Time each feature beside a baseline, and print the tables of docs/reference/performance.md.
 
-    python benchmarks/speed.py                       # about 12 minutes of one core, and 4 GB
+    python benchmarks/speed.py                       # about 12 minutes of one core, and 3 GB
     python benchmarks/speed.py --small table label   # the cases with these words, at one size
 
 It needs Linux, the dev extra, and the Hugging Face hub for the default models.
