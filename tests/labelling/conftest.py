@@ -47,7 +47,18 @@ def save_vision_language_model(folder, kind):
 
 
 @pytest.fixture
-def vision_language_model():
+def hardware(monkeypatch):
+    """Call it with the fastest precision. That starts as fp32, whatever this machine has."""
+
+    def pretend(fastest):
+        monkeypatch.setattr("zslbench.engine.fastest_precision", lambda device: fastest)
+
+    pretend("fp32")
+    return pretend
+
+
+@pytest.fixture
+def vision_language_model(hardware):
     return save_vision_language_model
 
 
@@ -73,7 +84,7 @@ def label(cli, photos, tmp_path, monkeypatch, vision_language_model):
     pytest.importorskip("zslbench.labelling.sheet")  # now, or it would keep the patch for good
     monkeypatch.setattr(
         "zslbench.labelling.images.open_image",
-        lambda path, scales=None: opened.append(path.name) or open_image(path, scales),
+        lambda path, *how: opened.append(path) or open_image(path, *how),
     )
 
     def call(*flags, folder="photos"):
@@ -82,7 +93,7 @@ def label(cli, photos, tmp_path, monkeypatch, vision_language_model):
             flags += () if flag in flags else (flag, usual)
         flags += () if "--out" in flags else ("--out", "labels.csv")
         result = cli("label", folder, *flags)
-        result.opened = list(opened)
+        result.opened = sorted(path.name for path in set(opened))
         if result.code == 0:
             result.table = pd.read_csv("labels.csv", index_col="id")
         return result

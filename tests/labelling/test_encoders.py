@@ -16,7 +16,7 @@ import torch
 
 from zslbench.data import load_dataset
 from zslbench.errors import InputError
-from zslbench.labelling.encoders import Encoder
+from zslbench.labelling.encoders import SAMPLE, Encoder
 from zslbench.labelling.extracting import read_rows
 from zslbench.labelling.images import open_image
 from zslbench.labelling.items import TextRows, photos_in
@@ -49,7 +49,7 @@ def save_image_model(folder, kind):
 
 
 @pytest.fixture
-def extract(cli, tmp_path):
+def extract(cli, tmp_path, hardware):
     transformers.set_seed(0)
     bert = transformers.BertModel(transformers.BertConfig(vocab_size=len(WORDS), **SMALL))
     bert.save_pretrained(tmp_path / "bert")
@@ -148,18 +148,20 @@ def test_a_model_that_masks_patches_gives_the_same_features_or_is_refused(
         encoder.items(photos)
 
 
-def test_encoding_takes_the_runners_device_and_full_precision(extract, tmp_path, monkeypatch):
+def test_encoding_takes_the_runners_device_and_ignores_the_callers_autocast(
+    extract, tmp_path, monkeypatch
+):
     save_image_model(tmp_path / "model", "resnet")
     asked, precisions = [], set()
     monkeypatch.setattr(
-        "zslbench.labelling.networks.choose_device", lambda name: asked.append(name) or "cpu"
+        "zslbench.labelling.encoders.choose_device", lambda name: asked.append(name) or "cpu"
     )
     hook = torch.nn.modules.module.register_module_forward_hook(
         lambda *_: precisions.add(torch.is_autocast_enabled("cpu"))
     )
     with hook, torch.autocast("cpu"):
         assert extract().code == 0
-    assert asked == ["auto", "auto"] and precisions == {False}
+    assert asked == ["auto", "cpu"] and precisions == {False}
 
 
 def test_bad_input(extract, tmp_path):
@@ -222,9 +224,9 @@ def test_names_only_vectors_are_the_models_own(cli, photos, kind, vision_languag
 
 def test_an_interrupted_extraction_goes_on(cli, photos, monkeypatch, vision_language_model):
     vision_language_model("model", "CLIP")
-    opened, stop_at = [], [4]
+    opened, stop_at = [], [SAMPLE + 4]
 
-    def watched(path, scales):
+    def watched(path, *_):
         if len(opened) in stop_at:
             raise KeyboardInterrupt
         opened.append(path.as_posix())
@@ -244,13 +246,13 @@ def test_an_interrupted_extraction_goes_on(cli, photos, monkeypatch, vision_lang
     for block in Path(".damaged.extracting").iterdir():
         content = block.read_bytes()
         block.write_bytes(content[:-900] + bytes(99) + content[-801:])
-    assert extract("damaged") == 0 and len(opened) == 5
+    assert extract("damaged") == 0 and len(set(opened)) == 5
     np.testing.assert_allclose(*(load_dataset(s).features for s in ("set", "damaged")), atol=1e-5)
 
     transformers.ViTImageProcessorPil(
         size={"height": 16, "width": 16}, do_normalize=False
     ).save_pretrained("model")
-    assert extract("other") == 0 and len(opened) == 5
+    assert extract("other") == 0 and len(set(opened)) == 5
 
 
 def test_bad_names_only_input(cli, photos):
@@ -400,8 +402,8 @@ def test_deep_photos_share_one_scale_which_predict_keeps(label, cli, monkeypatch
         Image.fromarray((top * ramp).astype(np.uint16)).save(f"{name}.tif")
     brightest = []
 
-    def watched(path, scales):
-        image = open_image(path, scales)
+    def watched(path, *how):
+        image = open_image(path, *how)
         brightest.extend([np.max(image)] if path.suffix == ".tif" else [])
         return image
 
@@ -411,7 +413,7 @@ def test_deep_photos_share_one_scale_which_predict_keeps(label, cli, monkeypatch
     layout = read_card(Path("saved")).layout
     del layout.extractor.preprocessing["scales"]  # as in an older model
     read_rows(Path("new"), layout)
-    assert brightest == [127, 128, 127, 255, 234]
+    assert brightest[-5:] == [127, 128, 127, 255, 234]
 
 
 @pytest.mark.parametrize("flag", ["--split-file", "--classes"])

@@ -100,6 +100,7 @@ def import_(
     ] = None,
     labels_from: LabelsFrom = None,
     text_model: TextModel = None,
+    precision: options.Precision = None,
     force: Replace = False,
 ) -> None:
     """Make a data set from CSV, TSV, xlsx, Parquet, npz, pt, npy, safetensors or mat files."""
@@ -112,7 +113,9 @@ def import_(
     flags = ImportFlags(
         features, labels, class_vectors, classes, names_only, vectors_in, labels_from
     )
-    encode = partial(vectors_of, text_model=text_model or TEXT_MODEL, device=None)
+    encode = partial(
+        vectors_of, text_model=text_model or TEXT_MODEL, device=None, precision=precision
+    )
     dataset = import_files(out.resolve().name, flags, encode)
     write_stored(dataset, out, force)
     say(describe(dataset))
@@ -160,8 +163,9 @@ def extract(
     prompt: options.Prompt = None,
     prompts: options.PromptFile = None,
     text_model: TextModel = None,
-    batch_size: options.BatchSize = 16,
+    batch_size: options.BatchSize = None,
     device: options.Device = None,
+    precision: options.Precision = None,
     data_root: DataRoot = None,
     force: Replace = False,
 ) -> None:
@@ -181,7 +185,7 @@ def extract(
         if into.casefold() == DEMO:
             raise InputError("The demo data is synthetic, so it has no photos and no folder.")
         folder = find_folder(into, data_root)
-        encoder_of = partial(Encoder, device=device, batch_size=batch_size)
+        encoder_of = partial(Encoder, device=device, batch_size=batch_size, precision=precision)
         _extract_into(source, folder, name, model, text_model, encoder_of, force)
         return
     if into or name or not out:
@@ -205,7 +209,7 @@ def extract(
         raise InputError("Leave out --text-model: with --names-only, --model encodes the names.")
     folder = out.resolve()
     scratch = folder.parent / f".{folder.name}.extracting"
-    encoder = Encoder(model, device, batch_size, cache=scratch)
+    encoder = Encoder(model, device, batch_size, precision, cache=scratch)
     texts = read_prompts(prompt or (), prompts)
     dataset = extract(folder.name, items, labels, listed, encoder, texts, text_model or TEXT_MODEL)
     write_stored(dataset, out, force)

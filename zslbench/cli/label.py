@@ -45,8 +45,9 @@ def command(
     prompt: options.Prompt = None,
     prompts: options.PromptFile = None,
     method: Annotated[str, typer.Option(help="Any that needs no seen classes.")] = "anchormix",
-    batch_size: options.BatchSize = 16,
+    batch_size: options.BatchSize = None,
     device: options.Device = None,
+    precision: options.Precision = None,
     plugin: options.Plugin = None,
 ) -> None:
     """Label photos or texts from a list of class names, with a confidence for each."""
@@ -83,7 +84,7 @@ def command(
         items,
         listed,
         given,
-        Encoder(model, device, batch_size),
+        Encoder(model, device, batch_size, precision),
         method=kind,
         prompts=read_prompts(prompt or (), prompts),
         plugin=plugin or (),

@@ -165,4 +165,6 @@ PromptFile = Annotated[
 TextColumn = Annotated[
     str | None, flag("--text-column", "NAME", "The column of a table that holds the texts.")
 ]
-BatchSize = Annotated[int, typer.Option(min=1, help="Images or texts at a time.")]
+BatchSize = Annotated[
+    int | None, typer.Option(min=1, help="Rows at a time. Default: 4 photos or 64 texts.")
+]

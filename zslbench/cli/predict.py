@@ -20,6 +20,12 @@ def command(
     top: options.Top = None,
     reject: options.Reject = None,
     device: options.Device = None,
+    precision: Annotated[
+        str | None,
+        typer.Option(
+            help="For encoding photos or texts: fp32, tf32 or bf16. Default: the model's."
+        ),
+    ] = None,
     plugin: options.Plugin = None,
 ) -> None:
     """Classify new rows with a saved model: zsl among its unseen classes, gzsl among all."""
@@ -29,7 +35,7 @@ def command(
     check_requests(top, reject)
     check_answers("--out", out, [file, *(plugin or ())], force)
     model = load_model(run, device=device or "auto", plugin=plugin or ())
-    rows = read_rows(file, model.card.layout, text_column, device)
+    rows = read_rows(file, model.card.layout, text_column, device=device, precision=precision)
     table = model.predict(rows.features, top, reject, vectors_in="rows")
     if rows.ids is not None:
         table = table.assign(id=rows.ids)

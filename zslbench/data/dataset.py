@@ -51,6 +51,8 @@ class Extractor(BaseModel):
     weights_hash: str
     pooling: str
     preprocessing: dict[str, Any]
+    precision: str = "fp32"
+    """Of the model's products. A record that does not say had fp32."""
 
     @property
     def text_column(self) -> str | None:

@@ -27,7 +27,7 @@ def describe(data: Dataset) -> str:
         facts["Classes"] = f"{len(data.unseen)}, known by their names only"
     for title, used in (("Rows' model", data.image_extractor), ("Text model", data.text_extractor)):
         if used:
-            facts[title] = f"{used.model}, {used.pooling}"
+            facts[title] = f"{used.model}, {used.pooling}, in {used.precision}"
     lines = [*facts.items(), *(("Warning", warning) for warning in data.warnings)]
     return "\n".join(f"{title:<15}{fact}" for title, fact in lines)
 

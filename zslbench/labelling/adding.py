@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.io import savemat
 
 from zslbench.data.checks import some
-from zslbench.data.dataset import Dataset
+from zslbench.data.dataset import Dataset, Extractor
 from zslbench.data.formats.array_files import ArrayFile
 from zslbench.data.formats.class_files import read_classes
 from zslbench.data.formats.xlsa17.files import DEFAULT_FEATURES, SPLITS, SUFFIXES, feature_files
@@ -39,12 +39,12 @@ def add_features(source: Path, folder: Path, name: str, encoder: Encoder, force:
         raise InputError(f"{reference.where(PATHS)} does not have one path for each row.")
     photos = _photos_of_rows(photos_in(source), listed, data.labels.tolist())
     scratch = folder / f".{name}.extracting"
-    features, readable, _ = replace(encoder, cache=scratch).items(photos)
+    features, readable, record = replace(encoder, cache=scratch).items(photos)
     unreadable = [photos.ids[row] for row in np.setdiff1d(range(len(listed)), readable)]
     if unreadable:
         raise InputError(f"Every row needs its photo, and these are damaged: {some(unreadable)}.")
     labels = data.labels[:, None] + 1
-    _write(target, {"features": features.T, "labels": labels, PATHS: _cells(listed)})
+    _write(target, {"features": features.T, "labels": labels, PATHS: _cells(listed)}, record)
     shutil.rmtree(scratch, ignore_errors=True)
     return target
 
@@ -59,9 +59,9 @@ def add_class_vectors(source: Path, folder: Path, name: str, encoder: Encoder, f
     missing = [each for each in names if each not in found]
     if missing:
         raise InputError(f"{source} has no row for these classes of {folder}: {some(missing)}.")
-    vectors, _ = encoder.classes([words[found[each]] for each in names], ["{}"])
+    vectors, record = encoder.classes([words[found[each]] for each in names], ["{}"])
     # With no lists of rows, the file takes the folder's standard split.
-    _write(target, {"att": vectors.T, "allclasses_names": _cells(names)})
+    _write(target, {"att": vectors.T, "allclasses_names": _cells(names)}, record)
     return target
 
 
@@ -132,6 +132,6 @@ def _cells(texts: list[str]) -> NDArray:
     return np.array(texts, dtype=object)[:, None]
 
 
-def _write(target: Path, arrays: dict[str, NDArray]) -> None:
+def _write(target: Path, arrays: dict[str, NDArray], record: Extractor) -> None:
     with replacing(target) as partial:
-        savemat(partial, arrays)
+        savemat(partial, arrays | {"extractor": record.model_dump_json()})

@@ -3,14 +3,12 @@
 import logging
 import time
 import zipfile
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
+from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
 from zslbench.data.checks import Matrix
 from zslbench.data.dataset import Extractor
@@ -27,35 +25,36 @@ class VectorCache:
     """Vectors are used again only under the same `recipe`. Without a folder, none is stored."""
 
     record: Extractor
-    """How the vectors were made."""
+    """How all the vectors were made, once there are some."""
 
     def __init__(self, folder: Path | None, recipe: str) -> None:
         self.vectors: dict[str, Matrix] = {}
         self._folder, self._recipe = folder, recipe
+        self._unsaved: list[str] = []
+        self._next_save = 0.0
         for path in sorted(folder.glob("[!.]*.npz")) if folder else ():
             with suppress(*DAMAGE), np.load(path, allow_pickle=False) as block:
                 if block["recipe"] == recipe:
-                    self.record = Extractor.model_validate_json(str(block["record"]))
-                    self.vectors.update(zip(block["keys"].tolist(), block["rows"], strict=True))
+                    record = Extractor.model_validate_json(str(block["record"]))
+                    # Two commands that start at once may each choose a precision.
+                    if not self.vectors or record.precision == self.record.precision:
+                        self.record = record
+                        self.vectors.update(zip(block["keys"].tolist(), block["rows"], strict=True))
 
-    def fill(
-        self, title: str, keys: Sequence[str], size: int, encode: Callable[[list[str]], None]
-    ) -> None:
-        """`encode` adds batches of the missing keys. What it finishes outlasts an interruption."""
-        waiting = [key for key in keys if key not in self.vectors]
-        batches = [waiting[start : start + size] for start in range(0, len(waiting), size)]
-        unsaved, next_save = [], 0.0
-        try:
-            for batch in track(batches, title, console=Console(stderr=True), disable=not batches):
-                encode(batch)
-                unsaved += [key for key in batch if key in self.vectors]
-                if time.monotonic() >= next_save:
-                    self._save(unsaved)
-                    unsaved, next_save = [], time.monotonic() + SAVE_SECONDS
-        finally:
-            self._save(unsaved)
+    def lacking(self, keys: list[str], inputs: list[Any]) -> dict[str, Any]:
+        pairs = zip(keys, inputs, strict=True)
+        return {key: each for key, each in pairs if key not in self.vectors}
 
-    def _save(self, keys: list[str]) -> None:
+    def add(self, keys: list[str], rows: Matrix, record: Extractor) -> None:
+        self.record = record
+        self.vectors.update(zip(keys, rows, strict=True))
+        self._unsaved += keys
+        if time.monotonic() >= self._next_save:
+            self.save()
+
+    def save(self) -> None:
+        keys, self._unsaved = self._unsaved, []
+        self._next_save = time.monotonic() + SAVE_SECONDS
         if not (self._folder and keys):
             return
         rows, record = np.stack([self.vectors[key] for key in keys]), self.record.model_dump_json()

@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from rich.console import Console
+from rich.progress import track
 
 from zslbench.data.checks import Matrix, feature_matrix, some, unit_class_vectors
 from zslbench.data.dataset import Extractor
 from zslbench.data.labels import valid_text
-from zslbench.errors import InputError
+from zslbench.errors import InputError, unknown
 from zslbench.labelling.cache import VectorCache
 from zslbench.labelling.items import Items, Photos, TextRows
 from zslbench.labelling.scripts import foreign_texts
+from zslbench.runner.hardware import choose_device, choose_precision
 from zslbench.support.hashes import bytes_hash
 
 if TYPE_CHECKING:
@@ -28,8 +34,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("zslbench")
 
-RECIPE = 3
+RECIPE = 4
 """It rises when the same input gets another vector, so that kept ones are not used again."""
+PRECISIONS = ("auto", "fp32", "tf32", "bf16")
+PHOTOS_AT_A_TIME, TEXTS_AT_A_TIME = 4, 64
+"""On a CPU, larger batches are no faster, and need more memory."""
+SAMPLE = 3
+"""How many rows show whether a model is accurate enough in bf16."""
 MOST_FOREIGN = 0.1
 """Up to this share of a table's texts are left out if the model cannot read them."""
 MULTILINGUAL = (
@@ -57,7 +68,9 @@ class Encoder:
     name: str
     """On the hub, or of a folder."""
     device: str | None = None
-    batch_size: int = 16
+    batch_size: int | None = None
+    precision: str | None = None
+    """Of the products. By default, that of `earlier`, or else bf16 if it is fast and accurate."""
     cache: Path | None = None
     earlier: Extractor | None = None
     """An extraction to repeat."""
@@ -70,6 +83,28 @@ class Encoder:
         self.name = str(folder.resolve()) if folder.is_dir() else self.name
         if valid_text(self.name) != self.name:  # a record could not lead back to it
             raise InputError(f"The path {valid_text(self.name)} is not valid text. Rename it.")
+        if self.precision and self.precision not in PRECISIONS:
+            raise unknown("precision", self.precision, PRECISIONS)
+        self.device = choose_device(self.device or "auto")
+        self.wanted = self._resolved(self.precision or "auto", self.device)
+        self._chosen: dict[str, str] = {}
+        """The precision for photos and that for texts. Class names share it with rows of text."""
+
+    def _resolved(self, asked: str, device: str) -> str:
+        """It is still `auto` where that is for the model and the rows to decide."""
+        wanted = choose_precision(asked, device, may_be_low=True)
+        if asked == "auto" and wanted == "bf16":
+            if not self.earlier:
+                return "auto"
+            wanted = choose_precision(self.earlier.precision, device, may_be_low=True)
+        if self.earlier and wanted != self.earlier.precision:
+            log.warning(
+                "The new rows are encoded in %s, and the model's own were in %s, so a close call "
+                "may go the other way. --precision chooses it.",
+                wanted,
+                self.earlier.precision,
+            )
+        return wanted
 
     @cached_property
     def revision(self) -> str | None:
@@ -133,23 +168,16 @@ class Encoder:
 
     def _texts(self, texts: list[str], **notes: Any) -> tuple[Matrix, Extractor]:
         """`notes` go into the record."""
+        texts = [text.replace("\N{NO-BREAK SPACE}", " ") for text in texts]
         kept, keys = self._cache("texts"), [bytes_hash(text.encode(), 32) for text in texts]
-        # Texts of like length need little padding.
-        by_key = dict(sorted(zip(keys, texts, strict=True), key=lambda pair: len(pair[1])))
-        cut = 0
-
-        def encode(batch: list[str]) -> None:
-            nonlocal cut
-            own = [by_key[key].replace("\N{NO-BREAK SPACE}", " ") for key in batch]
-            rows, kept.record = self.network.texts(own)
-            kept.vectors.update(zip(batch, rows, strict=True))
-            cut += self.network.count_too_long(own)
-
-        kept.fill("Texts", list(by_key), self.batch_size, encode)
-        if cut:
-            log.warning(
-                "Texts cut to the model's length of %d tokens: %d.", self.network.limit, cut
-            )
+        waiting = kept.lacking(keys, texts)
+        # Padding would cost time, and in bf16 it would make a vector depend on the other texts.
+        by_length = defaultdict(list)
+        if waiting:
+            for key, length in zip(waiting, self.network.lengths([*waiting.values()]), strict=True):
+                by_length[length].append(key)
+        size = self.batch_size or TEXTS_AT_A_TIME
+        self._fill(kept, "texts", _batches(by_length.values(), size), waiting.get)
         return np.stack([kept.vectors[key] for key in keys]), _with_notes(kept.record, notes)
 
     def _photos(self, photos: Photos) -> tuple[Matrix, list[int], Extractor]:
@@ -160,32 +188,62 @@ class Encoder:
         if scales is not None:
             scales = common_scales(photos.paths) | scales
         kept, keys = self._cache("photos", scales), list(map(_file_key, photos.paths))
-        paths = dict(zip(keys, photos.paths, strict=True))
+        waiting = kept.lacking(keys, photos.paths)
+        # From a record where there is one, so that an unreadable photo alone loads no model.
+        record = kept.record if kept.vectors else self.earlier
+        side = record.preprocessing.get("least_side") if record else self.network.least_side
+        problems = {}
 
-        def encode(batch: list[str]) -> None:
-            inputs = {}
-            for key in batch:
-                try:
-                    image = open_image(paths[key], scales)
-                except InputError as error:
-                    log.warning("%s", error)
-                else:
-                    inputs[key] = self.network.processor(image, return_tensors="pt")
-            if inputs:
-                rows, kept.record = self.network.images(list(inputs.values()))
-                kept.vectors.update(zip(inputs, rows, strict=True))
+        def read(key: str) -> Any:
+            try:
+                image = open_image(waiting[key], scales, side)
+            except InputError as error:
+                problems[key] = error
+                return None
+            return self.network.processor(image, return_tensors="pt")
 
-        kept.fill("Images", list(paths), self.batch_size, encode)
+        size = self.batch_size or PHOTOS_AT_A_TIME
+        self._fill(kept, "photos", _batches([list(waiting)], size), read)
+        for problem in problems.values():
+            log.warning("%s", problem)
         readable = [i for i, key in enumerate(keys) if key in kept.vectors]
         if not readable:
             raise InputError(f"None of the images in {photos.source} can be read.")
         rows = np.stack([kept.vectors[keys[i]] for i in readable])
         return rows, readable, _with_notes(kept.record, {"scales": scales})
 
+    def _fill(
+        self, kept: VectorCache, kind: str, batches: list[list[str]], read: Callable[[str], Any]
+    ) -> None:
+        """`read` gives a key's input, or None. What is finished outlasts an interruption."""
+        if kept.vectors:  # the new ones must match them
+            self._chosen[kind] = kept.record.precision
+        elif self.earlier:
+            self._chosen[kind] = self.wanted
+        elif kind not in self._chosen:
+            keys = list(chain(*batches))
+            random.Random(0).shuffle(keys)
+            sample = list(islice(filter(None, map(read, keys)), SAMPLE))
+            self._chosen[kind] = self.network.safe_precision(sample)
+        console = Console(stderr=True)
+        try:
+            for batch in track(batches, kind.capitalize(), console=console, disable=not batches):
+                inputs = {key: found for key in batch if (found := read(key))}
+                if inputs:
+                    rows, record = self.network.encode(list(inputs.values()), self._chosen[kind])
+                    kept.add(list(inputs), rows, record)
+        finally:
+            kept.save()
+
     def _cache(self, *what: Any) -> VectorCache:
         """A folder's files name its weights, pooling and preprocessing, as a commit does."""
         version = self.revision or sorted(map(_file_key, Path(self.name).rglob("*")))
-        return VectorCache(self.cache, json.dumps([RECIPE, self.name, version, *what]))
+        recipe = [RECIPE, self.name, version, self.wanted, *what]
+        return VectorCache(self.cache, json.dumps(recipe))
+
+
+def _batches(groups: Iterable[list[str]], size: int) -> list[list[str]]:
+    return [group[start : start + size] for group in groups for start in range(0, len(group), size)]
 
 
 def _with_notes(record: Extractor, notes: dict[str, Any]) -> Extractor:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,9 @@ def extract(
         prompts = prompts or ["{}" if is_bare else PHOTO_PROMPT]
         (vectors, text_extractor), semantics = encoder.classes(words, prompts), "names"
     else:
-        vectors, semantics, text_extractor = vectors_of(listed, text_model, encoder.device)
+        vectors, semantics, text_extractor = vectors_of(
+            listed, text_model, encoder.device, encoder.precision
+        )
     features, readable, extractor = encoder.items(items)
     dataset = own_dataset(
         name,
@@ -71,25 +73,25 @@ def extract(
 
 
 def vectors_of(
-    listed: ClassList, text_model: str, device: str | None
+    listed: ClassList, text_model: str, device: str | None, precision: str | None
 ) -> tuple[Matrix, str, Extractor | None]:
     """From a class file's numbers or descriptions, with what tables call them and any record."""
     if listed.vectors is not None:
         return listed.vectors, Path(listed.where).stem, None
-    vectors, record = Encoder(text_model, device).classes(wordings(listed), ["{}"])
+    encoder = Encoder(text_model, device, precision=precision)
+    vectors, record = encoder.classes(wordings(listed), ["{}"])
     return vectors, Path(record.model).name, record
 
 
-def read_rows(
-    path: Path, layout: Layout, text_column: str | None = None, device: str | None = None
-) -> NewRows:
+def read_rows(path: Path, layout: Layout, text_column: str | None = None, **how: Any) -> NewRows:
     """New rows from a table, an array or a folder of images, as a saved model needs them.
 
     A model of texts reads the column that it was made from, unless `text_column` names another.
+    `how` goes to the `Encoder`.
     """
     record = layout.extractor
     if record and record.text_column and not is_array_file(path):
-        return _encoded(texts_in(path, text_column or record.text_column), record, device)
+        return _encoded(texts_in(path, text_column or record.text_column), record, how)
     if text_column:
         raise InputError("--text-column is for a table of texts, and a model made from texts.")
     if path.is_dir():
@@ -98,10 +100,10 @@ def read_rows(
                 f"{path} is a folder, but the model's features did not come from "
                 "`zslbench data extract`. Give a table of features."
             )
-        return _encoded(photos_in(path), record, device)
+        return _encoded(photos_in(path), record, how)
     return NewRows(*read_new_rows(path, layout))
 
 
-def _encoded(items: Items, record: Extractor, device: str | None) -> NewRows:
-    features, readable, _ = Encoder(record.model, device, earlier=record).items(items)
+def _encoded(items: Items, record: Extractor, how: dict[str, Any]) -> NewRows:
+    features, readable, _ = Encoder(record.model, earlier=record, **how).items(items)
     return NewRows(features, tuple(items.ids[i] for i in readable))

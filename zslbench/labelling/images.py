@@ -29,18 +29,23 @@ STRAY_PERCENT = 0.1
 """Of the darkest and of the brightest values, which may be faults of the sensor."""
 
 
-def open_image(path: Path, scales: Scales | None = None) -> Image.Image:
-    """Upright, in RGB and on white. Without `scales`, it gets its own. Raises InputError."""
+def open_image(path: Path, scales: Scales | None = None, side: int | None = None) -> Image.Image:
+    """Upright, in RGB and on white. Without `scales`, it gets its own. Raises InputError.
+
+    A JPEG is decoded at down to an eighth of its size, if both its sides stay at least `side`.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):  # about metadata, and large images
-            return _decoded(path, scales or {})
+            return _decoded(path, scales or {}, side)
     except Exception as error:  # each decoder raises its own
         raise InputError(f"{path} is not a readable image, and is left out: {error}") from None
 
 
-def _decoded(path: Path, scales: Scales) -> Image.Image:
+def _decoded(path: Path, scales: Scales, side: int | None) -> Image.Image:
     deep = _read_deep(path)
     with deep.in_eight_bits(scales) if deep else Image.open(path) as image:
+        if side:
+            image.draft(None, (side, side))
         image.load()
         # Turning an image writes its tags again, which fails if a camera gave one the wrong type.
         exif = image.getexif()

@@ -62,8 +62,9 @@ def label_items(
     data = with_known(data, known)
     if not len(data.unlabelled):  # a method needs a pool
         data = replace(data, unlabelled=data.known)
+    hardware = {"device": encoder.device, "precision": encoder.precision}
     # One preset, so that the labels do not depend on whether there is a GPU.
-    trained = fit(data, method, preset="fast", device=encoder.device, plugin=plugin, eval_every=0)
+    trained = fit(data, method, preset="fast", plugin=plugin, eval_every=0, **hardware)
     model = calibrated(trained)
     answers = model.predict(data.features, top, reject, vectors_in="rows")
     table = answers.drop(columns=["row", *answers.filter(like="gzsl")])

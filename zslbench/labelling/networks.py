@@ -1,8 +1,11 @@
 """A pretrained model from the hub or a folder, run on batches of images or texts."""
 
+import copy
 import inspect
 import json
+import logging
 import string
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +18,9 @@ from zslbench.data.checks import Matrix
 from zslbench.data.dataset import Extractor
 from zslbench.errors import InputError
 from zslbench.labelling.encoders import Encoder, loading
-from zslbench.runner.hardware import choose_device
 from zslbench.support.hashes import content_hash
 
+log = logging.getLogger("zslbench")
 transformers.logging.set_verbosity_error()  # it would list every weight that goes unused
 
 Inputs = dict[str, torch.Tensor]
@@ -25,13 +28,20 @@ Inputs = dict[str, torch.Tensor]
 WEIGHTS = {"use_safetensors": True, "dtype": torch.float32}  # the older format is a pickle
 MEAN = "mean of the tokens"
 """The pooling of every sentence encoder before they were obeyed, which their records still ask."""
+USUAL_SIDE = 224
+"""Of a model's input. A photo of under four times this is always decoded whole."""
+MOST_ERROR = 0.03
+"""How far bf16 may move a row, as a share of the mean distance between rows.
+
+On photos of birds, SigLIP and ViT move them by about 1%, and ResNet-50 by up to 11%.
+"""
 
 
 class Network:
     def __init__(self, encoder: Encoder) -> None:
         self.name, self.revision, self.earlier = encoder.name, encoder.revision, encoder.earlier
         self._encoder = encoder
-        self.device = torch.device(choose_device(encoder.device or "auto"))
+        self.device = torch.device(encoder.device or "cpu")
         pinned = self.revision if self.earlier else None
         self.options: dict[str, Any] = {"revision": pinned, "trust_remote_code": False}
         with loading(self.name):
@@ -58,25 +68,66 @@ class Network:
                 f"or CLIP, and {self.name} does not."
             )
         model.config.mask_ratio = 0.0  # or ViT-MAE hides most patches at random
-        self.model, self._repeats = model.to(self.device).eval(), False
+        self.model = model.to(self.device).eval()
+        self._in_bf16: Any = None
 
     def _load(self) -> Any:
         load = transformers.AutoModel.from_pretrained
         return load(self.name, output_loading_info=True, **WEIGHTS, **self.options)
 
-    def _record(self, pooling: str, preprocessing: dict[str, Any]) -> Extractor:
+    def safe_precision(self, sample: list[Any]) -> str:
+        """`auto` is bf16 if that leaves the sample's vectors about where fp32 puts them."""
+
+        def vectors(inputs: list[Any], precision: str) -> torch.Tensor:
+            return torch.tensor(np.array([self.encode([each], precision)[0][0] for each in inputs]))
+
+        wanted = self._encoder.wanted
+        if wanted == "auto" and len(sample) > 1:
+            exact = vectors(sample, "fp32")
+            with suppress(RuntimeError, TypeError):  # an operation may have no bf16 form
+                errors = (vectors(sample, "bf16") - exact).norm(dim=1)
+                if errors.mean() <= MOST_ERROR * torch.pdist(exact).mean():
+                    return "bf16"
+            log.info("%s is not accurate enough in bf16 on these rows, so it uses fp32.", self.name)
+        if sample:
+            first, again = vectors(2 * sample[:1], "fp32")
+            if (again - first).norm() > first.norm() / 1000:
+                raise InputError(f"{self.name} gives one input other features each time.")
+        return "fp32" if wanted == "auto" else wanted
+
+    def encode(self, inputs: list[Any], precision: str) -> tuple[Matrix, Extractor]:
+        """Texts, or what `processor` made of images."""
+        with torch.no_grad(), engine.products_in(precision, self.device):
+            if isinstance(inputs[0], str):
+                encode = self._tower_vectors if self.has_two_towers else self._sentences
+                rows, pooling = encode(inputs, precision)
+                notes = {"tokenizer": type(self.tokenizer).__name__, "max_length": self.limit}
+            else:
+                rows, pooling = self._image_vectors(inputs, precision)
+                notes = self._image_settings | {"least_side": self.least_side}
         earlier = self.earlier
         if earlier and (earlier.weights_hash, earlier.pooling) != (self.weights_hash, pooling):
             raise InputError(
                 f"The weights or the pooling of {self.name} have changed since it was first used."
             )
-        return Extractor(
+        return rows.float().cpu().numpy(), Extractor(
             model=self.name,
             revision=self.revision,
             weights_hash=self.weights_hash,
             pooling=pooling,
-            preprocessing=preprocessing,
+            preprocessing=notes,
+            precision=precision,
         )
+
+    def _for(self, precision: str, model: Any) -> Any:
+        """A CPU would spend much of its time on casting the same weights for each batch."""
+        if precision != "bf16" or self.device.type != "cpu":
+            return model
+        if self._in_bf16 is None:
+            self._in_bf16 = _with_bf16_matrices(model)
+            if model is self.model:  # for so few tokens, torch's fused kernel is slower
+                self._in_bf16.set_attn_implementation("eager")
+        return self._in_bf16
 
     @cached_property
     def processor(self) -> Any:
@@ -88,35 +139,35 @@ class Network:
                 processor.from_dict(dict(self.earlier.preprocessing)) if self.earlier else processor
             )
 
-    def images(self, images: list[Inputs]) -> tuple[Matrix, Extractor]:
-        """From what `processor` made of them."""
-        is_uneven = len({image["pixel_values"].shape for image in images}) > 1
-        batches = [[image] for image in images] if is_uneven else [images]
-        parts, poolings = zip(*map(self._image_vectors, batches), strict=True)
-        rows = np.concatenate(parts)
-        if not self._repeats:
-            again, _ = self._image_vectors(images[:1])
-            if np.linalg.norm(again[0] - rows[0]) > np.linalg.norm(rows[0]) / 1000:
-                raise InputError(f"{self.name} gives one image other features each time.")
-            self._repeats = True
-        return rows, self._record(poolings[0], json.loads(self.processor.to_json_string()))
+    @cached_property
+    def _image_settings(self) -> dict[str, Any]:
+        return json.loads(self.processor.to_json_string())
 
-    def _image_vectors(self, images: list[Inputs]) -> tuple[Matrix, str]:
-        forward = getattr(self.model, "get_image_features", self.model.forward)
+    @property
+    def least_side(self) -> int | None:
+        """For decoding: at least twice what the model sees, since finer detail is lost anyway."""
+        if self._encoder.wanted == "fp32":  # which asks for the model's exact features
+            return None
+        settings = self._image_settings
+        sides = settings.get("do_resize") and settings.get("size")
+        return 2 * max(USUAL_SIDE, *sides.values()) if sides else None
+
+    def _image_vectors(self, images: list[Inputs], precision: str) -> tuple[torch.Tensor, str]:
+        if len({image["pixel_values"].shape for image in images}) > 1:
+            parts = [self._image_vectors([image], precision) for image in images]
+            return torch.cat([rows for rows, _ in parts]), parts[0][1]
+        model = self._for(precision, self.model)
+        forward = getattr(model, "get_image_features", model.forward)
         # A processor may give masks and shapes that its model needs, and sizes that it does not.
         names = images[0].keys() & {"pixel_values", *inspect.signature(forward).parameters}
-        output = self._run(forward, {n: torch.cat([image[n] for image in images]) for n in names})
+        output = forward(
+            **{n: torch.cat([each[n] for each in images]).to(self.device) for n in names}
+        )
         if self.has_pooler and output.get("pooler_output") is not None:
-            vectors, pooling = output["pooler_output"].flatten(1), "pooler output"
-        elif output["last_hidden_state"].ndim == 4:
-            vectors, pooling = output["last_hidden_state"].mean((2, 3)), "mean of the last map"
-        else:
-            vectors, pooling = output["last_hidden_state"][:, 0], "first token"
-        return vectors.cpu().numpy(), pooling
-
-    def _run(self, forward: Any, inputs: Inputs) -> Any:
-        with torch.no_grad(), engine.products_in("fp32", self.device):
-            return forward(**{name: values.to(self.device) for name, values in inputs.items()})
+            return output["pooler_output"].flatten(1), "pooler output"
+        if output["last_hidden_state"].ndim == 4:
+            return output["last_hidden_state"].mean((2, 3)), "mean of the last map"
+        return output["last_hidden_state"][:, 0], "first token"
 
     @property
     def tokenizer(self) -> Any:
@@ -130,18 +181,14 @@ class Network:
         positions = getattr(self.model.config.get_text_config(), "max_position_embeddings", 512)
         return min(self.tokenizer.model_max_length, positions)
 
-    def count_too_long(self, texts: list[str]) -> int:
-        tokens = self.tokenizer(texts, verbose=False)["input_ids"]
-        return sum(len(each) > self.limit for each in tokens)
+    def lengths(self, texts: list[str]) -> list[int]:
+        """In tokens, once they are cut to the limit."""
+        lengths = [len(self.tokenizer(text, verbose=False)["input_ids"]) for text in texts]
+        if cut := sum(length > self.limit for length in lengths):
+            log.warning("Texts cut to the model's length of %d tokens: %d.", self.limit, cut)
+        return [min(length, self.limit) for length in lengths]
 
-    def texts(self, texts: list[str]) -> tuple[Matrix, Extractor]:
-        rows, pooling = (
-            self._tower_vectors(texts) if self.has_two_towers else self._sentences(texts)
-        )
-        notes = {"tokenizer": type(self.tokenizer).__name__, "max_length": self.limit}
-        return rows, self._record(pooling, notes)
-
-    def _tower_vectors(self, texts: list[str]) -> tuple[Matrix, str]:
+    def _tower_vectors(self, texts: list[str], precision: str) -> tuple[torch.Tensor, str]:
         # SigLIP pools its last position, so a text must look as it did in training: in lower case,
         # without punctuation, and padded to the full length with no mask.
         is_siglip = self.model.config.model_type.startswith("siglip")
@@ -157,20 +204,25 @@ class Network:
             return_attention_mask=not is_siglip,
             return_tensors="pt",
         )
-        output = self._run(self.model.get_text_features, inputs)
-        return output.pooler_output.cpu().numpy(), "pooler output"
+        output = self._for(precision, self.model).get_text_features(**inputs.to(self.device))
+        return output.pooler_output, "pooler output"
 
-    def _sentences(self, texts: list[str]) -> tuple[Matrix, str]:
-        model = self._sentence_model
+    def _sentences(self, texts: list[str], precision: str) -> tuple[torch.Tensor, str]:
+        model = self._for(precision, self._sentence_model)
         model.max_seq_length = self.limit
-        with engine.products_in("fp32", self.device):
-            rows = model.encode(texts, batch_size=len(texts), show_progress_bar=False)
+        rows = model.encode(
+            texts, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False
+        )
+        return rows, self._sentence_pooling
+
+    @cached_property
+    def _sentence_pooling(self) -> str:
         if self.earlier and self.earlier.pooling == MEAN:
-            return rows, MEAN
-        _, *later = model
+            return MEAN
+        _, *later = self._sentence_model
         steps = [str(getattr(step, "pooling_mode", type(step).__name__)) for step in later]
         weights = [each.cpu().numpy() for step in later for each in step.state_dict().values()]
-        return rows, ", ".join([*steps, content_hash(*weights)] if weights else steps)
+        return ", ".join([*steps, content_hash(*weights)] if weights else steps)
 
     @cached_property
     def _sentence_model(self) -> Any:
@@ -193,3 +245,14 @@ class Network:
                 model = SentenceTransformer(self.name, device=str(self.device), **own)
         model.tokenizer.pad_token = model.tokenizer.pad_token or model.tokenizer.eos_token
         return model
+
+
+def _with_bf16_matrices(model: torch.nn.Module) -> torch.nn.Module:
+    """A copy that shares the other weights. Under autocast, it gives the model's own result."""
+    weights = {id(each): each for each in model.parameters()}
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear | torch.nn.MultiheadAttention):
+            weights |= {
+                id(each): torch.nn.Parameter(each.bfloat16()) for each in layer.parameters()
+            }
+    return copy.deepcopy(model, memo=weights)
