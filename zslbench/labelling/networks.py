@@ -70,6 +70,8 @@ class Network:
         model.config.mask_ratio = 0.0  # or ViT-MAE hides most patches at random
         self.model = model.to(self.device).eval()
         self._in_bf16: Any = None
+        # Once it has freed a block this large, glibc keeps a layer's memory for the next layer.
+        np.empty(30_000_000, np.uint8)
 
     def _load(self) -> Any:
         load = transformers.AutoModel.from_pretrained
