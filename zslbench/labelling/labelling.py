@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pandas import DataFrame
@@ -62,7 +62,7 @@ def label_items(
     data = with_known(data, known)
     if not len(data.unlabelled):  # a method needs a pool
         data = replace(data, unlabelled=data.known)
-    hardware = {"device": encoder.device, "precision": encoder.precision}
+    hardware: dict[str, Any] = {"device": encoder.device, "precision": encoder.precision}
     # One preset, so that the labels do not depend on whether there is a GPU.
     trained = fit(data, method, preset="fast", plugin=plugin, eval_every=0, **hardware)
     model = calibrated(trained)
