@@ -13,6 +13,7 @@ from typing import Any
 
 PHOTO_MODEL = "google/siglip-base-patch16-224"
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+WARM_UP = 3
 BATCH = 16
 ITERATION_SETTINGS = {"ver_epochs": 1}  # which comes before what is timed
 
@@ -144,16 +145,16 @@ def iterations(preset: str, count: str, engine: str, precision: str) -> None:
 
 
 def encode(kind: str) -> None:
-    """Without loading the model, whose time varies by more than some texts take."""
+    """Without loading and trying the model, whose time varies by more than some texts take."""
     from zslbench.labelling.encoders import Encoder
     from zslbench.labelling.items import photos_in, texts_in
 
     if kind == "photos":
         encoder, items = Encoder(PHOTO_MODEL), photos_in(Path("photos"))
-        encoder.items(items._replace(ids=items.ids[:1], paths=items.paths[:1]))
+        encoder.items(items._replace(ids=items.ids[:WARM_UP], paths=items.paths[:WARM_UP]))
     else:
         encoder, items = Encoder(TEXT_MODEL), texts_in(Path("texts.csv"), "text")
-        encoder.items(items._replace(ids=items.ids[:1], texts=items.texts[:1]))
+        encoder.items(items._replace(ids=items.ids[:WARM_UP], texts=items.texts[:WARM_UP]))
     with timed():
         encoder.items(items)
 

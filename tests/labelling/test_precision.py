@@ -1,6 +1,7 @@
 """Which precision encodes, and that two are never mixed unawares."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -75,8 +76,13 @@ def test_kept_features_serve_only_their_own_precision(hardware):
 
 def test_later_rows_join_the_kept_ones_in_their_precision():
     photos, fast, exact = photos_in(Path("photos")), encoded()[0], encoded(precision="fp32")[0]
-    first = photos._replace(ids=photos.ids[:1], paths=photos.paths[:1])
-    Encoder("model", cache=Path("kept")).items(first)  # one row cannot vouch for bf16
+    lone = photos._replace(ids=photos.ids[:1], paths=photos.paths[:1])
+    assert Encoder("model", cache=Path("lone")).items(lone)[2].precision == "fp32"
+    assert encoded(cache=Path("lone"))[1] == "bf16"
+
+    shutil.copy(photos.paths[0], "copy.png")
+    alike = photos._replace(ids=photos.ids[:2], paths=[photos.paths[0], Path("copy.png")])
+    Encoder("model", cache=Path("kept")).items(alike)
     rows, precision = encoded(cache=Path("kept"))
     assert precision == "fp32"
     np.testing.assert_allclose(rows, exact, atol=1e-5)

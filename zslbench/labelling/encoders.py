@@ -169,7 +169,8 @@ class Encoder:
     def _texts(self, texts: list[str], **notes: Any) -> tuple[Matrix, Extractor]:
         """`notes` go into the record."""
         texts = [text.replace("\N{NO-BREAK SPACE}", " ") for text in texts]
-        kept, keys = self._cache("texts"), [bytes_hash(text.encode(), 32) for text in texts]
+        keys = [bytes_hash(text.encode(), 32) for text in texts]
+        kept = self._cache(keys, "texts")
         waiting = kept.lacking(keys, texts)
         # Padding would cost time, and in bf16 it would make a vector depend on the other texts.
         by_length = defaultdict(list)
@@ -187,7 +188,8 @@ class Encoder:
         scales = self.earlier.preprocessing.get("scales") if self.earlier else {}
         if scales is not None:
             scales = common_scales(photos.paths) | scales
-        kept, keys = self._cache("photos", scales), list(map(_file_key, photos.paths))
+        keys = list(map(_file_key, photos.paths))
+        kept = self._cache(keys, "photos", scales)
         waiting = kept.lacking(keys, photos.paths)
         # From a record where there is one, so that an unreadable photo alone loads no model.
         record = kept.record if kept.vectors else self.earlier
@@ -235,10 +237,11 @@ class Encoder:
         finally:
             kept.save()
 
-    def _cache(self, *what: Any) -> VectorCache:
+    def _cache(self, keys: list[str], *what: Any) -> VectorCache:
         """A folder's files name its weights, pooling and preprocessing, as a commit does."""
         version = self.revision or sorted(map(_file_key, Path(self.name).rglob("*")))
-        recipe = [RECIPE, self.name, version, self.wanted, *what]
+        # A lone row cannot vouch for bf16, and its fp32 should not bind those that come later.
+        recipe = [RECIPE, self.name, version, self.wanted, len(keys) == 1, *what]
         return VectorCache(self.cache, json.dumps(recipe))
 
 
