@@ -16,8 +16,6 @@ def main() -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
-    finally:
-        gc.freeze()  # or Python would spend half a second on collecting as it exits
 
 
 if __name__ == "__main__":

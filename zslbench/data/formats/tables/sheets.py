@@ -120,7 +120,7 @@ def _columns(
     something else has been met keep those.
     """
     kept: dict[int, list[object]] = {i: [] for i in (*texts, width)}
-    numbers, lines = array("f"), []
+    numbers, lines = array("f"), list[int]()
     for line, row in rows:
         check_matrix(str(path), len(lines) + 1, width - len(texts))
         cells = [*row[:width], *[""] * (width - len(row)), "".join(map(as_text, row[width:]))]
