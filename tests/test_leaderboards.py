@@ -8,9 +8,11 @@ from collections import Counter, defaultdict
 from itertools import product
 from operator import attrgetter
 from pathlib import Path
+from runpy import run_path
 from statistics import fmean
 
 import pytest
+from PIL import Image, ImageStat
 from scipy.io import loadmat, savemat
 
 from zslbench.records import read_records
@@ -170,3 +172,16 @@ def test_the_papers_grid_prints_measured_beside_cited(cli, real_data, tmp_path, 
     assert len(read_records(tmp_path / "out")[0]) == 14
     assert "measured against cited" in result.out
     assert "77.2" in result.out  # I-VAEGAN's published T1 on CUB under the true prior
+
+
+def test_the_squares_are_cut_to_their_boxes(tmp_path):
+    photo = Image.new("RGB", (400, 300), "blue")
+    photo.paste("red", (60, 20, 160, 220))
+    (tmp_path / "images/gull").mkdir(parents=True)
+    photo.save(tmp_path / "images/gull/a.jpg")
+    (tmp_path / "images.txt").write_text("7 gull/a.jpg\n")
+    (tmp_path / "bounding_boxes.txt").write_text("7 60.0 20.0 100.0 200.0\n")
+    run_path("benchmarks/squares.py")["copy_as_squares"](tmp_path / "images", tmp_path / "out")
+    square = Image.open(tmp_path / "out/gull/a.jpg")
+    assert square.size == (224, 224)
+    assert ImageStat.Stat(square).mean == pytest.approx([255, 0, 0], abs=8)
