@@ -25,7 +25,7 @@ pca_setting = partial(
 )
 whiten_setting = partial(
     setting,
-    description="With pca: take roots, and whiten within classes; auto roots no signed features",
+    description="With pca: take roots (auto: if no feature is negative), and whiten within classes",
 )
 shrinkage_setting = partial(
     setting,
@@ -56,14 +56,13 @@ class Embedded(Method):
         s = self.settings
         if s.pca:
             self.projection = engine.Projection(s.pca, bool(s.whiten), s.whiten_shrinkage)
+            if s.whiten == "auto":  # roots tame a ReLU's long tails, and only distort signed values
+                self.projection.takes_roots = bool((self.task.x >= 0).all())
 
     def prepare(self) -> None:
         s, task, projection = self.settings, self.task, self.projection
         if projection is None:
             return
-        if s.whiten == "auto":
-            # Roots tame the long tails that a ReLU leaves. Signed features have none to tame.
-            projection.takes_roots = bool(task.x.amin() >= 0)
 
         def fit(labelled: Any = None) -> engine.Projection:
             projection.fit(task.visible, task.y, len(task.seen), labelled)

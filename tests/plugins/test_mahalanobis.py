@@ -331,7 +331,8 @@ def test_at_a_rate_of_zero_it_stays_the_linear_model():
 def test_fast_takes_roots_only_of_features_that_are_never_negative_and_whitens_none(shift):
     task = make(SMALL).task
     task = replace(task, x=task.x**3 + shift * task.x.mean())
-    method, loaded = (build(Mahalanobis, task, Mahalanobis.resolve("fast")) for _ in range(2))
+    tasks = task, replace(task, x=task.x[:0])  # a saved model's has no rows
+    method, loaded = (build(Mahalanobis, each, Mahalanobis.resolve("fast")) for each in tasks)
     method.prepare()
     loaded.load_state_dict(method.state_dict(training=False))
     rows = engine.unit(task.x if shift else task.x.sqrt())

@@ -1,9 +1,12 @@
-"""A pack of records of format 4, and a folder's verdicts. They are never regenerated."""
+"""A pack of format 4, a folder's verdicts and an extracted set. They are never regenerated."""
 
 import json
 import shutil
 from pathlib import Path
 
+import pytest
+
+from zslbench import load_dataset
 from zslbench.experiments.claims import store_verdicts
 from zslbench.records import read_records, whole_records
 
@@ -33,3 +36,9 @@ def test_the_verdicts_give_their_table_again(tmp_path):
     store_verdicts([], tmp_path)
     line = 'Own paper,Less ridge helps,,"demo, skew 3",9.73496,8.76025,10.70967,3,holds'
     assert (tmp_path / "claims.csv").read_text("utf-8").splitlines()[1] == line
+
+
+def test_an_extracted_set_keeps_its_precisions():
+    data = load_dataset(STORED / "extracted")
+    assert (data.image_extractor.precision, data.text_extractor.precision) == ("bf16", "fp32")
+    assert data.features.shape == (100, 32) and data.features.sum() == pytest.approx(130.847)

@@ -41,6 +41,8 @@ def test_a_run_of_format_2_opens_whole(name, data, caplog):
     ("name", "data"),
     [
         ("eszsl", demo.tiny_dataset),
+        ("mahalanobis", demo.tiny_dataset),
+        ("anchormix", demo.tiny_names_dataset),
         ("nearest", demo.tiny_names_dataset),
         ("stata", demo.tiny_names_dataset),
     ],

@@ -94,6 +94,8 @@ def _task_tables(groups: Sequence[Group], main: Main, states_inputs: bool) -> It
     for task, columns in side_by_side(groups, "dataset"):
         title = "T1 and H" if task.calibrated else "T1 and uncalibrated H"
         title, metrics = ("ACC", ["acc"]) if task.names_only else (title, ["t1", "h"])
+        if task.skew != 1 and not task.names_only:  # where the priors are compared
+            metrics.append("pb")
         yield replace(paper, title=title, metrics=metrics).table(task, columns)
 
 
