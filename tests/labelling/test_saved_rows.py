@@ -104,3 +104,13 @@ def test_run_keeps_rows_only_if_asked(cli, toy_command, tmp_path):
         assert files and has_rows == any(
             len(load_file(f).get("@novelty.pool.@tensor", ())) > 1 for f in files
         )
+
+
+def test_probabilities_wait_for_no_judge_of_novelty(tiny_dataset, tmp_path, monkeypatch):
+    model = zslbench.fit(tiny_dataset, "eszsl")
+    with monkeypatch.context() as patch:
+        patch.delattr("zslbench.labelling.novelty.Novelty.fit")
+        chances = model.probabilities(tiny_dataset.features)
+    model.save(tmp_path)
+    saved = zslbench.load_model(tmp_path).probabilities(tiny_dataset.features)
+    assert saved.to_numpy() == pytest.approx(chances.to_numpy(), abs=1e-6)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -47,26 +48,45 @@ class Calibration(BaseModel):
     """0 to 100, among rows that have a class."""
 
 
-def calibrate(trained: TrainedModel) -> tuple[Calibration, Novelty]:
-    """Without a validation run, the pool stands in for rows that are known to have a class."""
-    # The caller asked only for answers, and may have switched gradients off.
-    with torch.inference_mode(False), trained.evaluating():
-        own, validation = _Fitted(trained.run, trained), _validation_of(trained)
-        novelty, of_pool = own.novelty()
-        if validation:
-            found = validation.calibration()
+class Calibrator:
+    """Novelty takes far longer to fit than confidence, and probabilities do not need it."""
+
+    def __init__(self, trained: TrainedModel) -> None:
+        self._trained = trained
+        with self._fitting():
+            self._own, self._validation = _Fitted(trained.run, trained), _validation_of(trained)
+            self.confidence = self._fit_confidence()
+
+    def with_novelty(self) -> tuple[Calibration, Novelty]:
+        """Without a validation run, the pool stands in for rows that are known to have a class."""
+        with self._fitting():
+            novelty, of_pool = self._own.novelty()
+            usual = (
+                self._validation.test_novelty() if self._validation else _without_strays(of_pool)
+            )
+        percentiles = np.percentile(usual.numpy(), range(101), method="higher").tolist()
+        return self.confidence.model_copy(update={"novelty_percentiles": percentiles}), novelty
+
+    def _fit_confidence(self) -> Calibration:
+        own, found = self._own, Calibration()
+        if self._validation:
+            found = self._validation.calibration()
             found.zsl = confidence.carried_over(found.zsl, own.zsl(own.split.pool))
             found.gzsl = confidence.carried_over(found.gzsl, own.gzsl(own.split.test))
-        else:
-            found = Calibration(novelty_percentiles=_percentiles(_without_strays(of_pool)))
-            if not own.split.n_seen:
-                found.zsl = own.guess_from_the_names()
+        elif not own.split.n_seen:
+            found.zsl = own.guess_from_the_names()
         if len(own.split.known):
             with suppress(RunError):  # a method may need every known row; `basis` then omits them
                 found.zsl, found.known_rows = own.adjusted_to_known_rows(found.zsl)
-    if not own.split.n_seen:
-        found.gzsl = found.zsl
-    return found, novelty
+        if not own.split.n_seen:
+            found.gzsl = found.zsl
+        return found
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        # The caller asked only for answers, and may have switched gradients off.
+        with torch.inference_mode(False), self._trained.evaluating():
+            yield
 
 
 def _validation_of(trained: TrainedModel) -> _Fitted | None:
@@ -121,9 +141,13 @@ class _Fitted:
         )
         return novelty, of_pool
 
+    def test_novelty(self) -> Tensor:
+        novelty, _ = self.novelty()
+        return novelty(torch.from_numpy(self.features[self.split.test[:MOST_ROWS]]))
+
     def calibration(self) -> Calibration:
         """Only of a run on validation classes, since it reads the test labels."""
-        split, (novelty, _) = self.split, self.novelty()
+        split = self.split
         rows, labels = split.test[:MOST_ROWS], torch.from_numpy(split.test_labels[:MOST_ROWS])
         unseen = labels >= split.n_seen
         zsl, gzsl = self.zsl(rows[unseen.numpy()]), self.gzsl(rows)
@@ -131,7 +155,6 @@ class _Fitted:
             validation_classes=zsl.shape[1],
             zsl=confidence.best_temperature(zsl, labels[unseen][: len(zsl)] - split.n_seen),
             gzsl=confidence.best_temperature(gzsl, labels[: len(gzsl)]),
-            novelty_percentiles=_percentiles(novelty(torch.from_numpy(self.features[rows]))),
         )
 
     def guess_from_the_names(self) -> Temperature:
@@ -187,10 +210,6 @@ def _folds(labels: Indices) -> list[Indices]:
         if sum(map(len, folds)) < ENOUGH_ROWS:
             folds.append(by_class[first::FOLDS])
     return folds
-
-
-def _percentiles(novelty: Tensor) -> list[float]:
-    return np.percentile(novelty.numpy(), range(101), method="higher").tolist()
 
 
 def _without_strays(novelty: Tensor) -> Tensor:

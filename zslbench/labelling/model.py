@@ -14,8 +14,8 @@ from zslbench.api.lazy import Tensor, torch
 from zslbench.data.dataset import Indices
 from zslbench.data.frames import Direction
 from zslbench.errors import InputError
-from zslbench.labelling.calibrating import Calibration, calibrate
-from zslbench.labelling.confidence import logits_of
+from zslbench.labelling.calibrating import Calibration, Calibrator
+from zslbench.labelling.confidence import Temperature, logits_of
 from zslbench.labelling.novelty import Novelty
 from zslbench.runner.model import loading
 from zslbench.runner.model.card import Card
@@ -101,11 +101,14 @@ class ConfidentModel(Model):
         """Each row's chance of each class, seen or not, under the classes' labels."""
         from pandas import DataFrame
 
-        features, temperature = self._features(x, vectors_in), self.calibration.gzsl
+        features, temperature = self._features(x, vectors_in), self._temperature()
         with self.evaluating():
             logits = logits_of(self, self.embed(features), self.scorer.task.classes)
             chances = torch.cat([temperature(each).softmax(1) for each in logits])
         return DataFrame(chances.numpy(), columns=self.card.class_labels)
+
+    def _temperature(self) -> Temperature:
+        return self.calibration.gzsl
 
     def basis(self) -> str:
         """What the confidence rests on."""
@@ -167,8 +170,15 @@ class FittedModel(ConfidentModel, TrainedModel):
     """Calibrating may train again, so it waits until a confidence or a saved model is wanted."""
 
     @cached_property
+    def _calibrator(self) -> Calibrator:
+        return Calibrator(self)
+
+    @cached_property
     def _judges(self) -> tuple[Calibration, Novelty | None]:
-        return super()._judges if self.card.calibration else calibrate(self)
+        return super()._judges if self.card.calibration else self._calibrator.with_novelty()
+
+    def _temperature(self) -> Temperature:
+        return (self.calibration if self.card.calibration else self._calibrator.confidence).gzsl
 
 
 @wraps(loading.load_model, assigned=["__doc__"])
@@ -179,7 +189,7 @@ def load_model(*args: Any, **options: Any) -> ConfidentModel:
 def calibrated(trained: TrainedModel) -> ConfidentModel:
     """The model alone, without its run."""
     model = ConfidentModel(trained.method, trained.card, refinement=trained.refinement)
-    vars(model)["_judges"] = calibrate(trained)
+    vars(model)["_judges"] = Calibrator(trained).with_novelty()
     return model
 
 
