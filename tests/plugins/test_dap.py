@@ -26,6 +26,15 @@ def test_its_scores_are_the_product_over_the_attributes_that_can_be_learnt():
     assert found == pytest.approx(softmax(expected, 1), abs=1e-3)
 
 
+@pytest.mark.parametrize(("width", "embedded"), [(127, 127), (128, 84)])
+def test_only_as_many_features_as_a_networks_are_embedded(width, embedded):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(200, width)), np.arange(200) % 5
+    data = zslbench.from_arrays(x, y, rng.random((5, 3)), unseen=[3, 4])
+    method = zslbench.fit(data, "dap", preset="fast", calibrate=False).method
+    assert method.embed(method.task.x).shape[1] == embedded
+
+
 def test_on_the_tennessee_eastman_process(cli, real_data, tmp_path):
     folder, found = real_data / "tennessee", []
     for split in "abcd":

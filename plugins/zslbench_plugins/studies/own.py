@@ -11,7 +11,7 @@ PRIORS = {
     **dict.fromkeys(GENERATORS, ("uniform", "cpe", "bbse", "em", "anchor", "gt")),
     "anchormix": ("none", "uniform", "cpe", "em", "gt"),
 }
-EMBEDDED = ("eszsl", "fclswgan", "free", "mahalanobis", *GENERATORS, "anchormix")
+EMBEDDED = ("eszsl", "dap", "fclswgan", "free", "mahalanobis", *GENERATORS, "anchormix")
 # The two ends of the choice: few dimensions that are half whitened, and many that nearly are.
 EMBEDDINGS = ((192, 0.5), (512, "auto"))
 # The dashes keep these flags apart from any method's settings of the same names.
