@@ -90,10 +90,12 @@ def encoding(kind: str, source: str, inputs: Step) -> tuple[Case, Case, Case]:
     )
 
 
-def iterations(preset: str, precision: str, count: int) -> Case:
-    tuned = call(f"iterations {preset} {count} tuned {precision}")
-    plain = call(f"iterations {preset} {count} plain fp32")
-    return Case(f"{count} iterations, `{preset}`, {precision}", tuned, "plain", plain, (SMALL,))
+def iterations(preset: str, precision: str, count: int, pages: str = "usual") -> Case:
+    """`pages` are the baseline's. Under `paper`, the regressor has one turn in five iterations."""
+    tuned = call(f"iterations {preset} {count} tuned {precision} huge")
+    plain = call(f"iterations {preset} {count} plain fp32 {pages}")
+    baseline = "plain, huge pages" if pages == "huge" else "plain"
+    return Case(f"{count} iterations, `{preset}`, {precision}", tuned, baseline, plain, (SMALL,))
 
 
 def as_call(baseline: tuple[str, Step]) -> tuple[str, Step]:
@@ -126,7 +128,7 @@ MEMORY = Case(
     "NumPy",
     script("read_arrays wide", WIDE),
 )
-PAPER_BF16 = iterations("paper", "bf16", 2)
+PAPER_BF16 = iterations("paper", "bf16", 5)
 
 COMMANDS = [
     Case("`list`", command("list"), "Typer", Step(("-c", "import typer")), (SMALL,)),
@@ -192,7 +194,12 @@ ESTIMATOR = [
     Case("`predict`", call("estimator predict", ROWS), *as_call(PRODUCT)),
     Case("`predict_proba`", call("estimator predict_proba", ROWS), *as_call(PRODUCT)),
 ]
-ENGINE = [PAPER_BF16, iterations("paper", "fp32", 2), iterations("fast", "bf16", 100)]
+ENGINE = [
+    PAPER_BF16,
+    iterations("paper", "bf16", 5, "huge"),
+    iterations("paper", "fp32", 5),
+    iterations("fast", "bf16", 100),
+]
 SECTIONS = {"Commands": COMMANDS, "Functions": FUNCTIONS, "Estimator": ESTIMATOR, "Engine": ENGINE}
 
 
@@ -297,7 +304,8 @@ def targets(cases: Sequence[Case], measure: Measure) -> Iterator[tuple[str, str,
     for case in (case for case in ENGINE if case in cases):
         plain, tuned = (measure(step, SMALL).seconds for step in (case.baseline, case.step))
         target = "≥ 8" if case == PAPER_BF16 else ""
-        yield f"Speed-up of {case.name.partition(', ')[2]}", target, f"{plain / tuned:.1f}"
+        name = f"Speed-up of {case.name.partition(', ')[2]} over {case.baseline_name}"
+        yield name, target, f"{plain / tuned:.1f}"
 
 
 def tables(chosen: dict[str, list[Case]], measure: Measure, sizes: Sequence[int]) -> Iterator[str]:

@@ -4,6 +4,7 @@ Each function imports only what it needs, because a command's baseline is the wh
 """
 
 import json
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -125,14 +126,15 @@ def estimator(method: str) -> None:
             getattr(model, method)(x)
 
 
-def iterations(preset: str, count: str, engine: str, precision: str) -> None:
-    """Of `ivaegan` on data of CUB's shape, after half as many have warmed it up."""
+def iterations(preset: str, count: str, engine: str, precision: str, pages: str) -> None:
+    """Of `ivaegan` on data of CUB's shape, after as many have warmed it up."""
+    os.environ["THP_MEM_ALLOC_ENABLE"] = str(int(pages == "huge"))
     from zslbench.data.demo import shaped_like
     from zslbench.runner import Grid, plan
     from zslbench.runner.training.loop import Training
     from zslbench.runner.training.whole_run import using_hardware
 
-    settings = {"engine": engine, "iterations": int(count) // 2, **ITERATION_SETTINGS}
+    settings = {"engine": engine, "iterations": int(count), **ITERATION_SETTINGS}
     flags = {"preset": preset, "precision": precision, "set": settings, "calibrate": False}
     [run] = plan(Grid(method="ivaegan", dataset=shaped_like("CUB"), **flags))
     with using_hardware(run, 1, {}):
@@ -141,7 +143,6 @@ def iterations(preset: str, count: str, engine: str, precision: str) -> None:
         training.train(0, run.initial_shares)
         with timed():
             training.train(1, run.initial_shares)
-            training.train(2, run.initial_shares)
 
 
 def encode(kind: str) -> None:

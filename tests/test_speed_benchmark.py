@@ -41,6 +41,7 @@ def in_this_process(speed, cli, capsys, monkeypatch, tmp_path):
         monkeypatch.setattr(calls, name, model)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: None)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("THP_MEM_ALLOC_ENABLE", "0")  # which a step changes
     done = []
 
     def execute(arguments, folder):

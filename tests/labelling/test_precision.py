@@ -55,6 +55,19 @@ def test_a_model_whose_differences_bf16_would_blur_gets_fp32(model, caplog):
     np.testing.assert_array_equal(rows, encoded(precision="fp32")[0])
 
 
+@pytest.mark.parametrize(
+    ("error", "distance", "precision"),
+    [(0.01, 0.8, "bf16"), (0.01, 0.2, "bf16"), (0.01, 0.05, "fp32"), (0.04, 1.0, "fp32")],
+)
+def test_rows_that_are_alike_get_bf16_until_it_blurs_them(error, distance, precision, monkeypatch):
+    def encode(inputs, precision):
+        return [[1, distance * inputs[0], error * (precision == "bf16")]], None
+
+    network = Encoder("model").network
+    monkeypatch.setattr(network, "encode", encode)
+    assert network.safe_precision([-0.5, 0.5]) == precision
+
+
 @pytest.mark.parametrize("fault", [lambda x: x + torch.inf, lambda x: x.numpy(force=True)])
 def test_a_model_that_fails_in_bf16_gets_fp32(fault):
     def hook(module, inputs, output):

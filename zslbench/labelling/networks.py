@@ -30,10 +30,10 @@ MEAN = "mean of the tokens"
 """The pooling of every sentence encoder before they were obeyed, which their records still ask."""
 USUAL_SIDE = 224
 """Of a model's input. A photo of under four times this is always decoded whole."""
-MOST_ERROR = 0.03
-"""How far bf16 may move a row, as a share of the mean distance between rows.
+SHARE_OF_LENGTH, SHARE_OF_DISTANCE = 0.02, 0.1
+"""How far bf16 may move a row, beside its length and beside the mean distance between rows.
 
-On photos of birds, SigLIP and ViT move them by about 1%, and ResNet-50 by up to 11%.
+SigLIP's move by about 1% of their length, and ResNet-50's by 3 to 10%.
 """
 
 
@@ -87,8 +87,9 @@ class Network:
         if wanted == "auto" and len(sample) > 1:
             exact = vectors(sample, "fp32")
             with suppress(RuntimeError, TypeError):  # an operation may have no bf16 form
-                errors = (vectors(sample, "bf16") - exact).norm(dim=1)
-                if errors.mean() <= MOST_ERROR * torch.pdist(exact).mean():
+                error = (vectors(sample, "bf16") - exact).norm(dim=1).mean()
+                length, distance = exact.norm(dim=1).mean(), torch.pdist(exact).mean()
+                if error <= min(SHARE_OF_LENGTH * length, SHARE_OF_DISTANCE * distance):
                     return "bf16"
             log.info("%s is not accurate enough in bf16 on these rows, so it uses fp32.", self.name)
         if sample:
