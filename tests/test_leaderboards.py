@@ -17,6 +17,7 @@ from scipy.io import loadmat, savemat
 
 from zslbench.records import read_records
 from zslbench.registry import load_registry
+from zslbench.report.compare.columns import is_standard
 from zslbench.report.compare.groups import boards, bucket
 from zslbench.report.compare.ties import difference
 from zslbench.runner.planning.grid import read_flags
@@ -39,9 +40,10 @@ def records():
 
 @pytest.fixture(scope="module")
 def standard(records):
-    """The groups of runs on whole test sets without calibration, by data set."""
-    whole = [board for board in boards(records) if not board.protocol.departures()]
-    return bucket((group for board in whole for group in board.groups), lambda g: g.dataset)
+    """The groups of runs on whole test sets, by data set. Only CUB-vit's are calibrated."""
+    groups = [group for board in boards(records) for group in board.groups if is_standard(group)]
+    groups = [g for g in groups if g.protocol.calibrated == (g.dataset == "CUB-vit")]
+    return bucket((g for g in groups if g.protocol.semantics == "att"), lambda g: g.dataset)
 
 
 @pytest.fixture(autouse=True)
@@ -88,41 +90,57 @@ def test_the_records_are_the_grids_runs(records):
     assert expected == Counter((*place(r), r.offset is not None, *flags(r)) for r in records)
 
 
-def test_the_readmes_table_is_the_records(standard):
-    t1 = {
-        (group.entry.method, group.entry.prior, name): f"{fmean(group.values('t1')):.1f}"
-        for name, groups in standard.items()
-        for group in groups
-        if not group.runs[0].refine
-    }
-    readme = Path("README.md").read_text("utf-8")
-    rows = re.findall(r"^\| `(\w+)`[^|]*\| `(\w+)` \| (.+) \|$", readme, re.M)
-    assert len(rows) == 9
-    for method, prior, cells in rows:
-        expected = [t1[method, prior, name] for name in ("CUB", "FLO", "Caltech", "AWA1")]
-        assert cells.split(" | ") == expected
+def test_the_readmes_table_is_the_first_of_the_leaderboard():
+    def rows(page):
+        found = re.findall(r"^\| `?(\w+)[^|]*\| `?(none|cpe)`? +\|(.+)\|$", page, re.M)
+        return [(method, prior, cells.split()) for method, prior, cells in found]
+
+    first = (FOLDER / "tables.md").read_text("utf-8").partition("\n## ")[0]
+    assert rows(Path("README.md").read_text("utf-8")) == rows(first)
+    assert len(rows(first)) == 11
 
 
-def test_the_readmes_claims_are_the_verdicts():
+def test_the_findings_are_the_verdicts():
     readme = " ".join(Path("README.md").read_text("utf-8").split())
     holding = defaultdict(dict)
     for line in csv.DictReader((FOLDER / "claims.csv").read_text("utf-8").splitlines()):
+        assert line["verdict"] != "reversed"
         if line["verdict"] == "holds":
-            holding[line["claim"]][line["dataset"]] = f"{float(line['difference']):.1f}"
-    assert (
-        "adds {CUB} points on CUB and {Caltech} on Caltech".format(**holding["PFA helps"]) in readme
-    )
-    assert "adds {CUB} points on CUB,".format(**holding["L_VAE matters"]) in readme
-    [(pool, lead)] = holding["I-VAEGAN beats Bi-VAEGAN"].items()
-    assert pool == "CUB, skew 10" and f"uneven pool of CUB (by {lead})" in readme
-    assert len(holding["L_M matters"]) == 4
-    unsupported = "VER|loses less|Euclidean|branches|L_MSE"
+            holding[line["claim"]][line["dataset"]] = round(float(line["difference"]), 1)
+    metric = holding["The Mahalanobis metric beats the Euclidean one"].values()
+    for sentence in [
+        "costs I-VAEGAN {Caltech} points".format(
+            **holding["Accuracy falls as prior bias grows: gt beats uniform"]
+        ),
+        "recovers {Caltech}".format(**holding["cpe beats uniform on an uneven pool"]),
+        "by {CUB} points on CUB and {Caltech} on".format(**holding["I-VAEGAN beats Bi-VAEGAN"]),
+        f"adds {min(metric)} to {max(metric)} points of H",
+    ]:
+        assert sentence in readme
+    assert (len(metric), len(holding["L_M matters"])) == (4, 3)
+    assert holding["PFA helps"].keys() == {"CUB", "Caltech"}
+    unsupported = "VER|loses less|branches|L_MSE|L_VAE|training adds"
     assert not [claim for claim in holding if re.search(unsupported, claim)]
+
+
+def test_the_page_of_mahalanobis_vaegan_has_its_records(records, standard):
+    page = (ROOT / "docs/mahalanobis.md").read_text("utf-8")
+    runs = [run for groups in standard.values() for group in groups for run in group.runs]
+    runs += read_records(FOLDER / "mahalanobis")[0]
+    t1 = defaultdict(list)
+    for run in runs:
+        t1[run.method, run.preset, run.data.name].append(run.last.t1)
+    for preset in ("fast", "paper"):
+        means = [fmean(t1["mahalanobis", preset, n]) for n in ("CUB", "CUB-vit", "FLO", "Caltech")]
+        assert "| `{}` | {:.1f} | {:.1f} | {:.1f} | {:.1f} |".format(preset, *means) in page
+    with_bert = [r for r in records if (r.method, r.data.semantics) == ("mahalanobis", "bert")]
+    h = [fmean(r.last.h for r in with_bert if r.data.name == name) for name in ("CUB", "CUB-vit")]
+    assert "We get {:.1f} and {:.1f}".format(*h) in page
 
 
 @pytest.mark.parametrize(
     ("dataset", "refine"),
-    [("CUB", False), ("CUB", True), ("FLO", False), ("Caltech", False), ("AWA1", False)],
+    [("CUB", True), *product(["CUB", "CUB-vit", "FLO", "Caltech", "AWA1"], [False])],
 )
 def test_the_fairness_page_has_the_lead_over_the_best_other_method(standard, dataset, refine):
     groups = [group for group in standard[dataset] if group.runs[0].refine == refine]
