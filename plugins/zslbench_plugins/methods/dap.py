@@ -5,7 +5,7 @@ so the product is proportional to Π_m p(x | a_m = z_m), and its logarithm is qu
 """
 
 from zslbench.api.lazy import Tensor, engine, torch
-from zslbench_plugins.embedding import Components, Embedded, EmbeddingSettings, pca_setting
+from zslbench_plugins.embedding import Embedded, EmbeddingSettings
 
 # Of a column's whole variance. It is added, since the column may be constant in a group of rows.
 ADDED_VARIANCE = 1e-4
@@ -20,18 +20,14 @@ class Dap(Embedded):
         "Lampert, Nickisch and Harmeling, Learning to Detect Unseen Object Classes by "
         "Between-Class Attribute Transfer, CVPR 2009"
     )
+    Settings = EmbeddingSettings
     revision = 2
     fast = {"whiten": True, "pca": 84, "whiten_shrinkage": "auto"}  # chosen in leaderboards/tuning
 
-    class Settings(EmbeddingSettings):
-        pca: Components = pca_setting(
-            0, description=f"Principal components kept of {NARROW} or more features; 0 is off"
-        )
-
     def build(self) -> None:
         # Naive Bayes counts a network's many correlated features over and over. But a narrow table
-        # keeps its columns, since the embedding would drop each row's length.
-        if self.task.x.shape[1] >= NARROW:
+        # is spared the preset's embedding, which would drop each row's length.
+        if self.task.x.shape[1] >= NARROW or self.settings.pca != self.fast["pca"]:
             super().build()
 
     def train_epoch(self, epoch: int, prior: Tensor | None) -> None:
