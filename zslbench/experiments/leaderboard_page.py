@@ -7,7 +7,14 @@ from operator import attrgetter
 
 from zslbench.registry import load_registry
 from zslbench.report.compare.columns import Columns, heading, is_standard, rows_across, side_by_side
-from zslbench.report.compare.groups import SUBMITTED, Group, as_text, bucket, validation_hash
+from zslbench.report.compare.groups import (
+    SUBMITTED,
+    Group,
+    as_text,
+    bucket,
+    distinct,
+    validation_hash,
+)
 from zslbench.report.formats.markdown import to_markdown
 from zslbench.report.tables.build import build, entry_row, mean_cell, measured_cell
 from zslbench.report.tables.leaderboard import tie_notes
@@ -61,7 +68,7 @@ def page(groups: Sequence[Group], order: Sequence[str], names_only: bool) -> str
         *shared_notes((name, inputs(group)) for name, group in main.items()),
         *(warning for group in main.values() for warning in group.protocol.warnings()),
     ]
-    overview.notes = list(dict.fromkeys(notes))
+    overview.notes = distinct(notes)
     parts = [INTRODUCTION.format("class names alone" if names_only else "seen classes")]
     parts += [to_markdown([overview])] if groups else []
     parts += [f"## {name}\n\n{to_markdown(tables)}" for name, tables in sections.items()]

@@ -13,7 +13,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from rich.console import Console
@@ -26,7 +26,7 @@ from zslbench.errors import InputError, unknown
 from zslbench.labelling.cache import VectorCache
 from zslbench.labelling.items import Items, Photos, TextRows
 from zslbench.labelling.scripts import foreign_texts
-from zslbench.runner.hardware import choose_device, choose_precision
+from zslbench.runner.hardware import Precision, choose_device, choose_precision
 from zslbench.support.hashes import bytes_hash
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ log = logging.getLogger("zslbench")
 
 RECIPE = 4
 """It rises when the same input gets another vector, so that kept ones are not used again."""
-PRECISIONS = ("auto", "fp32", "tf32", "bf16")
+PRECISIONS = get_args(Precision)
 PHOTOS_AT_A_TIME, TEXTS_AT_A_TIME = 4, 64
 """On a CPU, larger batches are no faster, and need more memory."""
 SAMPLE = 3

@@ -17,6 +17,7 @@ from zslbench.errors import InputError, first_line, unknown
 
 log = logging.getLogger("zslbench")
 
+Precision = Literal["auto", "fp32", "tf32", "bf16"]
 Place = Literal["here", "workers", "cluster"]
 """Where runs train: in this process, in others on this machine, or on other machines."""
 

@@ -156,10 +156,11 @@ class Mahalanobis(Embedded):
     def score(self, x: Tensor, classes: Tensor) -> Tensor:
         fuse = self._variant.fusion(self._variant.s, classes[None])
         scores, size = x.new_zeros(len(x), len(classes)), max(1, SCORED_PAIRS // len(classes))
-        for step in engine.steps(ceil(len(x) / size)):
-            rows = slice(step * size, (step + 1) * size)
-            y = self.branch_b(x[rows])[:, None]
-            scores[rows] = self.metric.logits(self.branch_a(fuse(x[rows])), y)
+        with torch.no_grad():
+            for step in engine.steps(ceil(len(x) / size)):
+                rows = slice(step * size, (step + 1) * size)
+                y = self.branch_b(x[rows])[:, None]
+                scores[rows] = self.metric.logits(self.branch_a(fuse(x[rows])), y)
         return scores - self.settings.seen_offset * (classes < len(self.task.seen))
 
     def visualize(self, x: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ from zslbench.api.settings import Plugin, Preset
 from zslbench.data.dataset import Dataset
 from zslbench.data.pool import PoolName, PoolShape, SplitName
 from zslbench.errors import InputError, unknown
-from zslbench.runner.hardware import Place
+from zslbench.runner.hardware import Place, Precision
 
 T = TypeVar("T")
 
@@ -146,7 +146,7 @@ class Shared(Flags):
     set: Assignments = {}
     eval_every: int | None = Field(default=None, ge=0)
     device: str = "auto"
-    precision: Literal["auto", "fp32", "tf32", "bf16"] = "auto"
+    precision: Precision = "auto"
     plugin: Annotated[tuple[UserPath, ...], BeforeValidator(_as_paths)] = ()
     diagnostics: Several[str] = ()
     save_model: bool = False

@@ -4,6 +4,7 @@ import csv
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -78,7 +79,11 @@ def _separator_and_title_lines(head: list[str], wanted: Wanted) -> tuple[str, in
 
 def _rows(path: Path, lines: Iterator[str], separator: str, above: int) -> Iterator[list[str]]:
     """Rows as people type them: of any length, and perhaps with stray quotes."""
-    are_quotes_stray = _each_is_a_row(islice(_lines(path), above + 1, None), separator)
+
+    @cache  # it reads the file again, and few files leave a quote open
+    def are_quotes_stray() -> bool:
+        return _each_is_a_row(islice(_lines(path), above + 1, None), separator)
+
     for number, line in enumerate(lines, above + 1):
         if '"' not in line:
             yield line.rstrip("\n").split(None if separator == " " else separator)
@@ -86,7 +91,7 @@ def _rows(path: Path, lines: Iterator[str], separator: str, above: int) -> Itera
         row = next(_reader([line], separator))
         if not row[-1].endswith("\n"):  # no quote is left open
             yield row
-        elif are_quotes_stray:
+        elif are_quotes_stray():
             yield line.split(separator)
         else:
             try:

@@ -199,7 +199,7 @@ def _names_in(path: Path) -> list[str]:
 
 def _class_count(files: Files, vectors: NDArray) -> int:
     """With no names in the file: the axis that the labels or allclasses.txt fit, else the last."""
-    shape = (files.split.array("att") if "att" in files.split.shapes else vectors).shape
+    shape = files.split.shapes.get("att", vectors.shape)
     labels = files.labels.array("labels")
     largest = int(labels[labels <= max(shape)].max(initial=1))
     for count in (largest, len(files.class_list())):
